@@ -1,0 +1,1 @@
+"""Random forests, AdaBoost and gradient boosting for real tables."""
