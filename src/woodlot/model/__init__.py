@@ -1,0 +1,1 @@
+"""Fitted models as immutable arrays, and the file that holds one."""
