@@ -1,0 +1,16 @@
+// The distinct values of features, which decide whether their bins can be exact.
+#pragma once
+
+#include <optional>
+
+#include "cpu/source.hpp"
+
+namespace woodlot {
+
+using Distinct = std::optional<std::vector<double>>;
+
+// Each feature's values in ascending order, gaps aside; nothing for one with more than `limit`.
+std::vector<Distinct> distinct_values(const Source& source, std::span<const Feature> features,
+                                      size_t limit, int n_threads);
+
+}  // namespace woodlot

@@ -1,0 +1,37 @@
+// What a tree may do.
+#pragma once
+
+#include <vector>
+
+#include "core/maths.hpp"
+
+namespace woodlot {
+
+enum class Criterion { gini, entropy, squared_error, newton };
+
+struct TreeSettings {
+  Criterion criterion = Criterion::squared_error;
+  int64_t max_depth = INT32_MAX;
+  int64_t max_leaves = 0;  // 0: no limit, and so depth-first
+  int64_t min_rows_leaf = 1, min_rows_split = 2;
+  double min_weight_leaf = 0.0;
+  double min_impurity_decrease = 0.0;
+  double l2 = 0.0;
+
+  int64_t max_features = INT32_MAX;
+  bool shuffle_features = false;  // even if all are offered, so that ties favour none
+
+  // Within a node, levels with fewer rows go with the gaps.
+  int64_t min_rows_level = 1;
+  // Levels are ordered by their mean, shrunk as if each had this many more average rows.
+  double level_smoothing = 0.0;
+  // A set split competes with this share of its gain, since it has more ways to fit noise.
+  double set_discount = 1.0;
+
+  std::vector<int> monotone;                   // by feature: -1, 0 or 1; or empty
+  std::vector<std::vector<int>> interactions;  // groups of features, each ascending; or empty
+
+  bool record_offers = false;
+};
+
+}  // namespace woodlot

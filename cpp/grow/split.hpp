@@ -1,0 +1,31 @@
+// A way to divide a node's rows.
+#pragma once
+
+#include <vector>
+
+#include "grow/criteria.hpp"
+
+namespace woodlot {
+
+enum class Gaps : uint8_t { right, left, unseen };
+
+struct Cut {
+  int32_t feature = -1;
+  // Numbers: the occupied bins on either side; none on the right (0) if only gaps go there.
+  // Categories: the counts of levels on either side.
+  uint16_t left = 0, right = 0;
+  Gaps gaps = Gaps::unseen;
+};
+
+// The best cut that a search has found so far.
+struct Split {
+  int64_t score = kNoScore;  // comparable within one node
+  double gain = 0.0;         // the fall in weighted impurity
+  Cut cut;
+  std::vector<int64_t> left_sums;
+  std::vector<uint16_t> levels;  // a category's bins: the left side's, then the right side's
+
+  bool found() const { return score != kNoScore; }
+};
+
+}  // namespace woodlot
