@@ -1,0 +1,1 @@
+"""What users give us (tables, targets and weights), checked and turned into numbers."""

@@ -1,0 +1,216 @@
+"""One column's cells, in the two forms that every library's columns are read into."""
+
+from __future__ import annotations
+
+import math
+import sys
+from dataclasses import dataclass, replace
+from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data.clock import array_microseconds
+from woodlot.data.column import Kind
+
+Value = str | bool | int | float | date | time | timedelta | None
+"""A cell as a plain Python value; None is a gap."""
+
+EXACT_IN_FLOAT = 2**53
+CORE_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+_FLOAT_TYPES = frozenset({float, int, Decimal, type(None), np.float64, np.float32})
+
+
+@dataclass(frozen=True, slots=True)
+class Numbers:
+    """Cells that an array holds as they are. Gaps are NaN, or masked so integers stay exact."""
+
+    kind: Kind
+    values: NDArray[Any]
+    mask: NDArray[np.bool_] | None = None
+    zone: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: NDArray[np.int64] | slice) -> Numbers:
+        mask = None if self.mask is None else self.mask[rows]
+        return replace(self, values=self.values[rows], mask=mask)
+
+    def with_nan(self) -> NDArray[Any]:
+        """The values with NaN for each gap; a copy only if there is a mask."""
+        return self.values if self.mask is None else np.where(self.mask, np.nan, self.values)
+
+    def gaps(self) -> NDArray[np.bool_]:
+        return np.isnan(self.with_nan())
+
+    def coded(self) -> Coded:
+        distinct, codes = _factorise(self.values)
+        if self.mask is not None:
+            codes[self.mask] = -1
+        return Coded([None if value != value else value for value in distinct.tolist()], codes)
+
+
+@dataclass(frozen=True, slots=True)
+class Coded:
+    """Cells as positions in a list of values, which may hold gaps, repeats and unused values."""
+
+    values: list[Value]
+    codes: NDArray[Any]
+    """-1 is a gap."""
+    is_categorical: bool = False
+    """Whether the column's dtype calls it a category."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: NDArray[np.int64] | slice) -> Coded:
+        return replace(self, codes=self.codes[rows])
+
+    def spread(self, per_value: list[Any], gap: Any, dtype: Any) -> NDArray[Any]:
+        """For each row, its value's entry in `per_value`."""
+        return np.array([*per_value, gap], dtype=dtype).take(self.codes)
+
+    def gaps(self) -> NDArray[np.bool_]:
+        return self.spread([value is None for value in self.values], True, np.bool_)
+
+    def counts(self) -> list[int]:
+        """The number of rows that hold each of `values`."""
+        shifted = np.add(self.codes, 1, dtype=np.intp)
+        return np.bincount(shifted, minlength=len(self.values) + 1)[1:].tolist()
+
+    def used_values(self) -> list[Value]:
+        """`values`, with None in place of those that no row holds."""
+        return [v if n else None for v, n in zip(self.values, self.counts(), strict=True)]
+
+    def coded(self) -> Coded:
+        return self
+
+
+Cells = Numbers | Coded
+
+
+def kind_of(value: Value) -> Kind:
+    if isinstance(value, str):
+        return "category"
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, int | float):
+        return "number"
+    if isinstance(value, date):
+        return "datetime"
+    return "time" if isinstance(value, time) else "duration"
+
+
+def for_core(values: NDArray[Any]) -> NDArray[Any]:
+    """A numeric array as the core can read it: the same array, unless its layout is unusual."""
+    if values.dtype in CORE_DTYPES and values.flags.aligned:
+        return values
+    native = values.dtype.newbyteorder("=")
+    return values.astype(native if native in CORE_DTYPES else np.float64)
+
+
+def from_array(values: NDArray[Any]) -> Cells:
+    """A 1-D NumPy array of any dtype."""
+    if isinstance(values, np.ma.MaskedArray):
+        if values.dtype.kind in "biuf":
+            return from_masked(values.data, np.ma.getmaskarray(values))
+        return from_objects(values.tolist()) if values.dtype.kind not in "Mm" else _times(values)
+    match values.dtype.kind:
+        case "b":
+            return Numbers("boolean", values)
+        case "i" | "u" | "f":
+            return Numbers("number", for_core(values))
+        case "M" | "m":
+            return _times(values)
+    return from_objects(values.tolist())
+
+
+def from_masked(values: NDArray[Any], mask: NDArray[np.bool_]) -> Numbers:
+    kind: Kind = "boolean" if values.dtype.kind == "b" else "number"
+    return Numbers(kind, for_core(values), mask if mask.any() else None)
+
+
+def from_codes(values: list[Any], codes: NDArray[Any], is_categorical: bool = False) -> Coded:
+    """A column that its own library has factorised."""
+    return Coded([_plain(value) for value in values], codes, is_categorical)
+
+
+def from_objects(items: list[Any]) -> Cells:
+    """Python objects of any types. The passes over all the rows run inside the interpreter."""
+    types = set(map(type, items))
+    if types <= _FLOAT_TYPES:
+        numbers = np.array(items, dtype=None if types == {int} else np.float64)
+        may_be_rounded = not types.isdisjoint({int, Decimal}) and numbers.dtype.kind != "i"
+        if not may_be_rounded or not (np.abs(numbers) >= EXACT_IN_FLOAT).any():
+            return Numbers("number", numbers)
+    try:
+        positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
+    except TypeError:
+        raise _unusable(next(item for item in items if item.__hash__ is None)) from None
+    codes = np.fromiter(map(positions.__getitem__, items), np.int32, len(items))
+    return from_codes(list(positions), codes)
+
+
+def _times(values: NDArray[Any]) -> Numbers:
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.filled(np.array("NaT", values.dtype))
+    kind: Kind = "datetime" if values.dtype.kind == "M" else "duration"
+    return Numbers(kind, array_microseconds(values))
+
+
+def _plain(item: Any) -> Value:
+    if type(item) is str:
+        return item if item and not item.isspace() else None
+    pandas = sys.modules.get("pandas")
+    if item is None or (pandas and (item is pandas.NA or item is pandas.NaT)):
+        return None
+    if isinstance(item, np.datetime64 | np.timedelta64):
+        return item.astype(f"{item.dtype.kind}8[us]").item()
+    if isinstance(item, bool | np.bool_):
+        return bool(item)
+    if isinstance(item, Integral):
+        return int(item)
+    if isinstance(item, Real | Decimal):
+        number = float(item)
+        if math.isnan(number):
+            return None
+        is_big = isinstance(item, Decimal) and EXACT_IN_FLOAT <= abs(number) < math.inf
+        return int(item) if is_big else number
+    if isinstance(item, date | time | timedelta):
+        return item
+    if isinstance(item, str):
+        return _plain(str.__str__(item))
+    if isinstance(item, bytes):
+        return _plain(item.decode(errors="backslashreplace"))
+    if isinstance(item, complex | np.complexfloating):
+        raise ValueError(f"Complex data not supported, and it holds {item}.")
+    # An interval, a UUID or an enumeration's member has a text of its own; a container has none.
+    if item.__class__.__str__ is object.__str__ or hasattr(item, "__len__"):
+        raise _unusable(item)
+    return _plain(str(item))
+
+
+def _unusable(item: Any) -> TypeError:
+    return TypeError(
+        f"it holds the {type(item).__name__} {item!r:.60}, but each cell of the argument must be "
+        "a string, a number, a boolean, a date or a time. Convert the column or drop it."
+    )
+
+
+def _factorise(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """What `np.unique` returns with its inverse, without a sort if the values are small codes."""
+    if len(values):
+        low, high = values.min().item(), values.max().item()
+        if low > -(2**31) and high < 2**31 and high - low <= 4 * len(values):
+            whole = values.astype(np.intp)
+            if values.dtype.kind != "f" or (whole == values).all():
+                whole -= int(low)
+                present = np.bincount(whole) > 0
+                distinct = (np.flatnonzero(present) + int(low)).astype(values.dtype)
+                return distinct, whole if present.all() else (np.cumsum(present) - 1).take(whole)
+    distinct = np.unique(values)
+    return distinct, np.searchsorted(distinct, values)

@@ -1,0 +1,35 @@
+"""What the schema knows about one column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "boolean", "category", "datetime", "time", "duration", "ignored"]
+Level = str | int | float | bool
+
+MAX_CODES = 65_535
+"""Codes fit a 16-bit bin beside the gap's. Any rarer levels share the last code."""
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """One column of the training table.
+
+    A "datetime" counts microseconds from 1970 in UTC, a "time" from midnight.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Level, ...] = ()
+    """A category's levels, commonest first. A level's code is its position, up to the last code."""
+    zone: str | None = None
+    """A datetime's time zone in training, if it had one."""
+    n_gaps: int | None = None
+    """Gaps in training, where they were counted."""
+    is_identifier: bool = False
+    """Whether every training row had a value of its own, as an identifier does."""
+
+    @property
+    def n_codes(self) -> int:
+        return min(len(self.levels), MAX_CODES)

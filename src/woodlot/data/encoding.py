@@ -1,0 +1,146 @@
+"""Turning a column's cells, of whatever dtype, into the numbers that its kind calls for."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data.cells import Cells, Coded, Numbers, Value, kind_of
+from woodlot.data.clock import clock_to_utc, microseconds, zone_name
+from woodlot.data.column import Column, Kind
+from woodlot.data.levels import UNSEEN, LevelIndex
+
+HOLDS: dict[Kind, str] = {
+    "number": "numbers",
+    "boolean": "booleans",
+    "category": "categories",
+    "datetime": "dates",
+    "time": "times of day",
+    "duration": "durations",
+}
+NUMERIC: frozenset[Kind] = frozenset({"number", "boolean"})
+_TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
+
+
+def encode_levels(column: Column, index: LevelIndex, cells: Cells) -> NDArray[np.int32]:
+    """Each row's code. A level that training did not see is a gap."""
+    if isinstance(cells, Numbers) and cells.kind not in NUMERIC:
+        _require_all_gaps(column, cells)
+    coded = cells.coded()
+    values = coded.used_values() if coded.is_categorical else coded.values
+    codes = [index.code(value) for value in values]
+    if UNSEEN in codes:
+        unseen = [i for i, code in enumerate(codes) if code == UNSEEN]
+        for i in unseen:
+            if isinstance(values[i], date | time | timedelta):
+                raise _unconvertible(column, values[i])
+            codes[i] = -1
+        counts = coded.counts()
+        n_unseen = sum(counts[i] for i in unseen)
+        if 2 * n_unseen > len(coded):
+            warnings.warn(
+                f"In column {column.name!r}, {n_unseen:,} of {len(coded):,} rows hold levels not "
+                f"seen in training, such as {values[max(unseen, key=counts.__getitem__)]!r}. "
+                "They are treated as gaps.",
+                stacklevel=2,
+            )
+    return coded.spread(codes, -1, np.int32)
+
+
+def encode_numbers(column: Column, cells: Cells) -> NDArray[Any]:
+    """The values of any column but a category: the caller's own array wherever possible."""
+    if isinstance(cells, Coded):
+        cells = decode(column, cells)
+    values = cells.with_nan()
+    if cells.kind != column.kind:
+        if cells.kind not in NUMERIC or column.kind not in NUMERIC:
+            _require_all_gaps(column, cells)
+        elif column.kind == "boolean":
+            wrong = (values != 0) & (values != 1) & ~np.isnan(values)
+            if wrong.any():
+                raise _unconvertible(column, values[wrong.argmax()].item())
+    elif cells.zone != column.zone and not cells.gaps().all():
+        return _across_zones(column, values, cells.zone)
+    return values
+
+
+def decode(column: Column, cells: Coded) -> Numbers:
+    """Python values, text included, as numbers of the column's kind."""
+    values = [_convert(column, value) for value in cells.used_values()]
+    if column.kind in NUMERIC:
+        kind: Kind = "number"
+        return Numbers(kind, cells.spread(values, np.nan, np.float64))
+    zone = common_zone(column.name, {zone_of(value) for value in values if value is not None})
+    counted = [None if value is None else microseconds(value) for value in values]
+    return Numbers(column.kind, cells.spread(counted, np.nan, np.float64), zone=zone)
+
+
+def zone_of(value: Value) -> str | None:
+    return zone_name(value.tzinfo) if isinstance(value, datetime) else None
+
+
+def common_zone(name: str, zones: set[str | None] | frozenset[str | None]) -> str | None:
+    if len(zones) <= 1:
+        return next(iter(zones), None)
+    if None in zones:
+        raise ValueError(
+            f"Column {name!r} mixes dates with and without a time zone. Give a zone to all or none."
+        )
+    return "UTC"
+
+
+def _convert(column: Column, value: Value) -> Any:
+    if value is None or kind_of(value) == column.kind:
+        return value
+    if kind_of(value) in NUMERIC and column.kind in NUMERIC:
+        return value
+    if isinstance(value, str):
+        text = value.strip()
+        with suppress(ValueError):
+            if column.kind == "boolean" and text.lower() in _TRUTH:
+                return _TRUTH[text.lower()]
+            if column.kind in NUMERIC:
+                return float(text)
+            if column.kind == "datetime":
+                return datetime.fromisoformat(text)
+            if column.kind == "time":
+                return time.fromisoformat(text)
+    raise _unconvertible(column, value)
+
+
+def _across_zones(column: Column, values: NDArray[Any], zone: str | None) -> NDArray[Any]:
+    """Dates without a zone are clock times in the training zone, which is UTC if it had none."""
+    if zone is None and column.zone is not None:
+        return clock_to_utc(values, column.zone)
+    if column.zone is None and zone != "UTC":
+        warnings.warn(
+            f"Column {column.name!r} is in the time zone {zone}, but had none in training, so "
+            "it is converted to UTC. If the training dates were local times, remove the zone.",
+            stacklevel=2,
+        )
+    return values
+
+
+def _require_all_gaps(column: Column, cells: Numbers) -> None:
+    """A column of nothing but gaps may arrive with any dtype."""
+    present = np.flatnonzero(~cells.gaps())
+    if len(present):
+        value = cells.values[present[0]].item()
+        if cells.kind == "datetime":
+            value = np.datetime64(int(value), "us").item()
+        elif cells.kind not in NUMERIC:
+            value = timedelta(microseconds=value)
+        raise _unconvertible(column, value)
+
+
+def _unconvertible(column: Column, value: Value) -> ValueError:
+    shown = repr(value) if isinstance(value, str) else str(value)
+    return ValueError(
+        f"Column {column.name!r} held {HOLDS[column.kind]} in training, and its value "
+        f"{shown:.80} cannot be converted to that. Correct the value or make it a gap."
+    )

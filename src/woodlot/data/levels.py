@@ -1,0 +1,110 @@
+"""A category's levels: their one spelling, their order, and finding a value among them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from woodlot.data.cells import EXACT_IN_FLOAT
+from woodlot.data.column import MAX_CODES, Column, Level
+
+UNSEEN = -2
+
+
+def as_level(value: Any) -> Level:
+    """3.0 is the level 3. An infinity is text, since JSON has no number for it."""
+    if not isinstance(value, float):
+        return value
+    if value.is_integer():
+        return int(value)
+    return value if math.isfinite(value) else str(value)
+
+
+def commonest_first(counts: Mapping[Level, int]) -> tuple[Level, ...]:
+    """Ties go by value, with numbers before text."""
+    numbers: list[Level] = sorted(level for level in counts if not isinstance(level, str))
+    texts: list[Level] = sorted(level for level in counts if isinstance(level, str))
+    return tuple(sorted(numbers + texts, key=counts.__getitem__, reverse=True))
+
+
+def parse_number(text: str) -> int | float | None:
+    for parse in (int, float):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return None
+
+
+class LevelIndex:
+    """Finds the code of a value that may be spelt or typed differently from its level.
+
+    An equal level always wins. Failing that, a value matches a level if it is the only one that
+    is the same but for case and surrounding spaces, or the same number. Two texts are never
+    compared as numbers, so "1234" is not "01234".
+    """
+
+    def __init__(self, column: Column) -> None:
+        self._name = column.name
+        self._exact = {level: min(i, MAX_CODES - 1) for i, level in enumerate(column.levels)}
+
+    def code(self, value: Any) -> int:
+        """The code of a text, number or boolean; -1 for a gap, or UNSEEN."""
+        if value is None:
+            return -1
+        if isinstance(value, float) and EXACT_IN_FLOAT <= abs(value) < math.inf:
+            self._check_not_rounded(value)
+        level = as_level(value)
+        code = self._exact.get(level, UNSEEN)
+        if code == UNSEEN:
+            code = self._by_spelling.get(_spelling(level), UNSEEN)
+        if code != UNSEEN:
+            return code
+        if not isinstance(level, str):
+            return self._by_number.get(_number_key(level), UNSEEN)
+        number = parse_number(level)
+        return UNSEEN if number is None else self._exact.get(number, UNSEEN)
+
+    def _check_not_rounded(self, value: float) -> None:
+        if value in self._rounded_levels:
+            raise ValueError(
+                f"Column {self._name!r} holds the float {value!r}, which has too few digits to "
+                "tell the training levels apart. Pass the column as integers or as text."
+            )
+
+    @cached_property
+    def _rounded_levels(self) -> set[float]:
+        return {float(n) for n in self._exact if isinstance(n, int) and float(n) != n}
+
+    @cached_property
+    def _by_spelling(self) -> dict[Any, int]:
+        return _unambiguous((_spelling(level), code) for level, code in self._exact.items())
+
+    @cached_property
+    def _by_number(self) -> dict[Any, int]:
+        numbers = (
+            (parse_number(level) if isinstance(level, str) else level, code)
+            for level, code in self._exact.items()
+        )
+        return _unambiguous((_number_key(n), code) for n, code in numbers if n is not None)
+
+
+def _spelling(level: Level) -> str:
+    return str(level).strip().casefold()
+
+
+def _number_key(number: float) -> float:
+    """A fraction is the same level in float32 as in float64."""
+    is_fraction = isinstance(number, float) and math.isfinite(number) and not number.is_integer()
+    return float(np.float32(number)) if is_fraction else number
+
+
+def _unambiguous(pairs: Iterable[tuple[Any, int]]) -> dict[Any, int]:
+    codes: dict[Any, int] = {}
+    for key, code in pairs:
+        codes[key] = UNSEEN if key in codes else code
+    return codes

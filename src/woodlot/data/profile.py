@@ -1,0 +1,235 @@
+"""What a table's rows say about its columns, in a form that adds up across partitions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data.cells import Cells, Coded, Numbers, from_objects, kind_of
+from woodlot.data.column import Kind, Level
+from woodlot.data.encoding import HOLDS, NUMERIC, zone_of
+from woodlot.data.levels import as_level
+from woodlot.data.source import Source, open_table
+
+MAX_CELLS_SCANNED = 4_000_000
+"""In a larger table, the gaps among numbers are not counted."""
+
+_GLANCE = 64
+"""The rows that settle most questions about a column before all of it has to be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnProfile:
+    kind: Kind | None
+    """None until a value has been seen."""
+    n_gaps: int | None
+    counts: dict[Level, int] = field(default_factory=dict)
+    zones: frozenset[str | None] = frozenset()
+    unique_numbers: NDArray[Any] | None = None
+    """The sorted values, for as long as every row has a whole number of its own."""
+    is_declared: bool = False
+    """Whether the dtype or `categorical_features` made it a category."""
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    names: tuple[str, ...]
+    named: bool
+    n_rows: int
+    columns: tuple[ColumnProfile, ...]
+
+
+def profile(
+    X: Any, categorical_features: Any = "from_dtype", rows: NDArray[np.int64] | None = None
+) -> Profile:
+    """The profile of a table or a partition, or of its `rows` alone."""
+    source = open_table(X)
+    if not source.n_columns:
+        raise ValueError(
+            f"X has 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required."
+        )
+    names = source.names or positional_names(source.n_columns)
+    chosen = _chosen_categories(categorical_features, names)
+    from_dtype = isinstance(categorical_features, str)
+    n_rows = source.n_rows if rows is None else len(rows)
+    count_gaps = n_rows * len(names) <= MAX_CELLS_SCANNED
+    settled = _ordinary_matrix_columns(source, rows, count_gaps)
+
+    def of_column(j: int) -> ColumnProfile:
+        if j in settled and j not in chosen:
+            return settled[j]
+        cells = source.cells(j, names[j])
+        cells = cells if rows is None else cells.take(rows)
+        declared = j in chosen or (from_dtype and isinstance(cells, Coded) and cells.is_categorical)
+        column = _of_cells(names[j], cells, declared, count_gaps)
+        if j in chosen and column.kind not in ("category", None):
+            raise ValueError(
+                f"categorical_features names column {names[j]!r}, which holds dates or times. "
+                "Convert it to text to use it as a category."
+            )
+        return column
+
+    return Profile(names, source.named, n_rows, tuple(map(of_column, range(len(names)))))
+
+
+def merge(profiles: Iterable[Profile]) -> Profile:
+    """The profile of the table that these partitions make up."""
+    parts = list(profiles)
+    names = parts[0].names
+    for part in parts:
+        if part.names != names:
+            raise ValueError(f"The partitions' columns differ: {names!r:.200}, {part.names!r:.200}")
+    parts = [part for part in parts if part.n_rows] or parts
+    columns = (_merge_column(name, [p.columns[j] for p in parts]) for j, name in enumerate(names))
+    return Profile(names, parts[0].named, sum(part.n_rows for part in parts), tuple(columns))
+
+
+def positional_names(n_columns: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(n_columns))
+
+
+def _chosen_categories(choice: Any, names: Sequence[str]) -> set[int]:
+    if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
+        return set()
+    items = list(choice) if isinstance(choice, Iterable) and not isinstance(choice, str) else [None]
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(
+                f"categorical_features is a mask of {len(items)} values, "
+                f"but X has {len(names)} columns."
+            )
+        return set(np.flatnonzero(items).tolist())
+    positions = {name: j for j, name in enumerate(names)}
+    for item in items:
+        if isinstance(item, bool) or not isinstance(item, str | Integral):
+            raise ValueError(
+                "categorical_features must be None, 'from_dtype', or a list of column names, "
+                f"positions or booleans, not {choice!r:.80}."
+            )
+        if item not in (positions if isinstance(item, str) else range(len(names))):
+            raise ValueError(
+                f"categorical_features holds {item!r}, which is not among the {len(names)} "
+                "columns of X."
+            )
+    return {positions[item] if isinstance(item, str) else int(item) for item in items}
+
+
+def _ordinary_matrix_columns(
+    source: Source, rows: NDArray[np.int64] | None, count_gaps: bool
+) -> dict[int, ColumnProfile]:
+    """Profiles, made all at once, of a matrix's columns that are neither unique nor empty."""
+    matrix = source.matrix
+    if matrix is None or source.n_rows == 0 or (rows is not None and len(rows) == 0):
+        return {}
+    if isinstance(matrix, np.ndarray):
+        head = matrix[:_GLANCE] if rows is None else matrix[rows[:_GLANCE]]
+        ordinary = ~_whole_and_unique(np.sort(head, axis=0)) & ~np.isnan(head).all(axis=0)
+        if count_gaps:
+            n_gaps = np.isnan(matrix if rows is None else matrix[rows]).sum(axis=0)
+    else:
+        matrix = matrix if rows is None else matrix[rows]
+        ordinary = np.diff(matrix.indptr) < matrix.shape[0] - 1
+        if count_gaps:
+            n_gaps = np.diff(np.searchsorted(np.flatnonzero(np.isnan(matrix.data)), matrix.indptr))
+    kind: Kind = "boolean" if matrix.dtype.kind == "b" else "number"
+    positions = np.flatnonzero(ordinary).tolist()
+    if not count_gaps:
+        return dict.fromkeys(positions, ColumnProfile(kind, None))
+    return {j: ColumnProfile(kind, int(n_gaps[j])) for j in positions}
+
+
+def _of_cells(name: str, cells: Cells, is_declared: bool, count_gaps: bool) -> ColumnProfile:
+    if isinstance(cells, Numbers) and not (is_declared and cells.kind in NUMERIC):
+        return _of_numbers(cells, count_gaps)
+    coded = cells.coded()
+    used = [
+        (v, n) for v, n in zip(coded.values, coded.counts(), strict=True) if n and v is not None
+    ]
+    n_gaps = len(coded) - sum(n for _, n in used)
+    examples = {kind_of(value): value for value in {type(v): v for v, _ in used}.values()}
+    if not examples:
+        return ColumnProfile(None, n_gaps)
+    if examples.keys() <= {"category", *NUMERIC} and (is_declared or "category" in examples):
+        counts: dict[Level, int] = {}
+        for value, n in used:
+            level = as_level(value)
+            counts[level] = counts.get(level, 0) + n
+        return ColumnProfile("category", n_gaps, counts, is_declared=is_declared)
+    if len(examples) > 1 and not examples.keys() <= NUMERIC:
+        first, second, *_ = examples.values()
+        raise ValueError(f"Column {name!r} mixes values such as {first!r} and {second!r}.")
+    kind = "number" if "number" in examples else next(iter(examples))
+    if kind == "datetime":
+        return ColumnProfile(kind, n_gaps, zones=frozenset(zone_of(v) for v, _ in used))
+    if kind == "number" and len(used) == len(coded):
+        numbers = from_objects([value for value, _ in used])
+        values = numbers.values if isinstance(numbers, Numbers) else np.array(numbers.values, float)
+        return ColumnProfile(kind, n_gaps, unique_numbers=_sorted_if_unique(values))
+    return ColumnProfile(kind, n_gaps)
+
+
+def _of_numbers(cells: Numbers, count_gaps: bool) -> ColumnProfile:
+    n_gaps = None
+    if cells.mask is None and cells.values.dtype.kind != "f":
+        n_gaps = 0
+    elif count_gaps or cells.kind not in NUMERIC or cells.take(slice(_GLANCE)).gaps().all():
+        n_gaps = int(np.count_nonzero(cells.gaps()))
+    if n_gaps == len(cells):
+        return ColumnProfile(None, n_gaps)
+    if cells.kind == "datetime":
+        return ColumnProfile(cells.kind, n_gaps, zones=frozenset({cells.zone}))
+    if cells.kind != "number" or n_gaps or (cells.mask is not None and cells.mask.any()):
+        return ColumnProfile(cells.kind, n_gaps)
+    return ColumnProfile(cells.kind, n_gaps, unique_numbers=_sorted_if_unique(cells.values))
+
+
+def _whole_and_unique(ordered: NDArray[Any]) -> Any:
+    """For a sorted column, or for each column of a matrix."""
+    answer = (ordered[1:] != ordered[:-1]).all(axis=0)
+    if ordered.dtype.kind == "f":
+        answer &= ((ordered == np.floor(ordered)) & np.isfinite(ordered)).all(axis=0)
+    return answer
+
+
+def _sorted_if_unique(values: NDArray[Any]) -> NDArray[Any] | None:
+    """Looks at ever longer beginnings, so that only an identifier is sorted whole."""
+    if len(set(values[:_GLANCE].tolist())) < min(len(values), _GLANCE):
+        return None
+    length = _GLANCE
+    while _whole_and_unique(ordered := np.sort(values[:length])):
+        if length >= len(values):
+            return ordered
+        length *= 16
+    return None
+
+
+def _merge_column(name: str, parts: list[ColumnProfile]) -> ColumnProfile:
+    kinds = {part.kind for part in parts if part.kind is not None}
+    if kinds == NUMERIC:
+        kinds = {"number"}
+    if len(kinds) > 1:
+        first, second, *_ = sorted(HOLDS[kind] for kind in kinds)
+        raise ValueError(
+            f"Column {name!r} holds {first} in one partition and {second} in another. "
+            "Give it the same dtype in all of them."
+        )
+    gaps = [part.n_gaps for part in parts if part.n_gaps is not None]
+    unique = [part.unique_numbers for part in parts if part.unique_numbers is not None]
+    counts: Counter[Level] = Counter()
+    for part in parts:
+        counts.update(part.counts)
+    return ColumnProfile(
+        next(iter(kinds), None),
+        sum(gaps) if len(gaps) == len(parts) else None,
+        counts,
+        reduce(frozenset.union, (part.zones for part in parts)),
+        _sorted_if_unique(np.concatenate(unique)) if len(unique) == len(parts) else None,
+        any(part.is_declared for part in parts),
+    )

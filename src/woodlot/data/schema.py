@@ -1,0 +1,229 @@
+"""How a model reads a table: learnt once at `fit`, then applied to every later input."""
+
+from __future__ import annotations
+
+import difflib
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data import limits
+from woodlot.data.cells import CORE_DTYPES
+from woodlot.data.column import Column, Level
+from woodlot.data.column_json import column_from_json, column_to_json
+from woodlot.data.encoding import NUMERIC, common_zone, encode_levels, encode_numbers
+from woodlot.data.levels import LevelIndex, commonest_first, parse_number
+from woodlot.data.profile import (
+    MAX_CELLS_SCANNED,
+    ColumnProfile,
+    Profile,
+    positional_names,
+    profile,
+)
+from woodlot.data.source import Source, canonical_csc, open_table
+from woodlot.data.table import Table
+
+TINY_TABLE = 30
+"""With no more rows than this, any column may be unique by chance."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The training table's columns.
+
+    A frame's columns are found by name, even if the names are integers. Position decides only
+    where one side has no names at all: an array's columns, which are called x0, x1 and so on.
+    """
+
+    columns: tuple[Column, ...]
+    named: bool
+    """Whether the training columns had text for names."""
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @classmethod
+    def from_profile(cls, table: Profile) -> Schema:
+        if not table.n_rows:
+            raise ValueError("X has no rows (0 samples), so there is nothing to learn from.")
+        columns = []
+        for name, column in zip(table.names, table.columns, strict=True):
+            columns.append(_decide(name, column, table))
+        return cls(tuple(columns), table.named)
+
+    def encode(self, X: Any, model_name: str = "the model") -> Table:
+        """X as numbers, in the schema's column order. Numeric data is not copied."""
+        if (
+            type(X) is np.ndarray
+            and X.shape[1:] == self._plain_row_shape
+            and X.dtype in CORE_DTYPES
+            and X.flags.aligned
+            and len(X) <= limits.MAX_ROWS
+        ):
+            return Table(X, len(X))
+        if isinstance(X, list | tuple) and not X:
+            X = np.empty((0, len(self.columns)))
+        source = open_table(X)
+        positions = self._positions(source, model_name)
+        if source.matrix is not None:
+            return Table(self._encode_matrix(source), source.n_rows)
+        values = (self._encode_column(j, source, position) for j, position in enumerate(positions))
+        return Table(tuple(values), source.n_rows)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"named": self.named, "columns": [column_to_json(c) for c in self.columns]}
+
+    @classmethod
+    def from_json(cls, data: Any) -> Schema:
+        if not isinstance(data, dict) or data.keys() != {"named", "columns"}:
+            raise ValueError("A schema must have exactly the fields 'named' and 'columns'.")
+        named, columns = data["named"], data["columns"]
+        if not isinstance(named, bool):
+            raise ValueError("A schema's 'named' must be true or false.")
+        if not isinstance(columns, list) or not 1 <= len(columns) <= limits.MAX_COLUMNS:
+            raise ValueError(f"A schema must list from 1 to {limits.MAX_COLUMNS:,} columns.")
+        schema = cls(tuple(map(column_from_json, columns)), named)
+        if len(set(schema.names)) < len(columns):
+            raise ValueError("A schema's columns must have different names.")
+        return schema
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle does not depend on which look-up tables have been built.
+        return Schema, (self.columns, self.named)
+
+    @cached_property
+    def _plain_row_shape(self) -> tuple[int] | None:
+        """The shape of a numeric array's row, if such an array needs no encoding or checking."""
+        is_plain = all(column.kind in ("number", "ignored") for column in self.columns)
+        return (len(self.columns),) if is_plain else None
+
+    @cached_property
+    def _level_indexes(self) -> dict[int, LevelIndex]:
+        return {j: LevelIndex(c) for j, c in enumerate(self.columns) if c.kind == "category"}
+
+    def _encode_column(self, j: int, source: Source, position: int) -> NDArray[Any]:
+        column = self.columns[j]
+        if column.kind == "ignored":
+            return np.broadcast_to(np.nan, source.n_rows)
+        cells = source.cells(position, column.name)
+        if column.kind == "category":
+            return encode_levels(column, self._level_indexes[j], cells)
+        return encode_numbers(column, cells)
+
+    def _encode_matrix(self, source: Source) -> Any:
+        matrix = source.matrix
+        if self._plain_row_shape:
+            return matrix
+        encoded = {
+            j: self._encode_column(j, source, j)
+            for j, column in enumerate(self.columns)
+            if column.kind not in ("number", "ignored")
+        }
+        # The other kinds were only checked: a number stays the number it was.
+        codes = {j: encoded[j] for j in self._level_indexes}
+        if not codes:
+            return matrix
+        if isinstance(matrix, np.ndarray):
+            return tuple(codes.get(j, matrix[:, j]) for j in range(source.n_columns))
+
+        from scipy.sparse import csc_array, hstack
+
+        order = np.arange(source.n_columns)
+        order[list(codes)] = source.n_columns + np.arange(len(codes))
+        added = [csc_array(values[:, None], dtype=matrix.dtype) for values in codes.values()]
+        return canonical_csc(hstack([matrix, *added], format="csc")[:, order])
+
+    def _positions(self, source: Source, model_name: str) -> range | list[int]:
+        """Where each column is in the source; -1 for an ignored one that is absent."""
+        width = len(self.columns)
+        if source.names == self.names:
+            return range(width)
+        if source.names is not None:
+            found = {name: position for position, name in enumerate(source.names)}
+            missing = [c.name for c in self.columns if c.name not in found and c.kind != "ignored"]
+            if not missing:
+                return [found.get(name, -1) for name in self.names]
+            if self.named or self.names != positional_names(width):
+                raise ValueError(self._missing_columns(missing, source.names, model_name))
+        if source.n_columns != width:
+            raise ValueError(
+                f"X has {source.n_columns} features, but {model_name} is expecting {width} "
+                "features as input."
+            )
+        if source.names is not None and source.names != tuple(map(str, range(width))):
+            warnings.warn(
+                f"X has column names, but {model_name} was fitted without any, so its columns "
+                "are taken in the order they come.",
+                stacklevel=3,
+            )
+        return range(width)
+
+    def _missing_columns(self, missing: list[str], given: tuple[str, ...], model_name: str) -> str:
+        listed = ", ".join(map(repr, missing[:10]))
+        if len(missing) > 10:
+            listed += f" and {len(missing) - 10:,} more"
+        noun = "column" if len(missing) == 1 else "columns"
+        message = f"X is missing the {noun} {listed}, which {model_name} was fitted with."
+        spare = {name.casefold(): name for name in set(given).difference(self.names)}
+        for near in difflib.get_close_matches(missing[0].casefold(), sorted(spare)[:1000], n=1):
+            message += f" Is {spare[near]!r} meant to be {missing[0]!r}?"
+        return message
+
+
+def learn_schema(
+    X: Any, categorical_features: Any = "from_dtype", rows: NDArray[np.int64] | None = None
+) -> Schema:
+    """The schema of X, or of its `rows` (ascending positions) as if there were no others."""
+    return Schema.from_profile(profile(X, categorical_features, rows))
+
+
+def _decide(name: str, seen: ColumnProfile, table: Profile) -> Column:
+    is_tiny = table.n_rows <= TINY_TABLE
+    if seen.kind is None:
+        # Nothing but gaps: no tree can split on it, and its dtype later may be anything.
+        return Column(name, "ignored", n_gaps=table.n_rows)
+    if seen.kind in NUMERIC:
+        # Partitions may have been small enough to count where the whole table is not.
+        counted = table.n_rows * len(table.names) <= MAX_CELLS_SCANNED
+        is_identifier = seen.unique_numbers is not None and not is_tiny
+        n_gaps = seen.n_gaps if counted else None
+        return Column(name, seen.kind, n_gaps=n_gaps, is_identifier=is_identifier)
+    if seen.kind != "category":
+        return Column(name, seen.kind, zone=common_zone(name, seen.zones), n_gaps=seen.n_gaps)
+
+    is_identifier = len(seen.counts) == table.n_rows and not is_tiny
+    if is_identifier and any(isinstance(level, str) for level in seen.counts):
+        warnings.warn(
+            f"Column {name!r} is ignored: every row has a different text, as an identifier does. "
+            "If it holds numbers or dates, convert it to that type.",
+            stacklevel=4,
+        )
+        return Column(name, "ignored", n_gaps=0, is_identifier=True)
+    levels = commonest_first(seen.counts)
+    if not seen.is_declared:
+        _warn_of_stray_text(name, levels)
+    return Column(name, "category", levels, n_gaps=seen.n_gaps, is_identifier=is_identifier)
+
+
+def _warn_of_stray_text(name: str, levels: tuple[Level, ...]) -> None:
+    """Many different numbers beside a word or two are a measurement, not a category."""
+    if len(levels) < 12:
+        return
+    strays = []
+    for level in levels:
+        if isinstance(level, str) and parse_number(level) is None:
+            strays.append(level)
+            if len(strays) > 2:
+                return
+    if strays:
+        warnings.warn(
+            f"Column {name!r} holds numbers apart from {' and '.join(map(repr, strays))}, so it "
+            "is read as categories, without their order. Make that text a gap to use the "
+            "numbers, or list the column in categorical_features.",
+            stacklevel=5,
+        )

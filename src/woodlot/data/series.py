@@ -1,0 +1,146 @@
+"""Reading one pandas, polars or pyarrow column, with that library's own factorising.
+
+A library is imported only once the caller has handed us one of its objects.
+"""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from woodlot.data.cells import (
+    Cells,
+    Numbers,
+    from_array,
+    from_codes,
+    from_masked,
+    from_objects,
+)
+from woodlot.data.clock import array_microseconds, zone_name
+
+_FEW_ROWS = 500
+"""Below this, a dictionary is quicker than starting a polars query."""
+
+
+def is_a(value: Any, library: str, *class_names: str) -> bool:
+    """`isinstance`, without importing the library."""
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(value, getattr(module, n)) for n in class_names)
+
+
+def is_series(value: Any) -> bool:
+    return (
+        is_a(value, "pandas", "Series")
+        or is_a(value, "polars", "Series")
+        or is_a(value, "pyarrow", "Array", "ChunkedArray")
+    )
+
+
+def read_cells(column: Any, title: str) -> Cells:
+    """A 1-D array or a series. `title` names it in errors."""
+    try:
+        if isinstance(column, np.ndarray):
+            return from_array(column)
+        if is_a(column, "pandas", "Series"):
+            return _from_pandas(column)
+        if is_a(column, "polars", "Series"):
+            return _from_polars(column)
+        return _from_arrow(column)
+    except TypeError as error:
+        raise TypeError(f"{title} cannot be used: {error}") from None
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{title} cannot be used: {error}") from None
+
+
+def _from_pandas(series: Any) -> Cells:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return from_array(series.values)
+
+    import pandas as pd
+
+    array = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        if len(dtype.categories) > max(len(array), _FEW_ROWS):
+            array = array.remove_unused_categories()
+        return from_codes(array.categories.tolist(), array.codes, is_categorical=True)
+    if isinstance(dtype, pd.StringDtype):
+        codes, values = array.factorize()
+        return from_codes(values.tolist(), codes)
+    if isinstance(dtype, pd.ArrowDtype):
+        return _from_arrow(array.__arrow_array__())
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return _instants(array.tz_convert(None).to_numpy(), dtype.tz)
+    if isinstance(dtype, pd.PeriodDtype):
+        return from_array(array.to_timestamp().to_numpy())
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        mask = array.isna()
+        if not mask.any():
+            return from_array(array.to_numpy(dtype.numpy_dtype))
+        return from_masked(array.to_numpy(dtype.numpy_dtype, na_value=0), mask)
+    return from_array(np.asarray(array))
+
+
+def _from_polars(series: Any) -> Cells:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype.is_float() or dtype in (pl.Date, pl.Duration):
+        return from_array(series.to_numpy())
+    if dtype == pl.Boolean or (dtype.is_integer() and "128" not in str(dtype)):
+        if not series.null_count():
+            return from_array(series.to_numpy())
+        return from_masked(series.fill_null(strategy="zero").to_numpy(), _nulls(series))
+    if dtype == pl.Datetime:
+        return _instants(series.to_numpy(), dtype.time_zone)
+    if dtype == pl.Time:
+        return Numbers("time", array_microseconds(series.cast(pl.Duration("ns")).to_numpy()))
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        is_categorical = dtype != pl.String
+        if len(series) < _FEW_ROWS:
+            return replace(from_objects(series.to_list()).coded(), is_categorical=is_categorical)
+        if dtype != pl.Enum:
+            values = series.unique().drop_nulls().cast(pl.String)
+            series = series.cast(pl.Enum(values))
+        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return from_codes(series.dtype.categories.to_list(), codes, is_categorical)
+    return from_objects(series.to_list())
+
+
+def _from_arrow(array: Any) -> Cells:
+    import pyarrow as pa
+
+    dtype, types = array.type, pa.types
+    is_categorical = types.is_dictionary(dtype)
+    if types.is_string_view(dtype):
+        array = array.cast(pa.large_string())
+    if types.is_string(array.type) or types.is_large_string(array.type):
+        array = array.dictionary_encode()
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+    if types.is_dictionary(array.type):
+        codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        return from_codes(array.dictionary.to_pylist(), codes, is_categorical)
+    if (types.is_integer(dtype) or types.is_boolean(dtype)) and array.null_count:
+        filled = array.fill_null(False if types.is_boolean(dtype) else 0)
+        return from_masked(filled.to_numpy(zero_copy_only=False), _nulls(array))
+    if types.is_timestamp(dtype):
+        return _instants(array.to_numpy(zero_copy_only=False), dtype.tz)
+    if types.is_time(dtype):
+        since_midnight = array.cast(pa.time64("ns")).view(pa.duration("ns"))
+        return Numbers("time", array_microseconds(since_midnight.to_numpy(zero_copy_only=False)))
+    if types.is_primitive(dtype):
+        return from_array(array.to_numpy(zero_copy_only=False))
+    return from_objects(array.to_pylist())
+
+
+def _nulls(column: Any) -> Any:
+    return np.asarray(column.is_null())
+
+
+def _instants(in_utc: Any, zone: Any) -> Numbers:
+    return Numbers("datetime", array_microseconds(in_utc), zone=zone_name(zone))

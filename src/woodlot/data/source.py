@@ -1,0 +1,153 @@
+"""Any table that a user may pass as X, opened for reading column by column."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data import limits
+from woodlot.data.cells import Cells, for_core
+from woodlot.data.series import is_a, is_series, read_cells
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    n_rows: int
+    n_columns: int
+    column: Callable[[int], Any]
+    """The array or series at a position."""
+    names: tuple[str, ...] | None = None
+    """A frame's column names, as text even if they are numbers."""
+    named: bool = False
+    """Whether the names were all text to begin with."""
+    matrix: Any = None
+    """The whole table, if it is a numeric 2-D array or sparse matrix, as the core reads it."""
+
+    def cells(self, position: int, name: str) -> Cells:
+        return read_cells(self.column(position), f"Column {name!r}")
+
+
+def open_table(X: Any) -> Source:
+    X = _as_container(X)
+    n_rows, n_columns = X.shape
+    limits.check_shape(n_rows, n_columns)
+    if isinstance(X, np.ndarray):
+        if X.dtype.kind not in "biuf" or isinstance(X, np.ma.MaskedArray):
+            return Source(n_rows, n_columns, lambda j: X[:, j])
+        dense = for_core(X)
+        return Source(n_rows, n_columns, lambda j: dense[:, j], matrix=dense)
+    if _is_sparse(X):
+        sparse = canonical_csc(X)
+        return Source(n_rows, n_columns, lambda j: _dense_column(sparse, j), matrix=sparse)
+
+    if is_a(X, "pandas", "DataFrame"):
+        labels, columns = X.columns.tolist(), [series for _, series in X.items()]
+    elif is_a(X, "polars", "DataFrame"):
+        labels, columns = X.columns, X.get_columns()
+    else:
+        labels, columns = X.schema.names, X.columns
+    names = tuple(map(str, labels))
+    if len(set(names)) < n_columns:
+        name, count = Counter(names).most_common(1)[0]
+        raise ValueError(f"X has {count} columns called {name!r}. Give each a name of its own.")
+    named = all(isinstance(label, str) for label in labels)
+    return Source(n_rows, n_columns, columns.__getitem__, names, named)
+
+
+def count_rows(X: Any) -> int:
+    return len(X) if isinstance(X, list | tuple) else int(_as_container(X).shape[0])
+
+
+def take_rows(X: Any, positions: NDArray[Any] | Sequence[int]) -> Any:
+    """The rows of a table or a single column at these positions, in a like container."""
+    rows = np.asarray(positions, dtype=np.int64)
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows.tolist()]
+    if not is_series(X) and not isinstance(X, np.ndarray):
+        X = _as_container(X)
+    if _is_sparse(X):
+        return (X if X.format in ("csr", "csc") else X.tocsr())[rows]
+    if isinstance(X, np.ndarray) or is_a(X, "polars", "DataFrame", "Series"):
+        return X[rows]
+    return X.take(rows)
+
+
+def canonical_csc(X: Any) -> Any:
+    """A sparse matrix as `Table` describes it. The caller's is never changed."""
+    from scipy.sparse import csc_array
+
+    limits.check_stored_values(X.nnz)
+    # A new object, since SciPy notes on a matrix what it finds out about its order.
+    matrix = csc_array(X)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    dtype = matrix.dtype if matrix.dtype in (np.float32, np.float64) else np.float64
+    matrix.data = np.require(matrix.data, dtype, "CA")
+    matrix.indices = np.require(matrix.indices, np.int32, "CA")
+    matrix.indptr = np.require(matrix.indptr, np.int32, "CA")
+    return matrix
+
+
+def _is_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def _dense_column(matrix: Any, position: int) -> NDArray[Any]:
+    stored = slice(matrix.indptr[position], matrix.indptr[position + 1])
+    column = np.zeros(matrix.shape[0], matrix.dtype)
+    column[matrix.indices[stored]] = matrix.data[stored]
+    return column
+
+
+def _as_container(X: Any) -> Any:
+    """A 2-D array, a sparse matrix, or a pandas, polars or pyarrow table."""
+    if is_a(X, "pandas", "DataFrame") or is_a(X, "polars", "DataFrame"):
+        return X
+    if is_a(X, "pyarrow", "Table", "RecordBatch"):
+        return X
+    if X is None or isinstance(X, str | os.PathLike | Mapping):
+        raise TypeError(
+            f"X must be a data frame, a 2-D array or a list of rows, not {type(X).__name__}."
+        )
+    if isinstance(X, list | tuple):
+        X = _from_rows(X)
+    elif isinstance(X, np.ndarray):
+        X = X if np.ma.is_masked(X) else np.asarray(X)
+    elif not _is_sparse(X):
+        import narwhals.stable.v2 as nw
+
+        frame = nw.from_native(X, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            raise TypeError("X is a lazy frame. Collect it first, or use woodlot.dask for Dask.")
+        if isinstance(frame, nw.DataFrame):
+            return frame.to_arrow()
+        X = np.asarray(X)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {X.shape}. Reshape your data with "
+            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+        )
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X holds complex numbers.")
+    return X
+
+
+def _from_rows(rows: Sequence[Any]) -> NDArray[Any]:
+    """Each cell keeps its type: left to itself, NumPy turns numbers beside text into text."""
+    if len(rows) and all(isinstance(row, np.ndarray) for row in rows):
+        if len({(row.shape, row.dtype) for row in rows}) == 1:
+            return np.array(rows)
+    cells = np.array(rows, dtype=object)
+    if cells.ndim == 1 and len(rows) and isinstance(rows[0], list | tuple | np.ndarray):
+        widths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+        row = next((i for i, width in enumerate(widths) if width != widths[0]), 0)
+        raise ValueError(f"Row {row} of X has {widths[row]} values, but row 0 has {widths[0]}.")
+    return cells.astype(np.float64) if set(map(type, cells.flat)) == {float} else cells

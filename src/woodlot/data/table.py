@@ -1,0 +1,31 @@
+"""A user's table once the schema has turned every cell into a number."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Encoded values, one column for each column of the schema, in the schema's order.
+
+    `values` is a 2-D array, a tuple of 1-D arrays, or a SciPy CSC array with sorted, unique
+    indices. Arrays are aligned and in native byte order, with any strides, and hold booleans,
+    integers, float32 or float64. They may be the caller's own memory, so nothing writes to them.
+
+    A number's gap is NaN. A category holds its level's code, with -1 for a gap. Dates, times and
+    durations are float64 microseconds.
+    """
+
+    values: Any
+    n_rows: int
+    rows: NDArray[np.int64] | None = None
+    """The ascending positions in `values` that the table consists of; None for all of them."""
+
+    def take(self, rows: NDArray[np.int64]) -> Table:
+        """The rows at these ascending positions, without copying any values."""
+        return replace(self, n_rows=len(rows), rows=rows if self.rows is None else self.rows[rows])

@@ -1,0 +1,123 @@
+"""The target: numbers for a regressor, labels for a classifier."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data import limits
+from woodlot.data.cells import Cells, Coded, Numbers, kind_of
+from woodlot.data.series import read_cells
+from woodlot.data.source import take_rows
+from woodlot.data.vector import as_vector, finite_numbers, refuse_gaps, vector_name
+
+_FEW_ROWS = 100
+"""Up to here, a label for each row may be a toy example rather than a mistake."""
+
+
+def target_name(y: Any) -> str | None:
+    name = vector_name(y)
+    return name if isinstance(name, str) and name else None
+
+
+def read_numbers(y: Any, n_rows: int) -> NDArray[np.float64]:
+    """A regression target. It may be the caller's own array: do not write to it."""
+    return finite_numbers(_as_target(y, n_rows), "y", " To predict labels, use a Classifier.")
+
+
+def read_labels(
+    y: Any, n_rows: int, rows: NDArray[np.int64] | None = None
+) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The sorted classes, in the labels' own type, and the position in them of every row's label.
+
+    Labels outside `rows` are classes too. `rows` are only the ones among which labels must repeat.
+    """
+    vector = _as_target(y, n_rows)
+    cells = read_cells(vector, "y")
+    if n_rows > 10 * limits.MAX_CLASSES:
+        # Refuses a long column of identifiers without sorting it all.
+        _distinct_labels(cells.take(slice(5 * limits.MAX_CLASSES)), check_gaps=False)
+    labels, codes = _distinct_labels(cells)
+
+    kept = codes if rows is None else codes[rows]
+    if _FEW_ROWS < len(kept) < len(labels) / 0.9 and len(np.unique(kept)) > 0.9 * len(kept):
+        raise ValueError(
+            f"y has {len(np.unique(kept)):,} different labels in {len(kept):,} rows. If it is a "
+            "measurement, use a Regressor; an identifier cannot be predicted."
+        )
+
+    # One row of each class, taken from y itself, keeps the labels' type whatever it is.
+    examples = np.empty(len(labels), np.int32)
+    examples[codes] = np.arange(n_rows, dtype=np.int32)
+    classes = np.asarray(take_rows(vector, examples))
+    if isinstance(y, list | tuple):
+        classes = np.array(classes.tolist())
+    try:
+        order = np.argsort(classes)
+    except TypeError:  # Members of an enumeration have no order but that of their names.
+        order = np.argsort(labels)
+    return classes[order], np.argsort(order).astype(np.int32).take(codes)
+
+
+def encode_labels(y: Any, classes: NDArray[Any], n_rows: int) -> NDArray[np.int32]:
+    """The position of every row's label among the classes of an earlier fit."""
+    vector = _as_target(y, n_rows)
+    cells = read_cells(vector, "y")
+    refuse_gaps(cells.gaps(), "y")
+    known, given = read_cells(classes, "classes").coded(), cells.coded()
+    positions = {known.values[code]: i for i, code in enumerate(known.codes.tolist())}
+    codes = given.spread([positions.get(value, -1) for value in given.values], -1, np.int32)
+    if (codes < 0).any():
+        row = int(codes.argmin())
+        label = np.asarray(take_rows(vector, [row])).tolist()[0]
+        raise ValueError(
+            f"y holds the label {label!r:.60} in row {row}, which is not among the model's "
+            f"classes: {classes.tolist()!r:.200}."
+        )
+    return codes
+
+
+def _as_target(y: Any, n_rows: int) -> Any:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return as_vector(y, "y", n_rows)
+
+
+def _distinct_labels(cells: Cells, check_gaps: bool = True) -> tuple[list[Any], NDArray[Any]]:
+    """The labels that occur, and each row's position among them."""
+    if check_gaps:
+        refuse_gaps(cells.gaps(), "y")
+    coded = cells.coded()
+    values = coded.used_values()
+    positions = {v: i for i, v in enumerate(dict.fromkeys(v for v in values if v is not None))}
+    if not isinstance(cells, Numbers) or cells.kind == "number":
+        _check_labels(coded, values)
+    limits.check_classes(len(positions))
+    return list(positions), coded.spread([positions.get(v, -1) for v in values], -1, np.intp)
+
+
+def _check_labels(cells: Coded, values: list[Any]) -> None:
+    def first(flags: list[bool]) -> tuple[int, Any]:
+        row = int(cells.spread(flags, False, np.bool_).argmax())
+        return row, values[cells.codes[row]]
+
+    fractions = [isinstance(value, float) and not value.is_integer() for value in values]
+    kinds = [None if value is None else kind_of(value) for value in values]
+    if len(set(kinds) - {None}) > 1:
+        row, label = first([kind is not None for kind in kinds])
+        other_row, other = first([kind not in (None, kind_of(label)) for kind in kinds])
+        raise ValueError(
+            f"y mixes types of label: {label!r} in row {row} and {other!r} in row {other_row}. "
+            "Convert them all to one type."
+        )
+    if any(fractions):
+        row, label = first(fractions)
+        if math.isinf(label):
+            raise ValueError(f"y contains infinity, first in row {row}. Correct or drop that row.")
+        raise ValueError(
+            f"Unknown label type: continuous. y holds {label} in row {row}, but a classifier "
+            "needs classes. To predict a measurement, use a Regressor."
+        )
