@@ -1,0 +1,1 @@
+"""Tables in and out, and models out in other formats."""

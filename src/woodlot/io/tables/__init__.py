@@ -1,0 +1,17 @@
+"""Reading tables as people really save them, and writing them safely."""
+
+from woodlot.io.tables.errors import TableError, TableWarning
+from woodlot.io.tables.options import ReadOptions
+from woodlot.io.tables.read import read_for_model, read_for_training, read_table, target_column
+from woodlot.io.tables.write import write_table
+
+__all__ = [
+    "ReadOptions",
+    "TableError",
+    "TableWarning",
+    "read_for_model",
+    "read_for_training",
+    "read_table",
+    "target_column",
+    "write_table",
+]

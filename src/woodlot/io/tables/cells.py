@@ -1,0 +1,65 @@
+"""The text of cells: spaces, gap markers, booleans, and the guard against formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import polars as pl
+
+LOOKS_LIKE_VALUE = r"^[-+−(]?\p{Sc}?[.,]?\d[\d\s.,:/'T+-]*([eE][-+]?\d+)?[Z%)]?$"
+"""A number, date or time, roughly: enough to tell a row of data from a row of names."""
+
+_FORMULA = r"'*\s*[-=+@－＝＋＠]|'*[\t\r]"
+_ERROR_CELL = r"#(n/a|na|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|error!)"
+_GAP_AMONG_TEXT = rf"^((?i:n/a|<na>|{_ERROR_CELL})|NaN|nan|NULL|null|\\N)$"
+_GAP_AMONG_VALUES = rf"(?i)^(n[./]?a\.?|<na>|nan|nat|null|none|\\n|[?.–—]|-+|{_ERROR_CELL})$"
+
+
+def guard(text: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    is_number = text.str.contains(r"^[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$")
+    return text.zip_with(is_number, text.str.replace(f"^({_FORMULA})", "'${1}"))
+
+
+def unguard(text: pl.Series) -> pl.Series:
+    if not text.str.starts_with("'").any():
+        return text
+    return text.str.replace(f"^'({_FORMULA})", "${1}")
+
+
+def tidy(cells: pl.Series, gaps: Collection[str] = ()) -> pl.Series:
+    """Cells without the spaces round them. Empty ones, and those among `gaps`, become null."""
+    text = unguard(cells).str.strip_chars()
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFC")
+    return without(text, text.is_in(["", *(gap.strip() for gap in gaps)]))
+
+
+def without(values: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return values.set(unwanted.fill_null(False), None) if unwanted.any() else values
+
+
+def values_only(text: pl.Series) -> pl.Series:
+    """Null for whatever stands for a gap among numbers, dates or booleans."""
+    return without(text, text.str.contains(_GAP_AMONG_VALUES))
+
+
+def levels_only(text: pl.Series) -> pl.Series:
+    """Null for whatever stands for a gap among text, where "None" or "-" may be a level."""
+    text = without(text, text.str.contains(_GAP_AMONG_TEXT))
+    is_na = text == "NA"
+    if not is_na.any():
+        return text
+    # Among codes, NA is Namibia or North America.
+    others = text.filter(~is_na).unique()
+    is_code = others.str.contains("^[A-Z]{2,5}$") & ~others.is_in(["YES", "MALE", "TRUE"])
+    return text if len(others) and is_code.all() else without(text, is_na)
+
+
+def parse_booleans(text: pl.Series, *, any_spelling: bool = False) -> pl.Series:
+    """Null where a cell is no boolean. Only a model can say that "yes" or "1" is one."""
+    pairs = [("true", "false")]
+    if any_spelling:
+        pairs += [("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"), ("1.0", "0.0"), ("1,0", "0,0")]
+    meanings = {word: word == pair[0] for pair in pairs for word in pair}
+    return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)

@@ -1,0 +1,128 @@
+"""Reading each column as a model's schema says, without guessing again."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+import polars as pl
+
+from woodlot.data.column import Column
+from woodlot.io.tables.cells import levels_only, parse_booleans, tidy, unguard, without
+from woodlot.io.tables.dates import parse_durations, parse_times, spell_durations
+from woodlot.io.tables.errors import TableError, quoted, warn
+from woodlot.io.tables.grid import Grid, fold
+from woodlot.io.tables.parser import Parser
+
+
+def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
+    """The cells as `column` holds them, or an error that names one that cannot be."""
+    kind, dtype = _stored_kind(column), cells.dtype
+    if kind == "ignored":
+        return cells
+    if kind == "category":
+        return _match_levels(as_text(cells, parser.grid), column, parser)
+
+    fits = {
+        "number": dtype.is_numeric() or dtype == pl.Boolean,
+        "boolean": dtype == pl.Boolean,
+        "datetime": dtype in (pl.Date, pl.Datetime),
+        "time": dtype == pl.Time,
+        "duration": dtype == pl.Duration,
+    }
+    if fits[kind]:
+        return without_markers(cells, parser)
+    cells = as_text(cells, parser.grid)
+    if kind == "number" and (numbers := parser.plain_numbers(cells)) is not None:
+        return numbers
+    parsers: dict[str, tuple[str, Callable[[pl.Series], pl.Series]]] = {
+        "number": ("a number", parser.numbers),
+        "boolean": ("true or false", lambda text: parse_booleans(text, any_spelling=True)),
+        "datetime": ("a date", parser.dates),
+        "time": ("a time of day", parse_times),
+        "duration": ("a duration", parse_durations),
+    }
+    expected, parse = parsers[kind]
+    text = parser.values(cells)
+    parsed = parse(text)
+    strays = parsed.is_null() & text.is_not_null()
+    if strays.any():
+        raise parser.stray_error(text, strays, expected)
+    return parsed
+
+
+def without_markers(cells: pl.Series, parser: Parser) -> pl.Series:
+    """A column of a stored type, with null for the gap markers that the user named."""
+    markers = pl.Series(parser.options.gaps, dtype=pl.String)
+    if markers.is_empty():
+        return cells
+    if cells.dtype.is_numeric():
+        numbers = markers.cast(pl.Float64, strict=False)
+        return without(cells, cells.cast(pl.Float64).is_in(numbers.to_list()))
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return without(cells, cells.cast(pl.String).is_in(markers.to_list()))
+    return cells
+
+
+def as_text(cells: pl.Series, grid: Grid) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return spell_durations(cells)
+    try:
+        return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise TableError(
+            f"{grid.source}: column {quoted(cells.name)} holds {cells.dtype}, not plain values."
+        ) from None
+
+
+def _stored_kind(column: Column) -> str:
+    """The kind, but for categories whose levels are all booleans or all numbers."""
+    if column.kind == "category" and column.levels:
+        if all(isinstance(level, bool) for level in column.levels):
+            return "boolean"
+        if not any(isinstance(level, str | bool) for level in column.levels):
+            return "number"
+    return column.kind
+
+
+def _match_levels(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
+    """Respell each cell as the level that it stands for. An unseen level stays as it is."""
+    levels = [str(level) for level in column.levels]
+    distinct = cells.unique().drop_nulls()
+    written = distinct if parser.grid.is_typed else unguard(distinct)
+    text = tidy(distinct, parser.options.gaps)
+    is_level = written.is_in(levels) & ~written.is_in(list(parser.options.gaps))
+    if is_level.all() and written.equals(distinct):
+        return cells
+
+    near = defaultdict(list)
+    for level in levels:
+        near[fold(level)].append(level)
+    # Codes of one width get back the leading zeros that a spreadsheet took from them.
+    is_padded = all(level.isdecimal() and len(level) == len(levels[0]) for level in levels)
+    width = len(levels[0]) if levels and is_padded else 0
+    # A gap marker counts only as it is spelt, so "NA" does not become the level "Na".
+    unmarked = without(levels_only(text), text == "NA")
+
+    spellings, doubtful = [], []
+    for exact, known, cell, value in zip(written, is_level, text, unmarked, strict=True):
+        matches = [] if cell is None else near.get(fold(cell), [])
+        if not matches and cell and (whole := re.fullmatch(r"(-?[0-9]+)(\.0+)?", cell)):
+            matches = near.get(whole[1].zfill(width)) or near.get(f"{whole[1]}.0", [])
+        if known or cell in matches:
+            spellings.append(exact if known else cell)
+        elif len(matches) == 1 and value is not None:
+            spellings.append(matches[0])
+        else:
+            spellings.append(value)
+            if matches and value is not None:
+                doubtful.append((cell, *matches[:2]))
+    if doubtful:
+        cell, one, other = map(quoted, min(doubtful))
+        warn(
+            f"{parser.grid.source}: {cell} in column {quoted(column.name)} could be the level "
+            f"{one} or {other}, so it is taken for neither."
+        )
+    respelt = pl.Series(spellings, dtype=pl.String)
+    return cells.replace_strict(distinct, respelt, default=None, return_dtype=pl.String)

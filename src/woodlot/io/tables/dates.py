@@ -1,0 +1,108 @@
+"""Dates, times of day and durations as people write them. Other cells become null."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from woodlot.io.tables.cells import without
+
+_ISO = {
+    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$": "%Y-%m-%d %H:%M:%S%.f",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?$": "%Y-%m-%dT%H:%M:%S%.f",
+}
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]\.?m\.?)?"
+_MOMENT = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>[^:]{6,20}?)"
+    rf"(?:(?:t|,? +)(?<clock>{_CLOCK}) ?(?<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
+)
+_MONTH = (
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?"
+)
+_DURATION = (
+    r"^(?:(?<days>-?[0-9]{1,6}) days?,? ?\+?)?"
+    r"(?:(?<sign>-)?(?<hours>[0-9]{1,7}):(?<minutes>[0-5][0-9])"
+    r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?)?$"
+)
+
+
+def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
+    """Dates, or datetimes if any cell has a time; in UTC if the cells give their offsets."""
+    for shape, layout in _ISO.items():
+        if text.head(10).str.contains(shape).all() and text.str.contains(shape).all():
+            return text.str.to_datetime(layout, time_unit="us", strict=False)
+    distinct = text.unique().drop_nulls()
+    parts = distinct.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
+    moments = _parse_days(parts["day"], day_first)
+    if parts["clock"].is_not_null().any():
+        clock = parse_times(parts["clock"].fill_null("0:00")).cast(pl.Duration("us"))
+        moments = moments.cast(pl.Datetime("us")) + clock
+    if parts["zone"].is_not_null().any():
+        # Beside cells with an offset, one without names no moment, so it stays null.
+        moments = (moments - _parse_offsets(parts["zone"])).dt.replace_time_zone("UTC")
+    return text.replace_strict(distinct, moments, default=None, return_dtype=moments.dtype)
+
+
+def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
+    # Two-digit years need a shape that a version number, such as 1.2.10, does not have.
+    text = without(text, text.str.contains(r"^(\d[-.]\d\d?|\d\d[-.]\d)[-.]\d\d$"))
+    text = text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}").str.replace(_MONTH, "${1}")
+    day = pl.first().str.replace_all(r"[-/., ]+", " ")
+    order = "%d %m" if day_first else "%m %d"
+    layouts = {
+        r"\d{4} \d\d? \d\d?": "%Y %m %d",
+        r"\d{8}": "%Y%m%d",
+        r"\d{4} [a-z]{3} \d\d?": "%Y %b %d",
+    }
+    for digits, year in ((4, "%Y"), (2, "%y")):
+        layouts[rf"\d\d? \d\d? \d{{{digits}}}"] = f"{order} {year}"
+        layouts[rf"\d\d? [a-z]{{3}} \d{{{digits}}}"] = f"%d %b {year}"
+        layouts[rf"[a-z]{{3}} \d\d? \d{{{digits}}}"] = f"%b %d {year}"
+    readings = [
+        pl.first().str.extract(f"^({shape})$").str.to_date(layout, strict=False)
+        for shape, layout in layouts.items()
+    ]
+    # Three bare numbers are as likely a code or a size as a date.
+    text = without(text, text.str.contains(r"^\d+ +\d+ +\d+$|^\d+,\d+,\d+$"))
+    return text.to_frame().select(day).select(pl.coalesce(readings)).to_series()
+
+
+def _parse_offsets(zones: pl.Series) -> pl.Series:
+    digits = zones.str.replace("^[a-z]+$", "+00").str.replace(":", "").str.pad_end(5, "0")
+    minutes = digits.str.slice(1, 2).cast(pl.Int64) * 60 + digits.str.slice(3).cast(pl.Int64)
+    sign = 1 - 2 * digits.str.starts_with("-").cast(pl.Int64)
+    return (sign * minutes * 60_000_000).cast(pl.Duration("us"))
+
+
+def parse_times(text: pl.Series) -> pl.Series:
+    clock = text.str.to_lowercase().str.extract(f"^({_CLOCK})$")
+    clock = clock.str.replace(r"\s?([ap])\.?m\.?$", " ${1}m").str.replace(",", ".")
+    clock = clock.str.replace(r"^(\d+:\d\d)( |$)", "${1}:00${2}")
+    return clock.str.to_time("%H:%M:%S%.f", strict=False).fill_null(
+        clock.str.to_time("%I:%M:%S%.f %p", strict=False)
+    )
+
+
+def parse_durations(text: pl.Series) -> pl.Series:
+    """Read 36:00:00 as spreadsheets write it, and "1 days 12:00:00" as pandas and Python do."""
+    parts = text.str.extract_groups(_DURATION).struct.unnest()
+
+    def microseconds(name: str, seconds: int) -> pl.Series:
+        return (parts[name].cast(pl.Float64).fill_null(0) * seconds * 1e6).round().cast(pl.Int64)
+
+    clock = microseconds("hours", 3600) + microseconds("minutes", 60) + microseconds("seconds", 1)
+    sign = 1 - 2 * parts["sign"].is_not_null().cast(pl.Int64)
+    total = microseconds("days", 86_400) + sign * clock
+    return without(total, parts["days"].is_null() & parts["hours"].is_null()).cast(
+        pl.Duration("us")
+    )
+
+
+def spell_durations(durations: pl.Series) -> pl.Series:
+    """Hours, minutes and seconds, as `parse_durations` reads them."""
+    total = pl.first().dt.total_microseconds()
+    size = total.abs()
+    clock = (size % 3_600_000_000 * 1000).cast(pl.Time).dt.to_string("%M:%S%.f")
+    sign = pl.when(total < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    text = pl.format("{}{}:{}", sign, size // 3_600_000_000, clock)
+    return durations.to_frame().select(text).to_series().alias(durations.name)

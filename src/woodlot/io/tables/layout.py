@@ -1,0 +1,188 @@
+"""Finding the table among a file's rows: its header, and its data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from woodlot.io.tables.cells import LOOKS_LIKE_VALUE, tidy
+from woodlot.io.tables.errors import Fix, TableError
+from woodlot.io.tables.grid import Grid, Rows, fold
+from woodlot.io.tables.options import ReadOptions
+from woodlot.io.tables.totals import check_totals_label
+
+_TOP_ROWS = 100
+
+
+def lay_out(rows: Rows, options: ReadOptions, expected: Sequence[str]) -> Grid:
+    if options.skip_lines:
+        rows = rows.filter(~rows.lines.is_in(list(options.skip_lines)))
+    is_empty = _is_empty(rows.cells) & (rows.widths <= rows.cells.width)
+    if is_empty.all():
+        raise TableError(f"{rows.source} is empty.")
+    filled = rows.filter(~is_empty)
+    line = options.header_line
+    if line is None:
+        line = _find_header(filled, expected)
+    header = _read_header(filled, line)
+    body = filled.filter(filled.lines > line)
+    if options.totals_row:
+        body = body.filter(body.lines < (body.lines.last() or 0))
+    if body.lines.is_empty():
+        raise TableError(f"{rows.source} has a header but no rows.")
+    _check_widths(body, header, line, options)
+
+    below = rows.lines > line
+    if len(header) == 1:
+        # In a table of one column, an empty line is how a gap is written.
+        written = (rows.lines <= body.lines[-1]) | (rows.cells.to_series() == "").fill_null(False)
+        body = rows.filter(below & written)
+    between = is_empty & below & (rows.lines < body.lines[-1]) & (rows.widths > 1)
+
+    names, columns, unnamed = [], [], []
+    for position, (name, cells) in enumerate(zip(header, body.cells, strict=False)):
+        if not name and _is_empty(cells.to_frame()).all():
+            continue
+        if not name and line:
+            unnamed.append(len(names))
+        names.append(name or f"column_{position + 1}")
+        columns.append(cells)
+    grid = Grid(
+        rows.source,
+        names,
+        columns,
+        body.lines,
+        rows.unit,
+        rows.separator,
+        unnamed=tuple(unnamed),
+        empty_lines=tuple(rows.lines.filter(between)),
+    )
+    _check_repeated_header(grid)
+    if options.header_line is None and not _count_known(names, expected):
+        _check_header_is_no_data(grid, line)
+    if options.totals_row is None:
+        check_totals_label(grid)
+    return grid
+
+
+def _is_empty(cells: pl.DataFrame) -> pl.Series:
+    """Which rows hold nothing but spaces. Most are ruled out by their first cell."""
+    rows = pl.int_range(cells.height, eager=True)
+    for column in cells:
+        rows = rows.filter(column.gather(rows).str.strip_chars().fill_null("") == "")
+        if rows.is_empty():
+            break
+    return pl.repeat(False, cells.height, eager=True).scatter(rows, True)
+
+
+def _top(rows: Rows, n_rows: int) -> list[list[str]]:
+    """The first rows' cells, tidied, with "" for an empty one."""
+    head = rows.cells.head(n_rows)
+    flat = tidy(pl.concat(head.get_columns(), rechunk=True)).fill_null("").to_list()
+    return [flat[row :: head.height] for row in range(head.height)]
+
+
+def _count_known(cells: Sequence[str], expected: Sequence[str]) -> int:
+    return len(set(map(fold, cells)) & set(map(fold, expected))) if expected else 0
+
+
+def _find_header(rows: Rows, expected: Sequence[str]) -> int:
+    """The line with the most expected names, or else the first that is no title."""
+    top = _top(rows, _TOP_ROWS)
+    known = [0]
+    for cells in top:
+        known.append(_count_known(cells, expected))
+        if known[-1] == len(expected):
+            break
+    if max(known):
+        return rows.lines[known.index(max(known)) - 1]
+
+    counts = [sum(map(bool, cells)) for cells in top]
+    for row, cells in enumerate(top):
+        after_break = row > 0 and rows.lines[row] > rows.lines[row - 1] + 1
+        above = max(counts[:row], default=0)
+        stands_out = 2 * above <= counts[row] or (after_break and above < counts[row])
+        names = pl.Series([cell for cell in cells if cell])
+        is_names = names.str.contains(LOOKS_LIKE_VALUE).sum() * 2 < len(names)
+        # A header is about as full as the fullest row; a title or a line of details is not.
+        is_full = 3 * counts[row] > 2 * max(counts) or counts[row] + (not cells[0]) >= max(counts)
+        if stands_out and is_names and is_full and cells not in top[row + 1 :]:
+            return rows.lines[row]
+    return rows.lines[0]
+
+
+def _read_header(rows: Rows, line: int) -> list[str]:
+    if line == 0:
+        return [""] * Counter(rows.widths.head(_TOP_ROWS)).most_common(1)[0][0]
+    header = rows.filter(rows.lines == line)
+    if header.lines.is_empty():
+        raise TableError(f"{rows.source} has nothing on {rows.unit} {line} to be its header.")
+    if header.widths[0] > rows.cells.width:
+        raise TableError(
+            f"{rows.source}, line {line}: the header has far more cells than the rows have.",
+            Fix("header_line", line + 1, "or wherever the header is"),
+        )
+    return _top(header, 1)[0][: header.widths[0]]
+
+
+def _check_widths(body: Rows, header: list[str], line: int, options: ReadOptions) -> None:
+    width = len(header)
+    n_named = max((at + 1 for at, name in enumerate(header) if name), default=width)
+    long = body.widths > width
+    if long.any():
+        # Spare separators are harmless, unless a row that ends in a gap could have been shifted.
+        could_shift = (_is_empty(body.cells[:, width - 1 : width]) & ~long).any()
+        if not could_shift:
+            long = ~_is_empty(body.cells[:, width:]) | (body.widths > body.cells.width)
+    ragged = long if options.fill_short_rows else long | (body.widths < n_named)
+    if not ragged.any():
+        return
+    row = ragged.arg_true()[0]
+    fixes = [Fix("skip_lines", [*options.skip_lines, body.lines[row]], "to leave it out")]
+    if not long[row]:
+        fixes.append(Fix("fill_short_rows", True, "if its last cells are gaps"))
+    if ragged.sum() * 2 > len(ragged):
+        other = "," if body.separator == ";" else ";"
+        fixes[0] = Fix("header_line", body.lines[0], f"if line {line} is not the header")
+        fixes.append(Fix("separator", other, f"if {body.separator!r} is not the separator"))
+    advice = f" A cell that holds {body.separator!r} needs quotes." if long[row] else ""
+    count = f"{body.widths[row]} cell{'s' if body.widths[row] > 1 else ''}"
+    raise TableError(
+        f"{body.source}, line {body.lines[row]} has {count}, but the header has {width}.{advice}",
+        *fixes,
+    )
+
+
+def _check_repeated_header(grid: Grid) -> None:
+    """Files that were joined end to end repeat their header."""
+    rows = pl.int_range(len(grid.lines), eager=True)
+    for position, (name, cells) in enumerate(zip(grid.names, grid.columns, strict=True)):
+        if position not in grid.unnamed:
+            rows = rows.filter(cells.gather(rows).str.strip_chars(" \ufeff") == name)
+        if rows.is_empty():
+            return
+    raise TableError(
+        f"{grid.place(rows[0])} repeats the header.",
+        Fix("skip_lines", grid.lines.gather(rows).head(20).to_list(), "to leave it out"),
+        Fix("header_line", 0, "if the file has no header"),
+    )
+
+
+def _check_header_is_no_data(grid: Grid, line: int) -> None:
+    """Refuse a header that has a number or date above every column of numbers or dates."""
+    suspect = False
+    like_values = pl.Series(grid.names).str.contains(LOOKS_LIKE_VALUE)
+    for position, cells in enumerate(grid.columns):
+        values = tidy(cells.head(_TOP_ROWS)).drop_nulls().str.contains(LOOKS_LIKE_VALUE)
+        if position not in grid.unnamed and values.sum() * 2 > len(values):
+            if not like_values[position] and grid.names[position].lower() not in ("na", "?"):
+                return
+            suspect |= like_values[position]
+    if suspect:
+        raise TableError(
+            f"{grid.source}, {grid.unit} {line} looks like data, not like column names.",
+            Fix("header_line", 0, "if the file has no header"),
+            Fix("header_line", line, "if these are the names"),
+        )

@@ -1,0 +1,61 @@
+"""Numbers as people write them. A cell that is no number becomes null."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from woodlot.io.tables.cells import without
+
+_EITHER_WAY = r"^[-+]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
+"""What reads as a number whether its point is a decimal mark or groups thousands."""
+
+
+def parse_plain(cells: pl.Series) -> pl.Series | None:
+    """The quick way for a column as programs write it; None if it needs a closer look."""
+    head = cells.head(1000).drop_nulls()
+    if head.cast(pl.Float64, strict=False).has_nulls():
+        return None
+    numbers = _cast(cells)
+    if numbers.null_count() > cells.null_count():
+        return None
+    if numbers.dtype.is_integer():
+        return numbers
+    return None if head.str.contains(_EITHER_WAY).all() else numbers.fill_nan(None)
+
+
+def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Read tidy text, given its decimal mark. Whole numbers stay exact, as far as 64 bits go."""
+    text = text.str.normalize("NFKC").str.replace("−", "-", literal=True)
+    currencies = text.str.extract(r"(\p{Sc})").drop_nulls()
+    if currencies.n_unique() == 1:
+        text = text.str.replace(r"^([-+(]?)\p{Sc} ?| ?\p{Sc}(\)?)$", "${1}${2}")
+    # Accountants write a negative number as (12.50) or 12.50-.
+    text = text.str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", "-${1}${2}")
+    is_percent = text.str.ends_with("%")
+    text = text.str.strip_suffix("%").str.strip_chars_end()
+
+    group = "[, '’]" if decimal == "." else "[. '’]"
+    # Thousands, or the lakhs and crores of 12,34,567.
+    whole = rf"[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}|\d*"
+    shape = rf"(?i)^[-+]?(({whole})([{decimal}]\d*)?(e[-+]?\d+)?|inf|infinity)$"
+    text = without(text, ~text.str.contains(shape))
+    text = text.str.replace_all(group, "").str.replace(",", ".", literal=True)
+    # Shifting the exponent gives 0.07 for 7%, where a division could miss by a bit.
+    return _cast((text + "e-2").zip_with(is_percent, text) if is_percent.any() else text)
+
+
+def are_codes(text: pl.Series, numbers: pl.Series) -> bool:
+    """Whether reading digits as numbers would lose some: 01234, or more than 64 bits."""
+    if numbers.dtype.is_integer():
+        return text.str.contains("^0[0-9]+$").any()
+    return text.head(100).str.contains("^[0-9]+$").all() and text.str.contains("^[0-9]+$").all()
+
+
+def _cast(text: pl.Series) -> pl.Series:
+    floats = text.cast(pl.Float64, strict=False)
+    if (floats.head(100) % 1 == 0).all():
+        for dtype in (pl.Int64, pl.UInt64):
+            integers = text.cast(dtype, strict=False)
+            if integers.null_count() == floats.null_count():
+                return integers
+    return floats

@@ -1,0 +1,127 @@
+"""Parsing a column whose cells could be read two ways: 1,234 or 01/02/2024."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import polars as pl
+
+from woodlot.io.tables.cells import tidy, values_only
+from woodlot.io.tables.dates import parse_dates
+from woodlot.io.tables.errors import Fix, TableError, quoted
+from woodlot.io.tables.grid import Grid
+from woodlot.io.tables.numbers import parse_numbers, parse_plain
+from woodlot.io.tables.options import ReadOptions
+
+_SAMPLE_ROWS = 1000
+_YEAR_LAST = r"(^| )\d\d?[-/.] ?\d\d?[-/.]"
+_Way = TypeVar("_Way", str, bool)
+
+
+class Parser:
+    """Settles a spelling by the option, else by the column, else by the file's other columns."""
+
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        self.grid = grid
+        self.options = options
+
+    def values(self, cells: pl.Series) -> pl.Series:
+        """The tidy text of a column of numbers, dates or booleans, with null for its gaps."""
+        return values_only(tidy(cells, self.options.gaps))
+
+    def plain_numbers(self, cells: pl.Series) -> pl.Series | None:
+        if self.options.decimal == "," or (self.options.gaps and self._has_own_gaps(cells)):
+            return None
+        return parse_plain(cells)
+
+    def _has_own_gaps(self, cells: pl.Series) -> bool:
+        return cells.is_in([gap.strip() for gap in self.options.gaps]).any()
+
+    def numbers(self, text: pl.Series) -> pl.Series:
+        if self.options.decimal is not None or not text.str.contains("[.,]").any():
+            return parse_numbers(text, self.options.decimal or ".")
+        point, comma = parse_numbers(text, "."), parse_numbers(text, ",")
+        row = _first_doubt(text, point, comma)
+        if row is None:
+            return min(point, comma, key=pl.Series.null_count)
+        marks = self._decimal_marks
+        # Semicolons are the separator where commas are decimal marks, and commas where points are.
+        separator = self.grid.separator
+        is_usual = separator == "," or (separator != ";" and "," not in text[row])
+        if (
+            marks == {"."}
+            or (is_usual and not marks)
+            or (separator is None and "," not in text[row])
+        ):
+            return point
+        if marks == {","} and separator != ",":
+            return comma
+        raise TableError(
+            f"{self._cell(text, row)} could be {point[row]} or {comma[row]}.",
+            Fix("decimal", ".", "for the first"),
+            Fix("decimal", ",", "for the second"),
+        )
+
+    def dates(self, text: pl.Series) -> pl.Series:
+        if self.options.day_first is not None or not text.str.contains(_YEAR_LAST).any():
+            return parse_dates(text, bool(self.options.day_first))
+        day, month = parse_dates(text, True), parse_dates(text, False)
+        row = _first_doubt(text, day, month)
+        if row is None:
+            return min(day, month, key=pl.Series.null_count)
+        if len(self._day_orders) == 1:
+            return day if True in self._day_orders else month
+        raise TableError(
+            f"{self._cell(text, row)} could have its day or its month first.",
+            Fix("day_first", True, "for the day"),
+            Fix("day_first", False, "for the month"),
+        )
+
+    def stray_error(
+        self, text: pl.Series, strays: pl.Series, expected: str, *fixes: Fix
+    ) -> TableError:
+        """The error for the cells, marked in `strays`, that are not what their column holds."""
+        row, n_others = strays.arg_true()[0], int(strays.sum()) - 1
+        problem = f"{self._cell(text, row)} is not {expected}"
+        problem += f", nor are {n_others:,} more of its cells." if n_others > 1 else "."
+        ways = [Fix("gaps", [*self.options.gaps, text[row]], "if it stands for a gap"), *fixes]
+        if row == 0 and not n_others and len(text) > 1 and not self.grid.is_typed:
+            lines = [*self.options.skip_lines, self.grid.lines[0]]
+            ways.insert(0, Fix("skip_lines", lines, "if the row holds units or a second header"))
+        return TableError(problem, *ways)
+
+    def _cell(self, text: pl.Series, row: int) -> str:
+        return f"{self.grid.place(row)}: {quoted(text[row])} in column {quoted(text.name)}"
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        return self._proven(r"\d[.,]\d", parse_numbers, (".", ","))
+
+    @cached_property
+    def _day_orders(self) -> set[bool]:
+        return self._proven(_YEAR_LAST, parse_dates, (True, False))
+
+    def _proven(
+        self, sign: str, parse: Callable[[pl.Series, _Way], pl.Series], ways: tuple[_Way, _Way]
+    ) -> set[_Way]:
+        """The ways of reading that some column of the file needs."""
+        proven = set()
+        for cells in self.grid.columns:
+            if cells.dtype != pl.String:
+                continue
+            sample = self.values(cells.gather_every(len(cells) // _SAMPLE_ROWS + 1)).drop_nulls()
+            if sample.str.contains(sign).any():
+                possible = [way for way in ways if not parse(sample, way).has_nulls()]
+                if len(possible) == 1:
+                    proven.add(possible[0])
+        return proven
+
+
+def _first_doubt(text: pl.Series, one: pl.Series, other: pl.Series) -> int | None:
+    """The first row on which two readings differ, if both are equally good for most cells."""
+    if one.null_count() != other.null_count() or 2 * one.count() < text.count():
+        return None
+    rows = (one != other).arg_true()
+    return rows[0] if len(rows) else None

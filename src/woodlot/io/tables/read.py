@@ -1,0 +1,170 @@
+"""Reading a table, for training or for a fitted model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import polars as pl
+
+from woodlot.data.column import Column
+from woodlot.io.tables.cells import unguard
+from woodlot.io.tables.conform import conform
+from woodlot.io.tables.errors import warn
+from woodlot.io.tables.infer import infer_columns
+from woodlot.io.tables.options import ReadOptions
+from woodlot.io.tables.parser import Parser
+from woodlot.io.tables.source import load_grid
+from woodlot.io.tables.totals import check_totals_sums
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    model: Any = None,
+    target: str | None = None,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    sheet: str | None = None,
+    header_line: int | None = None,
+    skip_lines: Collection[int] = (),
+    totals_row: bool | None = None,
+    fill_short_rows: bool = False,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    gaps: Collection[str] = (),
+    text: Collection[str] = (),
+    drop: Collection[str] = (),
+) -> pl.DataFrame:
+    """Read a CSV, TSV, Parquet or xlsx file, gzipped or not, into a polars data frame.
+
+    Most files need no option. Where one is ambiguous, the error names the option that settles it.
+
+    Parameters
+    ----------
+    path
+        The file, or "-" for standard input. Its content decides the format.
+    model
+        A fitted estimator. The result then has the model's columns, read as they were in
+        training, followed by `target` and the columns in `text`.
+    target
+        The column of true answers. It must be there, and is read as the model's classes.
+    encoding
+        The encoding of a text file.
+    separator
+        The character between cells. By default, whichever of , ; tab and | fits.
+    sheet
+        The name of the sheet, in a workbook with several.
+    header_line
+        The line with the column names, counted from 1; 0 if there is none.
+    skip_lines
+        The numbers of lines to leave out, such as a row of units.
+    totals_row
+        True to leave out the last row; False to keep it though it looks like totals.
+    fill_short_rows
+        Whether a row with too few cells ends in gaps.
+    decimal
+        The decimal mark, "." or ",".
+    day_first
+        Whether 01/02/2024 is the first of February.
+    gaps
+        Further cells that stand for a gap, such as "-999".
+    text
+        Columns to read as text, in which only empty cells and `gaps` are gaps.
+    drop
+        Columns to leave out unread.
+
+    Raises
+    ------
+    ValueError
+        If the table is ambiguous or damaged.
+    OSError
+        If the file cannot be opened.
+    """
+    options = ReadOptions(
+        encoding=encoding,
+        separator=separator,
+        sheet=sheet,
+        header_line=header_line,
+        skip_lines=skip_lines,
+        totals_row=totals_row,
+        fill_short_rows=fill_short_rows,
+        decimal=decimal,
+        day_first=day_first,
+        gaps=gaps,
+        text=text,
+        drop=drop,
+    )
+    if model is None:
+        return read_for_training(path, options, required=[] if target is None else [target])
+    if not hasattr(model, "model_"):
+        raise TypeError(f"model must be a fitted Woodlot estimator, not {model!r}.")
+    columns = list(model.model_.schema.columns)
+    if target is not None:
+        columns.append(target_column(model, target))
+    frame, kept = read_for_model(path, columns, options, keep=options.text)
+    return frame.with_columns(cells for cells in kept if cells.name not in frame.schema)
+
+
+def target_column(model: Any, name: str) -> Column:
+    """How to read a fitted estimator's target: as its classes, or else as numbers."""
+    if not hasattr(model, "classes_"):
+        return Column(name, "number")
+    if model.classes_.dtype.kind in "Mm":
+        return Column(name, "datetime" if model.classes_.dtype.kind == "M" else "duration")
+    return Column(name, "category", tuple(model.classes_.tolist()))
+
+
+def read_for_training(
+    path: str | os.PathLike[str], options: ReadOptions, *, required: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Every column that is not dropped, as what it seems to hold.
+
+    The `required` columns, such as the target, must be there, and come back under these spellings.
+    """
+    if both := [name for name in required if name in options.drop]:
+        raise ValueError(f"The column {both[0]!r} is needed, so it cannot be dropped.")
+    grid = load_grid(path, options)
+    spellings = {grid.names[position]: name for name, position in grid.find(required).items()}
+    frame = infer_columns(grid, options)
+    if options.totals_row is None and not grid.is_typed:
+        check_totals_sums(grid, frame)
+    return pl.DataFrame([cells.alias(spellings.get(cells.name, cells.name)) for cells in frame])
+
+
+def read_for_model(
+    path: str | os.PathLike[str],
+    columns: Sequence[Column],
+    options: ReadOptions,
+    *,
+    keep: Collection[str] = (),
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The `columns` as their schema says, and the `keep` columns as the file has them.
+
+    Both have every data row, in the file's order. No other column is parsed. An ignored column
+    that the file lacks is all gaps.
+    """
+    names = [column.name for column in columns]
+    if len(set(names)) < len(names):
+        raise ValueError(f"The column {names[-1]!r} cannot be both a feature and the target.")
+    needed = [column.name for column in columns if column.kind != "ignored"]
+    if both := [name for name in needed if name in options.drop]:
+        raise ValueError(f"The model needs the column {both[0]!r}, so it cannot be dropped.")
+    grid = load_grid(path, options, expected=needed)
+    positions = grid.find(needed, optional=names)
+    parser = Parser(grid, options)
+    absent = pl.repeat(None, len(grid.lines), dtype=pl.String, eager=True)
+    parsed = []
+    for column in columns:
+        cells = grid.columns[positions[column.name]] if column.name in positions else absent
+        parsed.append(conform(cells.alias(column.name), column, parser).alias(column.name))
+    frame = pl.DataFrame(parsed)
+    if options.totals_row is None and not grid.is_typed:
+        check_totals_sums(grid, frame)
+    if grid.empty_lines:
+        more = f", like {len(grid.empty_lines) - 1} more," if len(grid.empty_lines) > 1 else ""
+        warn(f"{grid.source}, {grid.unit} {grid.empty_lines[0]} is empty and{more} is left out.")
+
+    kept = [grid.columns[position].alias(name) for name, position in grid.find(keep).items()]
+    return frame, pl.DataFrame(kept if grid.is_typed else [unguard(cells) for cells in kept])

@@ -1,0 +1,108 @@
+"""From a path or standard input to the cells of its table, whatever the format."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from woodlot.io.tables.delimited import split_delimited
+from woodlot.io.tables.errors import Fix, TableError
+from woodlot.io.tables.grid import Grid
+from woodlot.io.tables.layout import lay_out
+from woodlot.io.tables.options import ReadOptions
+from woodlot.io.tables.workbook import read_sheet
+
+MAX_UNPACKED_BYTES = 2 << 30
+
+
+def load_grid(
+    path: str | os.PathLike[str], options: ReadOptions, expected: Sequence[str] = ()
+) -> Grid:
+    """The table in a file. The `expected` column names help to find its header."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a file's path or '-', not a {type(path).__name__}.")
+    source = "standard input" if path == "-" else os.fspath(path)
+    data = sys.stdin.buffer.read() if path == "-" else _read_file(Path(path).expanduser())
+    if data.startswith(b"\x1f\x8b"):
+        data = _gunzip(data, source)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise TableError(f"{source} is an old or encrypted workbook. Save it as xlsx or CSV.")
+    if data.startswith(b"PK\x03\x04"):
+        return lay_out(read_sheet(data, source, options), options, expected)
+    if options.sheet is not None:
+        raise TableError(f"{source} is not a workbook, so it has no sheet to choose.")
+    # A header may begin with PAR1 too, but then text follows, not a Thrift field.
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or data[4:5] == b"\x15"):
+        return _read_parquet(data, source, options)
+    data = _as_utf8(data, source, options.encoding)
+    return lay_out(split_delimited(data, source, options), options, expected)
+
+
+def _read_file(path: Path) -> bytes:
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name one table file.")
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise FileNotFoundError(f"There is no file {path}.") from None
+
+
+def _gunzip(data: bytes, source: str) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            # Seeking measures the content without holding it, so a refusal needs no memory.
+            size = file.seek(MAX_UNPACKED_BYTES + 1)
+            if size > MAX_UNPACKED_BYTES:
+                raise TableError(
+                    f"{source} unpacks to more than the limit of "
+                    f"{MAX_UNPACKED_BYTES / 2**30:g} GiB. Unpack it first, or save it as Parquet."
+                )
+            file.seek(0)
+            return file.read(size)
+    except (OSError, EOFError, zlib.error) as error:
+        raise TableError(f"{source} is a damaged gzip file: {error}.") from None
+
+
+def _as_utf8(data: bytes, source: str, encoding: str) -> bytes:
+    """The text without its byte-order mark, and with one kind of line end."""
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise TableError(f"There is no text encoding called {encoding!r}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise TableError(
+            f"{source}, line {line}: the text is not {encoding}.",
+            Fix("encoding", "cp1252", "for a Western Windows file"),
+            Fix("encoding", "utf-16", "for a spreadsheet's Unicode text, or another encoding"),
+        ) from None
+    if "\0" in text[:4]:
+        raise TableError(
+            f"{source} is not {encoding} text, Parquet or xlsx.",
+            Fix("encoding", "utf-16-le", "if it is UTF-16"),
+        )
+    data = text.removeprefix("\ufeff").encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _read_parquet(data: bytes, source: str, options: ReadOptions) -> Grid:
+    if options.header_line is not None or options.skip_lines or options.totals_row:
+        raise TableError(f"{source} is a Parquet file, which has no lines to choose or skip.")
+    try:
+        frame = pl.read_parquet(data)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise TableError(f"{source} cannot be read as Parquet: {reason}.") from None
+    # pandas stores an unnamed index under such a name. It is no column of the user's.
+    frame = frame.drop(pl.selectors.matches(r"^__index_level_\d+__$"))
+    if frame.is_empty():
+        raise TableError(f"{source} has no rows.")
+    lines = pl.int_range(1, frame.height + 1, eager=True)
+    return Grid(source, frame.columns, frame.get_columns(), lines, "row", is_typed=True)

@@ -1,0 +1,68 @@
+"""Writing a table whose text stays text when a spreadsheet opens it."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from woodlot.io.tables.cells import guard
+from woodlot.io.tables.dates import spell_durations
+from woodlot.io.tables.errors import quoted
+from woodlot.model.atomic import replacing
+
+_BATCH_CELLS = 1_000_000
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
+    """Write CSV to standard output, or to a file that is replaced only once all is written.
+
+    A name that ends in .parquet, .tsv, .csv.gz or .tsv.gz gives that format.
+    """
+    if path is None or path == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(_delimited(frame, ","))
+        sys.stdout.buffer.flush()
+        return
+    name = Path(path).name.lower()
+    if name.endswith((".xlsx", ".xls")):
+        raise ValueError(f"Cannot write the workbook {path}. Name a .csv or .parquet file.")
+    separator = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
+    with replacing(Path(path).expanduser()) as file:
+        if name.endswith((".parquet", ".pq")):
+            frame.write_parquet(file)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                packed.writelines(_delimited(frame, separator))
+        else:
+            file.writelines(_delimited(frame, separator))
+
+
+def _delimited(frame: pl.DataFrame, separator: str) -> Iterator[bytes]:
+    names = guard(pl.Series(frame.columns, dtype=pl.String))
+    safe = pl.DataFrame(
+        [_safe(cells).alias(name) for cells, name in zip(frame, names, strict=True)]
+    )
+    # An empty line would be skipped by most readers, and the rows below it would move up.
+    gap = '""' if safe.width == 1 else ""
+    step = _BATCH_CELLS // max(safe.width, 1) + 1
+    for start in range(0, max(safe.height, 1), step):
+        batch = safe.slice(start, step)
+        text = batch.write_csv(separator=separator, null_value=gap, include_header=start == 0)
+        yield text.encode()
+
+
+def _safe(cells: pl.Series) -> pl.Series:
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return guard(cells.cast(pl.String))
+    if cells.dtype == pl.Duration:
+        return spell_durations(cells)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        raise ValueError(
+            f"Column {quoted(cells.name)} holds {cells.dtype}, which CSV cannot. Write Parquet."
+        )
+    return cells
