@@ -63,21 +63,23 @@ void BinnedTable::fill(const Source& source, std::span<const Feature> features, 
                        int n_threads) {
   constexpr size_t kGroup = 32;
   n_threads = threads_for(double(source.n_rows) * double(features.size()) / 10, n_threads);
+  const auto binnings = std::span(binnings_).last(features.size());
+  const auto columns = std::span(columns_).last(features.size());
   std::vector<Ranker> rankers(features.size());
   parallel_for(features.size(), n_threads,
-               [&](size_t feature, int) { rankers[feature] = Ranker(binnings_[feature].edges); });
+               [&](size_t feature, int) { rankers[feature] = Ranker(binnings[feature].edges); });
 
   const auto bin_block = [&](size_t feature, size_t begin, size_t n) {
     double values[Ranker::kBlock];
     int32_t ranks[Ranker::kBlock];
     source.read(features[feature], begin, n, values);
     vectorised([&, n] {
-      if (binnings_[feature].categorical) {
+      if (binnings[feature].categorical) {
         for (size_t i = 0; i < n; ++i) ranks[i] = static_cast<int32_t>(values[i]) + 1;
       } else {
         rankers[feature].rank(values, n, ranks);
       }
-      columns_[feature].visit([&](auto* bins) { std::copy_n(ranks, n, bins + first_row + begin); });
+      columns[feature].visit([&](auto* bins) { std::copy_n(ranks, n, bins + first_row + begin); });
     });
   };
   const size_t n_groups = (features.size() + kGroup - 1) / kGroup;
@@ -124,10 +126,12 @@ void BinnedTable::plan_panels(int n_threads) {
     const size_t bytes = sparse ? 0 : columns_[feature].wide ? 2 : 1;
     if (panels_.empty() || panels_.back().stride + bytes > Panel::kMostBytes ||
         panels_.back().n_cells + n_bins > Panel::kMostCells) {
-      panels_.emplace_back().first_cell = first_cell_[feature];
+      panels_.emplace_back().first_feature = feature;
+      panels_.back().first_cell = first_cell_[feature];
       row_cost_ += lists_pay ? 3 + kListCost : 3;
     }
     Panel& panel = panels_.back();
+    panel.end_feature = feature + 1;
     panel.n_cells += n_bins;
     panel.stride += bytes;
     row_cost_ += sparse ? 1.0 - saving(feature) : 1.0;

@@ -29,6 +29,7 @@ struct BinColumn {
 struct Panel {
   static constexpr size_t kMostBytes = 32, kMostCells = 1 << 15;
 
+  int first_feature = 0, end_feature = 0;
   size_t first_cell = 0, n_cells = 0;
 
   // A row holds the 16-bit bins, then the 8-bit ones, padded to a power of two.

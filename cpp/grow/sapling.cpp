@@ -78,6 +78,7 @@ void Sapling::propose(int id, const Split& split) {
   Node& node = nodes_[id];
   node.cut = split.cut;
   node.gain = split.gain;
+  node.n_offered = static_cast<int32_t>(split.rank + 1);
   node.left = size();
   node.first_level = levels_.size();
   levels_.insert(levels_.end(), split.levels.begin(), split.levels.end());
@@ -159,7 +160,7 @@ Tree Sapling::harvest(std::span<const Binning> binnings, std::span<const double>
     if (settings_->record_offers) {
       draw.start(*this, id, static_cast<int>(binnings.size()));
       auto& offered = tree.offered.emplace_back();
-      while (std::ssize(offered) < node.n_offered) offered.push_back(draw.next());
+      while (draw.drawn() < std::max(draw.quota(), node.n_offered)) offered.push_back(draw.next());
     }
   }
   return tree;

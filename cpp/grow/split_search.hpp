@@ -21,14 +21,23 @@ class SplitSearch {
   // Replaces `best` if this feature has a better cut. `for_each_bin` visits, in ascending order, at
   // least the occupied bins after the gaps'.
   template <class ForEachBin>
-  void consider(int feature, const Binning& binning, const int64_t* histogram,
+  void consider(int feature, int rank, const Binning& binning, const int64_t* histogram,
                 ForEachBin for_each_bin, Split& best) {
+    rank_ = rank;
     const int n = load(histogram, for_each_bin);
     if (binning.categorical) {
       consider_sets(feature, histogram, n, best);
     } else {
       consider_thresholds(feature, histogram, n, best);
     }
+  }
+
+  void consider(int feature, int rank, const Binning& binning, const int64_t* histogram,
+                Split& best) {
+    const auto every_bin = [n_bins = size_t(binning.n_bins)](auto visit) {
+      for (size_t bin = 1; bin < n_bins; ++bin) visit(bin);
+    };
+    consider(feature, rank, binning, histogram, every_bin, best);
   }
 
  private:
@@ -92,7 +101,7 @@ class SplitSearch {
                                      gaps_left ? histogram : zeros_.data(), direction);
       score = std::max(score, found - gaps_left);
     }
-    if (score < 0 || (score & ~kPositionMask) <= best.score) return;
+    if (score < 0 || !best.loses_to(score & ~kPositionMask, rank_)) return;
     const auto position = static_cast<int>(kPositionMask - (score & kPositionMask));
     const int cut = position / 2;
     const Gaps gaps = !has_gaps ? Gaps::unseen : position % 2 ? Gaps::left : Gaps::right;
@@ -114,7 +123,7 @@ class SplitSearch {
       if (n > 2) {
         score = rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * settings_->set_discount);
       }
-      if ((score & ~kPositionMask) > best.score && accept(score, cut, zeros_.data(), best)) {
+      if (best.loses_to(score & ~kPositionMask, rank_) && accept(score, cut, zeros_.data(), best)) {
         record_set(feature, n, cut, best);
       }
     }
@@ -125,6 +134,7 @@ class SplitSearch {
     const double gain = std::bit_cast<double>(score) * gain_unit_ + gain_offset_;
     if (!(gain > least_gain_)) return false;
     best.score = score;
+    best.rank = rank_;
     best.gain = gain;
     best.left_sums.assign(layout().width, 0);
     for (int lane : lanes_) best.left_sums[lane] = side(lane, extra).left(cut);
@@ -145,6 +155,7 @@ class SplitSearch {
   const int64_t* totals_ = nullptr;
   double gain_unit_ = 0, gain_offset_ = 0, least_gain_ = 0;
   std::vector<int> lanes_;
+  int rank_ = 0;
 
   std::vector<uint16_t> bins_;
   std::vector<int64_t> running_, zeros_;

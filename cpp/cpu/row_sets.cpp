@@ -1,0 +1,62 @@
+#include "cpu/row_sets.hpp"
+
+#include <cstring>
+
+namespace woodlot {
+namespace {
+
+// Stable and without branches. Returns the count on the left.
+template <class GoesRight>
+size_t partition(Row* __restrict rows, size_t n, Row* __restrict spare, GoesRight goes_right) {
+  size_t n_right = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < n; ++i) {
+    const Row row = rows[i];
+    rows[i - n_right] = row;
+    spare[n_right] = row;
+    n_right += goes_right(row);
+  }
+  std::memcpy(rows + n - n_right, spare, n_right * sizeof(Row));
+  return n - n_right;
+}
+
+}  // namespace
+
+void RowSets::start(size_t n_rows, int most_shards) {
+  const size_t n_blocks = (n_rows + kBlock - 1) / kBlock;
+  n_rows_ = n_rows;
+  n_shards_ = std::clamp<size_t>(n_blocks / 2, 1, most_shards);
+  shard_size_ = (n_blocks + n_shards_ - 1) / n_shards_ * kBlock;
+  rows_.reserve(n_shards_ * shard_size_);
+  spare_.reserve(n_shards_ * shard_size_);
+  make_room(1);
+}
+
+void RowSets::divide(const BinnedTable& table, const Rule& rule, int node, int left, int right,
+                     size_t shard, std::vector<uint8_t>& marks) {
+  const Range range = ranges_[node * n_shards_ + shard];
+  const size_t start = shard * shard_size_ + range.begin, n = range.end - range.begin;
+  Row *const rows = rows_.data() + start, *const spare = spare_.data() + start;
+  const BinColumn& column = table.column(rule.feature, n * n_shards_);
+  const size_t stride = column.stride;
+  const size_t n_left = column.visit([&](const auto* bins) {
+    if (const Binning& binning = table.binnings()[rule.feature]; binning.categorical) {
+      if (std::ssize(marks) < binning.n_bins) marks.resize(binning.n_bins);
+      for (uint16_t level : rule.levels) marks[level + rule.level_to_bin] = 1;
+      const auto goes_right = [=, marked = marks.data(), flip = !rule.gap_left](Row row) {
+        return size_t(marked[bins[row * stride]] ^ flip);
+      };
+      const size_t count = partition(rows, n, spare, goes_right);
+      for (uint16_t level : rule.levels) marks[level + rule.level_to_bin] = 0;
+      return count;
+    }
+    // Taking one away wraps the gaps' bin round to the top.
+    const uint32_t shift = !rule.gap_left, last = rule.last_left - shift;
+    return partition(rows, n, spare, [=](Row row) { return bins[row * stride] - shift > last; });
+  });
+  const auto middle = static_cast<uint32_t>(range.begin + n_left);
+  ranges_[left * n_shards_ + shard] = {range.begin, middle};
+  ranges_[right * n_shards_ + shard] = {middle, range.end};
+}
+
+}  // namespace woodlot
