@@ -51,8 +51,8 @@ def levels_only(text: pl.Series) -> pl.Series:
     if not is_na.any():
         return text
     # Among codes, NA is Namibia or North America.
-    others = text.filter(~is_na).unique()
-    is_code = others.str.contains("^[A-Z]{2,5}$") & ~others.is_in(["YES", "MALE", "TRUE"])
+    others = text.filter(~is_na).drop_nulls().unique()
+    is_code = others.str.contains("^([A-Z]{2}|EMEA|APAC|LATAM)$")
     return text if len(others) and is_code.all() else without(text, is_na)
 
 

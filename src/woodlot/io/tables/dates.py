@@ -17,7 +17,7 @@ _MOMENT = (
 )
 _MONTH = (
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-    r"(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?"
+    r"(?:uary|ruary|ch|il|ember|e|y|ust|tember|t|ober)?"
 )
 _DURATION = (
     r"^(?:(?<days>-?[0-9]{1,6}) days?,? ?\+?)?"
@@ -46,8 +46,8 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
 def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
     # Two-digit years need a shape that a version number, such as 1.2.10, does not have.
     text = without(text, text.str.contains(r"^(\d[-.]\d\d?|\d\d[-.]\d)[-.]\d\d$"))
-    text = text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}").str.replace(_MONTH, "${1}")
-    day = pl.first().str.replace_all(r"[-/., ]+", " ")
+    text = text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}").str.replace(_MONTH, " ${1} ")
+    day = pl.first().str.replace_all(r"[-/., 年月日]+", " ").str.strip_chars()
     order = "%d %m" if day_first else "%m %d"
     layouts = {
         r"\d{4} \d\d? \d\d?": "%Y %m %d",

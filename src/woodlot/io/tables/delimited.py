@@ -85,7 +85,8 @@ def _choose_separator(lines: pl.Series, source: str, header_line: int | None) ->
 def _split_irregular(data: bytes, source: str, separator: str, width: int) -> Rows:
     """Split a file with line breaks in cells, inch marks, or spaces round its quotes."""
     records = _records(data, source, separator)
-    batches, lines, widths = [], [], []
+    batches: list[pl.DataFrame] = []
+    lines, widths = [], []
     field_limit = csv.field_size_limit(2**31 - 1)
     try:
         while batch := list(islice(records, max(_BATCH_CELLS // width, _SAMPLE_ROWS))):
@@ -103,7 +104,9 @@ def _split_irregular(data: bytes, source: str, separator: str, width: int) -> Ro
 
 def _records(data: bytes, source: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     # Strict parsing catches a quote that swallows rows, but also a space after a closing quote.
-    data = re.sub(rb'"(?<!"") +(?=%b|\n|\Z)' % re.escape(separator.encode()), b'"', data)
+    if separator != " ":
+        cell = rb'(?<![^\n%b])( *"(?:[^"]++|"")*+") *' % re.escape(separator.encode())
+        data = re.sub(cell, rb"\1", data)
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
     reader = csv.reader(text, delimiter=separator, skipinitialspace=separator != " ", strict=True)
     line = 1

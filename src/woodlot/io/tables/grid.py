@@ -55,6 +55,14 @@ class Grid:
     empty_lines: tuple[int, ...] = ()
     """Rows of empty cells that stood between data rows."""
 
+    def __post_init__(self) -> None:
+        for name in self.names:
+            if name.startswith("^") and name.endswith("$"):
+                raise TableError(
+                    f"{self.source}: polars takes the column name {quoted(name)} for a pattern. "
+                    "Rename it, without the ^ or the $."
+                )
+
     def place(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.lines[row]}"
 

@@ -17,6 +17,11 @@ from woodlot.io.tables.parser import Parser
 
 _FEW_LEVELS = 20
 """A column with no more distinct values than this loses little by being read as text."""
+_WITH_UNIT = (
+    r"^[-+]?(\d[\d.,]*\s?[\p{L}\p{So}\p{Sc}][^\d\s]{0,9}"
+    r"|\p{L}{0,3}\p{Sc}\s?[\d.,]+|[A-Z]{3}\s[\d.,]+[.,]\d\d)$"
+)
+_LIKE_DATE = r"^\S*\s?(\d{4}-\d\d-\d\d\b|\b\d\d?\.? (de )?\p{L}+\.? (de )?\d{4}$)|\d:\d\d.* \d{4}$"
 
 
 def infer_columns(grid: Grid, options: ReadOptions) -> pl.DataFrame:
@@ -33,6 +38,7 @@ def infer_columns(grid: Grid, options: ReadOptions) -> pl.DataFrame:
             f"{grid.source} has more than one column named {listed(repeated)}. "
             "Give each a name of its own.",
             Fix("drop", [*options.drop, *repeated], "to leave them all out"),
+            Fix("header_line", grid.lines[0], "if the names are there"),
         )
 
     parser = Parser(grid, options)
@@ -60,14 +66,16 @@ def _infer(cells: pl.Series, parser: Parser) -> pl.Series:
     if numbers is not None and numbers.count() and not are_codes(cells, numbers):
         return numbers
     text = tidy(cells, parser.options.gaps)
-    values = values_only(text)
-    if not values.count():
+    distinct = values_only(text.unique(maintain_order=True)).drop_nulls()
+    if distinct.is_empty():
         levels = levels_only(text)
         return levels if levels.count() else levels.cast(pl.Float64)
-    if values.str.contains("(?i)^(true|false)$").all():
-        return parse_booleans(values)
-    if 2 * values.str.contains(r"\d|(?i)^[-+]?inf").sum() >= values.count():
-        parsed = _infer_values(values, parser)
+    if distinct.str.contains("(?i)^(true|false)$").all():
+        return parse_booleans(text)
+    # A sample saves parsing a column as what it plainly is not.
+    sample = distinct.gather_every(len(distinct) // 1000 + 1)
+    if sample.str.contains(r"\d|(?i)^[-+]?inf").any():
+        parsed = _infer_values(values_only(text), sample, parser)
         if parsed is not None:
             return parsed
     levels = levels_only(text)
@@ -75,52 +83,80 @@ def _infer(cells: pl.Series, parser: Parser) -> pl.Series:
     return levels
 
 
-def _infer_values(values: pl.Series, parser: Parser) -> pl.Series | None:
+def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Series | None:
     """The column as numbers, dates, times or durations; None if it is text."""
-    sample = values.drop_nulls().gather_every(values.count() // 1000 + 1)
+    as_levels = Fix("text", [*parser.options.text, values.name], "if the column is text")
     best, expected = values.clear(len(values)), ""
     for name, sign, parse in (
         ("a number", r"(?i)^[^\p{L}:/]*(e[-+]?\d+|inf|infinity)?$", parser.numbers),
-        ("a date", r"\d[-/., ]+\w+[-/., ]+\d|^\p{L}+\.? \d", parser.dates),
+        ("a date", r"\d[-/., ]+\w+[-/., ]+\d|^\p{L}+\.? \d|\d\p{L}+\d", parser.dates),
         ("a time of day", r"^\d+:\d", parse_times),
         ("a duration", r"^-?\d+(:\d| day.*:)", parse_durations),
     ):
-        # The sample only saves parsing a column as what it plainly is not.
         if 4 * sample.str.contains(sign).sum() < len(sample):
             continue
         parsed = parse(values)
         if parsed.dtype.is_numeric() and are_codes(values, parsed):
+            _warn_of_rare_codes(values, parser, as_levels)
             return None
         if parsed.count() == values.count():
             return parsed
         if parsed.count() > best.count():
             best, expected = parsed, name
 
-    as_levels = Fix("text", [*parser.options.text, values.name], "if the column is text")
-    if 2 * best.count() < values.count():
+    # A word for a gap may fill most of the rows, but it is only one of the distinct cells.
+    is_varied = best.n_unique() > max(_FEW_LEVELS, values.n_unique() // 2)
+    if 2 * best.count() < values.count() and not is_varied:
         _check_units(values, parser, as_levels)
+        _warn_of_unread_dates(values, parser, as_levels)
         return None
     strays = best.is_null() & values.is_not_null()
     error = parser.stray_error(values, strays, expected, as_levels)
-    is_rare = strays.sum() <= max(2, values.count() // 100)
-    is_marker = values.filter(strays).n_unique() <= 5 and best.n_unique() > _FEW_LEVELS
-    if is_rare or is_marker:
+    if _are_rare(strays, values) or (is_varied and values.filter(strays).n_unique() <= 5):
         raise error
     # Tickets and diagnoses are often digits, but many are not.
     warn(f"{error.problem} The column is read as text.", *error.fixes)
     return None
 
 
+def _are_rare(marked: pl.Series, values: pl.Series) -> bool:
+    return 0 < marked.sum() <= max(2, values.count() // 100)
+
+
+def _warn_of_rare_codes(values: pl.Series, parser: Parser, as_levels: Fix) -> None:
+    codes = values.str.contains("^(0[0-9]+|[0-9]{20,})$")
+    if _are_rare(codes, values) and values.n_unique() > _FEW_LEVELS:
+        warn(
+            f"{parser.cell(values, codes.arg_true()[0])} would lose digits as a number, so the "
+            "whole column is read as text. Mend the cell if the column holds numbers.",
+            as_levels,
+        )
+
+
 def _check_units(values: pl.Series, parser: Parser, as_levels: Fix) -> None:
-    """Refuse measurements that would become levels because of a unit: 12.5 kg."""
-    units = values.str.extract(r"^[-+]?\d[\d.,]* ?([\p{L}°][^\d\s]{0,9})$")
+    """Refuse measurements that would become levels because of a unit: 12.5 kg, R$ 5,50."""
     n_levels = values.drop_nulls().n_unique()
-    is_varied = n_levels > _FEW_LEVELS or n_levels == values.count() > 2
-    if is_varied and 2 * units.count() > values.count() and units.drop_nulls().n_unique() <= 2:
-        row = units.is_not_null().arg_true()[0]
+    if n_levels <= _FEW_LEVELS and not n_levels == values.count() > 2:
+        return
+    has_unit = values.str.contains(_WITH_UNIT)
+    if 2 * has_unit.sum() <= values.count():
+        return
+    # Seats and flats, 12A or 3F, have many letters and no fractions.
+    units = values.filter(has_unit).str.replace_all(r"[-+\d., ]", "")
+    if units.n_unique() <= 2 or values.filter(has_unit).str.contains(r"\d[.,]\d|\p{Sc}").any():
         raise TableError(
-            f"{parser.grid.place(row)}: {quoted(values[row])} in column {quoted(values.name)} is a "
-            "number with a unit. Move the unit to the header to have numbers.",
+            f"{parser.cell(values, has_unit.arg_true()[0])} is a number with a unit. "
+            "To have numbers, use one unit and move it to the header.",
+            as_levels,
+        )
+
+
+def _warn_of_unread_dates(values: pl.Series, parser: Parser, as_levels: Fix) -> None:
+    like_dates = values.str.contains(_LIKE_DATE)
+    if 2 * like_dates.sum() > values.count():
+        warn(
+            f"{parser.cell(values, like_dates.arg_true()[0])} looks like a date, but is read as "
+            "text. Write dates as 2024-01-31 or 2024-01-31 08:30:00+01:00.",
             as_levels,
         )
 

@@ -28,6 +28,8 @@ def lay_out(rows: Rows, options: ReadOptions, expected: Sequence[str]) -> Grid:
         line = _find_header(filled, expected)
     header = _read_header(filled, line)
     body = filled.filter(filled.lines > line)
+    if options.totals_row is not False and len(header) > 1:
+        _check_notes(body, rows.lines.filter(is_empty), options)
     if options.totals_row:
         body = body.filter(body.lines < (body.lines.last() or 0))
     if body.lines.is_empty():
@@ -41,7 +43,8 @@ def lay_out(rows: Rows, options: ReadOptions, expected: Sequence[str]) -> Grid:
         body = rows.filter(below & written)
     between = is_empty & below & (rows.lines < body.lines[-1]) & (rows.widths > 1)
 
-    names, columns, unnamed = [], [], []
+    names: list[str] = []
+    columns, unnamed = [], []
     for position, (name, cells) in enumerate(zip(header, body.cells, strict=False)):
         if not name and _is_empty(cells.to_frame()).all():
             continue
@@ -61,9 +64,10 @@ def lay_out(rows: Rows, options: ReadOptions, expected: Sequence[str]) -> Grid:
     )
     _check_repeated_header(grid)
     if options.header_line is None and not _count_known(names, expected):
-        _check_header_is_no_data(grid, line)
-    if options.totals_row is None:
-        check_totals_label(grid)
+        _check_header_is_no_data(header, _top(body, _TOP_ROWS), grid, line)
+    _check_dashes(body, options)
+    if options.totals_row is not False:
+        check_totals_label(grid, options)
     return grid
 
 
@@ -88,6 +92,10 @@ def _count_known(cells: Sequence[str], expected: Sequence[str]) -> int:
     return len(set(map(fold, cells)) & set(map(fold, expected))) if expected else 0
 
 
+def _count_values(cells: Sequence[str]) -> int:
+    return int(pl.Series(cells, dtype=pl.String).str.contains(LOOKS_LIKE_VALUE).sum())
+
+
 def _find_header(rows: Rows, expected: Sequence[str]) -> int:
     """The line with the most expected names, or else the first that is no title."""
     top = _top(rows, _TOP_ROWS)
@@ -104,13 +112,19 @@ def _find_header(rows: Rows, expected: Sequence[str]) -> int:
         after_break = row > 0 and rows.lines[row] > rows.lines[row - 1] + 1
         above = max(counts[:row], default=0)
         stands_out = 2 * above <= counts[row] or (after_break and above < counts[row])
-        names = pl.Series([cell for cell in cells if cell])
-        is_names = names.str.contains(LOOKS_LIKE_VALUE).sum() * 2 < len(names)
+        is_names = 2 * _count_values(cells) < counts[row]
         # A header is about as full as the fullest row; a title or a line of details is not.
         is_full = 3 * counts[row] > 2 * max(counts) or counts[row] + (not cells[0]) >= max(counts)
-        if stands_out and is_names and is_full and cells not in top[row + 1 :]:
+        if stands_out and is_names and is_full and not _recurs(cells, top[row + 1 :]):
             return rows.lines[row]
     return rows.lines[0]
+
+
+def _recurs(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether most cells come again in their own columns, as levels do and names do not."""
+    columns = zip(*below, strict=True)
+    again = sum(bool(cell) and cell in column for cell, column in zip(cells, columns, strict=False))
+    return 2 * again > sum(map(bool, cells))
 
 
 def _read_header(rows: Rows, line: int) -> list[str]:
@@ -140,7 +154,8 @@ def _check_widths(body: Rows, header: list[str], line: int, options: ReadOptions
     if not ragged.any():
         return
     row = ragged.arg_true()[0]
-    fixes = [Fix("skip_lines", [*options.skip_lines, body.lines[row]], "to leave it out")]
+    lines = body.lines.filter(ragged).head(10)
+    fixes = [Fix("skip_lines", [*options.skip_lines, *lines], "to leave such rows out")]
     if not long[row]:
         fixes.append(Fix("fill_short_rows", True, "if its last cells are gaps"))
     if ragged.sum() * 2 > len(ragged):
@@ -170,19 +185,47 @@ def _check_repeated_header(grid: Grid) -> None:
     )
 
 
-def _check_header_is_no_data(grid: Grid, line: int) -> None:
-    """Refuse a header that has a number or date above every column of numbers or dates."""
-    suspect = False
-    like_values = pl.Series(grid.names).str.contains(LOOKS_LIKE_VALUE)
-    for position, cells in enumerate(grid.columns):
-        values = tidy(cells.head(_TOP_ROWS)).drop_nulls().str.contains(LOOKS_LIKE_VALUE)
-        if position not in grid.unnamed and values.sum() * 2 > len(values):
-            if not like_values[position] and grid.names[position].lower() not in ("na", "?"):
+def _check_header_is_no_data(
+    header: list[str], below: list[list[str]], grid: Grid, line: int
+) -> None:
+    """Refuse a header that has no name above any column of numbers or dates."""
+    suspect = _recurs(header, below)
+    like_values = pl.Series(header).str.contains(LOOKS_LIKE_VALUE)
+    for name, like_value, cells in zip(header, like_values, zip(*below, strict=True), strict=False):
+        if name and 2 * _count_values(cells) > sum(map(bool, cells)):
+            if not like_value and name.lower() not in ("na", "n/a", "nan", "?"):
                 return
-            suspect |= like_values[position]
+            suspect |= like_value
     if suspect:
         raise TableError(
             f"{grid.source}, {grid.unit} {line} looks like data, not like column names.",
             Fix("header_line", 0, "if the file has no header"),
             Fix("header_line", line, "if these are the names"),
+        )
+
+
+def _check_dashes(body: Rows, options: ReadOptions) -> None:
+    """A rule under the header, or a row of units that has none, would be a row of gaps."""
+    cells = set(_top(body, 1)[0]).difference(["", *options.gaps])
+    if cells and body.cells.width > 1 and not "".join(cells).strip("-–—=:"):
+        raise TableError(
+            f"{body.source}, {body.unit} {body.lines[0]} holds only dashes.",
+            Fix("skip_lines", [*options.skip_lines, body.lines[0]], "for units or a rule"),
+            Fix("gaps", [*options.gaps, *sorted(cells)], "if it is a row of gaps"),
+        )
+
+
+def _check_notes(body: Rows, empty_lines: pl.Series, options: ReadOptions) -> None:
+    """Refuse lone texts that an empty row sets apart from the table's end."""
+    breaks = empty_lines.filter(empty_lines < (body.lines.last() or 0))
+    if breaks.is_empty() or breaks[-1] < body.lines[0]:
+        return
+    tail = body.filter(body.lines > breaks[-1])
+    if len(tail.lines) <= _TOP_ROWS and all(
+        sum(map(bool, cells)) == 1 and not _count_values(cells) for cells in _top(tail, _TOP_ROWS)
+    ):
+        raise TableError(
+            f"{body.source}, {body.unit} {tail.lines[0]} looks like a note under the table.",
+            Fix("skip_lines", [*options.skip_lines, *tail.lines], "to leave it out"),
+            Fix("totals_row", False, "if it is data"),
         )

@@ -20,11 +20,13 @@ def parse_plain(cells: pl.Series) -> pl.Series | None:
         return None
     if numbers.dtype.is_integer():
         return numbers
-    return None if head.str.contains(_EITHER_WAY).all() else numbers.fill_nan(None)
+    return None if head.str.contains(_EITHER_WAY).all() else numbers
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Read tidy text, given its decimal mark. Whole numbers stay exact, as far as 64 bits go."""
+    # Normalising makes wide digits and narrow spaces plain, but would make 10³ into 103.
+    text = without(text, text.str.contains(r"\p{No}"))
     text = text.str.normalize("NFKC").str.replace("−", "-", literal=True)
     currencies = text.str.extract(r"(\p{Sc})").drop_nulls()
     if currencies.n_unique() == 1:
@@ -52,7 +54,7 @@ def are_codes(text: pl.Series, numbers: pl.Series) -> bool:
 
 
 def _cast(text: pl.Series) -> pl.Series:
-    floats = text.cast(pl.Float64, strict=False)
+    floats = text.cast(pl.Float64, strict=False).fill_nan(None)
     if (floats.head(100) % 1 == 0).all():
         for dtype in (pl.Int64, pl.UInt64):
             integers = text.cast(dtype, strict=False)

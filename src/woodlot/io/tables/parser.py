@@ -10,13 +10,14 @@ import polars as pl
 
 from woodlot.io.tables.cells import tidy, values_only
 from woodlot.io.tables.dates import parse_dates
-from woodlot.io.tables.errors import Fix, TableError, quoted
+from woodlot.io.tables.errors import Fix, TableError, quoted, warn
 from woodlot.io.tables.grid import Grid
 from woodlot.io.tables.numbers import parse_numbers, parse_plain
 from woodlot.io.tables.options import ReadOptions
 
 _SAMPLE_ROWS = 1000
 _YEAR_LAST = r"(^| )\d\d?[-/.] ?\d\d?[-/.]"
+_SHORT_ISO = r"^\d\d-(0[1-9]|1[0-2])-([0-2]\d|3[01])( |$)"
 _Way = TypeVar("_Way", str, bool)
 
 
@@ -45,54 +46,87 @@ class Parser:
         point, comma = parse_numbers(text, "."), parse_numbers(text, ",")
         row = _first_doubt(text, point, comma)
         if row is None:
-            return min(point, comma, key=pl.Series.null_count)
-        marks = self._decimal_marks
+            return self._fuller(text, point, comma, "decimal mark")
+        marks, separator = self._decimal_marks, self.grid.separator
         # Semicolons are the separator where commas are decimal marks, and commas where points are.
-        separator = self.grid.separator
         is_usual = separator == "," or (separator != ";" and "," not in text[row])
-        if (
-            marks == {"."}
-            or (is_usual and not marks)
-            or (separator is None and "," not in text[row])
-        ):
+        if marks == {"."} or (is_usual and not marks):
             return point
-        if marks == {","} and separator != ",":
+        # A sheet's stored numbers come with points, whatever its text has.
+        if marks == {","} and separator not in (",", None):
             return comma
         raise TableError(
-            f"{self._cell(text, row)} could be {point[row]} or {comma[row]}.",
+            f"{self.cell(text, row)} could be {point[row]} or {comma[row]}.",
             Fix("decimal", ".", "for the first"),
             Fix("decimal", ",", "for the second"),
         )
 
     def dates(self, text: pl.Series) -> pl.Series:
+        dates = self._dates(text)
+        # Spreadsheets read the years 30 to 68 as 19xx, and most programs as 20xx.
+        is_late = dates.dt.year().is_between(2030, 2068)
+        if is_late.any() and len(rows := (is_late & ~text.str.contains(r"\d{4}")).arg_true()):
+            warn(
+                f"{self.cell(text, rows[0])} is read as the year {dates[rows[0]].year}. "
+                "Write its century if another is meant."
+            )
+        return dates
+
+    def _dates(self, text: pl.Series) -> pl.Series:
         if self.options.day_first is not None or not text.str.contains(_YEAR_LAST).any():
             return parse_dates(text, bool(self.options.day_first))
         day, month = parse_dates(text, True), parse_dates(text, False)
+        if text.str.contains(_SHORT_ISO).all():
+            raise TableError(
+                f"{self.cell(text, text.is_not_null().arg_true()[0])} could have its year first "
+                "or last. If first, write it with four digits.",
+                Fix("day_first", True, "for day, month, year"),
+                Fix("day_first", False, "for month, day, year"),
+            )
         row = _first_doubt(text, day, month)
         if row is None:
-            return min(day, month, key=pl.Series.null_count)
+            return self._fuller(text, day, month, "order of day and month")
         if len(self._day_orders) == 1:
             return day if True in self._day_orders else month
         raise TableError(
-            f"{self._cell(text, row)} could have its day or its month first.",
+            f"{self.cell(text, row)} could have its day or its month first.",
             Fix("day_first", True, "for the day"),
             Fix("day_first", False, "for the month"),
         )
+
+    def _fuller(self, text: pl.Series, one: pl.Series, other: pl.Series, way: str) -> pl.Series:
+        """The reading that fits more cells, unless the rest all need the other."""
+        more, fewer = sorted((one, other), key=pl.Series.null_count)
+        rows = (more.is_null() & text.is_not_null()).arg_true()
+        if len(rows) and not fewer.gather(rows).has_nulls():
+            raise TableError(
+                f"{self.cell(text, rows[0])} has another {way} than the cells round it. "
+                "Write them all one way."
+            )
+        return more
 
     def stray_error(
         self, text: pl.Series, strays: pl.Series, expected: str, *fixes: Fix
     ) -> TableError:
         """The error for the cells, marked in `strays`, that are not what their column holds."""
-        row, n_others = strays.arg_true()[0], int(strays.sum()) - 1
-        problem = f"{self._cell(text, row)} is not {expected}"
-        problem += f", nor are {n_others:,} more of its cells." if n_others > 1 else "."
-        ways = [Fix("gaps", [*self.options.gaps, text[row]], "if it stands for a gap"), *fixes]
-        if row == 0 and not n_others and len(text) > 1 and not self.grid.is_typed:
-            lines = [*self.options.skip_lines, self.grid.lines[0]]
-            ways.insert(0, Fix("skip_lines", lines, "if the row holds units or a second header"))
+        rows = strays.arg_true()
+        problem = f"{self.cell(text, rows[0])} is not {expected}"
+        problem += f", nor are {len(rows) - 1:,} more of its cells." if len(rows) > 2 else "."
+        ways = [Fix("gaps", [*self.options.gaps, text[rows[0]]], "if it stands for a gap"), *fixes]
+        if len(rows) < min(len(text), 4) and not self.grid.is_typed:
+            lines = self.grid.lines.gather(rows).to_list()
+            skipped = [*self.options.skip_lines, *lines]
+            if rows[-1] == len(rows) - 1:
+                ways[:0] = [
+                    Fix("skip_lines", skipped, "for units or a second header"),
+                    Fix("header_line", lines[-1], "if the names are there"),
+                ]
+            elif rows[0] == len(text) - len(rows):
+                ways.insert(0, Fix("skip_lines", skipped, "for a note or totals"))
         return TableError(problem, *ways)
 
-    def _cell(self, text: pl.Series, row: int) -> str:
+    def cell(self, text: pl.Series, row: int) -> str:
+        """A cell and its place, as a message names them."""
         return f"{self.grid.place(row)}: {quoted(text[row])} in column {quoted(text.name)}"
 
     @cached_property

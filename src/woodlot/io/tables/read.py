@@ -16,7 +16,7 @@ from woodlot.io.tables.infer import infer_columns
 from woodlot.io.tables.options import ReadOptions
 from woodlot.io.tables.parser import Parser
 from woodlot.io.tables.source import load_grid
-from woodlot.io.tables.totals import check_totals_sums
+from woodlot.io.tables.totals import check_totals
 
 
 def read_table(
@@ -61,7 +61,7 @@ def read_table(
     skip_lines
         The numbers of lines to leave out, such as a row of units.
     totals_row
-        True to leave out the last row; False to keep it though it looks like totals.
+        True to leave out the last row; False to keep rows that look like totals or notes.
     fill_short_rows
         Whether a row with too few cells ends in gaps.
     decimal
@@ -123,13 +123,12 @@ def read_for_training(
 
     The `required` columns, such as the target, must be there, and come back under these spellings.
     """
-    if both := [name for name in required if name in options.drop]:
-        raise ValueError(f"The column {both[0]!r} is needed, so it cannot be dropped.")
     grid = load_grid(path, options)
     spellings = {grid.names[position]: name for name, position in grid.find(required).items()}
     frame = infer_columns(grid, options)
-    if options.totals_row is None and not grid.is_typed:
-        check_totals_sums(grid, frame)
+    if both := [name for name in spellings if name not in frame.schema]:
+        raise ValueError(f"The column {both[0]!r} is needed, so it cannot be dropped.")
+    check_totals(grid, frame, options)
     return pl.DataFrame([cells.alias(spellings.get(cells.name, cells.name)) for cells in frame])
 
 
@@ -160,8 +159,7 @@ def read_for_model(
         cells = grid.columns[positions[column.name]] if column.name in positions else absent
         parsed.append(conform(cells.alias(column.name), column, parser).alias(column.name))
     frame = pl.DataFrame(parsed)
-    if options.totals_row is None and not grid.is_typed:
-        check_totals_sums(grid, frame)
+    check_totals(grid, frame, options)
     if grid.empty_lines:
         more = f", like {len(grid.empty_lines) - 1} more," if len(grid.empty_lines) > 1 else ""
         warn(f"{grid.source}, {grid.unit} {grid.empty_lines[0]} is empty and{more} is left out.")

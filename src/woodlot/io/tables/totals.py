@@ -1,4 +1,4 @@
-"""Noticing a totals row under a table, by its label or by its sums."""
+"""Noticing a row of totals, by its label or by its sums."""
 
 from __future__ import annotations
 
@@ -7,22 +7,34 @@ import math
 import polars as pl
 
 from woodlot.io.tables.cells import LOOKS_LIKE_VALUE, tidy
-from woodlot.io.tables.errors import Fix, TableError, listed
+from woodlot.io.tables.errors import Fix, TableError, listed, quoted
 from woodlot.io.tables.grid import Grid
+from woodlot.io.tables.options import ReadOptions
 
-_TOTAL = r"(?i)^(grand ?|sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean) ?:?$"
+_TOTAL = r"(?i)^(grand ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean) ?(:|\(.*\))?$"
+_SUBTOTAL = r"(?i)^sub[- ]?totals?\b"
 
 
-def check_totals_label(grid: Grid) -> None:
-    last = tidy(pl.Series([cells[-1] for cells in grid.columns], dtype=pl.String))
-    if len(grid.lines) < 3 or not last.str.contains(LOOKS_LIKE_VALUE).any():
+def check_totals_label(grid: Grid, options: ReadOptions) -> None:
+    """Refuse a first or last row of numbers that alone is labelled as totals."""
+    if len(grid.lines) < 3:
         return
-    for position in last.str.contains(_TOTAL).arg_true():
-        if (tidy(grid.columns[position]) == last[position]).sum() == 1:
-            raise _totals_error(grid, f"it says {last[position]!r}")
+    for row in (len(grid.lines) - 1, 0):
+        cells = tidy(pl.Series([column[row] for column in grid.columns], dtype=pl.String))
+        if cells.str.contains(LOOKS_LIKE_VALUE).any():
+            for position in cells.str.contains(_TOTAL).arg_true():
+                if (tidy(grid.columns[position]) == cells[position]).sum() == 1:
+                    raise _totals_error(grid, [row], f"it says {cells[position]!r}", options)
 
 
-def check_totals_sums(grid: Grid, frame: pl.DataFrame) -> None:
+def check_totals(grid: Grid, frame: pl.DataFrame, options: ReadOptions) -> None:
+    """Refuse subtotals among the parsed rows, or a last row that adds up the others."""
+    if options.totals_row is False or grid.is_typed:
+        return
+    for column in frame:
+        if column.dtype == pl.String and len(rows := column.str.contains(_SUBTOTAL).arg_true()):
+            evidence = f"it says {quoted(column[rows[0]])}"
+            raise _totals_error(grid, rows.head(20).to_list(), evidence, options)
     summed, n_others = [], 0
     for column in frame:
         if column[-1] is None:
@@ -38,15 +50,24 @@ def check_totals_sums(grid: Grid, frame: pl.DataFrame) -> None:
             summed.append(column.name)
         else:
             n_others += 1
-    # One sum may be chance, unless the rest of the row is all but empty.
+    # One short sum may be chance, unless the rest of the row is all but empty.
     is_sparse = n_others <= 1 and len(summed) + n_others < frame.width
-    if len(summed) >= 2 or (summed and is_sparse):
-        raise _totals_error(grid, f"it holds the sum of {listed(summed)}")
+    if len(summed) >= 2 or (summed and (is_sparse or _is_beyond_chance(frame[summed[0]]))):
+        evidence = f"it holds the sum of {listed(summed)}"
+        raise _totals_error(grid, [frame.height - 1], evidence, options)
 
 
-def _totals_error(grid: Grid, evidence: str) -> TableError:
+def _is_beyond_chance(column: pl.Series) -> bool:
+    return (column > 0).sum() >= 10 and (column >= 0).all()
+
+
+def _totals_error(grid: Grid, rows: list[int], evidence: str, options: ReadOptions) -> TableError:
+    leave_out = Fix("totals_row", True, "to leave it out")
+    if options.totals_row or rows != [len(grid.lines) - 1]:
+        lines = [*options.skip_lines, *grid.lines.gather(rows)]
+        leave_out = Fix("skip_lines", lines, "to leave such rows out")
     return TableError(
-        f"{grid.place(-1)} looks like a totals row: {evidence}.",
-        Fix("totals_row", True, "to leave it out"),
+        f"{grid.place(rows[0])} looks like a totals row: {evidence}.",
+        leave_out,
         Fix("totals_row", False, "if it is data"),
     )

@@ -12,7 +12,7 @@ import fastexcel
 import polars as pl
 
 from woodlot.io.tables.dates import spell_durations
-from woodlot.io.tables.errors import Fix, TableError, listed, quoted
+from woodlot.io.tables.errors import Fix, TableError, listed, quoted, warn
 from woodlot.io.tables.grid import Rows, fold
 from woodlot.io.tables.options import ReadOptions
 
@@ -21,13 +21,15 @@ MAX_CELLS = 50_000_000
 """The reader holds every cell of the rectangle that a sheet's values span, even the empty ones."""
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
+# A formula whose result is empty text has the type "str".
+_NO_RESULT = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _STAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 _DAY_ZERO = datetime(1899, 12, 31)
 
 
 def read_sheet(data: bytes, source: str, options: ReadOptions) -> Rows:
     try:
-        _check_size(data, source)
+        _check_parts(data, source)
         book = fastexcel.read_excel(data)
         name = _choose_sheet(book, source, options.sheet)
         texts, numbers = _load(book, name, "string"), _load(book, name, "float")
@@ -61,7 +63,7 @@ def _load(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> pl.
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _check_size(data: bytes, source: str) -> None:
+def _check_parts(data: bytes, source: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise TableError(f"{source} is a zip file but no xlsx workbook. Unpack the table.")
@@ -72,7 +74,12 @@ def _check_size(data: bytes, source: str) -> None:
             )
         for part in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
-                n_rows, n_columns = _extent(archive, part)
+                n_rows, n_columns, formula = _survey(archive, part)
+                if formula:
+                    warn(
+                        f"{source} has formulas without results, as in cell {formula}, which are "
+                        "read as gaps. Open it in a spreadsheet program and save it again."
+                    )
                 if n_rows * n_columns > MAX_CELLS:
                     raise TableError(
                         f"{source} has a sheet that spans {n_rows:,} rows and {n_columns:,} "
@@ -81,17 +88,23 @@ def _check_size(data: bytes, source: str) -> None:
                     )
 
 
-def _extent(archive: zipfile.ZipFile, part: str) -> tuple[int, int]:
-    """The last row and column with a value. A sheet's own note of its size is often wrong."""
-    n_rows, letters, rest = 0, {b"A"}, b""
+def _survey(archive: zipfile.ZipFile, part: str) -> tuple[int, int, str]:
+    """The last row and column with a value, and a cell whose formula was never worked out.
+
+    A sheet's own note of its size is often wrong.
+    """
+    n_rows, letters, formula, rest = 0, {b"A"}, "", b""
     with archive.open(part) as file:
         while chunk := file.read(1 << 20):
             if cells := _FILLED_CELL.findall(rest + chunk):
                 n_rows = max(n_rows, int(cells[-1][1]))
                 letters.update(column for column, _ in cells)
+            if not formula and b"<f>" in chunk and (found := _NO_RESULT.search(rest + chunk)):
+                formula = found[1].decode()
             rest = chunk[-200:]
     last = max(letters, key=lambda column: (len(column), column))
-    return n_rows, sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
+    n_columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
+    return n_rows, n_columns, formula
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, source: str, wanted: str | None) -> str:

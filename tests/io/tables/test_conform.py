@@ -1,0 +1,121 @@
+"""At prediction, the model's schema decides how each column is read."""
+
+from datetime import date, time, timedelta
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from woodlot.data.column import Column
+from woodlot.data.schema import learn_schema
+from woodlot.io.tables import ReadOptions, TableError, TableWarning, read_for_model, read_table
+
+
+def fitted(columns, **attributes):
+    schema = learn_schema(pl.DataFrame(columns))
+    return SimpleNamespace(model_=SimpleNamespace(schema=schema), **attributes)
+
+
+@pytest.mark.parametrize(
+    ("training", "cells", "values"),
+    [
+        (["01234", "SW1"], ["01234"], ["01234"]),
+        (["01234", "90210"], ["1234", "90210.0"], ["01234", "90210"]),
+        (["7", "x"], ["7"], ["7"]),
+        (["New York", "Oslo"], [" new york", "NEWYORK", "Rome"], ["New York", "New York", "Rome"]),
+        (["WD ", "New"], ["WD", "WD "], ["WD ", "WD "]),
+        (["NA", "EU"], ["NA"], ["NA"]),
+        (["Na", "Cl"], ["NA", "na"], [None, "Na"]),
+        (["2024-01-15", "x"], ["2024-01-15"], ["2024-01-15"]),
+        ([1.5, 2.5], ["007", "n/a"], [7, None]),
+        ([True, False], ["Yes", "0", "F"], [True, False, False]),
+        ([date(2024, 1, 1)], ["20240115"], [date(2024, 1, 15)]),
+        ([time(1)], ["8:30"], [time(8, 30)]),
+        ([timedelta(1)], ["8:30"], [timedelta(hours=8.5)]),
+    ],
+    ids=str,
+)
+def test_cells_are_read_as_in_training(save, training, cells, values):
+    path = save("x,y\n" + "".join(f"{cell},q\n" for cell in cells))
+    assert read_table(path, model=fitted({"x": training}))["x"].to_list() == values
+
+
+@pytest.mark.parametrize("value", ["a", 1.5, True, date(2024, 1, 1), time(1), timedelta(1)])
+def test_one_row_with_a_gap_can_be_encoded(save, value):
+    model = fitted({"x": [value], "y": [1]})
+    frame = read_table(save("x,y\n,1\n"), model=model)
+    assert frame.rows() == [(None, 1)]
+    assert model.model_.schema.encode(frame).n_rows == 1
+
+
+def test_columns_are_matched_by_name_and_others_are_not_parsed(save):
+    path = save("when, BODY MASS ,Sex\n01/02/2024,3,MALE\n")
+    frame = read_table(path, model=fitted({"sex": ["male"], "body mass": [1]}))
+    assert frame.to_dict(as_series=False) == {"sex": ["male"], "body mass": [3]}
+
+
+def test_names_that_differ_only_in_case_stay_apart(save):
+    assert read_table(save("X,x\n1,2\n"), model=fitted({"x": [0], "X": [0]})).row(0) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("mas,y\n1,2\n", "lacks the column 'mass'. Is 'mas' meant?"),
+        ("mass,mass\n1,2\n", "columns 1 and 2 share the name 'mass'"),
+        ("mass,y\n1,2\nheavy,2\n3,2\n", "line 3: 'heavy' in column 'mass' is not a number"),
+        ("mass,y\n1,p\n2,q\n3,Total\n", "totals row"),
+    ],
+)
+def test_what_cannot_be_read(save, content, cause):
+    with pytest.raises(TableError, match=cause):
+        read_table(save(content), model=fitted({"mass": [1]}))
+
+
+def test_a_cell_between_two_levels(save):
+    with pytest.warns(TableWarning, match="could be the level"):
+        frame = read_table(save("x,y\nAB,1\n"), model=fitted({"x": ["ab", "Ab"]}))
+    assert frame["x"].to_list() == ["AB"]
+
+
+@pytest.mark.parametrize(
+    ("classes", "cell", "value"),
+    [
+        (["No", "Yes"], "YES", "Yes"),
+        (["0", "1"], "1", "1"),
+        ([0, 1], "1.0", 1),
+        ([False, True], "true", True),
+    ],
+)
+def test_the_target_is_read_as_the_classes(save, classes, cell, value):
+    model = fitted({"x": [1]}, classes_=np.array(classes))
+    assert read_table(save(f"y,x\n{cell},2\n"), model=model, target="y").row(0) == (2, value)
+
+
+def test_a_regressor_has_numbers_for_a_target(save):
+    assert read_table(save("y;x\n1,5;2\n"), model=fitted({"x": [1]}), target="y").row(0) == (2, 1.5)
+
+
+def test_kept_columns_are_as_written_and_an_ignored_one_may_be_absent(save):
+    columns = [Column("x", "number"), Column("name", "ignored")]
+    frame, kept = read_for_model(save("id,x\n007,1.50\n"), columns, ReadOptions(), keep=["id", "x"])
+    assert frame.row(0) == (1.5, None)
+    assert kept.row(0) == ("007", "1.50")
+
+
+def test_a_row_that_gets_no_prediction_is_named(save):
+    with pytest.warns(TableWarning, match="line 3 is empty"):
+        frame = read_table(save("x,y\n1,2\n,\n3,4\n"), model=fitted({"x": [1]}))
+    assert frame["x"].to_list() == [1, 3]
+
+
+def test_parquet_of_other_types(tmp_path):
+    pl.DataFrame({"zip": [1234.0, float("nan")], "x": ["1.5", "NA"]}).write_parquet(tmp_path / "t")
+    frame = read_table(tmp_path / "t", model=fitted({"zip": ["01234", "90210"], "x": [1, 2]}))
+    assert frame.rows() == [("01234", 1.5), (None, None)]
+
+
+def test_an_unfitted_model(save):
+    with pytest.raises(TypeError, match="fitted Woodlot estimator"):
+        read_table(save("x\n1\n"), model=object())

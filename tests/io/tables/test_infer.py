@@ -1,0 +1,143 @@
+from datetime import UTC, date, datetime, time, timedelta
+
+import pytest
+
+from woodlot.io.tables import TableError, TableWarning, read_table
+
+MEASUREMENTS = [f"{n}.25" for n in range(40)]
+
+
+@pytest.fixture
+def read(save):
+    def read(cells, **options):
+        path = save("x\ty\n" + "".join(f"{cell}\tq\n" for cell in cells))
+        return read_table(path, **options)["x"].to_list()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["+1", "−2", "(3)", "4-"], [1, -2, -3, -4]),
+        (["1e-9", "inf", "-Infinity", ".5"], [1e-9, float("inf"), float("-inf"), 0.5]),
+        (["7%", "12.5 %"], [0.07, 0.125]),
+        (["$1,200.50", "-$3", "($4)"], [1200.5, -3.0, -4.0]),
+        (["12,34,567", "1"], [1234567, 1]),
+        (["１２", "3"], [12, 3]),
+        (["1", "?", "-", "None", "."], [1, None, None, None, None]),
+        (["9007199254740993", "NaN"], [2**53 + 1, None]),
+        (["18446744073709551615", "1"], [2**64 - 1, 1]),
+        (["TRUE", "false", "NA"], [True, False, None]),
+        (["3rd Sept 2024", "May 1, 2024"], [date(2024, 9, 3), date(2024, 5, 1)]),
+        (["2024-01-15T08:30:00.25"], [datetime(2024, 1, 15, 8, 30, 0, 250_000)]),
+        (["1/15/2024 8:30 PM", "1/2/2024"], [datetime(2024, 1, 15, 20, 30), datetime(2024, 1, 2)]),
+        (
+            ["2024-01-15T08:30:00Z", "2024-01-15 08:30-05:30"],
+            [datetime(2024, 1, 15, 8, 30, tzinfo=UTC), datetime(2024, 1, 15, 14, tzinfo=UTC)],
+        ),
+        (["8:30", "12:05 am", "23:59:59"], [time(8, 30), time(0, 5), time(23, 59, 59)]),
+        (["36:00:00", "-1 days +23:00:00"], [timedelta(hours=36), timedelta(hours=-1)]),
+        (["LOW", "HIGH", "NA"], ["LOW", "HIGH", None]),
+    ],
+    ids=str,
+)
+def test_values(read, cells, values):
+    assert [(type(v), v) for v in read(cells)] == [(type(v), v) for v in values]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["01234", "90210"],
+        ["1" * 30, "2" * 30],
+        ["None", "Some", "-"],
+        ["NA", "FR", "DE"],
+        ["NA", "EMEA", "APAC"],
+        ["1.2.10", "1.3.11"],
+        ["1-5", "6-10", "11-20"],
+        ["10²", "10³"],
+        ["1st", "2nd", "3rd"],
+        [f"{row}{seat}" for row in range(1, 9) for seat in "ABCD"],
+        [f"SKU-{n}" for n in range(30)],
+        [f"{n} High Street" for n in range(30)],
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_text_stays_as_written(read, cells):
+    assert read(cells) == cells
+
+
+@pytest.mark.parametrize("row", [0, 1500, 2999])
+@pytest.mark.parametrize(("cell", "kind"), [("{}.5", "number"), ("{}-01-15", "date")])
+def test_one_stray_cell_anywhere(read, row, cell, kind):
+    cells = [cell.format(1000 + n) for n in range(3000)]
+    cells[row] = "see note"
+    with pytest.raises(
+        TableError, match=f"line {row + 2}: 'see note' in column 'x' is not a {kind}"
+    ):
+        read(cells)
+
+
+@pytest.mark.parametrize("n_words", [10, 400])
+def test_a_word_for_a_gap_however_common(read, n_words):
+    cells = MEASUREMENTS + ["unknown"] * n_words
+    with pytest.raises(TableError, match=r"line 42: 'unknown' .* gaps=\['unknown'\]"):
+        read(cells)
+    assert read(cells, gaps=["unknown"]) == [*map(float, MEASUREMENTS), *[None] * n_words]
+
+
+@pytest.mark.parametrize(
+    "spellings", ["{} kg", "{}°C", "{} kg|{} g|{} lb", "R$ {}", "USD {}", "${}|€{}"]
+)
+def test_numbers_with_units(read, spellings):
+    cells = [way.format(cell) for cell in MEASUREMENTS for way in spellings.split("|")]
+    with pytest.raises(TableError, match=r"line 2: .* is a number with a unit"):
+        read(cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ([*MEASUREMENTS, *(f"V{n}" for n in range(9))], "'V0' .* is read as text"),
+        (["2024-01-15 08:30:00 EST"], "looks like a date"),
+        (["15 janvier 2024"], "looks like a date"),
+        (["Mon Jan 15 08:30:00 2024"], "looks like a date"),
+        ([*map(str, range(10, 50)), "05"], "line 42: '05' .* whole column is read as text"),
+        (["Male", "male"], "differ only in letter case"),
+    ],
+    ids=lambda value: value[0],
+)
+def test_doubtful_text_warns_unless_declared(read, cells, warning):
+    with pytest.warns(TableWarning, match=warning):
+        assert read(cells) == cells
+    assert read(cells, text=["x"]) == cells
+
+
+@pytest.mark.parametrize("layout", ["%d %B %Y", "%a %b %d, %Y", "%A, %d-%b-%y"])
+def test_every_month_and_weekday(read, layout):
+    days = [date(2024, month, day) for month in range(1, 13) for day in range(1, 8)]
+    assert read(day.strftime(layout) for day in days) == days
+
+
+def test_a_doubtful_century(read):
+    with pytest.warns(TableWarning, match=r"line 3: '13/2/55' .* the year 2055"):
+        assert read(["1/2/85", "13/2/55"]) == [date(1985, 2, 1), date(2055, 2, 13)]
+    assert read(["13/2/2055"]) == [date(2055, 2, 13)]
+
+
+def test_own_gaps_among_plain_numbers(read):
+    assert read(["1", "-999"], gaps=["-999"]) == [1, None]
+
+
+def test_an_unnamed_index_column(save):
+    with pytest.warns(TableWarning, match=r"drop=\['column_1'\]"):
+        assert read_table(save(",a\n0,5\n1,6\n")).columns == ["column_1", "a"]
+
+
+def test_an_empty_line_is_a_gap_in_a_table_of_one_column(save):
+    assert read_table(save("a\n1\n\n2\n\n"))["a"].to_list() == [1, None, 2]
+
+
+def test_the_target_comes_back_as_it_was_asked_for(save):
+    assert read_table(save("a,Sale Price\nx,1\n"), target="saleprice").columns == ["a", "saleprice"]

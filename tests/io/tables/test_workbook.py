@@ -1,0 +1,76 @@
+import zipfile
+from datetime import date, datetime, time, timedelta
+
+import pytest
+
+from woodlot.io.tables import TableError, TableWarning, read_table, workbook
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1e-12, 0.123456789012345, 1e20],
+        [1.234, 2.345],
+        ["01234", "7"],
+        [True, False],
+        [date(2024, 1, 2), date(1950, 12, 31)],
+        [datetime(2024, 1, 2, 3, 4, 5), datetime(2024, 1, 2)],
+        [time(8, 30), time(0, 0)],
+        [timedelta(hours=36), timedelta(minutes=5)],
+    ],
+    ids=str,
+)
+def test_stored_values_come_back(save_workbook, values):
+    path = save_workbook(Data=[["x", "y"], *([value, "q"] for value in values)])
+    assert read_table(path)["x"].to_list() == values
+
+
+def test_an_error_cell_is_a_gap(save_workbook):
+    path = save_workbook(Data=[["x", "y"], ["#DIV/0!", "#N/A"], [1.5, "q"], [2, "#REF!"]])
+    assert read_table(path).rows()[-2:] == [(1.5, "q"), (2, None)]
+
+
+def test_a_message_has_the_row_number_of_the_sheet(save_workbook):
+    path = save_workbook(Data=[[], [None, "x", "y"], [None, 1, 2], [None, "tbd", 2], [None, 3, 2]])
+    with pytest.raises(TableError, match="row 4: 'tbd' in column 'x'"):
+        read_table(path)
+
+
+def test_text_with_decimal_commas_beside_stored_numbers(save_workbook):
+    path = save_workbook(Data=[["x", "y", "z"], ["12.000", "0,5", 1.234]])
+    with pytest.raises(TableError, match="decimal=','"):
+        read_table(path)
+    assert read_table(path, decimal=",").row(0) == (12000, 0.5, 1.234)
+
+
+def test_several_sheets(save_workbook):
+    path = save_workbook(May=[["x"], [1]], June=[["x"], [2]])
+    with pytest.raises(TableError, match=r"several sheets: 'May', 'June'. Use sheet="):
+        read_table(path)
+    with pytest.raises(TableError, match="no sheet 'July'"):
+        read_table(path, sheet="July")
+    assert read_table(path, sheet="june").item() == 2
+
+
+def test_a_formula_without_a_result(save_workbook):
+    with pytest.warns(TableWarning, match="formulas without results, as in cell B2"):
+        assert read_table(save_workbook(Data=[["x", "y"], [1, "=A2*2"]])).row(0) == (1, None)
+
+
+def test_a_far_cell_is_refused_before_the_sheet_is_loaded(save_workbook):
+    path = save_workbook(Data=[["x"], *[[]] * 5000, {"XFD": 1}])
+    with pytest.raises(TableError, match="5,002 rows and 16,384 columns"):
+        read_table(path)
+
+
+def test_past_the_unpacked_limit(save_workbook, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 100)
+    with pytest.raises(TableError, match="more than the limit"):
+        read_table(save_workbook(Data=[["x"], [1]]))
+
+
+def test_a_zipped_table(tmp_path):
+    with zipfile.ZipFile(tmp_path / "table.zip", "w") as archive:
+        archive.writestr("table.csv", "x\n1\n")
+    with pytest.raises(TableError, match="Unpack the table"):
+        read_table(tmp_path / "table.zip")

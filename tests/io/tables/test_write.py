@@ -1,0 +1,67 @@
+import csv
+import io
+from datetime import date, datetime, time, timedelta
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from woodlot.io.tables import read_table, write, write_table
+
+FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1", "＝1", "'=1"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.tsv.gz", "t.parquet"])
+def test_round_trip_in_several_batches(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(write, "_BATCH_CELLS", 8)
+    frame = pl.DataFrame(
+        {
+            "=text": ["=1+1", 'a,"b"\nc', None],
+            "number": [0.1 + 0.2, -1e-300, None],
+            "count": [2**53 + 1, None, -1],
+            "flag": [True, None, False],
+            "day": [date(2024, 1, 2), None, date(1950, 3, 4)],
+            "moment": [datetime(2024, 1, 2, 3, 4, 5, 6), None, datetime(2024, 1, 2)],
+            "clock": [time(8, 30), None, time(0, 0, 1)],
+            "length": [timedelta(hours=36), timedelta(seconds=-1.5), None],
+        }
+    )
+    write_table(frame, tmp_path / name)
+    assert_frame_equal(read_table(tmp_path / name), frame, check_exact=True)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_text_is_no_formula_and_numbers_stay_numbers(capsysbinary, dtype):
+    write_table(pl.Series("=name", [*FORMULAS, "-1.5", "a=b"], dtype=dtype).to_frame())
+    text = io.StringIO(capsysbinary.readouterr().out.decode(), newline="")
+    expected = ["'=name", *(f"'{formula}" for formula in FORMULAS), "-1.5", "a=b"]
+    assert [cell for (cell,) in csv.reader(text)] == expected
+
+
+def test_any_text_comes_back(tmp_path):
+    cell = st.text("ab1 ,;|\t\n\"'=-é", min_size=1, max_size=6).map(str.strip).filter(bool)
+
+    @settings(derandomize=True, database=None, deadline=None, max_examples=100)
+    @given(st.lists(cell, min_size=1, max_size=5))
+    def check(cells):
+        frame = pl.DataFrame({"row": range(len(cells)), "text": cells})
+        write_table(frame, tmp_path / "t.csv")
+        assert_frame_equal(read_table(tmp_path / "t.csv", text=["text"]), frame)
+
+    check()
+
+
+def test_gaps_in_a_single_column_keep_their_rows(tmp_path):
+    frame = pl.DataFrame({"x": [None, 1, None]})
+    write_table(frame, tmp_path / "t.csv")
+    assert_frame_equal(read_table(tmp_path / "t.csv"), frame)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("t.csv", "Write Parquet"), ("t.xlsx", "workbook")])
+def test_a_refusal_leaves_the_old_file(save, name, cause):
+    path = save("old", name)
+    with pytest.raises(ValueError, match=cause):
+        write_table(pl.DataFrame({"x": [[1]]}), path)
+    assert path.read_text() == "old"
