@@ -22,6 +22,14 @@ Value = str | bool | int | float | date | time | timedelta | None
 EXACT_IN_FLOAT = 2**53
 CORE_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
 _FLOAT_TYPES = frozenset({float, int, Decimal, type(None), np.float64, np.float32})
+_KIND_OF_DTYPE: dict[str, Kind] = {
+    "b": "boolean",
+    "i": "number",
+    "u": "number",
+    "f": "number",
+    "M": "datetime",
+    "m": "duration",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,23 +123,17 @@ def for_core(values: NDArray[Any]) -> NDArray[Any]:
 
 def from_array(values: NDArray[Any]) -> Cells:
     """A 1-D NumPy array of any dtype."""
-    if isinstance(values, np.ma.MaskedArray):
-        if values.dtype.kind in "biuf":
-            return from_masked(values.data, np.ma.getmaskarray(values))
-        return from_objects(values.tolist()) if values.dtype.kind not in "Mm" else _times(values)
-    match values.dtype.kind:
-        case "b":
-            return Numbers("boolean", values)
-        case "i" | "u" | "f":
-            return Numbers("number", for_core(values))
-        case "M" | "m":
-            return _times(values)
-    return from_objects(values.tolist())
+    kind = _KIND_OF_DTYPE.get(values.dtype.kind)
+    if kind is None:
+        return from_objects(values.tolist())
+    data = np.asarray(values)
+    data = array_microseconds(data) if kind in ("datetime", "duration") else for_core(data)
+    is_masked = isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
+    return Numbers(kind, data, np.ma.getmaskarray(values) if is_masked else None)
 
 
 def from_masked(values: NDArray[Any], mask: NDArray[np.bool_]) -> Numbers:
-    kind: Kind = "boolean" if values.dtype.kind == "b" else "number"
-    return Numbers(kind, for_core(values), mask if mask.any() else None)
+    return Numbers(_KIND_OF_DTYPE[values.dtype.kind], for_core(values), mask)
 
 
 def from_codes(values: list[Any], codes: NDArray[Any], is_categorical: bool = False) -> Coded:
@@ -149,17 +151,10 @@ def from_objects(items: list[Any]) -> Cells:
             return Numbers("number", numbers)
     try:
         positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
-    except TypeError:
-        raise _unusable(next(item for item in items if item.__hash__ is None)) from None
+    except TypeError:  # A cell that cannot be hashed, which `_plain` will name.
+        return from_codes(items, np.arange(len(items)))
     codes = np.fromiter(map(positions.__getitem__, items), np.int32, len(items))
     return from_codes(list(positions), codes)
-
-
-def _times(values: NDArray[Any]) -> Numbers:
-    if isinstance(values, np.ma.MaskedArray):
-        values = values.filled(np.array("NaT", values.dtype))
-    kind: Kind = "datetime" if values.dtype.kind == "M" else "duration"
-    return Numbers(kind, array_microseconds(values))
 
 
 def _plain(item: Any) -> Value:
@@ -178,8 +173,9 @@ def _plain(item: Any) -> Value:
         number = float(item)
         if math.isnan(number):
             return None
-        is_big = isinstance(item, Decimal) and EXACT_IN_FLOAT <= abs(number) < math.inf
-        return int(item) if is_big else number
+        if isinstance(item, Decimal) and EXACT_IN_FLOAT <= abs(number) < math.inf:
+            return int(item)
+        return number
     if isinstance(item, date | time | timedelta):
         return item
     if isinstance(item, str):
@@ -190,15 +186,11 @@ def _plain(item: Any) -> Value:
         raise ValueError(f"Complex data not supported, and it holds {item}.")
     # An interval, a UUID or an enumeration's member has a text of its own; a container has none.
     if item.__class__.__str__ is object.__str__ or hasattr(item, "__len__"):
-        raise _unusable(item)
+        raise TypeError(
+            f"it holds the {type(item).__name__} {item!r:.60}, but each cell of the argument must "
+            "be a string, a number, a boolean, a date or a time. Convert the column or drop it."
+        )
     return _plain(str(item))
-
-
-def _unusable(item: Any) -> TypeError:
-    return TypeError(
-        f"it holds the {type(item).__name__} {item!r:.60}, but each cell of the argument must be "
-        "a string, a number, a boolean, a date or a time. Convert the column or drop it."
-    )
 
 
 def _factorise(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:

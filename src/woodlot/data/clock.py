@@ -22,6 +22,7 @@ def array_microseconds(values: NDArray[Any]) -> NDArray[np.float64]:
         unit = "s" if unit in ("Y", "M", "W") else "ns"
     values = values.astype(f"{values.dtype.kind}8[{unit}]", copy=False)
     ticks = values.view(np.int64)
+    result: NDArray[Any]
     if unit == "ns":
         whole = ticks // 1000
         result = whole + (ticks - whole * 1000) / 1000

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import math
+import sys
+from dataclasses import replace
 from typing import Any, get_args
 
 from woodlot.data.column import Column, Kind
@@ -28,7 +29,7 @@ def column_from_json(data: Any) -> Column:
     for field, types in _TYPES.items():
         if type(data[field]) not in types:
             raise ValueError(f"A schema's column has {data[field]!r:.60} as its {field}.")
-    column = Column(**data | {"levels": tuple(data["levels"])})
+    column = replace(Column(**data), levels=tuple(data["levels"]))
     if fault := _fault(column):
         raise ValueError(f"The schema's column {column.name!r:.60} has {fault}.")
     return column
@@ -51,6 +52,6 @@ def _fault(column: Column) -> str | None:
 
 
 def _is_level(value: Any) -> bool:
-    if type(value) is int:
-        return value.bit_length() <= 1024
-    return type(value) in (str, bool) or (type(value) is float and math.isfinite(value))
+    if type(value) in (int, float):
+        return abs(value) <= sys.float_info.max
+    return type(value) in (str, bool)

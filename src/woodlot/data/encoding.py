@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from woodlot.data.cells import Cells, Coded, Numbers, Value, kind_of
 from woodlot.data.clock import clock_to_utc, microseconds, zone_name
 from woodlot.data.column import Column, Kind
-from woodlot.data.levels import UNSEEN, LevelIndex
+from woodlot.data.levels import UNSEEN, LevelIndex, parse_number
 
 HOLDS: dict[Kind, str] = {
     "number": "numbers",
@@ -33,6 +33,8 @@ def encode_levels(column: Column, index: LevelIndex, cells: Cells) -> NDArray[np
         _require_all_gaps(column, cells)
     coded = cells.coded()
     values = coded.used_values() if coded.is_categorical else coded.values
+    is_single = isinstance(cells, Numbers) and cells.values.dtype == np.float32
+    index.refuse_rounded(values, np.float32 if is_single else float)
     codes = [index.code(value) for value in values]
     if UNSEEN in codes:
         unseen = [i for i, code in enumerate(codes) if code == UNSEEN]
@@ -55,7 +57,7 @@ def encode_levels(column: Column, index: LevelIndex, cells: Cells) -> NDArray[np
 def encode_numbers(column: Column, cells: Cells) -> NDArray[Any]:
     """The values of any column but a category: the caller's own array wherever possible."""
     if isinstance(cells, Coded):
-        cells = decode(column, cells)
+        cells = _decode(column, cells)
     values = cells.with_nan()
     if cells.kind != column.kind:
         if cells.kind not in NUMERIC or column.kind not in NUMERIC:
@@ -69,12 +71,11 @@ def encode_numbers(column: Column, cells: Cells) -> NDArray[Any]:
     return values
 
 
-def decode(column: Column, cells: Coded) -> Numbers:
+def _decode(column: Column, cells: Coded) -> Numbers:
     """Python values, text included, as numbers of the column's kind."""
     values = [_convert(column, value) for value in cells.used_values()]
     if column.kind in NUMERIC:
-        kind: Kind = "number"
-        return Numbers(kind, cells.spread(values, np.nan, np.float64))
+        return Numbers("number", cells.spread(values, np.nan, np.float64))
     zone = common_zone(column.name, {zone_of(value) for value in values if value is not None})
     counted = [None if value is None else microseconds(value) for value in values]
     return Numbers(column.kind, cells.spread(counted, np.nan, np.float64), zone=zone)
@@ -104,7 +105,7 @@ def _convert(column: Column, value: Value) -> Any:
         with suppress(ValueError):
             if column.kind == "boolean" and text.lower() in _TRUTH:
                 return _TRUTH[text.lower()]
-            if column.kind in NUMERIC:
+            if column.kind in NUMERIC and parse_number(text) is not None:
                 return float(text)
             if column.kind == "datetime":
                 return datetime.fromisoformat(text)

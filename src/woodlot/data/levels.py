@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from woodlot.data.cells import EXACT_IN_FLOAT
 from woodlot.data.column import MAX_CODES, Column, Level
 
 UNSEEN = -2
@@ -32,6 +31,8 @@ def commonest_first(counts: Mapping[Level, int]) -> tuple[Level, ...]:
 
 
 def parse_number(text: str) -> int | float | None:
+    if "_" in text:  # Python reads "2020_01" as a number; nobody else does.
+        return None
     for parse in (int, float):
         try:
             return parse(text)
@@ -50,14 +51,13 @@ class LevelIndex:
 
     def __init__(self, column: Column) -> None:
         self._name = column.name
+        self._rounded: dict[type, set[float]] = {}
         self._exact = {level: min(i, MAX_CODES - 1) for i, level in enumerate(column.levels)}
 
     def code(self, value: Any) -> int:
         """The code of a text, number or boolean; -1 for a gap, or UNSEEN."""
         if value is None:
             return -1
-        if isinstance(value, float) and EXACT_IN_FLOAT <= abs(value) < math.inf:
-            self._check_not_rounded(value)
         level = as_level(value)
         code = self._exact.get(level, UNSEEN)
         if code == UNSEEN:
@@ -69,16 +69,19 @@ class LevelIndex:
         number = parse_number(level)
         return UNSEEN if number is None else self._exact.get(number, UNSEEN)
 
-    def _check_not_rounded(self, value: float) -> None:
-        if value in self._rounded_levels:
-            raise ValueError(
-                f"Column {self._name!r} holds the float {value!r}, which has too few digits to "
-                "tell the training levels apart. Pass the column as integers or as text."
-            )
-
-    @cached_property
-    def _rounded_levels(self) -> set[float]:
-        return {float(n) for n in self._exact if isinstance(n, int) and float(n) != n}
+    def refuse_rounded(self, values: Iterable[Any], precision: type) -> None:
+        """Refuses a float that a long whole-number level would round to at this precision."""
+        if precision not in self._rounded:
+            with np.errstate(over="ignore"):
+                pairs = [(n, float(precision(n))) for n in self._exact if isinstance(n, int)]
+            self._rounded[precision] = {near for n, near in pairs if near != n}
+        rounded = self._rounded[precision]
+        for value in values if rounded else ():
+            if isinstance(value, float) and value in rounded:
+                raise ValueError(
+                    f"Column {self._name!r} holds the float {value!r}, which has too few digits "
+                    "to tell the training levels apart. Pass the column as integers or as text."
+                )
 
     @cached_property
     def _by_spelling(self) -> dict[Any, int]:

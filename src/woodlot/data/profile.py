@@ -51,7 +51,7 @@ def profile(
 ) -> Profile:
     """The profile of a table or a partition, or of its `rows` alone."""
     source = open_table(X)
-    if not source.n_columns:
+    if source.n_rows and not source.n_columns:
         raise ValueError(
             f"X has 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required."
         )
@@ -82,6 +82,8 @@ def profile(
 def merge(profiles: Iterable[Profile]) -> Profile:
     """The profile of the table that these partitions make up."""
     parts = list(profiles)
+    if not parts:
+        raise ValueError("X has no partitions, so there is nothing to learn from.")
     names = parts[0].names
     for part in parts:
         if part.names != names:
@@ -98,7 +100,8 @@ def positional_names(n_columns: int) -> tuple[str, ...]:
 def _chosen_categories(choice: Any, names: Sequence[str]) -> set[int]:
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return set()
-    items = list(choice) if isinstance(choice, Iterable) and not isinstance(choice, str) else [None]
+    is_list = isinstance(choice, Iterable) and not isinstance(choice, str)
+    items: list[Any] = list(choice) if is_list else [None]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(

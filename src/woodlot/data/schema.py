@@ -6,6 +6,7 @@ import difflib
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -51,9 +52,7 @@ class Schema:
     def from_profile(cls, table: Profile) -> Schema:
         if not table.n_rows:
             raise ValueError("X has no rows (0 samples), so there is nothing to learn from.")
-        columns = []
-        for name, column in zip(table.names, table.columns, strict=True):
-            columns.append(_decide(name, column, table))
+        columns = map(_decide, table.names, table.columns, repeat(table))
         return cls(tuple(columns), table.named)
 
     def encode(self, X: Any, model_name: str = "the model") -> Table:
@@ -182,6 +181,15 @@ def learn_schema(
     return Schema.from_profile(profile(X, categorical_features, rows))
 
 
+def learn_and_encode(
+    X: Any, categorical_features: Any = "from_dtype", rows: NDArray[np.int64] | None = None
+) -> tuple[Schema, Table]:
+    """`learn_schema`, and all of X encoded by it, with each column's text factorised only once."""
+    source = open_table(X).keeping_cells()
+    schema = learn_schema(source, categorical_features, rows)
+    return schema, schema.encode(source)
+
+
 def _decide(name: str, seen: ColumnProfile, table: Profile) -> Column:
     is_tiny = table.n_rows <= TINY_TABLE
     if seen.kind is None:
@@ -211,7 +219,7 @@ def _decide(name: str, seen: ColumnProfile, table: Profile) -> Column:
 
 
 def _warn_of_stray_text(name: str, levels: tuple[Level, ...]) -> None:
-    """Many different numbers beside a word or two are a measurement, not a category."""
+    """Many different numbers, with fractions or beside a word or two, are a measurement."""
     if len(levels) < 12:
         return
     strays = []
@@ -225,5 +233,12 @@ def _warn_of_stray_text(name: str, levels: tuple[Level, ...]) -> None:
             f"Column {name!r} holds numbers apart from {' and '.join(map(repr, strays))}, so it "
             "is read as categories, without their order. Make that text a gap to use the "
             "numbers, or list the column in categorical_features.",
+            stacklevel=5,
+        )
+    elif any("." in str(level) for level in levels):
+        warnings.warn(
+            f"Column {name!r} holds numbers as text, such as {levels[0]!r}, so it is read as "
+            "categories, without their order. Convert it to numbers, or list the column in "
+            "categorical_features.",
             stacklevel=5,
         )

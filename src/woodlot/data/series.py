@@ -22,13 +22,17 @@ from woodlot.data.cells import (
 from woodlot.data.clock import array_microseconds, zone_name
 
 _FEW_ROWS = 500
-"""Below this, a dictionary is quicker than starting a polars query."""
+"""Below this, a dictionary is quicker than starting a library's own factorising."""
 
 
 def is_a(value: Any, library: str, *class_names: str) -> bool:
     """`isinstance`, without importing the library."""
     module = sys.modules.get(library)
-    return module is not None and any(isinstance(value, getattr(module, n)) for n in class_names)
+    if module is not None:
+        for name in class_names:
+            if isinstance(value, getattr(module, name)):
+                return True
+    return False
 
 
 def is_series(value: Any) -> bool:
@@ -56,11 +60,15 @@ def read_cells(column: Any, title: str) -> Cells:
 
 
 def _from_pandas(series: Any) -> Cells:
+    import pandas as pd
+
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
-        return from_array(series.values)
-
-    import pandas as pd
+        array = series.values
+        if dtype.kind == "O" and pd.api.types.infer_dtype(array) == "string":
+            codes, values = pd.factorize(array)
+            return from_codes(values.tolist(), codes)
+        return from_array(array)
 
     array = series.array
     if isinstance(dtype, pd.CategoricalDtype):
@@ -68,6 +76,8 @@ def _from_pandas(series: Any) -> Cells:
             array = array.remove_unused_categories()
         return from_codes(array.categories.tolist(), array.codes, is_categorical=True)
     if isinstance(dtype, pd.StringDtype):
+        if len(array) < _FEW_ROWS:
+            return from_objects(np.asarray(array).tolist())
         codes, values = array.factorize()
         return from_codes(values.tolist(), codes)
     if isinstance(dtype, pd.ArrowDtype):
@@ -115,15 +125,16 @@ def _from_arrow(array: Any) -> Cells:
 
     dtype, types = array.type, pa.types
     is_categorical = types.is_dictionary(dtype)
-    if types.is_string_view(dtype):
-        array = array.cast(pa.large_string())
-    if types.is_string(array.type) or types.is_large_string(array.type):
+    if is_categorical:
+        # The chunks' levels together may outgrow the type of their indices.
+        array = array.cast(pa.dictionary(pa.int32(), dtype.value_type))
+    elif dtype in (pa.string(), pa.large_string(), pa.string_view()):
         array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
     if types.is_dictionary(array.type):
-        codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        codes = array.indices.fill_null(-1).to_numpy()
         return from_codes(array.dictionary.to_pylist(), codes, is_categorical)
     if (types.is_integer(dtype) or types.is_boolean(dtype)) and array.null_count:
         filled = array.fill_null(False if types.is_boolean(dtype) else 0)

@@ -6,7 +6,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,24 @@ class Source:
     """Whether the names were all text to begin with."""
     matrix: Any = None
     """The whole table, if it is a numeric 2-D array or sparse matrix, as the core reads it."""
+    kept: dict[int, Cells] | None = None
+    """The columns read so far, for a frame that will be read twice."""
 
     def cells(self, position: int, name: str) -> Cells:
-        return read_cells(self.column(position), f"Column {name!r}")
+        if self.kept is not None and position in self.kept:
+            return self.kept[position]
+        cells = read_cells(self.column(position), f"Column {name!r}")
+        if self.kept is not None:
+            self.kept[position] = cells
+        return cells
+
+    def keeping_cells(self) -> Source:
+        return replace(self, kept={}) if self.matrix is None else self
 
 
 def open_table(X: Any) -> Source:
+    if isinstance(X, Source):
+        return X
     X = _as_container(X)
     n_rows, n_columns = X.shape
     limits.check_shape(n_rows, n_columns)
@@ -44,8 +56,11 @@ def open_table(X: Any) -> Source:
         dense = for_core(X)
         return Source(n_rows, n_columns, lambda j: dense[:, j], matrix=dense)
     if _is_sparse(X):
-        sparse = canonical_csc(X)
-        return Source(n_rows, n_columns, lambda j: _dense_column(sparse, j), matrix=sparse)
+        tidy = _tidy_csc(X)
+        sparse = canonical_csc(tidy)
+        # Levels are read before the conversion to floats, which would round long identifiers.
+        exact = tidy if tidy.dtype.kind in "iu" else sparse
+        return Source(n_rows, n_columns, lambda j: _dense_column(exact, j), matrix=sparse)
 
     if is_a(X, "pandas", "DataFrame"):
         labels, columns = X.columns.tolist(), [series for _, series in X.items()]
@@ -70,30 +85,46 @@ def take_rows(X: Any, positions: NDArray[Any] | Sequence[int]) -> Any:
     rows = np.asarray(positions, dtype=np.int64)
     if isinstance(X, list | tuple):
         return [X[row] for row in rows.tolist()]
-    if not is_series(X) and not isinstance(X, np.ndarray):
-        X = _as_container(X)
+    if not (is_series(X) or isinstance(X, np.ndarray) or is_a(X, "pandas", "Index", "Categorical")):
+        X = _as_container(X) if hasattr(X, "columns") or _is_sparse(X) else np.asarray(X)
     if _is_sparse(X):
         return (X if X.format in ("csr", "csc") else X.tocsr())[rows]
     if isinstance(X, np.ndarray) or is_a(X, "polars", "DataFrame", "Series"):
         return X[rows]
+    if is_a(X, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+        return _take_from_arrow(X, rows)
     return X.take(rows)
 
 
 def canonical_csc(X: Any) -> Any:
     """A sparse matrix as `Table` describes it. The caller's is never changed."""
+    matrix = _tidy_csc(X)
+    dtype = matrix.dtype if matrix.dtype in (np.float32, np.float64) else np.float64
+    matrix.data = np.require(np.ascontiguousarray(matrix.data, dtype), requirements="A")
+    matrix.indices = np.ascontiguousarray(matrix.indices, np.int32)
+    matrix.indptr = np.ascontiguousarray(matrix.indptr, np.int32)
+    return matrix
+
+
+def _tidy_csc(X: Any) -> Any:
+    """With sorted, unique indices. A new object, though it may share the arrays of X."""
     from scipy.sparse import csc_array
 
     limits.check_stored_values(X.nnz)
-    # A new object, since SciPy notes on a matrix what it finds out about its order.
     matrix = csc_array(X)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    dtype = matrix.dtype if matrix.dtype in (np.float32, np.float64) else np.float64
-    matrix.data = np.require(matrix.data, dtype, "CA")
-    matrix.indices = np.require(matrix.indices, np.int32, "CA")
-    matrix.indptr = np.require(matrix.indptr, np.int32, "CA")
     return matrix
+
+
+def _take_from_arrow(X: Any, rows: NDArray[np.int64]) -> Any:
+    """Arrow's `take` has no kernel for string views, so they become ordinary strings."""
+    import pyarrow as pa
+
+    if is_series(X):
+        return (X.cast(pa.large_string()) if X.type == pa.string_view() else X).take(rows)
+    return type(X).from_arrays([_take_from_arrow(c, rows) for c in X.columns], X.schema.names)
 
 
 def _is_sparse(X: Any) -> bool:
@@ -113,7 +144,8 @@ def _as_container(X: Any) -> Any:
         return X
     if is_a(X, "pyarrow", "Table", "RecordBatch"):
         return X
-    if X is None or isinstance(X, str | os.PathLike | Mapping):
+    is_mapping = isinstance(X, Mapping) and not _is_sparse(X)
+    if X is None or is_mapping or isinstance(X, str | os.PathLike):
         raise TypeError(
             f"X must be a data frame, a 2-D array or a list of rows, not {type(X).__name__}."
         )
@@ -142,11 +174,15 @@ def _as_container(X: Any) -> Any:
 
 def _from_rows(rows: Sequence[Any]) -> NDArray[Any]:
     """Each cell keeps its type: left to itself, NumPy turns numbers beside text into text."""
-    if len(rows) and all(isinstance(row, np.ndarray) for row in rows):
-        if len({(row.shape, row.dtype) for row in rows}) == 1:
-            return np.array(rows)
+    if not rows:
+        return np.empty((0, 0))
+    if isinstance(rows[0], Mapping):
+        raise TypeError("X is a list of dictionaries. Make a data frame of it first.")
+    layouts = {(row.shape, row.dtype) if isinstance(row, np.ndarray) else None for row in rows}
+    if len(layouts) == 1 and None not in layouts:
+        return np.array(rows)
     cells = np.array(rows, dtype=object)
-    if cells.ndim == 1 and len(rows) and isinstance(rows[0], list | tuple | np.ndarray):
+    if cells.ndim == 1 and isinstance(rows[0], list | tuple | np.ndarray):
         widths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
         row = next((i for i, width in enumerate(widths) if width != widths[0]), 0)
         raise ValueError(f"Row {row} of X has {widths[row]} values, but row 0 has {widths[0]}.")

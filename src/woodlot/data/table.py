@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 class Table:
     """Encoded values, one column for each column of the schema, in the schema's order.
 
-    `values` is a 2-D array, a tuple of 1-D arrays, or a SciPy CSC array with sorted, unique
-    indices. Arrays are aligned and in native byte order, with any strides, and hold booleans,
-    integers, float32 or float64. They may be the caller's own memory, so nothing writes to them.
+    `values` is a 2-D array, a tuple of 1-D arrays, or a SciPy CSC array of floats with sorted,
+    unique int32 indices. Arrays are aligned and in native byte order, with any strides, and hold
+    booleans, integers, float32 or float64. They may be the caller's own memory, so nothing writes
+    to them. An "ignored" column may hold anything.
 
     A number's gap is NaN. A category holds its level's code, with -1 for a gap. Dates, times and
     durations are float64 microseconds.

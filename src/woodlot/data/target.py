@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from woodlot.data import limits
 from woodlot.data.cells import Cells, Coded, Numbers, kind_of
+from woodlot.data.clock import microseconds
 from woodlot.data.series import read_cells
 from woodlot.data.source import take_rows
 from woodlot.data.vector import as_vector, finite_numbers, refuse_gaps, vector_name
@@ -35,49 +37,32 @@ def read_labels(
 
     Labels outside `rows` are classes too. `rows` are only the ones among which labels must repeat.
     """
-    vector = _as_target(y, n_rows)
-    cells = read_cells(vector, "y")
-    if n_rows > 10 * limits.MAX_CLASSES:
-        # Refuses a long column of identifiers without sorting it all.
-        _distinct_labels(cells.take(slice(5 * limits.MAX_CLASSES)), check_gaps=False)
-    labels, codes = _distinct_labels(cells)
-
+    found, codes = _factorise(y, n_rows)
     kept = codes if rows is None else codes[rows]
-    if _FEW_ROWS < len(kept) < len(labels) / 0.9 and len(np.unique(kept)) > 0.9 * len(kept):
+    if _FEW_ROWS < len(kept) < len(found) / 0.9 and len(np.unique(kept)) > 0.9 * len(kept):
         raise ValueError(
             f"y has {len(np.unique(kept)):,} different labels in {len(kept):,} rows. If it is a "
             "measurement, use a Regressor; an identifier cannot be predicted."
         )
-
-    # One row of each class, taken from y itself, keeps the labels' type whatever it is.
-    examples = np.empty(len(labels), np.int32)
-    examples[codes] = np.arange(n_rows, dtype=np.int32)
-    classes = np.asarray(take_rows(vector, examples))
-    if isinstance(y, list | tuple):
-        classes = np.array(classes.tolist())
     try:
-        order = np.argsort(classes)
+        order = np.argsort(found)
     except TypeError:  # Members of an enumeration have no order but that of their names.
-        order = np.argsort(labels)
-    return classes[order], np.argsort(order).astype(np.int32).take(codes)
+        order = np.argsort(_keys(found))
+    return found[order], np.argsort(order).astype(np.int32).take(codes)
 
 
 def encode_labels(y: Any, classes: NDArray[Any], n_rows: int) -> NDArray[np.int32]:
     """The position of every row's label among the classes of an earlier fit."""
-    vector = _as_target(y, n_rows)
-    cells = read_cells(vector, "y")
-    refuse_gaps(cells.gaps(), "y")
-    known, given = read_cells(classes, "classes").coded(), cells.coded()
-    positions = {known.values[code]: i for i, code in enumerate(known.codes.tolist())}
-    codes = given.spread([positions.get(value, -1) for value in given.values], -1, np.int32)
-    if (codes < 0).any():
-        row = int(codes.argmin())
-        label = np.asarray(take_rows(vector, [row])).tolist()[0]
+    found, codes = _factorise(y, n_rows)
+    known = {key: position for position, key in enumerate(_keys(classes))}
+    positions = np.array([known.get(key, -1) for key in _keys(found)], np.int32).take(codes)
+    if (positions < 0).any():
+        row = int(positions.argmin())
         raise ValueError(
-            f"y holds the label {label!r:.60} in row {row}, which is not among the model's "
-            f"classes: {classes.tolist()!r:.200}."
+            f"y holds the label {found.tolist()[codes[row]]!r:.60} in row {row}, which is not "
+            f"among the model's classes: {classes.tolist()!r:.200}."
         )
-    return codes
+    return positions
 
 
 def _as_target(y: Any, n_rows: int) -> Any:
@@ -86,17 +71,52 @@ def _as_target(y: Any, n_rows: int) -> Any:
     return as_vector(y, "y", n_rows)
 
 
-def _distinct_labels(cells: Cells, check_gaps: bool = True) -> tuple[list[Any], NDArray[Any]]:
-    """The labels that occur, and each row's position among them."""
-    if check_gaps:
-        refuse_gaps(cells.gaps(), "y")
+def _factorise(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The labels that occur, in their own type, and each row's position among them."""
+    vector = _as_target(y, n_rows)
+    cells = read_cells(vector, "y")
+    refuse_gaps(cells.gaps(), "y")
+    if n_rows > 10 * limits.MAX_CLASSES:
+        # Refuses a long column of identifiers without sorting it all.
+        _label_codes(cells.take(slice(5 * limits.MAX_CLASSES)))
+    n_labels, codes = _label_codes(cells)
+
+    # One row of each class, taken from y itself, keeps the labels' type whatever it is.
+    examples = np.empty(n_labels, np.int32)
+    examples[codes] = np.arange(n_rows, dtype=np.int32)
+    found = np.asarray(take_rows(vector, examples))
+    if isinstance(y, list | tuple) and all(map(_suits_numpy, found)):
+        typed = np.array(found.tolist())
+        # NumPy rounds some mixes of large integers, and drops a text's trailing null characters.
+        if typed.tolist() == found.tolist() or typed.dtype.kind in "Mm":
+            found = typed
+    return found, codes
+
+
+def _suits_numpy(label: Any) -> bool:
+    return type(label) in (str, bytes, bool, int, float) or isinstance(label, np.generic)
+
+
+def _keys(labels: NDArray[Any]) -> list[Any]:
+    """For each label, a value that is the same whichever library it came from."""
+    cells = read_cells(labels, "y")
+    if isinstance(cells, Numbers):
+        return cells.values.tolist()
+    values = (cells.values[code] for code in cells.codes.tolist())
+    return [microseconds(v) if isinstance(v, date | time | timedelta) else v for v in values]
+
+
+def _label_codes(cells: Cells) -> tuple[int, NDArray[Any]]:
+    """The number of different labels, and a code below it for each row."""
     coded = cells.coded()
     values = coded.used_values()
-    positions = {v: i for i, v in enumerate(dict.fromkeys(v for v in values if v is not None))}
+    used = dict.fromkeys(values)
+    used.pop(None, None)
     if not isinstance(cells, Numbers) or cells.kind == "number":
         _check_labels(coded, values)
-    limits.check_classes(len(positions))
-    return list(positions), coded.spread([positions.get(v, -1) for v in values], -1, np.intp)
+    limits.check_classes(len(used))
+    codes = {value: code for code, value in enumerate(used)}
+    return len(used), coded.spread([codes.get(value, -1) for value in values], -1, np.intp)
 
 
 def _check_labels(cells: Coded, values: list[Any]) -> None:
