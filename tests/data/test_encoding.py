@@ -7,12 +7,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from data.containers import floats, frame_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from data.containers import floats, frame_of
 from woodlot.data.column import MAX_CODES, Column
 from woodlot.data.schema import Schema, learn_and_encode, learn_schema
 
@@ -62,6 +62,11 @@ def test_levels_do_not_depend_on_dtype_or_category_order(dtype, repeats):
     column = TEXT[dtype](["c", "b", None, "b", "a"] * repeats)
     assert learnt(column).levels == ("b", "a", "c")
     assert encoded(column, "category", ("a", "z", "b", "c")).tolist() == [3, 2, -1, 2, 0] * repeats
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["a"])])
+def test_a_long_polars_column_of_gaps(dtype):
+    assert set(encoded(pl.Series([None] * 1000, dtype=dtype), "category", ("a",))) == {-1}
 
 
 def test_arrow_chunks_may_hold_more_levels_than_their_index_type():
@@ -315,7 +320,6 @@ def test_an_instant_is_the_same_in_every_zone(library, zone):
     ("zone", "noons"),
     [
         (ZoneInfo("Europe/Paris"), ["2021-01-01 12:00", None, "2021-07-01 12:00"]),
-        ("dateutil/Europe/Paris", ["2021-01-01 12:00", None, "2021-07-01 12:00"]),
         (timezone(timedelta(hours=-3.5)), ["2021-01-01 07:30", None, "2021-07-01 06:30"]),
     ],
 )

@@ -4,11 +4,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from data.containers import TABLES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from data.containers import TABLES
 from woodlot.data.profile import MAX_CELLS_SCANNED, merge, profile
 from woodlot.data.schema import Schema, learn_schema
 from woodlot.data.source import take_rows

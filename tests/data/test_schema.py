@@ -6,9 +6,9 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from data.containers import FRAMES, TABLES, floats
 from numpy.testing import assert_array_equal
 
-from data.containers import FRAMES, TABLES, floats
 from woodlot.data.column import Column
 from woodlot.data.schema import TINY_TABLE, Schema, learn_and_encode, learn_schema
 

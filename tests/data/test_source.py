@@ -7,10 +7,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from data.containers import FRAMES, TABLES, floats
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from data.containers import FRAMES, TABLES, floats
 from woodlot.data import limits
 from woodlot.data.schema import learn_and_encode, learn_schema
 from woodlot.data.source import count_rows, take_rows

@@ -21,8 +21,7 @@ def array_microseconds(values: NDArray[Any]) -> NDArray[np.float64]:
     if unit not in _MICROSECONDS_IN:
         unit = "s" if unit in ("Y", "M", "W") else "ns"
     values = values.astype(f"{values.dtype.kind}8[{unit}]", copy=False)
-    ticks = values.view(np.int64)
-    result: NDArray[Any]
+    ticks: NDArray[Any] = values.view(np.int64)
     if unit == "ns":
         whole = ticks // 1000
         result = whole + (ticks - whole * 1000) / 1000

@@ -112,12 +112,21 @@ def _from_polars(series: Any) -> Cells:
         is_categorical = dtype != pl.String
         if len(series) < _FEW_ROWS:
             return replace(from_objects(series.to_list()).coded(), is_categorical=is_categorical)
-        if dtype != pl.Enum:
-            values = series.unique().drop_nulls().cast(pl.String)
-            series = series.cast(pl.Enum(values))
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return from_codes(series.dtype.categories.to_list(), codes, is_categorical)
+        values = series.unique().drop_nulls()
+        if not is_categorical:
+            return from_codes(values.to_list(), _polars_codes(series.cast(pl.Enum(values))))
+        # Categoricals share one numbering, so a column's own codes may be few and far apart.
+        used = _polars_codes(values)
+        positions = np.full(used.max(initial=0) + 2, -1, np.int32)
+        positions[used] = np.arange(len(used))
+        return from_codes(values.to_list(), positions.take(_polars_codes(series)), is_categorical)
     return from_objects(series.to_list())
+
+
+def _polars_codes(series: Any) -> Any:
+    import polars as pl
+
+    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def _from_arrow(array: Any) -> Cells:
