@@ -89,7 +89,7 @@ def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Se
     best, expected = values.clear(len(values)), ""
     for name, sign, parse in (
         ("a number", r"(?i)^[^\p{L}:/]*(e[-+]?\d+|inf|infinity)?$", parser.numbers),
-        ("a date", r"\d[-/., ]+\w+[-/., ]+\d|^\p{L}+\.? \d|\d\p{L}+\d", parser.dates),
+        ("a date", r"\d[-/., ]+\w+[-/., ]+\d|\p{L}\.? \d+\D+\d|\d\p{L}+\d", parser.dates),
         ("a time of day", r"^\d+:\d", parse_times),
         ("a duration", r"^-?\d+(:\d| day.*:)", parse_durations),
     ):
