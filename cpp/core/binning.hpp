@@ -1,6 +1,7 @@
 // How one feature's values map to bins, and a split between bins back to a threshold.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "core/maths.hpp"
@@ -51,5 +52,9 @@ struct Binning {
     return static_cast<int>(std::ranges::upper_bound(bounds, threshold) - bounds.begin());
   }
 };
+
+// At most `n_bins` - 1 edges that share out sorted values evenly. A value too common for one share
+// has a bin to itself, and the other values share the remaining bins.
+std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins);
 
 }  // namespace woodlot

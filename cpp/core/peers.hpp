@@ -27,6 +27,10 @@ struct Peers {
     if (!alone()) reduce(values, Operation::sum);
   }
 
+  void max(std::span<int64_t> values) const {
+    if (!alone()) reduce(values, Operation::max);
+  }
+
   void max(std::span<double> values) const {
     if (alone()) return;
     std::vector<int64_t> bits(values.size());
@@ -41,7 +45,7 @@ struct Peers {
   }
 
   double max(double value) const {
-    max({&value, 1});
+    max(std::span(&value, 1));
     return value;
   }
 

@@ -39,26 +39,42 @@ struct Tree {
   }
 };
 
-// One tree within a model's arrays.
-struct TreeView {
-  int n_splits, width, output;
-  const int32_t *feature, *children;
-  const double* threshold;
-  const uint8_t* gap_left;
-  const int32_t* value_row;
-  const float* cover;
-  const double* values;
-  const int64_t* set_start;
-  const uint16_t* set_levels;
+// A model's trees, one after another. Children count within their tree; sets and rows of values
+// count across all.
+struct Trees {
+  int n_trees = 0, width = 1;
+  const int64_t* split_start = nullptr;
+  const int32_t* output = nullptr;
+  const double* weight = nullptr;
 
-  int n_leaves() const { return n_splits + 1; }
-  int root() const { return n_splits == 0 ? ~0 : 0; }
-  const double* leaf_values(int leaf) const { return values + size_t(value_row[leaf]) * width; }
+  const int32_t *feature = nullptr, *children = nullptr;
+  const double* threshold = nullptr;
+  const uint8_t* gap_left = nullptr;
+
+  const int32_t* value_row = nullptr;
+  const float* cover = nullptr;
+
+  const double* values = nullptr;
+  const int64_t* set_start = nullptr;
+  const uint16_t* set_levels = nullptr;
+
+  int n_splits(int tree) const { return static_cast<int>(split_start[tree + 1] - split_start[tree]); }
+  int64_t first_leaf(int tree) const { return split_start[tree] + tree; }
 
   // The levels that go the other way from the gaps at a category's split, ascending.
-  std::span<const uint16_t> levels(int split) const {
+  std::span<const uint16_t> levels(int64_t split) const {
     const auto set = static_cast<size_t>(threshold[split]);
     return {set_levels + set_start[set], set_levels + set_start[set + 1]};
+  }
+
+  // For a value as Source::read gives it.
+  bool goes_right(int64_t split, double x, bool categorical) const {
+    if (!categorical) return (x > threshold[split]) | ((x != x) & !gap_left[split]);
+    const auto listed = levels(split);
+    const auto code = static_cast<int>(x);
+    const uint16_t* first = listed.data();
+    for (size_t n = listed.size(); n > 1; n -= n / 2) first += first[n / 2] <= code ? n / 2 : 0;
+    return (!listed.empty() && *first == code) == (gap_left[split] != 0);
   }
 };
 

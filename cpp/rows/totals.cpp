@@ -1,0 +1,55 @@
+#include "rows/totals.hpp"
+
+namespace woodlot {
+
+SampleWeights::SampleWeights(const double* weights, size_t n_rows, const Peers& peers, int n_threads)
+    : weights_(weights) {
+  if (weights == nullptr) return;
+  largest_ = peers.max(max_over(n_rows, n_threads, [=](size_t row) { return weights[row]; }));
+  scale_ = scale_for(largest_, term_bits(peers.total_rows));
+}
+
+int64_t SampleWeights::fixed_sum(std::span<const Row> rows) const {
+  if (weights_ == nullptr) return std::ssize(rows);
+  int64_t sum = 0;
+  for (Row row : rows) sum += fixed(row);
+  return sum;
+}
+
+std::vector<double> SampleWeights::cover(const TreeBuilder& builder, const Peers& peers) const {
+  const auto add = [&](size_t, std::span<const Row> rows, int64_t* sum) { *sum += fixed_sum(rows); };
+  std::vector<double> cover;
+  for (int64_t sum : sums_by_leaf(builder, peers, 1, add)) cover.push_back(double(sum) * unit());
+  return cover;
+}
+
+std::vector<double> exact_sums(std::span<const double> values, const int32_t* groups,
+                               size_t n_groups, const Peers& peers, int n_threads) {
+  const auto size = [=](size_t row) { return std::abs(values[row]); };
+  const int bits = term_bits(peers.total_rows);
+  const double scale = scale_for(peers.max(max_over(values.size(), n_threads, size)), bits);
+  // What rounding leaves of each term is summed too, which doubles the precision.
+  const double finer = std::ldexp(1.0, bits);
+  n_threads = threads_for(double(values.size()) - 4.0 * double(n_groups), n_threads);
+  std::vector<std::vector<int64_t>> sums(n_threads, std::vector<int64_t>(2 * n_groups + 16));
+  parallel_blocks(values.size(), kRowBlock, n_threads, [&](size_t begin, size_t end, int slot) {
+    for (size_t row = begin; row < end; ++row) {
+      int64_t* const sum = &sums[slot][groups == nullptr ? 0 : 2 * size_t(groups[row])];
+      const int64_t whole = nearest(values[row] * scale);
+      sum[0] += whole;
+      sum[1] += nearest((values[row] * scale - double(whole)) * finer);
+    }
+  });
+  std::vector<int64_t>& all = sums[0];
+  for (int slot = 1; slot < n_threads; ++slot) {
+    std::ranges::transform(all, sums[slot], all.begin(), std::plus());
+  }
+  peers.sum(all);
+  std::vector<double> result(n_groups);
+  for (size_t i = 0; i < n_groups; ++i) {
+    result[i] = (double(all[2 * i]) + double(all[2 * i + 1]) / finer) / scale;
+  }
+  return result;
+}
+
+}  // namespace woodlot
