@@ -38,7 +38,7 @@ class Source {
   int64_t column_stride = 0;
 
   // If set, `matrix` holds the entries of a compressed sparse column matrix.
-  const int64_t* entry_start = nullptr;
+  const int32_t* entry_start = nullptr;
   const int32_t* entry_row = nullptr;
 
   // The feature for rows [begin, begin + n). A gap is NaN; a level is its code, or -1 for a gap.

@@ -73,7 +73,7 @@ void Residuals::pass(int n_threads, const std::function<void(size_t, size_t)>& m
   for (Tally& tally : tallies_) {
     tally.losses[0] = tally.losses[1] = tally.exponents = tally.n_training = tally.largest_loss = 0;
     tally.largest.assign(2 * n_outputs_, 0);
-    if (n_outputs_ > 1) tally.chances.resize(n_outputs_ * kBlock);
+    if (loss_.kind == LossKind::multiclass) tally.chances.resize(n_outputs_ * kBlock);
   }
   parallel_blocks(target_.n_rows, 8 * kBlock, n_threads, [&](size_t start, size_t end, int slot) {
     for (size_t begin = start; begin < end; begin += kBlock) {

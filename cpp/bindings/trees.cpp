@@ -1,0 +1,122 @@
+#include <nanobind/stl/tuple.h>
+
+#include "bindings/arrays.hpp"
+#include "core/tree.hpp"
+#include "grow/settings.hpp"
+
+namespace woodlot {
+namespace {
+
+// Calls visit(name, member) for each of a tree's arrays.
+template <class Visitor>
+void for_each_array(Visitor visit) {
+  visit("feature", &Tree::feature);
+  visit("children", &Tree::children);
+  visit("threshold", &Tree::threshold);
+  visit("gap_left", &Tree::gap_left);
+  visit("gain_share", &Tree::gain_share);
+  visit("value_row", &Tree::value_row);
+  visit("cover", &Tree::cover);
+  visit("deviation", &Tree::deviation);
+  visit("values", &Tree::values);
+  visit("set_start", &Tree::set_start);
+  visit("set_levels", &Tree::set_levels);
+}
+
+using State = std::tuple<nb::dict, int, int, double>;
+
+State state_of(const Tree& tree) {
+  nb::dict arrays;
+  for_each_array([&](const char* name, auto member) {
+    const auto& array = tree.*member;
+    arrays[name] = nb::bytes(array.data(), array.size() * sizeof array[0]);
+  });
+  return {arrays, tree.width, tree.output, tree.gain};
+}
+
+void restore(Tree& tree, const State& state) {
+  new (&tree) Tree();
+  nb::dict arrays;
+  std::tie(arrays, tree.width, tree.output, tree.gain) = state;
+  for_each_array([&]<class T>(const char* name, std::vector<T> Tree::* member) {
+    const auto bytes = nb::cast<nb::bytes>(arrays[name]);
+    (tree.*member).resize(bytes.size() / sizeof(T));
+    std::copy_n(bytes.c_str(), bytes.size(), reinterpret_cast<char*>((tree.*member).data()));
+  });
+}
+
+// The trees' arrays, end to end. If `consume`, the trees are left empty, array by array, so that
+// a forest is never in memory twice.
+nb::dict pack(std::vector<Tree*> trees, std::vector<bool> categorical, bool consume) {
+  std::vector<int64_t> split_start{0}, set_start{0}, first_row{0}, first_set{0};
+  for (const Tree* tree : trees) {
+    split_start.push_back(split_start.back() + tree->n_splits());
+    first_row.push_back(first_row.back() + std::ssize(tree->values) / tree->width);
+    const int64_t first_level = set_start.back();
+    for (int64_t end : std::span(tree->set_start).subspan(1)) set_start.push_back(first_level + end);
+    first_set.push_back(std::ssize(set_start) - 1);
+  }
+  if (split_start.back() + std::ssize(trees) > INT32_MAX) {
+    throw std::length_error("The model has more than 2,147,483,647 leaves, which is the limit.");
+  }
+  const auto joined = [&]<class T>(std::vector<T> Tree::* member) {
+    size_t size = 0;
+    for (const Tree* tree : trees) size += (tree->*member).size();
+    std::vector<T> all;
+    all.reserve(size);
+    for (Tree* tree : trees) {
+      all.insert(all.end(), (tree->*member).begin(), (tree->*member).end());
+      if (consume) tree->*member = std::vector<T>();
+    }
+    return all;
+  };
+  auto feature = joined(&Tree::feature), value_row = joined(&Tree::value_row);
+  auto threshold = joined(&Tree::threshold);
+  for (size_t i = 0; i < trees.size(); ++i) {
+    for (int64_t split = split_start[i]; split < split_start[i + 1]; ++split) {
+      if (categorical[feature[split]]) threshold[split] += double(first_set[i]);
+    }
+    for (size_t leaf = split_start[i] + i; leaf <= split_start[i + 1] + i; ++leaf) {
+      value_row[leaf] += static_cast<int32_t>(first_row[i]);
+    }
+  }
+  nb::dict arrays;
+  arrays["split_start"] = to_numpy(std::move(split_start));
+  arrays["output"] = tabulate(trees.size(), [&](size_t i) { return trees[i]->output; });
+  arrays["gain"] = tabulate(trees.size(), [&](size_t i) { return trees[i]->gain; });
+  arrays["feature"] = to_numpy(std::move(feature));
+  arrays["threshold"] = to_numpy(std::move(threshold));
+  arrays["value_row"] = to_numpy(std::move(value_row));
+  arrays["set_start"] = to_numpy(std::move(set_start));
+  for_each_array([&](const char* name, auto member) {
+    if (!arrays.contains(name)) arrays[name] = to_numpy(joined(member));
+  });
+  return arrays;
+}
+
+}  // namespace
+
+void bind_trees(nb::module_& module) {
+  nb::enum_<Criterion>(module, "Criterion")
+      .value("gini", Criterion::gini)
+      .value("entropy", Criterion::entropy)
+      .value("squared_error", Criterion::squared_error)
+      .value("newton", Criterion::newton);
+
+  nb::class_<TreeSettings>(module, "TreeSettings")
+      .def(nb::init<Criterion, int64_t, int64_t, int64_t, int64_t, double, double, double, int64_t,
+                    bool, int64_t, double, double, std::vector<int>, std::vector<std::vector<int>>, bool>(),
+           "criterion"_a, "max_depth"_a, "max_leaves"_a, "min_rows_leaf"_a, "min_rows_split"_a,
+           "min_weight_leaf"_a, "min_impurity_decrease"_a, "l2"_a, "max_features"_a,
+           "shuffle_features"_a, "min_rows_level"_a, "level_smoothing"_a, "set_discount"_a,
+           "monotone"_a, "interactions"_a, "record_offers"_a);
+
+  nb::class_<Tree>(module, "Tree")
+      .def_ro("width", &Tree::width)
+      .def_ro("offered", &Tree::offered)
+      .def("__getstate__", state_of)
+      .def("__setstate__", restore);
+  module.def("pack", pack);
+}
+
+}  // namespace woodlot
