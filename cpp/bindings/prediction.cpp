@@ -6,7 +6,8 @@ namespace woodlot {
 namespace {
 
 // `arrays` is a model.Trees, which has been checked and which the predictor keeps alive.
-void make_predictor(Predictor* self, nb::handle arrays, std::vector<Feature> features, Array<const double> base) {
+void make_predictor(Predictor* self, nb::handle arrays, std::vector<Feature> features,
+                    Array<const double> base) {
   const auto point = [&]<class T>(const T*& data, const char* name) {
     const auto array = nb::cast<Array<const T>>(arrays.attr(name), false);
     data = array.data();
@@ -33,15 +34,19 @@ Predictor::Request request(const Predictor& self, int first, int end, int n_thre
   return {first, end, n_threads};
 }
 
-void add(const Predictor& self, const HeldSource& held, int first, int end, int n_threads, bool from_base,
-         std::optional<Array<const uint8_t>> voters, Array<double> scores) {
+void add(const Predictor& self, const HeldSource& held, int first, int end, int n_threads,
+         bool from_base, std::optional<Array<const uint8_t>> voters, Array<double> scores) {
   const Source& source = held.with(self.features());
   require(scores.size() == source.n_rows * self.n_outputs(), "Wrong size.");
   require(!voters || voters->size() == (end - first) * ((source.n_rows + 7) / 8), "Wrong size.");
-  without_gil([&] { self.add(source, request(self, first, end, n_threads), from_base, data_of(voters), scores.data()); });
+  without_gil([&] {
+    self.add(source, request(self, first, end, n_threads), from_base, data_of(voters),
+             scores.data());
+  });
 }
 
-void apply(const Predictor& self, const HeldSource& held, int first, int end, int n_threads, Array<int32_t> leaves) {
+void apply(const Predictor& self, const HeldSource& held, int first, int end, int n_threads,
+           Array<int32_t> leaves) {
   const Source& source = held.with(self.features());
   require(leaves.size() == source.n_rows * (end - first), "Wrong size.");
   without_gil([&] { self.apply(source, request(self, first, end, n_threads), leaves.data()); });
@@ -54,8 +59,12 @@ void add_shap(const Predictor& self, const HeldSource& held, int n_threads, Arra
 }
 
 void link(Link kind, double factor, Array<const double> scores, int n_threads, Array<double> out) {
-  require(scores.ndim() == 2 && out.size() == scores.size() * (kind == Link::logistic ? 2 : 1), "Wrong size.");
-  without_gil([&] { apply_link(kind, factor, scores.data(), scores.shape(0), scores.shape(1), n_threads, out.data()); });
+  require(scores.ndim() == 2 && out.size() == scores.size() * (kind == Link::logistic ? 2 : 1),
+          "Wrong size.");
+  without_gil([&] {
+    apply_link(kind, factor, scores.data(), scores.shape(0), scores.shape(1), n_threads,
+               out.data());
+  });
 }
 
 }  // namespace
@@ -63,7 +72,8 @@ void link(Link kind, double factor, Array<const double> scores, int n_threads, A
 void bind_prediction(nb::module_& module) {
   nb::class_<Predictor>(module, "Predictor")
       .def("__init__", make_predictor, nb::keep_alive<1, 2>())
-      .def("add", add, "source"_a, "first"_a, "end"_a, "n_threads"_a, "from_base"_a, "voters"_a.none(), "scores"_a.noconvert())
+      .def("add", add, "source"_a, "first"_a, "end"_a, "n_threads"_a, "from_base"_a,
+           "voters"_a.none(), "scores"_a.noconvert())
       .def("apply", apply, "source"_a, "first"_a, "end"_a, "n_threads"_a, "leaves"_a.noconvert())
       .def("add_shap", add_shap, "source"_a, "n_threads"_a, "values"_a.noconvert());
 

@@ -10,7 +10,8 @@ namespace {
 Type type_of(const Py_buffer& buffer) {
   std::string_view format = buffer.format;
   if (format.starts_with('=') || format.starts_with('@')) format.remove_prefix(1);
-  if (std::endian::native == std::endian::little && format.starts_with('<')) format.remove_prefix(1);
+  if (std::endian::native == std::endian::little && format.starts_with('<'))
+    format.remove_prefix(1);
   if (format == "d") return Type::f64;
   if (format == "f") return Type::f32;
   if (format == "?") return Type::boolean;
@@ -35,7 +36,8 @@ HeldSource pick_rows(HeldSource held, size_t n_rows, nb::handle rows) {
   held.source.n_rows = n_rows;
   if (rows.is_none()) return held;
   const auto picked = hold_list<int64_t>(held, rows);
-  require(picked.empty() || (picked.front() >= 0 && size_t(picked.back()) < n_rows), "No such row.");
+  require(picked.empty() || (picked.front() >= 0 && size_t(picked.back()) < n_rows),
+          "No such row.");
   held.source.rows = picked.data();
   held.source.n_rows = picked.size();
   return held;
@@ -62,8 +64,8 @@ HeldSource of_columns(nb::tuple columns, nb::handle rows) {
   return pick_rows(std::move(held), n_rows, rows);
 }
 
-HeldSource of_sparse(nb::handle entries, nb::handle entry_row, nb::handle entry_start, size_t n_rows,
-                     nb::handle rows) {
+HeldSource of_sparse(nb::handle entries, nb::handle entry_row, nb::handle entry_start,
+                     size_t n_rows, nb::handle rows) {
   HeldSource held;
   held.source.matrix = column_of(held.hold(entries, 1));
   held.source.entry_row = hold_list<int32_t>(held, entry_row).data();
@@ -73,14 +75,19 @@ HeldSource of_sparse(nb::handle entries, nb::handle entry_row, nb::handle entry_
   return pick_rows(std::move(held), n_rows, rows);
 }
 
-nb::list distinct(const HeldSource& held, std::vector<Feature> features, size_t limit, int n_threads) {
-  auto found = without_gil([&] { return distinct_values(held.with(features), features, limit, n_threads); });
+nb::list distinct(const HeldSource& held, std::vector<Feature> features, size_t limit,
+                  int n_threads) {
+  auto found =
+      without_gil([&] { return distinct_values(held.with(features), features, limit, n_threads); });
   nb::list answers;
-  for (Distinct& values : found) answers.append(values ? to_numpy(std::move(*values)).cast() : nb::none());
+  for (Distinct& values : found)
+    answers.append(values ? nb::object(to_numpy(std::move(*values)).cast())
+                          : nb::object(nb::none()));
   return answers;
 }
 
-void read_features(const HeldSource& held, std::vector<Feature> features, int n_threads, Array<double> out) {
+void read_features(const HeldSource& held, std::vector<Feature> features, int n_threads,
+                   Array<double> out) {
   const Source& source = held.with(features);
   require(out.size() == features.size() * source.n_rows, "Wrong size.");
   parallel_blocks(source.n_rows, 512, n_threads, [&](size_t begin, size_t end, int) {
@@ -93,17 +100,20 @@ void read_features(const HeldSource& held, std::vector<Feature> features, int n_
 nb::object bins_of(nb::handle self, int feature) {
   const auto& table = nb::cast<const BinnedTable&>(self);
   require(feature >= 0 && feature < table.n_features(), "No such feature.");
-  return table.column(feature).visit(
-      [&]<class Bin>(Bin* bins) { return Result<Bin>(bins, {table.n_rows()}, self).cast(); });
+  return table.column(feature).visit([&]<class Bin>(Bin* bins) -> nb::object {
+    return Result<Bin>(bins, {table.n_rows()}, self).cast();
+  });
 }
 
 uint64_t table_checksum(const BinnedTable& table, size_t n_rows, int64_t first_row, int n_threads) {
   std::vector<uint64_t> sums(table.n_features());
   require(n_rows <= table.n_rows(), "No such row.");
-  parallel_for(sums.size(), threads_for(double(n_rows * sums.size()) / 20, n_threads), [&](size_t i, int) {
-    sums[i] = table.column(static_cast<int>(i)).visit(
-        [&](auto* bins) { return checksum(bins, n_rows, first_row, child_key(0, i)); });
-  });
+  parallel_for(sums.size(), threads_for(double(n_rows * sums.size()) / 20, n_threads),
+               [&](size_t i, int) {
+                 sums[i] = table.column(static_cast<int>(i)).visit([&](auto* bins) {
+                   return checksum(bins, n_rows, first_row, child_key(0, i));
+                 });
+               });
   return std::reduce(sums.begin(), sums.end());
 }
 
@@ -111,7 +121,8 @@ uint64_t table_checksum(const BinnedTable& table, size_t n_rows, int64_t first_r
 
 const Py_buffer& HeldSource::hold(nb::handle array, int n_dimensions) {
   auto buffer = std::make_unique<Py_buffer>();
-  if (PyObject_GetBuffer(array.ptr(), buffer.get(), PyBUF_RECORDS_RO) != 0) throw nb::python_error();
+  if (PyObject_GetBuffer(array.ptr(), buffer.get(), PyBUF_RECORDS_RO) != 0)
+    throw nb::python_error();
   require(buffers.emplace_back(buffer.release())->ndim == n_dimensions, "Wrong dimensions.");
   return *buffers.back();
 }
@@ -128,7 +139,6 @@ void bind_tables(nb::module_& module) {
       .value("number", Reading::value)
       .value("level", Reading::level)
       .value("lookup", Reading::lookup)
-      .value("year", Reading::year)
       .value("month", Reading::month)
       .value("day", Reading::day)
       .value("weekday", Reading::weekday)
@@ -136,16 +146,20 @@ void bind_tables(nb::module_& module) {
       .value("hour", Reading::hour);
 
   nb::class_<Feature>(module, "Feature")
-      .def("__init__", [](Feature* self, int column, Reading reading, int n_codes,
-                          std::optional<Array<const double>> lookup) {
-        new (self) Feature{column, reading, n_codes, {}};
-        if (lookup) self->lookup.assign(lookup->data(), lookup->data() + lookup->size());
-      }, "column"_a, "reading"_a, "n_codes"_a, "lookup"_a.none());
+      .def(
+          "__init__",
+          [](Feature* self, int column, Reading reading, int n_codes,
+             std::optional<Array<const double>> lookup) {
+            new (self) Feature{column, reading, n_codes, {}};
+            if (lookup) self->lookup.assign(lookup->data(), lookup->data() + lookup->size());
+          },
+          "column"_a, "reading"_a, "n_codes"_a, "lookup"_a.none());
 
   nb::class_<HeldSource>(module, "Source")
       .def_static("of_matrix", of_matrix, "matrix"_a, "rows"_a.none())
       .def_static("of_columns", of_columns, "columns"_a, "rows"_a.none())
-      .def_static("of_sparse", of_sparse, "entries"_a, "entry_row"_a, "entry_start"_a, "n_rows"_a, "rows"_a.none())
+      .def_static("of_sparse", of_sparse, "entries"_a, "entry_row"_a, "entry_start"_a, "n_rows"_a,
+                  "rows"_a.none())
       .def("distinct", distinct)
       .def("read", read_features, "features"_a, "n_threads"_a, "out"_a.noconvert(), WithoutGil());
 
@@ -154,19 +168,25 @@ void bind_tables(nb::module_& module) {
   };
   nb::class_<Binning>(module, "Binning")
       .def_static("of_levels", Binning::of_levels)
-      .def_static("of_edges", [=](Array<const double> edges) { return Binning::of_edges(copy(edges)); })
-      .def_static("of_values", [=](Array<const double> values) { return Binning::of_values(copy(values)); });
+      .def_static("of_edges",
+                  [=](Array<const double> edges) { return Binning::of_edges(copy(edges)); })
+      .def_static("of_values",
+                  [=](Array<const double> values) { return Binning::of_values(copy(values)); });
   module.def("quantile_edges", [](Array<const double> sorted, int n_bins) {
     return to_numpy(quantile_edges(span_of(sorted), n_bins));
   });
 
   nb::class_<BinnedTable>(module, "BinnedTable")
-      .def(nb::init<std::vector<Binning>, size_t, const BinnedTable*>(), "binnings"_a, "n_rows"_a, "base"_a.none())
-      .def("fill", [](BinnedTable& table, const HeldSource& held, std::vector<Feature> features,
-                      size_t first_row, int n_threads) {
-        require(first_row + held.source.n_rows <= table.n_rows(), "Too many rows.");
-        table.fill(held.with(features), features, first_row, n_threads);
-      }, WithoutGil())
+      .def(nb::init<std::vector<Binning>, size_t, const BinnedTable*>(), "binnings"_a, "n_rows"_a,
+           "base"_a.none())
+      .def(
+          "fill",
+          [](BinnedTable& table, const HeldSource& held, std::vector<Feature> features,
+             size_t first_row, int n_threads) {
+            require(first_row + held.source.n_rows <= table.n_rows(), "Too many rows.");
+            table.fill(held.with(features), features, first_row, n_threads);
+          },
+          WithoutGil())
       .def("arrange", &BinnedTable::arrange, WithoutGil())
       .def("bins", bins_of)
       .def("checksum", table_checksum, WithoutGil());

@@ -53,7 +53,8 @@ nb::dict pack(std::vector<Tree*> trees, std::vector<bool> categorical, bool cons
     split_start.push_back(split_start.back() + tree->n_splits());
     first_row.push_back(first_row.back() + std::ssize(tree->values) / tree->width);
     const int64_t first_level = set_start.back();
-    for (int64_t end : std::span(tree->set_start).subspan(1)) set_start.push_back(first_level + end);
+    for (int64_t end : std::span(tree->set_start).subspan(1))
+      set_start.push_back(first_level + end);
     first_set.push_back(std::ssize(set_start) - 1);
   }
   if (split_start.back() + std::ssize(trees) > INT32_MAX) {
@@ -105,7 +106,8 @@ void bind_trees(nb::module_& module) {
 
   nb::class_<TreeSettings>(module, "TreeSettings")
       .def(nb::init<Criterion, int64_t, int64_t, int64_t, int64_t, double, double, double, int64_t,
-                    bool, int64_t, double, double, std::vector<int>, std::vector<std::vector<int>>, bool>(),
+                    bool, int64_t, double, double, std::vector<int>, std::vector<std::vector<int>>,
+                    bool>(),
            "criterion"_a, "max_depth"_a, "max_leaves"_a, "min_rows_leaf"_a, "min_rows_split"_a,
            "min_weight_leaf"_a, "min_impurity_decrease"_a, "l2"_a, "max_features"_a,
            "shuffle_features"_a, "min_rows_level"_a, "level_smoothing"_a, "set_discount"_a,

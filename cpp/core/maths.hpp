@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 namespace woodlot {
 
@@ -83,7 +84,9 @@ inline double logarithm(double x) {
 }
 
 // The bits that a count of up to n needs.
-inline int bits_for(int64_t n) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(n))); }
+inline int bits_for(int64_t n) {
+  return static_cast<int>(std::bit_width(static_cast<uint64_t>(n)));
+}
 
 // The largest power of two that keeps `largest` under 2^bits. Being one, it scales exactly.
 inline double scale_for(double largest, int bits) {

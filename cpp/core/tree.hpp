@@ -58,7 +58,9 @@ struct Trees {
   const int64_t* set_start = nullptr;
   const uint16_t* set_levels = nullptr;
 
-  int n_splits(int tree) const { return static_cast<int>(split_start[tree + 1] - split_start[tree]); }
+  int n_splits(int tree) const {
+    return static_cast<int>(split_start[tree + 1] - split_start[tree]);
+  }
   int64_t first_leaf(int tree) const { return split_start[tree] + tree; }
 
   // The levels that go the other way from the gaps at a category's split, ascending.

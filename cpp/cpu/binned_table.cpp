@@ -108,8 +108,9 @@ void BinnedTable::arrange(int n_threads) {
 
 void BinnedTable::plan_panels(int n_threads) {
   std::vector<Usual> usual(n_features());
-  parallel_for(usual.size(), n_threads,
-               [&](size_t feature, int) { usual[feature] = usual_bin(columns_[feature], n_rows_); });
+  parallel_for(usual.size(), n_threads, [&](size_t feature, int) {
+    usual[feature] = usual_bin(columns_[feature], n_rows_);
+  });
   const auto saving = [&](int feature) {
     if (size_t(binnings_[feature].n_bins) > Panel::kMostCells) return 0.0;
     return std::max(0.0, 1.0 - kEntryCost * usual[feature].others);

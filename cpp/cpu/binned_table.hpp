@@ -51,9 +51,11 @@ class BinnedTable {
  public:
   // Room for these features, after those of `base` if there is one, whose bins it shares.
   BinnedTable(std::vector<Binning> binnings, size_t n_rows, const BinnedTable* base = nullptr);
+  BinnedTable(const BinnedTable&) = delete;
 
   // Bins a piece of the table into the rows from `first_row` on.
-  void fill(const Source& source, std::span<const Feature> features, size_t first_row, int n_threads);
+  void fill(const Source& source, std::span<const Feature> features, size_t first_row,
+            int n_threads);
 
   // Builds the panels, once every column is filled.
   void arrange(int n_threads);

@@ -11,6 +11,7 @@ class Builders {
  public:
   Builders(const Peers& peers, int n_threads)
       : peers_(peers), n_threads_(n_threads), builders_(n_threads) {}
+  Builders(const Builders&) = delete;
 
   const Peers& peers() const { return peers_; }
   int n_threads() const { return n_threads_; }
@@ -23,7 +24,9 @@ class Builders {
   void share(size_t n, size_t n_rows, Task task) {
     const size_t over = n % n_threads_;
     const size_t threads_of_use = std::min<size_t>(n_threads_, n_rows / (2 * RowSets::kBlock));
-    const size_t n_apart = !peers_.alone() ? 0 : over == 1 || 2 * over <= threads_of_use ? n - over : n;
+    const size_t n_apart = !peers_.alone()                           ? 0
+                           : over == 1 || 2 * over <= threads_of_use ? n - over
+                                                                     : n;
     parallel_for(n_apart, n_threads_, [&](size_t index, int slot) {
       checkpoint();
       task(index, slot, 1);

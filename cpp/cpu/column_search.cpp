@@ -48,14 +48,16 @@ void ColumnSearch::search_small_nodes() {
     const int node = small_[task / n_pieces];
     Split& best = splits_[task];
     best.score = kNoScore;
-    search_small(work_, node, static_cast<int>(task % n_pieces), n_pieces, work_.scratch[slot], best);
+    search_small(work_, node, static_cast<int>(task % n_pieces), n_pieces, work_.scratch[slot],
+                 best);
     if (n_pieces == 1 && !best.found()) {
       search_small_beyond_quota(work_, node, work_.scratch[slot], best);
     }
   });
   for (size_t i = 0; i < small_.size(); ++i) {
     Split& best = splits_[i * n_pieces];
-    for (int piece = 1; piece < n_pieces; ++piece) best.take_if_better(splits_[i * n_pieces + piece]);
+    for (int piece = 1; piece < n_pieces; ++piece)
+      best.take_if_better(splits_[i * n_pieces + piece]);
     if (n_pieces > 1 && !best.found()) {
       search_small_beyond_quota(work_, small_[i], work_.scratch[0], best);
     }
@@ -96,7 +98,8 @@ size_t ColumnSearch::plan_pass(Query& query, size_t start) {
   draw.start(work_.sapling, query.node, work_.table->n_features());
   query.quota = std::max(draw.quota(), 1);
   query.n_allowed = draw.size();
-  const int end = std::min(draw.size(), query.first_rank < query.quota ? query.quota : 2 * query.first_rank);
+  const int end =
+      std::min(draw.size(), query.first_rank < query.quota ? query.quota : 2 * query.first_rank);
   while (draw.drawn() < query.first_rank) draw.next();
   query.features.clear();
   query.starts.clear();

@@ -63,8 +63,10 @@ std::vector<Distinct> distinct_values(const Source& source, std::span<const Feat
 
   parallel_for(n_groups * n_stretches, n_threads, [&](size_t task, int) {
     checkpoint();
-    const size_t first = task % n_groups * kGroup, count = std::min(kGroup, features.size() - first);
-    const size_t start = task / n_groups * kStretch, end = std::min(source.n_rows, start + kStretch);
+    const size_t first = task % n_groups * kGroup,
+                 count = std::min(kGroup, features.size() - first);
+    const size_t start = task / n_groups * kStretch,
+                 end = std::min(source.n_rows, start + kStretch);
     std::vector<ValueSet> sets(count);
     double values[kBlock];
     for (size_t begin = start; begin < end; begin += kBlock) {

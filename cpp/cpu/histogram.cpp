@@ -97,7 +97,8 @@ template <bool kFirst>
 void widen(int64_t* __restrict narrow, size_t n, int count_bits, int64_t* __restrict wide) {
   for (size_t cell = 0; cell < n; ++cell) {
     wide[2 * cell] = (kFirst ? 0 : wide[2 * cell]) + Narrow::value(narrow[cell]);
-    wide[2 * cell + 1] = (kFirst ? 0 : wide[2 * cell + 1]) + Narrow::packed(narrow[cell], count_bits);
+    wide[2 * cell + 1] =
+        (kFirst ? 0 : wide[2 * cell + 1]) + Narrow::packed(narrow[cell], count_bits);
     narrow[cell] = 0;
   }
 }
@@ -105,8 +106,10 @@ void widen(int64_t* __restrict narrow, size_t n, int count_bits, int64_t* __rest
 void fill_panel_narrow(const Workspace& work, const Panel& panel, Part part, Scratch& scratch,
                        int64_t* cells) {
   const Layout layout = work.layout();
-  if (scratch.narrow_histogram.size() < panel.n_cells) scratch.narrow_histogram.resize(panel.n_cells);
-  int64_t *const narrow = scratch.narrow_histogram.data(), *const gathered = scratch.gathered.data();
+  if (scratch.narrow_histogram.size() < panel.n_cells)
+    scratch.narrow_histogram.resize(panel.n_cells);
+  int64_t *const narrow = scratch.narrow_histogram.data(), *const gathered =
+                                                               scratch.gathered.data();
   const Bases bases(*work.table, panel, narrow, 1);
   size_t n_held = 0;
   int64_t total = 0;
@@ -125,7 +128,8 @@ void fill_panel_narrow(const Workspace& work, const Panel& panel, Part part, Scr
     if (n_held + rows.size() > Narrow::kMostRows) flush();
     n_held += rows.size();
     work.contributions->gather_narrow(rows, gathered);
-    vectorised([&] { add_chunk<NarrowTerm>(panel, bases, rows, gathered, layout, narrow, &total); });
+    vectorised(
+        [&] { add_chunk<NarrowTerm>(panel, bases, rows, gathered, layout, narrow, &total); });
   });
   flush();
 }
@@ -166,7 +170,8 @@ void fill_panel(const Workspace& work, const Panel& panel, Part part, Scratch& s
   with_term(layout, [&]<class Term>() {
     const auto add = [&](std::span<const Row> rows) {
       work.contributions->gather(rows, gathered);
-      vectorised([&] { add_chunk<Term>(panel, bases, rows, gathered, layout, cells, total.data()); });
+      vectorised(
+          [&] { add_chunk<Term>(panel, bases, rows, gathered, layout, cells, total.data()); });
     };
     work.rows.for_each_chunk(part.node, part.first_shard, part.end_shard, Scratch::kChunk / 2, add);
     vectorised([&] { fill_usual_bins<Term>(*work.table, panel, total.data(), cells, layout); });

@@ -196,7 +196,8 @@ void PanelSearch::sum_with_peers() {
     all.insert(all.end(), jobs_[job].parts[0], jobs_[job].parts[0] + size);
   }
   work_.peers->sum(all);
-  for (size_t job = 0; job < n_jobs_; ++job) std::copy_n(&all[job * size], size, jobs_[job].parts[0]);
+  for (size_t job = 0; job < n_jobs_; ++job)
+    std::copy_n(&all[job * size], size, jobs_[job].parts[0]);
 }
 
 void PanelSearch::scan(Job& job, size_t range, int first, int end, Scratch& scratch) {
@@ -230,7 +231,8 @@ void PanelSearch::conclude(Job& job, int side_index) {
   Sapling& sapling = work_.sapling;
   if (side.wanted) {
     Split& best = job.splits[side_index];
-    for (size_t i = side_index + 2; i < job.splits.size(); i += 2) best.take_if_better(job.splits[i]);
+    for (size_t i = side_index + 2; i < job.splits.size(); i += 2)
+      best.take_if_better(job.splits[i]);
     if (!best.found()) {
       Scratch& scratch = work_.scratch[0];
       FeatureDraw& draw = scratch.draw;
@@ -239,8 +241,9 @@ void PanelSearch::conclude(Job& job, int side_index) {
       while (draw.drawn() < draw.size() && !best.found()) {
         const int rank = draw.drawn(), feature = draw.next();
         if (rank < draw.quota()) continue;
-        scratch.search.consider(feature, rank, work_.table->binnings()[feature],
-                                side.histogram + work_.table->first_cell(feature) * work_.layout().width, best);
+        scratch.search.consider(
+            feature, rank, work_.table->binnings()[feature],
+            side.histogram + work_.table->first_cell(feature) * work_.layout().width, best);
       }
     }
     sapling.propose(side.node, best);

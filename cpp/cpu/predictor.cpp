@@ -24,7 +24,8 @@ void add_tree(const Trees& trees, int tree, const Leaf* leaves, size_t n, size_t
     }
   } else if (sizeof(Leaf) == 1 && n > 2 * size_t(trees.n_splits(tree))) {
     double steps[Sweep::kMostLeaves];
-    for (int leaf = 0; leaf <= trees.n_splits(tree); ++leaf) steps[leaf] = weight * values[value_row[leaf]];
+    for (int leaf = 0; leaf <= trees.n_splits(tree); ++leaf)
+      steps[leaf] = weight * values[value_row[leaf]];
 #pragma GCC unroll 8
     for (size_t i = 0; i < n; ++i) scores[i * n_outputs] += steps[leaves[i]];
   } else {
@@ -48,7 +49,8 @@ Predictor::Predictor(const Trees& trees, std::vector<Feature> features, std::vec
 
 // Calls start(begin, n) on each block of rows, then visit(tree, begin, n, leaves) for each tree.
 template <class Start, class Visitor>
-void Predictor::visit_leaves(const Source& source, Request request, Start start, Visitor visit) const {
+void Predictor::visit_leaves(const Source& source, Request request, Start start,
+                             Visitor visit) const {
   const auto [first_tree, end_tree, most_threads] = request;
   const size_t n_rows = source.n_rows;
   const double n_visits = double(n_rows) * double(end_tree - first_tree + std::ssize(used_));
@@ -56,7 +58,8 @@ void Predictor::visit_leaves(const Source& source, Request request, Start start,
     std::call_once(sweep_built_, [&] { sweep_ = Sweep::of(trees_, features_); });
   }
   // The sweep encodes the rows for all trees, which a few of them do not repay.
-  if (n_rows >= kFewestSweptRows && sweep_ && size_t(end_tree - first_tree) * 32 >= sweep_->n_columns()) {
+  if (n_rows >= kFewestSweptRows && sweep_ &&
+      size_t(end_tree - first_tree) * 32 >= sweep_->n_columns()) {
     const int n_threads = threads_for(n_visits / 10, most_threads);
     std::vector<std::vector<uint8_t>> columns(n_threads);
     parallel_blocks(n_rows, Sweep::kBlock, n_threads, [&](size_t begin, size_t end, int slot) {
@@ -86,7 +89,8 @@ void Predictor::visit_leaves(const Source& source, Request request, Start start,
     for (int first = first_tree; first < end_tree; first += walk.trees_at_once()) {
       const int last = std::min(end_tree, first + walk.trees_at_once());
       const int32_t* const leaves = walk.find_leaves(first, last);
-      for (int tree = first; tree < last; ++tree) visit(tree, begin, n, leaves + (tree - first) * n);
+      for (int tree = first; tree < last; ++tree)
+        visit(tree, begin, n, leaves + (tree - first) * n);
     }
   });
 }
@@ -104,7 +108,8 @@ void Predictor::add(const Source& source, Request request, bool from_base, const
     if (voters == nullptr) return add_tree(trees_, tree, leaves, n, width, scores + begin * width);
     const uint8_t* const bits = voters + (tree - request.first_tree) * n_bytes;
     for (size_t row = begin; row < begin + n; ++row) {
-      if (bits[row / 8] >> row % 8 & 1) add_tree(trees_, tree, leaves + row - begin, 1, width, scores + row * width);
+      if (bits[row / 8] >> row % 8 & 1)
+        add_tree(trees_, tree, leaves + row - begin, 1, width, scores + row * width);
     }
   });
 }
@@ -112,7 +117,8 @@ void Predictor::add(const Source& source, Request request, bool from_base, const
 void Predictor::apply(const Source& source, Request request, int32_t* out) const {
   const size_t n_trees = request.end_tree - request.first_tree;
   const auto note = [&](int tree, size_t begin, size_t n, const auto* leaves) {
-    for (size_t i = 0; i < n; ++i) out[(begin + i) * n_trees + tree - request.first_tree] = leaves[i];
+    for (size_t i = 0; i < n; ++i)
+      out[(begin + i) * n_trees + tree - request.first_tree] = leaves[i];
   };
   visit_leaves(source, request, [](size_t, size_t) {}, note);
 }

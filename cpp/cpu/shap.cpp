@@ -54,7 +54,8 @@ struct Plan {
       const int64_t first = trees.split_start[tree];
       height.assign(trees.n_splits(tree) + 1, 0);
       for (int split = trees.n_splits(tree); split-- > 0;) {
-        const int feature = trees.feature[first + split], column = predictor.features()[feature].column;
+        const int feature = trees.feature[first + split],
+                  column = predictor.features()[feature].column;
         if (of_column[column] < 0) {
           of_column[column] = static_cast<int>(columns.size());
           columns.push_back(column);
@@ -67,8 +68,10 @@ struct Plan {
         }
       }
       depth.push_back(height[0]);
-      n_points.push_back(std::min((std::min<int>(height[0], std::ssize(columns)) + 1) / 2, kMostPoints));
-      while (std::ssize(rules) <= n_points.back()) rules.emplace_back(static_cast<int>(rules.size()));
+      n_points.push_back(
+          std::min((std::min<int>(height[0], std::ssize(columns)) + 1) / 2, kMostPoints));
+      while (std::ssize(rules) <= n_points.back())
+        rules.emplace_back(static_cast<int>(rules.size()));
     }
   }
 
@@ -159,7 +162,8 @@ class Explainer {
         for (size_t i = 0; i < n_rows_; ++i) from.right[i] = trees_.goes_right(split, x[i], true);
       } else {
         const double threshold = trees_.threshold[split], gap = trees_.gap_left[split] ? 0.0 : 1.0;
-        for (size_t i = 0; i < kRows; ++i) from.right[i] = x[i] != x[i] ? gap : x[i] > threshold ? 1.0 : 0.0;
+        for (size_t i = 0; i < kRows; ++i)
+          from.right[i] = x[i] != x[i] ? gap : x[i] > threshold ? 1.0 : 0.0;
       }
       std::fill_n(&sums_[level * n_points], n_points, Block{});
     }
@@ -186,7 +190,8 @@ class Explainer {
   }
 
   // Credits the edge's player with the leaves below, less what its earlier edge will give them.
-  void ascend(size_t level, const Quadrature& rule, const Block* below, double factor, Block* shares) {
+  void ascend(size_t level, const Quadrature& rule, const Block* below, double factor,
+              Block* shares) {
     const size_t n_points = rule.points.size();
     const Level &edge = path_[level], &earlier = path_[edge.earlier];
     latest_[edge.player] = edge.earlier;
@@ -221,7 +226,8 @@ class Explainer {
 
 }  // namespace
 
-void add_shap_values(const Predictor& predictor, const Source& source, int n_threads, double* values) {
+void add_shap_values(const Predictor& predictor, const Source& source, int n_threads,
+                     double* values) {
   const Plan plan(predictor, source.n_columns);
   std::vector<Explainer> explainers(n_threads, Explainer(predictor, plan));
   parallel_blocks(source.n_rows, kRows, n_threads, [&](size_t begin, size_t end, int slot) {

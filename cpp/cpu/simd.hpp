@@ -18,7 +18,8 @@ std::string_view simd_name();
 #define WOODLOT_X86 1
 
 template <class Kernel>
-[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten, gnu::noinline]] auto with_avx2(Kernel& kernel) {
+[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten,
+  gnu::noinline]] auto with_avx2(Kernel& kernel) {
   return kernel();
 }
 

@@ -9,17 +9,28 @@ namespace {
 template <class Visitor>
 void visit_type(Type type, Visitor visit) {
   switch (type) {
-    case Type::f64: return visit(double{});
-    case Type::f32: return visit(float{});
-    case Type::i64: return visit(int64_t{});
-    case Type::i32: return visit(int32_t{});
-    case Type::i16: return visit(std::int16_t{});
-    case Type::i8: return visit(std::int8_t{});
-    case Type::u64: return visit(uint64_t{});
-    case Type::u32: return visit(uint32_t{});
-    case Type::u16: return visit(uint16_t{});
-    case Type::u8: return visit(uint8_t{});
-    case Type::boolean: return visit(bool{});
+    case Type::f64:
+      return visit(double{});
+    case Type::f32:
+      return visit(float{});
+    case Type::i64:
+      return visit(int64_t{});
+    case Type::i32:
+      return visit(int32_t{});
+    case Type::i16:
+      return visit(std::int16_t{});
+    case Type::i8:
+      return visit(std::int8_t{});
+    case Type::u64:
+      return visit(uint64_t{});
+    case Type::u32:
+      return visit(uint32_t{});
+    case Type::u16:
+      return visit(uint16_t{});
+    case Type::u8:
+      return visit(uint8_t{});
+    case Type::boolean:
+      return visit(bool{});
   }
 }
 
@@ -44,7 +55,6 @@ double calendar_part(double microseconds, Reading part) {
   const sys_days date{days{static_cast<int>(whole_days)}};
   if (part == Reading::weekday) return weekday{date}.iso_encoding();
   const year_month_day civil{date};
-  if (part == Reading::year) return int{civil.year()};
   if (part == Reading::month) return unsigned{civil.month()};
   if (part == Reading::day) return unsigned{civil.day()};
   return double((date - sys_days{civil.year() / January / 1}).count() + 1);
@@ -83,7 +93,9 @@ void Source::read_column(int index, size_t begin, size_t n, double* out) const {
 
 void Source::read(const Feature& feature, size_t begin, size_t n, double* out) const {
   read_column(feature.column, begin, n, out);
-  const auto code = [](double x, size_t n_codes) { return x >= 0 && x < double(n_codes) ? x : -1.0; };
+  const auto code = [](double x, size_t n_codes) {
+    return x >= 0 && x < double(n_codes) ? x : -1.0;
+  };
   switch (feature.reading) {
     case Reading::value:
       break;

@@ -11,7 +11,7 @@ namespace woodlot {
 enum class Type { f64, f32, i64, i32, i16, i8, u64, u32, u16, u8, boolean };
 
 // What is made of a column. The calendar parts read microseconds since 1970.
-enum class Reading { value, level, lookup, year, month, day, weekday, day_of_year, hour };
+enum class Reading { value, level, lookup, month, day, weekday, day_of_year, hour };
 
 struct Feature {
   int column = 0;

@@ -42,7 +42,8 @@ void Sweep::add_number(const Trees& trees, int feature, std::span<const int64_t>
   Input& input = inputs_.emplace_back(feature, Ranker(edges));
   std::vector<int64_t> column_of(2 * (edges.size() / kThresholdsInColumn + 1), -1);
   for (int64_t split : splits) {
-    const auto edge = static_cast<int32_t>(std::ranges::lower_bound(edges, trees.threshold[split]) - edges.begin());
+    const auto edge = static_cast<int32_t>(std::ranges::lower_bound(edges, trees.threshold[split]) -
+                                           edges.begin());
     const int32_t run = edge / kThresholdsInColumn;
     const bool gap_left = trees.gap_left[split];
     int64_t& column = column_of[2 * run + gap_left];
@@ -54,7 +55,8 @@ void Sweep::add_number(const Trees& trees, int feature, std::span<const int64_t>
   }
 }
 
-void Sweep::add_category(const Trees& trees, int feature, int n_codes, std::span<const int64_t> splits) {
+void Sweep::add_category(const Trees& trees, int feature, int n_codes,
+                         std::span<const int64_t> splits) {
   Input& input = inputs_.emplace_back(feature);
   for (size_t i = 0; i < splits.size(); ++i) {
     if (i % 8 == 0) input.sets.push_back({n_columns_++, std::vector<uint8_t>(n_codes + 1)});
@@ -70,7 +72,9 @@ void Sweep::add_category(const Trees& trees, int feature, int n_codes, std::span
 
 void Sweep::label(const Trees& trees, int tree) {
   const int64_t first = trees.split_start[tree];
-  const auto label_of = [&](int child) { return child < 0 ? uint8_t(~child) : steps_[first + child].label; };
+  const auto label_of = [&](int child) {
+    return child < 0 ? uint8_t(~child) : steps_[first + child].label;
+  };
   for (int64_t split = trees.split_start[tree + 1]; split-- > first;) {
     steps_[split].label = label_of(trees.children[2 * split]);
     steps_[split].right_label = label_of(trees.children[2 * split + 1]);
@@ -107,7 +111,8 @@ void Sweep::encode(const Source& source, std::span<const Feature> features, size
 }
 
 void Sweep::find_leaves(int tree, const uint8_t* columns, size_t n, uint8_t* leaves) const {
-  const std::span<const Step> steps(steps_.data() + split_start_[tree], steps_.data() + split_start_[tree + 1]);
+  const std::span<const Step> steps(steps_.data() + split_start_[tree],
+                                    steps_.data() + split_start_[tree + 1]);
   vectorised([=] {
     constexpr size_t kRows = 256;
     for (size_t begin = 0; begin < n; begin += kRows) {
@@ -116,7 +121,8 @@ void Sweep::find_leaves(int tree, const uint8_t* columns, size_t n, uint8_t* lea
       for (const Step step : steps) {
         const uint8_t* const bytes = columns + step.column * kBlock + begin;
         for (size_t i = 0; i < kRows; ++i) {
-          const bool right = (labels[i] == step.label) & (uint8_t(bytes[i] & step.mask) > step.limit);
+          const bool right =
+              (labels[i] == step.label) & (uint8_t(bytes[i] & step.mask) > step.limit);
           labels[i] = right ? step.right_label : labels[i];
         }
       }

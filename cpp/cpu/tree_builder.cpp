@@ -57,20 +57,22 @@ void TreeBuilder::divide(std::span<const int> nodes) {
     steps_ = 0;
     checkpoint();
   }
-  const size_t n_groups = std::min<size_t>(nodes.size(), (work_.n_threads + n_shards - 1) / n_shards);
-  parallel_for(n_groups * n_shards, threads_for(n_rows * 2, work_.n_threads), [&](size_t task, int slot) {
-    for (size_t i = task / n_shards; i < nodes.size(); i += n_groups) {
-      const Node& node = sapling[nodes[i]];
-      Rule rule{node.cut.feature, node.cut.gaps == Gaps::left};
-      if (work_.table->binnings()[rule.feature].categorical) {
-        rule.levels = sapling.levels(nodes[i], !rule.gap_left);
-      } else {
-        rule.last_left = node.cut.left;
-      }
-      work_.rows.divide(*work_.table, rule, nodes[i], node.left, node.left + 1, task % n_shards,
-                        work_.scratch[slot].marks);
-    }
-  });
+  const size_t n_groups =
+      std::min<size_t>(nodes.size(), (work_.n_threads + n_shards - 1) / n_shards);
+  parallel_for(n_groups * n_shards, threads_for(n_rows * 2, work_.n_threads),
+               [&](size_t task, int slot) {
+                 for (size_t i = task / n_shards; i < nodes.size(); i += n_groups) {
+                   const Node& node = sapling[nodes[i]];
+                   Rule rule{node.cut.feature, node.cut.gaps == Gaps::left};
+                   if (work_.table->binnings()[rule.feature].categorical) {
+                     rule.levels = sapling.levels(nodes[i], !rule.gap_left);
+                   } else {
+                     rule.last_left = node.cut.left;
+                   }
+                   work_.rows.divide(*work_.table, rule, nodes[i], node.left, node.left + 1,
+                                     task % n_shards, work_.scratch[slot].marks);
+                 }
+               });
   divided_ = nodes;
 }
 

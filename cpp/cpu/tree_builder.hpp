@@ -21,7 +21,8 @@ class TreeBuilder final : Ground {
                       Wanted wanted) {
     // Each node notes its rows in each shard, which is too much for a full tree on many threads.
     const bool full = settings.max_leaves == 0 && settings.max_depth > 12;
-    work_.rows.select(work_.table->n_rows(), std::min(work_.n_threads, full ? 8 : INT32_MAX), wanted);
+    work_.rows.select(work_.table->n_rows(), std::min(work_.n_threads, full ? 8 : INT32_MAX),
+                      wanted);
     grow_selected(contributions, settings, key);
     return work_.sapling;
   }
@@ -29,7 +30,8 @@ class TreeBuilder final : Ground {
   // Sends the rows that are `wanted` down a finished tree.
   template <class Wanted>
   void route(const Tree& tree, Wanted wanted) {
-    work_.rows.select(work_.table->n_rows(), std::min(work_.n_threads, tree.n_splits() > 4096 ? 8 : INT32_MAX), wanted);
+    work_.rows.select(work_.table->n_rows(),
+                      std::min(work_.n_threads, tree.n_splits() > 4096 ? 8 : INT32_MAX), wanted);
     route_selected(tree);
   }
 

@@ -46,7 +46,8 @@ void Walk::advance(size_t n_walkers) {
       Walker walker = walkers[i];
       const size_t split = walker.split, feature = trees.feature[split];
       const double x = values[feature * n_rows + walker.row];
-      const bool right = kPlain ? x > trees.threshold[split] : trees.goes_right(split, x, categorical[feature]);
+      const bool right =
+          kPlain ? x > trees.threshold[split] : trees.goes_right(split, x, categorical[feature]);
       const int32_t child = trees.children[2 * split + right];
       leaves[walker.number] = ~child;
       walker.split = walker.first_split + child;

@@ -36,7 +36,8 @@ class FeatureDraw {
 
   int next() {
     if (shuffled_) {
-      const auto pick = drawn_ + static_cast<int>(below(child_key(key_, 2 + drawn_), size() - drawn_));
+      const auto pick =
+          drawn_ + static_cast<int>(below(child_key(key_, 2 + drawn_), size() - drawn_));
       std::swap(order_[drawn_], order_[pick]);
       swaps_.push_back(pick);
     }

@@ -143,7 +143,8 @@ Tree Sapling::harvest(std::span<const Binning> binnings, std::span<const double>
     if (!node.kept) continue;
     const size_t split = number[id];
     const bool left_is_heavier = covers[node.left] >= covers[node.left + 1] * (1 - 1e-9);
-    const bool gap_left = node.cut.gaps == Gaps::unseen ? left_is_heavier : node.cut.gaps == Gaps::left;
+    const bool gap_left =
+        node.cut.gaps == Gaps::unseen ? left_is_heavier : node.cut.gaps == Gaps::left;
     tree.feature[split] = node.cut.feature;
     tree.children[2 * split] = number[node.left];
     tree.children[2 * split + 1] = number[node.left + 1];

@@ -23,8 +23,8 @@ struct Node {
   int32_t slot = -1;  // of its sums, until it is divided and kept or found pure
   int32_t sole_class = -1;
   int32_t n_offered = 0;  // at least
-  bool divided = false;  // its rows have gone to its children
-  bool kept = false;     // its split is part of the tree
+  bool divided = false;   // its rows have gone to its children
+  bool kept = false;      // its split is part of the tree
 };
 
 class Sapling {

@@ -30,7 +30,8 @@ uint32_t sortable(float x) {
 
 void SplitSearch::start_tree(const TreeSettings& settings, const Layout& layout, int max_bins) {
   settings_ = &settings;
-  const double min_weight = std::ceil(std::min(settings.min_weight_leaf / layout.weight_unit, 0x1p60));
+  const double min_weight =
+      std::ceil(std::min(settings.min_weight_leaf / layout.weight_unit, 0x1p60));
   rules_ = {layout, settings.min_rows_leaf, static_cast<int64_t>(min_weight),
             std::min(settings.l2 / layout.weight_unit, 0x1p200)};
   if (rules_.l2 < 1.0) rules_.min_weight = std::max<int64_t>(rules_.min_weight, 1);
@@ -121,7 +122,8 @@ void SplitSearch::order_levels(int n, int by) {
   for (int i = 0; i < n; ++i) {
     const auto value = double(level_sums_[i][by]);
     const auto level_weight = double(layout().weight(level_sums_[i][weight]));
-    const double excess = (value + mean * smoothing) / std::max(1.0, level_weight + smoothing) - mean;
+    const double excess =
+        (value + mean * smoothing) / std::max(1.0, level_weight + smoothing) - mean;
     order_[i] = uint64_t{sortable(static_cast<float>(excess))} << 32 | uint32_t(i);
   }
   if (n > 80) {

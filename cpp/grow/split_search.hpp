@@ -46,7 +46,9 @@ class SplitSearch {
 
   const Layout& layout() const { return rules_.layout; }
   int64_t* running(int lane) { return &running_[size_t(lane) * stride_]; }
-  Running side(int lane, const int64_t* extra) { return {running(lane), extra[lane], totals_[lane]}; }
+  Running side(int lane, const int64_t* extra) {
+    return {running(lane), extra[lane], totals_[lane]};
+  }
 
   // Lists the occupied bins, with the running sums of the weight and of the first value.
   template <class ForEachBin>
@@ -121,7 +123,8 @@ class SplitSearch {
       if (score < 0) continue;
       const auto cut = static_cast<int>(kPositionMask - (score & kPositionMask)) / 2;
       if (n > 2) {
-        score = rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * settings_->set_discount);
+        score =
+            rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * settings_->set_discount);
       }
       if (best.loses_to(score & ~kPositionMask, rank_) && accept(score, cut, zeros_.data(), best)) {
         record_set(feature, n, cut, best);

@@ -31,7 +31,8 @@ AdaBoostRows::AdaBoostRows(const BinnedTable& table, const Target& target, const
 
 void AdaBoostRows::fix_weights() {
   const double* const logs = log_weights_.data();
-  const double top = peers_.max(max_over(n_rows(), n_threads_, [=](size_t row) { return logs[row]; }));
+  const double top =
+      peers_.max(max_over(n_rows(), n_threads_, [=](size_t row) { return logs[row]; }));
   const double scale = scale_for(1.0, term_bits(peers_.total_rows));
   total_ = peers_.sum(sum_over(n_rows(), n_threads_, [=, fixed = fixed_.data()](size_t row) {
     return fixed[row] = std::max<int64_t>(1, nearest(exponential(logs[row] - top) * scale));
@@ -58,7 +59,8 @@ Tree AdaBoostRows::grow(int64_t round) {
     sapling = &builder_.grow(terms_, tree_settings_, key, all);
   }
   // Cover describes the table, so it goes by the user's weights and not by this round's.
-  Tree tree = terms_.harvest(builder_, *sapling, table_, sample_weights_.cover(builder_, peers_), true);
+  Tree tree =
+      terms_.harvest(builder_, *sapling, table_, sample_weights_.cover(builder_, peers_), true);
   if (settings_.resample) {
     builder_.route(tree, all);
     std::ranges::copy(sample_weights_.cover(builder_, peers_), tree.cover.begin());
@@ -75,23 +77,26 @@ void AdaBoostRows::revisit(int64_t round, const Tree& tree) {
 
 void AdaBoostRows::note_losses(const Tree& tree) {
   double* const losses = losses_.data();
-  builder_.for_each_run([&, leaf_of = leaf_of_.data()](size_t leaf, std::span<const Row> rows, size_t) {
-    const double* const values = &tree.values[size_t(tree.value_row[leaf]) * tree.width];
-    for (Row row : rows) leaf_of[row] = static_cast<uint32_t>(leaf);
-    if (target_.n_classes > 0) {
-      for (Row row : rows) losses[row] = 1.0 - values[target_.labels[row]];
-    } else {
-      for (Row row : rows) losses[row] = std::abs(target_.numbers[row] - values[0]);
-    }
-  });
-  largest_miss_ = peers_.max(max_over(n_rows(), n_threads_, [=](size_t row) { return losses[row]; }));
+  builder_.for_each_run(
+      [&, leaf_of = leaf_of_.data()](size_t leaf, std::span<const Row> rows, size_t) {
+        const double* const values = &tree.values[size_t(tree.value_row[leaf]) * tree.width];
+        for (Row row : rows) leaf_of[row] = static_cast<uint32_t>(leaf);
+        if (target_.n_classes > 0) {
+          for (Row row : rows) losses[row] = 1.0 - values[target_.labels[row]];
+        } else {
+          for (Row row : rows) losses[row] = std::abs(target_.numbers[row] - values[0]);
+        }
+      });
+  largest_miss_ =
+      peers_.max(max_over(n_rows(), n_threads_, [=](size_t row) { return losses[row]; }));
   if (target_.n_classes > 0 || largest_miss_ == 0) return;
-  for_each_row(n_rows(), n_threads_, [=, most = largest_miss_, shape = settings_.error_shape](size_t row) {
-    const double share = losses[row] / most;
-    losses[row] = shape == ErrorShape::linear   ? share
-                  : shape == ErrorShape::square ? share * share
-                                                : 1.0 - exponential(-share);
-  });
+  for_each_row(n_rows(), n_threads_,
+               [=, most = largest_miss_, shape = settings_.error_shape](size_t row) {
+                 const double share = losses[row] / most;
+                 losses[row] = shape == ErrorShape::linear   ? share
+                               : shape == ErrorShape::square ? share * share
+                                                             : 1.0 - exponential(-share);
+               });
 }
 
 bool AdaBoostRows::is_right_on_all() const { return largest_miss_ == 0; }
@@ -99,7 +104,9 @@ bool AdaBoostRows::is_right_on_all() const { return largest_miss_ == 0; }
 double AdaBoostRows::error() const {
   const double* const losses = losses_.data();
   if (judges_draws()) {
-    const auto wrong = [=, counts = counts_.data()](size_t row) { return losses[row] > 0 ? counts[row] : 0; };
+    const auto wrong = [=, counts = counts_.data()](size_t row) {
+      return losses[row] > 0 ? counts[row] : 0;
+    };
     return double(peers_.sum(sum_over(n_rows(), n_threads_, wrong))) / double(peers_.total_rows);
   }
   const auto wrong = [=, fixed = fixed_.data()](size_t row) {
@@ -126,7 +133,8 @@ void AdaBoostRows::reweight(double step) {
     for_each_row(n_rows(), n_threads_,
                  [=](size_t row) { logs[row] += counts[row] > 0 ? step * losses[row] : 0.0; });
     const double excess = log_drawn_weight() - before;
-    for_each_row(n_rows(), n_threads_, [=](size_t row) { logs[row] -= counts[row] > 0 ? excess : 0.0; });
+    for_each_row(n_rows(), n_threads_,
+                 [=](size_t row) { logs[row] -= counts[row] > 0 ? excess : 0.0; });
   } else {
     for_each_row(n_rows(), n_threads_, [=](size_t row) { logs[row] += step * losses[row]; });
   }

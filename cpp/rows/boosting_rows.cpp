@@ -32,13 +32,14 @@ BoostingRows::BoostingRows(const Target& target, const double* weights, TreeSett
 
 void BoostingRows::add_member(const BinnedTable& table, const uint8_t* held_out,
                               std::span<const double> start, Key seed) {
-  Residuals& residuals =
-      members_
-          .emplace_back(table, seed,
-                        Residuals(target_, weights_, held_out, settings_.loss, width_ > 1, builders_.peers()),
-                        Buffer<uint32_t>(trees_per_member_ * n_rows()))
-          .residuals;
-  const size_t n_outputs = residuals.n_outputs(), stride = start.size() == n_outputs ? 0 : n_outputs;
+  Residuals& residuals = members_
+                             .emplace_back(table, seed,
+                                           Residuals(target_, weights_, held_out, settings_.loss,
+                                                     width_ > 1, builders_.peers()),
+                                           Buffer<uint32_t>(trees_per_member_ * n_rows()))
+                             .residuals;
+  const size_t n_outputs = residuals.n_outputs(),
+               stride = start.size() == n_outputs ? 0 : n_outputs;
   residuals.update(builders_.n_threads(), [&](size_t begin, size_t end) {
     for (size_t output = 0; output < n_outputs; ++output) {
       double* const scores = residuals.scores(static_cast<int>(output));
@@ -52,7 +53,8 @@ uint32_t* BoostingRows::leaves(size_t tree) const {
 }
 
 BoostingRows::Sample BoostingRows::sample_of(const Member& member, int64_t round) const {
-  return {member.residuals.held_out(), child_key(child_key(child_key(member.seed, round), 0), Stream::rows),
+  return {member.residuals.held_out(),
+          child_key(child_key(child_key(member.seed, round), 0), Stream::rows),
           static_cast<uint32_t>(builders_.peers().first_row),
           static_cast<uint32_t>(settings_.subsample * UINT32_MAX)};
 }
@@ -130,7 +132,8 @@ Tree BoostingRows::harvest(const Member& member, const Sapling& sapling, const T
   const std::vector<int64_t> sums = sums_by_leaf(builder, builders_.peers(), 2 * width + 1, add);
 
   std::vector<double> cover, steps;
-  for (const int64_t* leaf = sums.data(); leaf != sums.data() + sums.size(); leaf += 2 * width + 1) {
+  for (const int64_t* leaf = sums.data(); leaf != sums.data() + sums.size();
+       leaf += 2 * width + 1) {
     cover.push_back(double(leaf[2 * width]) * weights_.unit());
     for (size_t k = 0; k < 2 * width; k += 2) {
       const double step = newton_step(settings_.loss, double(leaf[k]) / scales[k],
@@ -171,13 +174,15 @@ void BoostingRows::step_by_quantile(const Member& member, const Sample& sample,
     sums[1] += weights_.fixed_sum(rows);
     for (Row row : rows) {
       const double weight = weights_.data() ? weights_.data()[row] : 1.0;
-      sums[0] += nearest(std::clamp(error(row) - tree.values[leaf], -limit, limit) * weight * scale);
+      sums[0] +=
+          nearest(std::clamp(error(row) - tree.values[leaf], -limit, limit) * weight * scale);
     }
   };
   const std::vector<int64_t> sums = sums_by_leaf(builder, peers, 2, add);
   for (int leaf = 0; leaf < tree.n_leaves(); ++leaf) {
     if (sums[2 * leaf + 1] == 0) continue;
-    tree.values[leaf] += double(sums[2 * leaf]) / scale / (double(sums[2 * leaf + 1]) * weights_.unit());
+    tree.values[leaf] +=
+        double(sums[2 * leaf]) / scale / (double(sums[2 * leaf + 1]) * weights_.unit());
   }
 }
 
@@ -200,7 +205,8 @@ void BoostingRows::step(std::span<const Tree* const> trees, double rate) {
         const uint32_t* const leaf_of = leaves(index);
         double* const scores = residuals.scores(output);
 #pragma GCC unroll 4
-        for (size_t row = begin; row < end; ++row) scores[row] += rate * steps[leaf_of[row] * width];
+        for (size_t row = begin; row < end; ++row)
+          scores[row] += rate * steps[leaf_of[row] * width];
       }
     });
   });

@@ -41,7 +41,8 @@ std::vector<Tree> ForestRows::grow(int64_t first, size_t n) {
 }
 
 void ForestRows::count_draws(int64_t tree, int n_threads, uint32_t* counts) const {
-  draw_.count(child_key(child_key(seed_, tree), Stream::rows), settings_.n_draws, n_threads, counts);
+  draw_.count(child_key(child_key(seed_, tree), Stream::rows), settings_.n_draws, n_threads,
+              counts);
 }
 
 Tree ForestRows::grow_one(int64_t number, int slot, int n_threads) {

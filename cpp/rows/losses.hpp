@@ -17,7 +17,8 @@ struct Loss {
 
   // Whether a leaf's step is a quantile of its rows' errors, rather than a Newton step.
   bool steps_by_quantile() const {
-    return kind == LossKind::absolute_error || kind == LossKind::huber || kind == LossKind::quantile;
+    return kind == LossKind::absolute_error || kind == LossKind::huber ||
+           kind == LossKind::quantile;
   }
 };
 
@@ -27,7 +28,9 @@ struct Point {
 };
 
 struct SquaredError {
-  Point operator()(double y, double score) const { return {y - score, 1.0, (y - score) * (y - score)}; }
+  Point operator()(double y, double score) const {
+    return {y - score, 1.0, (y - score) * (y - score)};
+  }
 };
 
 // `factor` 2 at quantile ½ is the absolute error.
@@ -86,7 +89,8 @@ struct LogLoss {
     const double margin = y > 0 ? score : -score, odds = exponential(-std::abs(score));
     const double likelier = 1 / (1 + odds), other = odds * likelier;
     const double wrong = margin > 0 ? other : likelier;
-    return {y > 0 ? wrong : -wrong, likelier * other, logarithm(1 + odds) - (margin < 0 ? margin : 0.0)};
+    return {y > 0 ? wrong : -wrong, likelier * other,
+            logarithm(1 + odds) - (margin < 0 ? margin : 0.0)};
   }
 };
 

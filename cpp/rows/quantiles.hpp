@@ -67,7 +67,8 @@ std::vector<double> quantiles(size_t n_rows, size_t n_groups, double level, Grou
         const auto needed = static_cast<int64_t>(std::ceil(double(total) * level * (1 - 1e-12)));
         search.weight_needed = std::clamp<int64_t>(needed, 1, total);
       }
-      while (weights[0][bucket] < search.weight_needed) search.weight_needed -= weights[0][bucket++];
+      while (weights[0][bucket] < search.weight_needed)
+        search.weight_needed -= weights[0][bucket++];
       search.high = ends[0][2 * bucket];
       search.low = ~ends[0][2 * bucket + 1];
       if (search.low == search.high) search.place = -1;

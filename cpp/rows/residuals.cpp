@@ -12,15 +12,20 @@ uint32_t size_bits(float x) { return std::bit_cast<uint32_t>(x) & 0x7FFFFFFF; }
 template <class Visitor>
 void with_loss(const Loss& loss, Huber huber, Visitor visit) {
   switch (loss.kind) {
-    case LossKind::absolute_error: return visit(Pinball{0.5, 2.0});
-    case LossKind::quantile: return visit(Pinball{loss.quantile, 1.0});
-    case LossKind::huber: return visit(huber);
-    case LossKind::binary: return visit(LogLoss{});
+    case LossKind::absolute_error:
+      return visit(Pinball{0.5, 2.0});
+    case LossKind::quantile:
+      return visit(Pinball{loss.quantile, 1.0});
+    case LossKind::huber:
+      return visit(huber);
+    case LossKind::binary:
+      return visit(LogLoss{});
     case LossKind::tweedie:
       if (loss.power == 1) return visit(Poisson{loss.unit});
       if (loss.power == 2) return visit(Gamma{});
       return visit(Tweedie{loss.power, loss.unit});
-    default: return visit(SquaredError{});
+    default:
+      return visit(SquaredError{});
   }
 }
 
@@ -54,15 +59,19 @@ void Residuals::update(int n_threads, const std::function<void(size_t, size_t)>&
   // Losses are summed at the last round's scale, which seldom proves to be the wrong one. The
   // right one depends on this round alone, and so not on how the scores were reached.
   const double largest = std::max(largest_.back(), 1e-250);
-  const double scale = scale_for(std::ldexp(1.0, std::ilogb(largest) | 3), term_bits(peers_.total_rows));
+  const double scale =
+      scale_for(std::ldexp(1.0, std::ilogb(largest) | 3), term_bits(peers_.total_rows));
   if (std::exchange(loss_scale_, scale) != scale) pass(n_threads, nullptr);
 }
 
 void Residuals::set_huber_limit(int n_threads) {
   huber_.limit = quantiles(
       target_.n_rows, 1, loss_.quantile, [](size_t) { return 0; },
-      [y = target_.numbers, score = scores(0)](size_t row) { return std::abs(y[row] - score[row]); },
-      [this](size_t row) { return trains_on(row) ? weights_.fixed(row) : 0; }, peers_, n_threads)[0];
+      [y = target_.numbers, score = scores(0)](size_t row) {
+        return std::abs(y[row] - score[row]);
+      },
+      [this](size_t row) { return trains_on(row) ? weights_.fixed(row) : 0; }, peers_,
+      n_threads)[0];
   // If nearly all errors are zero, a limit of zero would hide the others.
   if (huber_.limit == 0) huber_.limit = kInfinity;
   if (huber_.first_limit < 0) huber_.first_limit = huber_.limit;
@@ -86,14 +95,17 @@ void Residuals::pass(int n_threads, const std::function<void(size_t, size_t)>& m
   std::vector<int64_t> largest(2 * n_outputs_ + 1);
   for (const Tally& tally : tallies_) {
     const int64_t sums[] = {tally.losses[0], tally.losses[1], tally.exponents, tally.n_training};
-    for (size_t i = 0; i < sums_.size(); ++i) sums_[i] = int64_t(uint64_t(sums_[i]) + uint64_t(sums[i]));
-    for (int i = 0; i < 2 * n_outputs_; ++i) largest[i] = std::max<int64_t>(largest[i], tally.largest[i]);
+    for (size_t i = 0; i < sums_.size(); ++i)
+      sums_[i] = int64_t(uint64_t(sums_[i]) + uint64_t(sums[i]));
+    for (int i = 0; i < 2 * n_outputs_; ++i)
+      largest[i] = std::max<int64_t>(largest[i], tally.largest[i]);
     largest.back() = std::max(largest.back(), tally.largest_loss);
   }
   peers_.sum(sums_);
   peers_.max(largest);
   largest_.clear();
-  for (int i = 0; i < 2 * n_outputs_; ++i) largest_.push_back(std::bit_cast<float>(uint32_t(largest[i])));
+  for (int i = 0; i < 2 * n_outputs_; ++i)
+    largest_.push_back(std::bit_cast<float>(uint32_t(largest[i])));
   largest_.push_back(std::bit_cast<double>(largest.back()));
 }
 
@@ -122,7 +134,8 @@ void Residuals::update_block(size_t begin, size_t n, Tally& tally) {
     } else {
       for (size_t i = 0; i < n; ++i) slopes[i * row_stride_] = {residual[i], hessian[i]};
     }
-    uint32_t most_residual = tally.largest[2 * output], most_hessian = tally.largest[2 * output + 1];
+    uint32_t most_residual = tally.largest[2 * output],
+             most_hessian = tally.largest[2 * output + 1];
     for (size_t i = 0; i < n; ++i) {
       most_residual = std::max(most_residual, size_bits(residual[i]));
       most_hessian = std::max(most_hessian, size_bits(hessian[i]));

@@ -17,11 +17,12 @@ SlopeTerms::SlopeTerms(const Residuals& residuals, int first_output, int n_outpu
   }
   const double weight = by_hessian ? hessian : static_cast<float>(weights.largest());
   // The narrow scales are float32, which must hold them.
-  narrow = n_outputs == 1 && peers.total_rows >= kFewestNarrowRows && residuals.are_of_like_size() &&
-           std::min(residual, weight) > 1e-25;
+  narrow = n_outputs == 1 && peers.total_rows >= kFewestNarrowRows &&
+           residuals.are_of_like_size() && std::min(residual, weight) > 1e-25;
   const int weight_bits = std::max(1, layout.weight_bits() - layout.count_bits);
   value_scale_ = scale_for(residual, narrow ? Narrow::kTermBits : term_bits(peers.total_rows));
-  weight_scale_ = scale_for(weight, narrow ? std::min(Narrow::kTermBits, weight_bits) : weight_bits);
+  weight_scale_ =
+      scale_for(weight, narrow ? std::min(Narrow::kTermBits, weight_bits) : weight_bits);
   layout.value_unit = 1 / value_scale_;
   layout.weight_unit = 1 / weight_scale_;
 }

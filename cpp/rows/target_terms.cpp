@@ -2,13 +2,18 @@
 
 namespace woodlot {
 
-TargetTerms::TargetTerms(const Target& target, Criterion criterion, const Peers& peers, int n_threads)
+TargetTerms::TargetTerms(const Target& target, Criterion criterion, const Peers& peers,
+                         int n_threads)
     : target_(target), peers_(&peers) {
-  const bool pair = target.n_classes == 0 || (target.n_classes == 2 && criterion == Criterion::gini);
-  layout = Layout(pair ? Shape::pair : Shape::one_class, pair ? 1 : target.n_classes, peers.total_rows);
+  const bool pair =
+      target.n_classes == 0 || (target.n_classes == 2 && criterion == Criterion::gini);
+  layout =
+      Layout(pair ? Shape::pair : Shape::one_class, pair ? 1 : target.n_classes, peers.total_rows);
   if (const double* y = target.numbers; target.n_classes == 0) {
-    const double high = peers.max(max_over(target.n_rows, n_threads, [=](size_t i) { return y[i]; }));
-    const double low = -peers.max(max_over(target.n_rows, n_threads, [=](size_t i) { return -y[i]; }));
+    const double high =
+        peers.max(max_over(target.n_rows, n_threads, [=](size_t i) { return y[i]; }));
+    const double low =
+        -peers.max(max_over(target.n_rows, n_threads, [=](size_t i) { return -y[i]; }));
     centre_ = std::clamp(0.0, low, high);
     reach_ = std::max(high - centre_, centre_ - low);
     grade_scale_ = scale_for(reach_, term_bits(peers.total_rows) - 2);
@@ -72,10 +77,12 @@ double TargetTerms::grade(Row row) const {
 }
 
 Tree TargetTerms::harvest(const TreeBuilder& builder, const Sapling& sapling,
-                          const BinnedTable& table, std::span<const double> cover, bool votes) const {
+                          const BinnedTable& table, std::span<const double> cover,
+                          bool votes) const {
   Tree tree = sapling.harvest(table.binnings(), cover);
   tree.value_row.reserve(tree.n_leaves());
-  target_.n_classes == 0 ? set_means(builder, sapling, tree) : set_shares(builder, sapling, votes, tree);
+  target_.n_classes == 0 ? set_means(builder, sapling, tree)
+                         : set_shares(builder, sapling, votes, tree);
   return tree;
 }
 
@@ -129,7 +136,8 @@ void TargetTerms::set_means(const TreeBuilder& builder, const Sapling& sapling, 
   peers_->max(ends);
   for (int leaf = 0; leaf < tree.n_leaves(); ++leaf) {
     const int node = builder.leaves()[leaf];
-    const double mean = centre_ + double(sapling.sums(node)[0]) / double(sapling.weight(node)) / scale_;
+    const double mean =
+        centre_ + double(sapling.sums(node)[0]) / double(sapling.weight(node)) / scale_;
     // Adding zero turns -0 into 0, whichever of the two came first.
     tree.values.push_back(std::clamp(mean, -ends[2 * leaf + 1], ends[2 * leaf]) + 0.0);
     tree.value_row.push_back(leaf);

@@ -2,7 +2,8 @@
 
 namespace woodlot {
 
-SampleWeights::SampleWeights(const double* weights, size_t n_rows, const Peers& peers, int n_threads)
+SampleWeights::SampleWeights(const double* weights, size_t n_rows, const Peers& peers,
+                             int n_threads)
     : weights_(weights) {
   if (weights == nullptr) return;
   largest_ = peers.max(max_over(n_rows, n_threads, [=](size_t row) { return weights[row]; }));
@@ -17,7 +18,9 @@ int64_t SampleWeights::fixed_sum(std::span<const Row> rows) const {
 }
 
 std::vector<double> SampleWeights::cover(const TreeBuilder& builder, const Peers& peers) const {
-  const auto add = [&](size_t, std::span<const Row> rows, int64_t* sum) { *sum += fixed_sum(rows); };
+  const auto add = [&](size_t, std::span<const Row> rows, int64_t* sum) {
+    *sum += fixed_sum(rows);
+  };
   std::vector<double> cover;
   for (int64_t sum : sums_by_leaf(builder, peers, 1, add)) cover.push_back(double(sum) * unit());
   return cover;

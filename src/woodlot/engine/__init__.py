@@ -1,0 +1,1 @@
+"""Everything that touches each row, by way of the compiled core."""

@@ -1,0 +1,78 @@
+"""The training rows as bins."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot import _core
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
+from woodlot.engine.source import core_features, core_source
+from woodlot.model.bins import Bins
+
+
+class BinnedTable:
+    """Room for the features' bins, after those of `base`, which it shares.
+
+    Every column must be filled, by `fill` or through `column`, before a tree is grown.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        features: Sequence[Feature],
+        bins: Sequence[Bins],
+        n_rows: int,
+        base: BinnedTable | None = None,
+    ) -> None:
+        self.schema = schema
+        self.features: tuple[Feature, ...] = (*(base.features if base else ()), *features)
+        self.bins: tuple[Bins, ...] = (*(base.bins if base else ()), *bins)
+        self.n_rows = n_rows
+        binnings = [self._binning(*pair) for pair in zip(features, bins, strict=True)]
+        self._core = _core.BinnedTable(binnings, n_rows, base._core if base else None)
+        self._is_arranged = False
+
+    def fill(self, table: Table, first_row: int, n_threads: int) -> None:
+        features = core_features(self.features, self.schema)
+        self._core.fill(core_source(table), features, first_row, n_threads)
+
+    def column(self, feature: int) -> NDArray[Any]:
+        """A view of the feature's bins, of 8 or 16 bits."""
+        return self._core.bins(feature)
+
+    def arranged(self, n_threads: int) -> _core.BinnedTable:
+        """The core's table, with the copy by rows that histograms read."""
+        if not self._is_arranged:
+            self._core.arrange(n_threads)
+            self._is_arranged = True
+        return self._core
+
+    def checksum(self, first_row: int, n_threads: int) -> int:
+        """The checksums of a table's parts add up, modulo 2^64."""
+        return self._core.checksum(self.n_rows, first_row, n_threads)
+
+    def bins_checksum(self) -> int:
+        return zlib.crc32(np.concatenate([bins.bounds for bins in self.bins]))
+
+    def stand_ins(self, rows: NDArray[np.int64]) -> Table:
+        """Values that take these rows' paths through any tree grown on the underived features."""
+        columns = [np.broadcast_to(np.nan, len(rows))] * len(self.schema.columns)
+        for j, (feature, bins) in enumerate(zip(self.features, self.bins, strict=True)):
+            if feature.reading == "level":
+                columns[feature.column] = self.column(j)[rows] - 1.0
+            elif feature.reading == "number":
+                values = np.concatenate([[np.nan], bins.bounds, [np.inf]])
+                columns[feature.column] = values.take(self.column(j)[rows])
+        return Table(tuple(columns), len(rows))
+
+    def _binning(self, feature: Feature, bins: Bins) -> _core.Binning:
+        if feature.reading == "level":
+            return _core.Binning.of_levels(self.schema.columns[feature.column].n_codes)
+        return (_core.Binning.of_values if bins.exact else _core.Binning.of_edges)(bins.bounds)

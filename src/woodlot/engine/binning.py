@@ -1,0 +1,93 @@
+"""Choosing each feature's bins, from findings that add up across the parts of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot import _core
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
+from woodlot.engine.keys import sample_rows
+from woodlot.engine.source import core_features, core_source, read_features
+from woodlot.model.bins import MAX_BINS, Bins
+
+Distinct = NDArray[np.float64] | None
+"""A feature's values in ascending order, or None if there are too many."""
+
+_CELLS_AT_ONCE = 1 << 20
+
+
+def sample_size(max_bins: int) -> int:
+    """Enough rows to place each edge within about a tenth of a bin."""
+    return min(128 * max(max_bins, 255), 1 << 20)
+
+
+def find_distinct(
+    table: Table, features: Sequence[Feature], schema: Schema, limit: int, n_threads: int
+) -> list[Distinct]:
+    """A category's bins need no values, so none are listed for it."""
+    numbers = [feature for feature in features if feature.reading != "level"]
+    found = iter(core_source(table).distinct(core_features(numbers, schema), limit, n_threads))
+    return [np.empty(0) if feature.reading == "level" else next(found) for feature in features]
+
+
+def merge_distinct(parts: Sequence[Distinct], limit: int) -> Distinct:
+    found = [part for part in parts if part is not None]
+    if len(found) < len(parts):
+        return None
+    values = np.unique(np.concatenate(found))
+    return values if len(values) <= limit else None
+
+
+def quantile_bins(sample: NDArray[np.float64], max_bins: int) -> Bins:
+    # Adding zero turns -0 into 0, so that the edges do not depend on which the sort puts first.
+    ordered = np.sort(sample) + 0.0
+    return Bins(_core.quantile_edges(ordered[: ordered.searchsorted(np.nan)], max_bins), False)
+
+
+def learn_bins(
+    table: Table, features: Sequence[Feature], schema: Schema, max_bins: int, n_threads: int
+) -> tuple[Bins, ...]:
+    """A bin for each value where there are few enough, and otherwise a sample's quantiles."""
+    distinct = find_distinct(table, features, schema, max_bins, n_threads)
+    bins = {j: Bins(values, True) for j, values in enumerate(distinct) if values is not None}
+    if others := [j for j in range(len(features)) if j not in bins]:
+        sample = table.take(sample_rows(sample_size(max_bins), table.n_rows, 0, table.n_rows))
+        step = max(1, _CELLS_AT_ONCE // sample.n_rows)
+        for start in range(0, len(others), step):
+            group = others[start : start + step]
+            values = read_features(sample, [features[j] for j in group], schema, n_threads)
+            bins.update(zip(group, (quantile_bins(row, max_bins) for row in values), strict=True))
+    return tuple(bins[j] for j in range(len(features)))
+
+
+def widen_bins(
+    bins: Sequence[Bins], table: Table, features: Sequence[Feature], schema: Schema, n_threads: int
+) -> tuple[Bins, ...]:
+    """Bins in which the rows of another table take the same paths as their values would.
+
+    Edges serve as they are, since every threshold is one. Exact bins gain the other values.
+    """
+    wider = list(bins)
+    exact = [j for j, own in enumerate(bins) if own.exact]
+    found = find_distinct(table, [features[j] for j in exact], schema, MAX_BINS, n_threads)
+    for j, others in zip(exact, found, strict=True):
+        values = merge_distinct([bins[j].bounds, others], MAX_BINS)
+        wider[j] = quantile_bins(bins[j].bounds, MAX_BINS) if values is None else Bins(values, True)
+    return tuple(wider)
+
+
+def without_constant_parts(
+    features: Sequence[Feature], bins: Sequence[Bins]
+) -> tuple[tuple[Feature, ...], tuple[Bins, ...]]:
+    """Leaves out a calendar part that never changes, such as the hour of a plain date."""
+    kept = [
+        j
+        for j, (feature, own) in enumerate(zip(features, bins, strict=True))
+        if feature.reading in ("number", "level", "lookup") or len(own.bounds) > own.exact
+    ]
+    return tuple(features[j] for j in kept), tuple(bins[j] for j in kept)

@@ -1,0 +1,128 @@
+"""Each family's state on the training rows, and the trees that are grown on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from woodlot import _core
+from woodlot._core import AdaBoostRows, BoostingRows, ForestRows
+from woodlot._core import Tree as GrownTree
+from woodlot.data.features import Feature
+from woodlot.engine.dataset import Dataset
+from woodlot.model.trees import Trees
+
+__all__ = ["AdaBoostRows", "BoostingRows", "ForestRows", "GrownTree"]
+
+Criterion = Literal["gini", "entropy", "squared_error", "newton"]
+LossKind = Literal[
+    "squared_error", "absolute_error", "huber", "quantile", "tweedie", "binary", "multiclass"
+]
+
+_UNLIMITED = 2**31 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings:
+    """What a tree may do. cpp/grow/settings.hpp says more of each."""
+
+    criterion: Criterion
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_rows_leaf: int = 1
+    min_rows_split: int = 2
+    min_weight_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    l2: float = 0.0
+    max_features: int | float | str | None = None
+    """A count, a share, "sqrt" or "log2" of the features, derived ones included."""
+    shuffle_features: bool = False
+    min_rows_level: int = 1
+    level_smoothing: float = 0.0
+    set_discount: float = 1.0
+    monotone: tuple[int, ...] = ()
+    """By column: -1, 0 or 1."""
+    interactions: tuple[frozenset[int], ...] = ()
+    """Groups of columns."""
+    record_offers: bool = False
+
+    def features_offered(self, n_features: int) -> int:
+        if isinstance(self.max_features, float):
+            return max(1, int(self.max_features * n_features))
+        if isinstance(self.max_features, str):
+            return max(1, int({"sqrt": np.sqrt, "log2": np.log2}[self.max_features](n_features)))
+        return min(self.max_features or n_features, n_features)
+
+    def core(self, features: Sequence[Feature]) -> _core.TreeSettings:
+        columns = [feature.column for feature in features]
+        return _core.TreeSettings(
+            criterion=_core.Criterion[self.criterion],
+            max_depth=min(self.max_depth or _UNLIMITED, _UNLIMITED),
+            max_leaves=min(self.max_leaves or 0, _UNLIMITED),
+            min_rows_leaf=min(self.min_rows_leaf, _UNLIMITED),
+            min_rows_split=min(self.min_rows_split, _UNLIMITED),
+            min_weight_leaf=self.min_weight_leaf,
+            min_impurity_decrease=self.min_impurity_decrease,
+            l2=self.l2,
+            max_features=self.features_offered(len(features)),
+            shuffle_features=self.shuffle_features,
+            min_rows_level=self.min_rows_level,
+            level_smoothing=self.level_smoothing,
+            set_discount=self.set_discount,
+            monotone=[self.monotone[column] for column in columns] if any(self.monotone) else [],
+            interactions=[
+                [j for j, column in enumerate(columns) if column in group]
+                for group in self.interactions
+            ],
+            record_offers=self.record_offers,
+        )
+
+
+def forest_rows(
+    data: Dataset, tree: TreeSettings, *, n_draws: int, votes: bool, deviations: bool, key: int
+) -> ForestRows:
+    table, settings = data.table.arranged(data.n_threads), tree.core(data.table.features)
+    return ForestRows(table, data.core, settings, n_draws, votes, deviations, key)
+
+
+def adaboost_rows(
+    data: Dataset, tree: TreeSettings, *, resample: bool, error_shape: str, key: int
+) -> AdaBoostRows:
+    table, settings = data.table.arranged(data.n_threads), tree.core(data.table.features)
+    return AdaBoostRows(table, data.core, settings, resample, _core.ErrorShape[error_shape], key)
+
+
+def boosting_rows(
+    data: Dataset,
+    tree: TreeSettings,
+    features: Sequence[Feature],
+    *,
+    loss: LossKind,
+    quantile: float,
+    power: float,
+    unit: float,
+    newton_gain: bool,
+    vector_leaves: bool,
+    subsample: float,
+    max_step: float,
+) -> BoostingRows:
+    core_loss = _core.Loss(_core.LossKind[loss], quantile, power, unit)
+    settings = tree.core(features)
+    return BoostingRows(data.core, settings, core_loss, newton_gain, vector_leaves, subsample, max_step)
+
+
+def pack(
+    grown: Sequence[GrownTree],
+    weights: Sequence[float],
+    features: Sequence[Feature],
+    *,
+    consume: bool = False,
+) -> Trees:
+    """If `consume`, the grown trees are left empty, so that a forest is never in memory twice."""
+    arrays = _core.pack(grown, [feature.reading == "level" for feature in features], consume)
+    arrays["children"] = arrays["children"].reshape(-1, 2)
+    arrays["values"] = arrays["values"].reshape(-1, grown[0].width)
+    return Trees(weight=np.array(weights, np.float64), **arrays)

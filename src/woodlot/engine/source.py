@@ -1,0 +1,40 @@
+"""An encoded table and its features, as the core reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot import _core
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
+
+
+def core_source(table: Table) -> _core.Source:
+    values = table.values
+    if isinstance(values, np.ndarray):
+        return _core.Source.of_matrix(values, table.rows)
+    if isinstance(values, tuple):
+        return _core.Source.of_columns(values, table.rows)
+    arrays = values.data, values.indices, values.indptr
+    return _core.Source.of_sparse(*arrays, values.shape[0], table.rows)
+
+
+def core_features(features: Sequence[Feature], schema: Schema) -> list[_core.Feature]:
+    readings = _core.Reading.__members__
+    return [
+        _core.Feature(f.column, readings[f.reading], schema.columns[f.column].n_codes, f.lookup)
+        for f in features
+    ]
+
+
+def read_features(
+    table: Table, features: Sequence[Feature], schema: Schema, n_threads: int = 1
+) -> NDArray[np.float64]:
+    """One row for each feature. A gap is NaN, except among a category's codes, where it is -1."""
+    values = np.empty((len(features), table.n_rows))
+    core_source(table).read(core_features(features, schema), n_threads, values)
+    return values

@@ -1,0 +1,77 @@
+"""Trees as flat, read-only arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Trees one after another. Within each, splits and leaves are numbered apart, in preorder."""
+
+    # One entry a tree.
+    split_start: NDArray[np.int64]
+    """Where each tree's splits begin, and last where they all end. It has one leaf more."""
+    output: NDArray[np.int32]
+    """The first of the raw scores that its leaves add to."""
+    weight: NDArray[np.float64]
+    """What its values are multiplied by: the learning rate, the amount of say, or 1."""
+    gain: NDArray[np.float64]
+    """The fall in impurity over all its splits."""
+
+    # One entry a split.
+    feature: NDArray[np.int32]
+    children: NDArray[np.int32]
+    """Left and right: a later split of the same tree, or ~leaf."""
+    threshold: NDArray[np.float64]
+    """A number goes left if it is at most this. For a category, the number of a set of levels."""
+    gap_left: NDArray[np.uint8]
+    gain_share: NDArray[np.float32]
+
+    # One entry a leaf.
+    value_row: NDArray[np.int32]
+    """Its row of `values`, which leaves may share."""
+    cover: NDArray[np.float32]
+    """The weight of the training rows that reached it."""
+    deviation: NDArray[np.float32]
+    """In a regression forest, one quantile of its targets less its value. Otherwise empty."""
+
+    values: NDArray[np.float64]
+    set_start: NDArray[np.int64]
+    set_levels: NDArray[np.uint16]
+    """Each set lists, ascending, the codes that go the other way from the gaps."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            getattr(self, field.name).flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    @property
+    def first_leaf(self) -> NDArray[np.int64]:
+        """Where each tree's leaves begin."""
+        return self.split_start[:-1] + np.arange(len(self))
+
+    def splits_of(self, tree: int) -> slice:
+        return slice(int(self.split_start[tree]), int(self.split_start[tree + 1]))
+
+    def leaves_of(self, tree: int) -> slice:
+        return slice(int(self.split_start[tree]) + tree, int(self.split_start[tree + 1]) + tree + 1)
+
+    def levels_of(self, split: int) -> NDArray[np.uint16]:
+        number = int(self.threshold[split])
+        return self.set_levels[self.set_start[number] : self.set_start[number + 1]]
+
+    def followed_by(self, later: Trees, is_category: NDArray[np.bool_]) -> Trees:
+        """These trees and then those. `is_category` has an entry for each feature."""
+        arrays = {field.name: getattr(later, field.name) for field in fields(self)}
+        arrays["split_start"] = later.split_start[1:] + self.split_start[-1]
+        arrays["set_start"] = later.set_start[1:] + self.set_start[-1]
+        arrays["value_row"] = later.value_row + len(self.values)
+        moved = later.threshold + (len(self.set_start) - 1)
+        arrays["threshold"] = np.where(is_category[later.feature], moved, later.threshold)
+        return Trees(**{k: np.concatenate([getattr(self, k), v]) for k, v in arrays.items()})
