@@ -1,1 +1,86 @@
 """Random forests, AdaBoost and gradient boosting for real tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from woodlot import dask as dask
+    from woodlot import plot as plot
+    from woodlot.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+    from woodlot.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+    from woodlot.estimators.forest import RandomForestClassifier, RandomForestRegressor
+    from woodlot.estimators.saving import load
+    from woodlot.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+    from woodlot.inspection.comparison import compare
+    from woodlot.inspection.dependence import partial_dependence
+    from woodlot.inspection.description import describe
+    from woodlot.inspection.evaluation import evaluate
+    from woodlot.inspection.explanation import explain
+    from woodlot.inspection.importances import importance
+    from woodlot.inspection.reporting import report
+    from woodlot.inspection.shapley import shap_values
+    from woodlot.inspection.tracing import trace
+    from woodlot.io.exporting import export
+    from woodlot.io.tables import read_table
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "compare",
+    "describe",
+    "evaluate",
+    "explain",
+    "export",
+    "importance",
+    "load",
+    "partial_dependence",
+    "read_table",
+    "report",
+    "shap_values",
+    "trace",
+]
+
+# Each name is imported on first use, so that `woodlot --help` need not wait for scikit-learn.
+_HOMES = {
+    "AdaBoostClassifier": "estimators.adaboost",
+    "AdaBoostRegressor": "estimators.adaboost",
+    "DecisionTreeClassifier": "estimators.tree",
+    "DecisionTreeRegressor": "estimators.tree",
+    "GradientBoostingClassifier": "estimators.boosting",
+    "GradientBoostingRegressor": "estimators.boosting",
+    "RandomForestClassifier": "estimators.forest",
+    "RandomForestRegressor": "estimators.forest",
+    "compare": "inspection.comparison",
+    "describe": "inspection.description",
+    "evaluate": "inspection.evaluation",
+    "explain": "inspection.explanation",
+    "export": "io.exporting",
+    "importance": "inspection.importances",
+    "load": "estimators.saving",
+    "partial_dependence": "inspection.dependence",
+    "read_table": "io.tables",
+    "report": "inspection.reporting",
+    "shap_values": "inspection.shapley",
+    "trace": "inspection.tracing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("dask", "plot"):
+        return import_module(f"woodlot.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'woodlot' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"woodlot.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "dask", "plot"]

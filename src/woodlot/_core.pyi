@@ -25,7 +25,9 @@ class Reading(Enum):
     hour = 7
 
 class Feature:
-    def __init__(self, column: int, reading: Reading, n_codes: int, lookup: _Floats | None) -> None: ...
+    def __init__(
+        self, column: int, reading: Reading, n_codes: int, lookup: _Floats | None
+    ) -> None: ...
 
 class Source:
     @staticmethod
@@ -33,8 +35,16 @@ class Source:
     @staticmethod
     def of_columns(columns: tuple[NDArray[Any], ...], rows: NDArray[np.int64] | None) -> Source: ...
     @staticmethod
-    def of_sparse(entries: NDArray[Any], entry_row: NDArray[np.int32], entry_start: NDArray[np.int32], n_rows: int, rows: NDArray[np.int64] | None) -> Source: ...
-    def distinct(self, features: Sequence[Feature], limit: int, n_threads: int, /) -> list[_Floats | None]: ...
+    def of_sparse(
+        entries: NDArray[Any],
+        entry_row: NDArray[np.int32],
+        entry_start: NDArray[np.int32],
+        n_rows: int,
+        rows: NDArray[np.int64] | None,
+    ) -> Source: ...
+    def distinct(
+        self, features: Sequence[Feature], limit: int, n_threads: int, /
+    ) -> list[_Floats | None]: ...
     def read(self, features: Sequence[Feature], n_threads: int, out: _Floats) -> None: ...
 
 class Binning:
@@ -48,8 +58,12 @@ class Binning:
 def quantile_edges(ordered: _Floats, n_bins: int, /) -> _Floats: ...
 
 class BinnedTable:
-    def __init__(self, binnings: Sequence[Binning], n_rows: int, base: BinnedTable | None) -> None: ...
-    def fill(self, source: Source, features: Sequence[Feature], first_row: int, n_threads: int, /) -> None: ...
+    def __init__(
+        self, binnings: Sequence[Binning], n_rows: int, base: BinnedTable | None
+    ) -> None: ...
+    def fill(
+        self, source: Source, features: Sequence[Feature], first_row: int, n_threads: int, /
+    ) -> None: ...
     def arrange(self, n_threads: int, /) -> None: ...
     def bins(self, feature: int, /) -> NDArray[Any]: ...
     def checksum(self, n_rows: int, first_row: int, n_threads: int, /) -> int: ...
@@ -61,7 +75,25 @@ class Criterion(Enum):
     newton = 3
 
 class TreeSettings:
-    def __init__(self, criterion: Criterion, max_depth: int, max_leaves: int, min_rows_leaf: int, min_rows_split: int, min_weight_leaf: float, min_impurity_decrease: float, l2: float, max_features: int, shuffle_features: bool, min_rows_level: int, level_smoothing: float, set_discount: float, monotone: Sequence[int], interactions: Sequence[Sequence[int]], record_offers: bool) -> None: ...
+    def __init__(
+        self,
+        criterion: Criterion,
+        max_depth: int,
+        max_leaves: int,
+        min_rows_leaf: int,
+        min_rows_split: int,
+        min_weight_leaf: float,
+        min_impurity_decrease: float,
+        l2: float,
+        max_features: int,
+        shuffle_features: bool,
+        min_rows_level: int,
+        level_smoothing: float,
+        set_discount: float,
+        monotone: Sequence[int],
+        interactions: Sequence[Sequence[int]],
+        record_offers: bool,
+    ) -> None: ...
 
 class Tree:
     @property
@@ -69,19 +101,50 @@ class Tree:
     @property
     def offered(self) -> list[list[int]]: ...
 
-def pack(trees: Sequence[Tree], categorical: Sequence[bool], consume: bool, /) -> dict[str, NDArray[Any]]: ...
+def pack(
+    trees: Sequence[Tree], categorical: Sequence[bool], consume: bool, /
+) -> dict[str, NDArray[Any]]: ...
 
 class Peers:
-    def __init__(self, rank: int, size: int, first_row: int, total_rows: int, reduce: Callable[[Any, NDArray[np.int64]], NDArray[np.int64]], /) -> None: ...
+    def __init__(
+        self,
+        rank: int,
+        size: int,
+        first_row: int,
+        total_rows: int,
+        reduce: Callable[[Any, NDArray[np.int64]], NDArray[np.int64]],
+        /,
+    ) -> None: ...
 
 class Rows:
-    def __init__(self, labels: NDArray[np.int32] | None, numbers: _Floats | None, n_classes: int, weights: _Floats | None, peers: Peers, n_threads: int) -> None: ...
+    def __init__(
+        self,
+        labels: NDArray[np.int32] | None,
+        numbers: _Floats | None,
+        n_classes: int,
+        weights: _Floats | None,
+        peers: Peers,
+        n_threads: int,
+    ) -> None: ...
 
-def exact_sums(values: _Floats, groups: NDArray[np.int32] | None, n_groups: int, peers: Peers, n_threads: int) -> _Floats: ...
-def quantile(values: _Floats, weights: _Floats | None, level: float, peers: Peers, n_threads: int) -> float: ...
+def exact_sums(
+    values: _Floats, groups: NDArray[np.int32] | None, n_groups: int, peers: Peers, n_threads: int
+) -> _Floats: ...
+def quantile(
+    values: _Floats, weights: _Floats | None, level: float, peers: Peers, n_threads: int
+) -> float: ...
 
 class ForestRows:
-    def __init__(self, table: BinnedTable, rows: Rows, tree: TreeSettings, n_draws: int, votes: bool, deviations: bool, seed: int) -> None: ...
+    def __init__(
+        self,
+        table: BinnedTable,
+        rows: Rows,
+        tree: TreeSettings,
+        n_draws: int,
+        votes: bool,
+        deviations: bool,
+        seed: int,
+    ) -> None: ...
     def grow(self, first: int, n: int, /) -> list[Tree]: ...
     def draws(self, tree: int, /) -> NDArray[np.uint32]: ...
     def out_of_bag(self, first: int, n: int, /) -> NDArray[np.uint8]: ...
@@ -92,7 +155,15 @@ class ErrorShape(Enum):
     exponential = 2
 
 class AdaBoostRows:
-    def __init__(self, table: BinnedTable, rows: Rows, tree: TreeSettings, resample: bool, error_shape: ErrorShape, seed: int) -> None: ...
+    def __init__(
+        self,
+        table: BinnedTable,
+        rows: Rows,
+        tree: TreeSettings,
+        resample: bool,
+        error_shape: ErrorShape,
+        seed: int,
+    ) -> None: ...
     def grow(self, round_: int, /) -> Tree: ...
     def revisit(self, round_: int, tree: Tree, /) -> None: ...
     def error(self) -> float: ...
@@ -116,8 +187,19 @@ class Loss:
     def __init__(self, kind: LossKind, quantile: float, power: float, unit: float) -> None: ...
 
 class BoostingRows:
-    def __init__(self, rows: Rows, tree: TreeSettings, loss: Loss, newton_gain: bool, vector_leaves: bool, subsample: float, max_step: float) -> None: ...
-    def add_member(self, table: BinnedTable, held_out: NDArray[np.bool_] | None, start: _Floats, seed: int) -> None: ...
+    def __init__(
+        self,
+        rows: Rows,
+        tree: TreeSettings,
+        loss: Loss,
+        newton_gain: bool,
+        vector_leaves: bool,
+        subsample: float,
+        max_step: float,
+    ) -> None: ...
+    def add_member(
+        self, table: BinnedTable, held_out: NDArray[np.bool_] | None, start: _Floats, seed: int
+    ) -> None: ...
     def grow(self, round_: int, /) -> list[Tree]: ...
     def revisit(self, trees: Sequence[Tree], /) -> None: ...
     def step(self, trees: Sequence[Tree], rate: float, /) -> None: ...
@@ -131,8 +213,19 @@ class BoostingRows:
 
 class Predictor:
     def __init__(self, trees: object, features: Sequence[Feature], base: _Floats, /) -> None: ...
-    def add(self, source: Source, first: int, end: int, n_threads: int, from_base: bool, voters: NDArray[np.uint8] | None, scores: _Floats) -> None: ...
-    def apply(self, source: Source, first: int, end: int, n_threads: int, leaves: NDArray[np.int32]) -> None: ...
+    def add(
+        self,
+        source: Source,
+        first: int,
+        end: int,
+        n_threads: int,
+        from_base: bool,
+        voters: NDArray[np.uint8] | None,
+        scores: _Floats,
+    ) -> None: ...
+    def apply(
+        self, source: Source, first: int, end: int, n_threads: int, leaves: NDArray[np.int32]
+    ) -> None: ...
     def add_shap(self, source: Source, n_threads: int, values: _Floats) -> None: ...
 
 class Link(Enum):

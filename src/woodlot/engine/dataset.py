@@ -43,7 +43,9 @@ class Dataset:
     @cached_property
     def core(self) -> _core.Rows:
         labels, numbers = (self.target, None) if self.n_classes else (None, self.target)
-        return _core.Rows(labels, numbers, self.n_classes, self.weights, self.peers.core, self.n_threads)
+        return _core.Rows(
+            labels, numbers, self.n_classes, self.weights, self.peers.core, self.n_threads
+        )
 
     @cached_property
     def prior(self) -> NDArray[np.float64]:
@@ -103,7 +105,9 @@ class Dataset:
     def sample(self, rows: NDArray[np.int64], size: int) -> NDArray[np.int64]:
         """Positions in `rows`: this worker's share of at most `size` of all the workers'."""
         lengths = self.peers.stack(np.array([len(rows)], np.int64)).ravel()
-        return sample_rows(size, int(lengths.sum()), int(lengths[: self.peers.rank].sum()), len(rows))
+        return sample_rows(
+            size, int(lengths.sum()), int(lengths[: self.peers.rank].sum()), len(rows)
+        )
 
     def gather(self, rows: NDArray[np.int64], features: list[int]) -> BinnedTable:
         """These rows of every worker, as a table of these features."""
@@ -137,7 +141,11 @@ def scale_weights(
 
 
 def balance_classes(
-    weights: NDArray[np.float64] | None, labels: NDArray[np.int32], n_classes: int, peers: Peers, n_threads: int
+    weights: NDArray[np.float64] | None,
+    labels: NDArray[np.int32],
+    n_classes: int,
+    peers: Peers,
+    n_threads: int,
 ) -> NDArray[np.float64] | None:
     """Scaled weights under which every class weighs the same."""
     weights = scale_weights(weights, peers, n_threads)
@@ -146,7 +154,11 @@ def balance_classes(
 
 
 def _totals(
-    terms: NDArray[np.float64] | None, groups: NDArray[np.int32], n_groups: int, peers: Peers, n_threads: int
+    terms: NDArray[np.float64] | None,
+    groups: NDArray[np.int32],
+    n_groups: int,
+    peers: Peers,
+    n_threads: int,
 ) -> NDArray[np.float64]:
     if terms is None:
         return peers.sum(np.bincount(groups, minlength=n_groups)).astype(np.float64)

@@ -20,7 +20,9 @@ def key_for(seed: int, purpose: Purpose, number: int = 0) -> int:
     return _core.child_key(_core.child_key(_core.child_key(0, seed), purpose), number)
 
 
-def draw_below(key: int, indices: NDArray[np.int64], bounds: NDArray[np.int64] | int) -> NDArray[np.int64]:
+def draw_below(
+    key: int, indices: NDArray[np.int64], bounds: NDArray[np.int64] | int
+) -> NDArray[np.int64]:
     """For each index, a whole number from 0 up to its bound."""
     return (_core.child_keys(key, indices) >> np.uint64(1)).view(np.int64) % bounds
 

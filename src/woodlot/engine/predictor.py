@@ -40,7 +40,9 @@ class Predictor:
         """The raw scores: a row for each row, a column for each output."""
         model = self.model
         if model.combine not in ("sum", "mean"):
-            return self._by_block(table, n_threads, lambda leaves: self._median(self._values(leaves)))
+            return self._by_block(
+                table, n_threads, lambda leaves: self._median(self._values(leaves))
+            )
         scores = _mean_score(self._members, self._n_trees, self._n_outputs, table, n_threads)
         if model.combine == "mean":
             scores /= self._n_trees
@@ -130,7 +132,9 @@ class Predictor:
 
     def _compile(self, members: Sequence[Member]) -> list[_core.Predictor]:
         schema = self.model.schema
-        return [_core.Predictor(m.trees, core_features(m.features, schema), m.base) for m in members]
+        return [
+            _core.Predictor(m.trees, core_features(m.features, schema), m.base) for m in members
+        ]
 
     def _values(self, leaves: NDArray[np.int32]) -> Floats:
         trees = self.model.members[0].trees
@@ -146,7 +150,11 @@ class Predictor:
         return np.take_along_axis(values, np.take_along_axis(order, middle, axis=1), axis=1)
 
     def _by_block(
-        self, table: Table, n_threads: int, answer: Callable[[NDArray[np.int32]], Floats], width: int = 1
+        self,
+        table: Table,
+        n_threads: int,
+        answer: Callable[[NDArray[np.int32]], Floats],
+        width: int = 1,
     ) -> Floats:
         """answer(leaves), for few enough rows at a time that their leaves take little memory."""
         answers = np.empty((table.n_rows, width))

@@ -111,7 +111,9 @@ def boosting_rows(
 ) -> BoostingRows:
     core_loss = _core.Loss(_core.LossKind[loss], quantile, power, unit)
     settings = tree.core(features)
-    return BoostingRows(data.core, settings, core_loss, newton_gain, vector_leaves, subsample, max_step)
+    return BoostingRows(
+        data.core, settings, core_loss, newton_gain, vector_leaves, subsample, max_step
+    )
 
 
 def pack(

@@ -14,7 +14,7 @@ from woodlot.io.tables import ReadOptions, TableError, TableWarning, read_for_mo
 
 def fitted(columns, **attributes):
     schema = learn_schema(pl.DataFrame(columns))
-    return SimpleNamespace(model_=SimpleNamespace(schema=schema), **attributes)
+    return SimpleNamespace(_model=SimpleNamespace(schema=schema), **attributes)
 
 
 @pytest.mark.parametrize(

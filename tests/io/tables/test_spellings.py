@@ -25,7 +25,7 @@ TABLE = pl.DataFrame(
         "paid": [True, False, True, None, True],
     }
 )
-MODEL = SimpleNamespace(model_=SimpleNamespace(schema=learn_schema(TABLE)))
+MODEL = SimpleNamespace(_model=SimpleNamespace(schema=learn_schema(TABLE)))
 
 
 def spell(sep=",", gap="", number="{}", marks=".,", day="%Y-%m-%d", pad="", **dialect):

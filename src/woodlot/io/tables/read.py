@@ -98,9 +98,9 @@ def read_table(
     )
     if model is None:
         return read_for_training(path, options, required=[] if target is None else [target])
-    if not hasattr(model, "model_"):
+    if not hasattr(model, "_model"):
         raise TypeError(f"model must be a fitted Woodlot estimator, not {model!r}.")
-    columns = list(model.model_.schema.columns)
+    columns = list(model._model.schema.columns)
     if target is not None:
         columns.append(target_column(model, target))
     frame, kept = read_for_model(path, columns, options, keep=options.text)

@@ -1,0 +1,1 @@
+"""The three methods, each a loop over totals and trees that never sees a row."""

@@ -1,0 +1,99 @@
+"""Conformal intervals that are wider where the rows are harder.
+
+A row's spread is modelled in two steps: from its prediction, and then by a small boosted model of
+what that leaves. Misses are measured in spreads that were not fitted on them, and an interval
+reaches as many spreads each way as covers the wanted share of those misses.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.algorithms.boosting import BoostingPlan
+from woodlot.algorithms.losses import Loss
+from woodlot.engine.binned_table import BinnedTable
+from woodlot.engine.dataset import Dataset
+from woodlot.engine.peers import Peers
+from woodlot.engine.rows import TreeSettings
+from woodlot.model.ensemble import Calibration, Model
+
+Floats = NDArray[np.float64]
+
+MOST_ROWS = 10_000
+"""With this many, chance moves a 90 % interval's coverage by about 0.3 of a point."""
+_MOST_COLUMNS = 32
+_ROWS_A_KNOT = 150
+_FEWEST_BOOSTED_ROWS = 500
+_LEAST_SPREAD = 0.02
+"""Of the mean miss. Where every miss was zero, the next may not be."""
+
+
+def telling_columns(model: Model) -> set[int]:
+    """The columns that the spread is modelled on: those that the model itself relies on most."""
+    gains = model.gain_by_column()
+    gains[[column.kind == "ignored" for column in model.schema.columns]] = -1.0
+    return set(np.argsort(-gains, kind="stable")[:_MOST_COLUMNS].tolist())
+
+
+def calibrate(
+    table: BinnedTable, predictions: Floats, truth: Floats, seed: int, n_threads: int
+) -> Calibration:
+    """From rows that the predictions were not fitted on."""
+    misses = np.abs(truth - predictions)
+    knots, spreads = _spread_by_prediction(predictions, misses)
+    misses /= np.interp(predictions, knots, spreads)
+    if len(misses) < _FEWEST_BOOSTED_ROWS:
+        return Calibration(knots, spreads, (), np.sort(misses))
+
+    plan = BoostingPlan(
+        tree=TreeSettings(
+            criterion="newton",
+            max_leaves=8,
+            min_rows_leaf=40,
+            l2=20.0,
+            max_features=0.5,
+            min_rows_level=40,
+        ),
+        max_bins=255,
+        seed=seed,
+        loss=Loss("gamma", power=2.0),
+        n_rounds=60,
+        rate=0.15,
+        n_folds=3,
+        patience=5,
+    )
+    target = np.maximum(misses, _LEAST_SPREAD)
+    training = plan.start(
+        Dataset(table=table, target=target, peers=Peers(len(target)), n_threads=n_threads)
+    )
+    model = training.finish(list(training.rounds()))
+    unseen = training.unseen(model)
+    assert unseen is not None
+    return Calibration(knots, spreads, model.members, np.sort(misses / np.exp(unseen.scores[:, 0])))
+
+
+def spreads_to_cover(calibration: Calibration, coverage: float) -> float:
+    n_rows = len(calibration.misses)
+    rank = math.ceil((n_rows + 1) * coverage - 1e-9)
+    if rank > n_rows:
+        raise ValueError(
+            f"coverage={coverage} is more than {n_rows:,} calibration rows can support, which is "
+            f"{math.floor(n_rows / (n_rows + 1) * 1e4) / 1e4}. Ask for less, or call "
+            f"calibrate(X, y) with more rows; up to {MOST_ROWS:,} are used."
+        )
+    return float(calibration.misses[max(rank, 1) - 1])
+
+
+def _spread_by_prediction(predictions: Floats, misses: Floats) -> tuple[Floats, Floats]:
+    """The mean prediction and the mean miss in each of a few equal bands of the predictions."""
+    n_bands = min(12, len(misses) // _ROWS_A_KNOT + 1)
+    edges = np.sort(predictions)[np.arange(1, n_bands) * len(misses) // n_bands]
+    _, bands, counts = np.unique(
+        edges.searchsorted(predictions), return_inverse=True, return_counts=True
+    )
+    least = _LEAST_SPREAD * misses.mean() or np.finfo(float).tiny
+    knots = np.sort(np.bincount(bands, predictions) / counts)
+    return knots, np.maximum(np.bincount(bands, misses) / counts, least)

@@ -1,0 +1,1 @@
+"""The scikit-learn classes: parameters in, a fitted model out."""

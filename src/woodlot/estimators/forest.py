@@ -1,0 +1,193 @@
+"""Random forests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.algorithms.forest import ForestPlan
+from woodlot.data.features import plain_features
+from woodlot.estimators.base import Estimator, Fitting, Params, Shape
+from woodlot.estimators.growth import tree_settings
+from woodlot.estimators.out_of_bag import scorer_for, with_out_of_bag
+from woodlot.estimators.parameters import one_of
+from woodlot.estimators.tasks import Classifier, Regressor
+from woodlot.model.ensemble import Model
+
+
+class _RandomForest(Estimator):
+    @property
+    def oob_score_(self) -> float:
+        """The score of the out-of-bag predictions, over the rows that have one."""
+        return float(self._measured("out_of_bag_score", "oob_score")[0])
+
+    def _plan(self, params: Params, shape: Shape) -> ForestPlan:
+        for name in ("max_samples", "oob_score"):
+            if params[name] and not params["bootstrap"]:
+                raise ValueError(f"{name} needs bootstrap=True, since otherwise nothing is drawn.")
+        if params["oob_score"]:
+            scorer_for(params["oob_score"], shape.n_classes > 0)
+        if isinstance(params["max_samples"], float):
+            params["max_samples"] = max(1, round(params["max_samples"] * shape.n_rows))
+        tree = tree_settings(
+            params, shape, criterion=params["criterion"], shuffle_features=params["bootstrap"]
+        )
+        params["max_features"] = tree.features_offered(len(plain_features(shape.schema)))
+        return ForestPlan(
+            family="forest",
+            tree=tree,
+            max_bins=params["max_bins"],
+            seed=params["random_state"],
+            n_rounds=params["n_estimators"],
+            n_draws=(params["max_samples"] or shape.n_rows) if params["bootstrap"] else 0,
+            hard_votes=params.get("voting") == "hard",
+            combine=params.get("aggregation", "mean"),
+        )
+
+    def _check_warm_start(self, params: Params) -> None:
+        super()._check_warm_start(params)
+        for name in ("bootstrap", "voting"):
+            if params.get(name) != self.params_.get(name):
+                raise ValueError(f"warm_start cannot change {name} from {self.params_[name]!r}.")
+
+    def _measure(self, model: Model, fitting: Fitting) -> Model:
+        params = fitting.params
+        # The earlier trees' draws can be repeated only if they were of the same size.
+        if (
+            params["warm_start"]
+            and self.__sklearn_is_fitted__()
+            and params["max_samples"] != self.params_["max_samples"]
+        ):
+            model = replace(model, fingerprint=None, calibration=None)
+        if not params["oob_score"]:
+            return model
+        return with_out_of_bag(
+            model, fitting.training.unseen(model), fitting.examples, params["oob_score"]
+        )
+
+
+class RandomForestClassifier(Classifier, _RandomForest):
+    """Trees grown on bootstrap draws, with a fresh choice of columns at each node, that vote."""
+
+    _rules = {"criterion": one_of("gini", "entropy")}
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        bootstrap: bool = True,
+        max_samples: int | float | None = None,
+        oob_score: bool | str | Callable[..., float] = False,
+        warm_start: bool = False,
+        voting: str = "soft",
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | float = 1,
+        min_samples_split: int | float = 2,
+        min_impurity_decrease: float = 0.0,
+        max_features: int | float | str | None = "sqrt",
+        max_bins: int = 1023,
+        categorical_features: Any = "from_dtype",
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.warm_start = warm_start
+        self.voting = voting
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_leaf = min_samples_leaf
+        self.min_samples_split = min_samples_split
+        self.min_impurity_decrease = min_impurity_decrease
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def oob_decision_function_(self) -> NDArray[np.float64]:
+        """Each training row's probabilities from the trees that never drew it; NaN with none."""
+        return self._measured("out_of_bag", "oob_score")
+
+
+class RandomForestRegressor(Regressor, _RandomForest):
+    """The mean or the median of trees grown on bootstrap draws."""
+
+    _rules = {"criterion": one_of("squared_error")}
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        bootstrap: bool = True,
+        max_samples: int | float | None = None,
+        oob_score: bool | str | Callable[..., float] = False,
+        warm_start: bool = False,
+        aggregation: str = "mean",
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | float = 1,
+        min_samples_split: int | float = 2,
+        min_impurity_decrease: float = 0.0,
+        max_features: int | float | str | None = 1.0,
+        max_bins: int = 1023,
+        categorical_features: Any = "from_dtype",
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.warm_start = warm_start
+        self.aggregation = aggregation
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_leaf = min_samples_leaf
+        self.min_samples_split = min_samples_split
+        self.min_impurity_decrease = min_impurity_decrease
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def oob_prediction_(self) -> NDArray[np.float64]:
+        """Each training row's prediction from the trees that never drew it; NaN with none."""
+        return self._measured("out_of_bag", "oob_score")[:, 0]
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> NDArray[np.float64]:
+        """Quantiles of the training targets that share each row's leaves.
+
+        The result has a column for each of a list of quantiles, or one dimension for a single one.
+        """
+        levels = np.asarray(quantiles)
+        if (
+            levels.dtype.kind not in "fiu"
+            or levels.ndim > 1
+            or not np.all((levels >= 0) & (levels <= 1))
+        ):
+            raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r:.80}.")
+        answers = self._predictor_in_use.quantiles(
+            self._encode(X), levels.ravel().astype(float), self._n_threads
+        )
+        return answers if levels.ndim else answers[:, 0]

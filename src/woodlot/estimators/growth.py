@@ -1,0 +1,25 @@
+"""The parameters that limit a single tree, as the engine's settings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from woodlot.engine.rows import TreeSettings
+from woodlot.estimators.base import Params, Shape
+from woodlot.estimators.parameters import count_of
+
+
+def tree_settings(params: Params, shape: Shape, **others: Any) -> TreeSettings:
+    """Shares of the rows become counts, in `params` too."""
+    params["min_samples_leaf"] = count_of(params["min_samples_leaf"], shape.n_rows)
+    if "min_samples_split" in params:
+        params["min_samples_split"] = count_of(params["min_samples_split"], shape.n_rows, 2)
+    return TreeSettings(
+        max_depth=params["max_depth"],
+        max_leaves=params["max_leaf_nodes"],
+        min_rows_leaf=params["min_samples_leaf"],
+        min_rows_split=params.get("min_samples_split", 2),
+        min_impurity_decrease=params.get("min_impurity_decrease", 0.0),
+        max_features=params["max_features"],
+        **others,
+    )

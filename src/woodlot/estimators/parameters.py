@@ -1,0 +1,122 @@
+"""What each parameter may be. A name means the same on every estimator that has it."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from woodlot.model.bins import MAX_BINS
+
+MAX_ROUNDS = 1_000_000
+MAX_FOLDS = 100
+
+
+class Rule(NamedTuple):
+    """One kind of value that a parameter accepts."""
+
+    words: str
+    accepts: Callable[[Any], bool]
+
+
+def whole(least: int, most: float = math.inf) -> Rule:
+    span = f"from {least} to {most:,}" if most < math.inf else f"of at least {least}"
+    return Rule(f"a whole number {span}", lambda v: _is_whole(v) and least <= v <= most)
+
+
+def number(words: str, holds: Callable[[Any], bool]) -> Rule:
+    return Rule(f"a number {words}", lambda v: _is_number(v) and holds(v))
+
+
+def one_of(*choices: str) -> tuple[Rule, ...]:
+    return tuple(Rule(repr(c), lambda v, c=c: isinstance(v, str) and v == c) for c in choices)  # type: ignore[misc]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+NONE = Rule("None", lambda v: v is None)
+BOOLEAN = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
+SHARE = Rule(
+    "a share above 0.0 and up to 1.0", lambda v: _is_number(v) and not _is_whole(v) and 0 < v <= 1
+)
+LIST = Rule("a list", lambda v: isinstance(v, list | tuple | np.ndarray))
+DICT = Rule("a dict", lambda v: isinstance(v, Mapping))
+NOT_NEGATIVE = number("of at least 0", lambda v: 0 <= v < math.inf)
+
+RULES: dict[str, tuple[Rule, ...]] = {
+    "max_depth": (whole(1), NONE),
+    "max_leaf_nodes": (whole(2), NONE),
+    "min_samples_leaf": (whole(1), SHARE),
+    "min_samples_split": (whole(2), SHARE),
+    "min_impurity_decrease": (NOT_NEGATIVE,),
+    "max_features": (whole(1), SHARE, *one_of("sqrt", "log2"), NONE),
+    "max_bins": (whole(2, MAX_BINS),),
+    "class_weight": (DICT, *one_of("balanced"), NONE),
+    "random_state": (
+        whole(0, 2**64 - 1),
+        Rule(
+            "a NumPy generator",
+            lambda v: isinstance(v, np.random.RandomState | np.random.Generator),
+        ),
+        NONE,
+    ),
+    "n_jobs": (Rule("a whole number other than 0", lambda v: _is_whole(v) and v != 0), NONE),
+    "verbose": (BOOLEAN, whole(0)),
+    "n_estimators": (whole(1, MAX_ROUNDS),),
+    "warm_start": (BOOLEAN,),
+    "bootstrap": (BOOLEAN,),
+    "max_samples": (whole(1, 2**31 - 1), SHARE, NONE),
+    "oob_score": (
+        BOOLEAN,
+        Rule("a scorer's name", lambda v: isinstance(v, str)),
+        Rule("a function", callable),
+    ),
+    "voting": one_of("soft", "hard"),
+    "aggregation": one_of("mean", "median"),
+    "learning_rate": (number("above 0 and up to 1000", lambda v: 0 < v <= 1000),),
+    "sampling": one_of("reweight", "resample"),
+    "preset": one_of("tuned", "textbook"),
+    "split_gain": one_of("newton", "squared_error"),
+    "subsample": (number("above 0 and up to 1", lambda v: 0 < v <= 1),),
+    "l2_regularization": (NOT_NEGATIVE,),
+    "n_folds": (whole(1, MAX_FOLDS),),
+    "n_iter_no_change": (whole(1), NONE),
+    "quantile": (number("between 0 and 1", lambda v: 0 < v < 1), NONE),
+    "power": (number("from 1 to 2", lambda v: 1 <= v <= 2), NONE),
+    "monotonic_cst": (DICT, LIST, NONE),
+    "interaction_cst": (LIST, *one_of("pairwise", "no_interactions"), NONE),
+}
+
+
+def checked(params: Mapping[str, Any], own_rules: Mapping[str, tuple[Rule, ...]]) -> dict[str, Any]:
+    """The parameters, with NumPy's numbers as Python's. The schema checks its own."""
+    for name, value in params.items():
+        rules = own_rules.get(name) or RULES.get(name)
+        if rules and not any(rule.accepts(value) for rule in rules):
+            *others, last = (rule.words for rule in rules)
+            choices = f"{', '.join(others)} or {last}" if others else last
+            raise ValueError(f"{name} must be {choices}, not {value!r:.80}.")
+    return {name: v.item() if isinstance(v, np.generic) else v for name, v in params.items()}
+
+
+def seed_from(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbelow(2**32)
+    if isinstance(random_state, int):
+        return random_state
+    return int.from_bytes(random_state.bytes(4), "little")
+
+
+def count_of(value: int | float, n_rows: int, least: int = 1) -> int:
+    """A count as it is, or that share of the rows."""
+    return value if isinstance(value, int) else max(least, math.ceil(value * n_rows))
