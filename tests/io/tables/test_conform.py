@@ -46,7 +46,7 @@ def test_one_row_with_a_gap_can_be_encoded(save, value):
     model = fitted({"x": [value], "y": [1]})
     frame = read_table(save("x,y\n,1\n"), model=model)
     assert frame.rows() == [(None, 1)]
-    assert model.model_.schema.encode(frame).n_rows == 1
+    assert model._model.schema.encode(frame).n_rows == 1
 
 
 def test_columns_are_matched_by_name_and_others_are_not_parsed(save):
