@@ -1,0 +1,59 @@
+"""One fit and its predictions, timed in a process of their own."""
+
+import multiprocessing
+import os
+import pickle
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+
+def apart(function, *arguments, threads):
+    """In a new process, no library inherits another's threads or memory."""
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def best_time(work, seconds=1.0):
+    """The shortest of as many runs as begin within this time, and the last one's result."""
+    times, end = [], time.perf_counter() + seconds
+    while not times or time.perf_counter() < end:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def fit_and_predict(model, split):
+    """Seconds, test loss, and megabytes: the peak above the input, and the pickled model."""
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = _megabytes("VmRSS")
+    first, _ = best_time(lambda: model.fit(split.X, split.y), 0)
+    memory = _megabytes("VmHWM") - before
+    fit = min(first, best_time(lambda: model.fit(split.X, split.y))[0]) if first < 2 else first
+    predict = model.predict if split.task == "regression" else model.predict_proba
+    predicting, answers = best_time(lambda: predict(split.X_test), 0.5)
+    row = split.X_test[:1]
+    return {
+        "fit": fit,
+        "memory": memory,
+        "loss": split.loss(answers),
+        "predict": predicting,
+        "one row": best_time(lambda: predict(row), 0.1)[0],
+        "size": len(pickle.dumps(model)) / 1e6,
+    }
+
+
+def _megabytes(field):
+    return (
+        int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+    )
+
+
+def print_table(header, rows):
+    """As Markdown."""
+    for cells in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print()
