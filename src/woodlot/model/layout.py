@@ -1,0 +1,182 @@
+"""Where each part of a model lies in the file. docs/model-file.md describes version 1.
+
+Every name is written out here, so that a change to a class does not change the format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import NoneType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.model.archive import Arrays, Damage
+from woodlot.model.bins import Bins
+from woodlot.model.ensemble import Calibration, Member, Model
+from woodlot.model.tagged import from_tagged, to_tagged
+from woodlot.model.trees import Trees
+
+_TREE_ARRAYS = {
+    "split_start": (np.int64, 1),
+    "output": (np.int32, 1),
+    "weight": (np.float64, 1),
+    "gain": (np.float64, 1),
+    "feature": (np.int32, 1),
+    "children": (np.int32, 2),
+    "threshold": (np.float64, 1),
+    "gap_left": (np.uint8, 1),
+    "gain_share": (np.float32, 1),
+    "value_row": (np.int32, 1),
+    "cover": (np.float32, 1),
+    "deviation": (np.float32, 1),
+    "values": (np.float64, 2),
+    "set_start": (np.int64, 1),
+    "set_levels": (np.uint16, 1),
+}
+_CALIBRATION_ARRAYS = ("knots", "spreads", "misses")
+_FACTS: dict[str, tuple[type, ...]] = {
+    "family": (str,),
+    "combine": (str,),
+    "link": (str,),
+    "trees_per_round": (int,),
+    "target_name": (str, NoneType),
+    "n_rows": (int,),
+    "fingerprint": (int, NoneType),
+}
+
+
+def field(data: Any, name: str, *types: type) -> Any:
+    """A JSON object's field, which must have one of these types."""
+    if not isinstance(data, dict) or name not in data or type(data[name]) not in types:
+        raise Damage(f"the field {name!r} is missing or of the wrong type")
+    return data[name]
+
+
+def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
+    try:
+        classes = to_tagged(model.classes)
+    except TypeError as error:
+        raise ValueError(
+            f"A model file cannot hold this model's labels: {error}. Fit with labels that are "
+            "text, numbers or dates."
+        ) from None
+    arrays: Arrays = {"prior": model.prior}
+    arrays |= {f"measures/{name}": model.measures[name] for name in sorted(model.measures)}
+    document = {name: getattr(model, name) for name in _FACTS} | {
+        "classes": classes,
+        "schema": model.schema.to_json(),
+        "members": _lay_out_members(model.members, "members", arrays),
+        "measures": sorted(model.measures),
+        "calibration": None,
+        "bins": None,
+    }
+    if model.calibration is not None:
+        members = _lay_out_members(model.calibration.members, "calibration/members", arrays)
+        document["calibration"] = {"members": members}
+        for name in _CALIBRATION_ARRAYS:
+            arrays[f"calibration/{name}"] = getattr(model.calibration, name)
+    if model.bins is not None:
+        document["bins"] = [{"size": len(b.bounds), "exact": bool(b.exact)} for b in model.bins]
+        arrays["bins"] = _joined([bins.bounds for bins in model.bins])
+    return document, arrays
+
+
+def assemble(document: Any, arrays: Arrays) -> Model:
+    """A model whose parts have the right types. Whether they fit together is yet to be checked."""
+    try:
+        schema = Schema.from_json(field(document, "schema", dict))
+    except ValueError as error:
+        raise Damage(f"its schema is not valid ({error})") from None
+    classes = from_tagged(field(document, "classes", dict, NoneType))
+    if not isinstance(classes, np.ndarray | None):
+        raise Damage("its classes are not an array")
+    measures: dict[Any, NDArray[np.float64]] = {
+        name: _array(arrays, f"measures/{name}", np.float64, 2 if name == "out_of_bag" else 1)
+        for name in map(str, field(document, "measures", list))
+    }
+    return Model(
+        **{name: field(document, name, *types) for name, types in _FACTS.items()},
+        schema=schema,
+        classes=classes,
+        members=_members(field(document, "members", list), "members", arrays),
+        prior=_array(arrays, "prior"),
+        measures=measures,
+        calibration=_calibration(field(document, "calibration", dict, NoneType), arrays),
+        bins=_bins(field(document, "bins", list, NoneType), arrays),
+    )
+
+
+def _lay_out_members(members: Sequence[Member], folder: str, arrays: Arrays) -> list[Any]:
+    for index, member in enumerate(members):
+        own = {name: getattr(member.trees, name) for name in _TREE_ARRAYS}
+        lookups = _joined([f.lookup for f in member.features if f.lookup is not None])
+        own |= {"base": member.base, "lookups": lookups}
+        arrays |= {f"{folder}/{index}/{name}": array for name, array in own.items()}
+    return [{"features": list(map(_lay_out_feature, member.features))} for member in members]
+
+
+def _lay_out_feature(feature: Feature) -> dict[str, Any]:
+    return {
+        "column": int(feature.column),
+        "reading": feature.reading,
+        "label": feature.label,
+        "size": 0 if feature.lookup is None else len(feature.lookup),
+    }
+
+
+def _members(entries: list[Any], folder: str, arrays: Arrays) -> tuple[Member, ...]:
+    return tuple(_member(entry, f"{folder}/{i}", arrays) for i, entry in enumerate(entries))
+
+
+def _member(entry: Any, folder: str, arrays: Arrays) -> Member:
+    entries = field(entry, "features", list)
+    features = tuple(
+        Feature(
+            column=field(own, "column", int),
+            reading=field(own, "reading", str),
+            lookup=lookup if len(lookup) else None,
+            label=field(own, "label", str),
+        )
+        for own, lookup in zip(entries, _parts(arrays, f"{folder}/lookups", entries), strict=True)
+    )
+    trees = {name: _array(arrays, f"{folder}/{name}", *form) for name, form in _TREE_ARRAYS.items()}
+    return Member(features=features, trees=Trees(**trees), base=_array(arrays, f"{folder}/base"))
+
+
+def _calibration(entry: Any, arrays: Arrays) -> Calibration | None:
+    if entry is None:
+        return None
+    return Calibration(
+        members=_members(field(entry, "members", list), "calibration/members", arrays),
+        **{name: _array(arrays, f"calibration/{name}") for name in _CALIBRATION_ARRAYS},
+    )
+
+
+def _bins(entries: list[Any] | None, arrays: Arrays) -> tuple[Bins, ...] | None:
+    if entries is None:
+        return None
+    pairs = zip(entries, _parts(arrays, "bins", entries), strict=True)
+    return tuple(Bins(bounds=bounds, exact=field(own, "exact", bool)) for own, bounds in pairs)
+
+
+def _array(arrays: Arrays, name: str, dtype: type = np.float64, ndim: int = 1) -> NDArray[Any]:
+    array = arrays.get(name)
+    if array is None or array.dtype != dtype or array.ndim != ndim:
+        raise Damage(f"the array {name!r:.80} is missing or of the wrong type")
+    return array
+
+
+def _joined(parts: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    return np.concatenate([np.empty(0), *parts])
+
+
+def _parts(arrays: Arrays, name: str, entries: list[Any]) -> list[NDArray[np.float64]]:
+    """The array, cut into a part of each entry's size."""
+    array, sizes = _array(arrays, name), [field(entry, "size", int) for entry in entries]
+    if min(sizes, default=0) < 0 or sum(sizes) != len(array):
+        raise Damage(f"the array {name!r} is not as long as its parts")
+    return np.split(array, np.cumsum(sizes, dtype=np.int64))[:-1]
