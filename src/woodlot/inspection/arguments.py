@@ -1,0 +1,56 @@
+"""What the functions that look into a model make of their arguments."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data.features import Feature
+from woodlot.data.table import Table
+from woodlot.engine.keys import sample_rows
+from woodlot.engine.source import read_features
+from woodlot.estimators.base import Estimator
+from woodlot.model.ensemble import Model
+
+
+def model_of(estimator: Any) -> Model:
+    if not isinstance(estimator, Estimator):
+        raise TypeError(
+            f"model must be a fitted Woodlot estimator, not {type(estimator).__name__}. For a "
+            "search, pass its best_estimator_; for a pipeline, its last step."
+        )
+    return estimator._model
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r:.60}.")
+
+
+def some_rows(table: Table, max_rows: int | None) -> NDArray[np.int64]:
+    """The positions of all the rows, or of a sample that is always the same."""
+    if not table.n_rows:
+        raise ValueError("X has no rows.")
+    if max_rows is not None:
+        check_count("max_rows", max_rows)
+    return sample_rows(int(max_rows or table.n_rows), table.n_rows, 0, table.n_rows)
+
+
+def columns_in_use(model: Model) -> list[int]:
+    """Those that some tree splits on."""
+    return sorted(
+        {m.features[j].column for m in model.members for j in np.unique(m.trees.feature).tolist()}
+    )
+
+
+def read_columns(model: Model, table: Table, wanted: list[int]) -> list[NDArray[np.float64]]:
+    """Every column as `Table` holds it, but with only gaps in those that are not wanted."""
+    columns = [np.broadcast_to(np.nan, table.n_rows)] * len(model.schema.columns)
+    kept = [j for j in wanted if model.schema.columns[j].kind != "ignored"]
+    values = read_features(table, [Feature(j, "number") for j in kept], model.schema)
+    for j, own in zip(kept, values, strict=True):
+        columns[j] = own
+    return columns

@@ -1,0 +1,85 @@
+"""Encoded values and figures in the user's terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from woodlot.data.clock import time_zone
+from woodlot.data.column import Column, Level
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+def value_of(column: Column, number: float) -> Any:
+    """The Python value of an encoded cell; None for a gap."""
+    if math.isnan(number) or column.kind == "ignored":
+        return None
+    if column.kind == "category":
+        return column.levels[int(number)] if number >= 0 else None
+    if column.kind == "boolean":
+        return bool(number)
+    if column.kind == "number":
+        return float(number)
+    try:
+        length = timedelta(microseconds=math.floor(number))
+        if column.kind == "duration":
+            return length
+        moment = _EPOCH + length
+        if column.zone:
+            return moment.replace(tzinfo=UTC).astimezone(time_zone(column.zone))
+    except OverflowError:
+        # Beyond Python's years 1 to 9999.
+        return float(number)
+    return moment.time() if column.kind == "time" else moment
+
+
+def cell_text(column: Column, number: float) -> str:
+    value = value_of(column, number)
+    if value is None:
+        return "ignored" if column.kind == "ignored" else "missing"
+    if column.kind == "category":
+        return level_text(value)
+    if isinstance(value, float):
+        # A number that came as float32 has no more digits than that holds.
+        is_single = abs(value) < 2**24 and float(np.float32(value)) == value
+        return number_text(float(str(np.float32(value))) if is_single else value)
+    if isinstance(value, timedelta):
+        return f"-{-value}" if number < 0 else str(value)
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def level_text(level: Level) -> str:
+    """Quoted where it could be taken for part of the sentence around it."""
+    text = str(level)
+    is_plain = text == text.strip() and text not in ("", "missing") and not set(text) & set(",{}")
+    return text if is_plain else repr(text)
+
+
+def number_text(number: float) -> str:
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def figure(number: float) -> str:
+    """Four decimal places, or four digits where that would hide the number."""
+    if math.isnan(number):
+        return ""
+    is_ordinary = number == 0 or 1e-3 <= abs(number) < 1e15
+    return f"{number + 0.0:.4f}" if is_ordinary else f"{number:.3e}"
+
+
+def listed(items: Iterable[Any], most: int = 12, between: str = ", ") -> str:
+    texts = list(map(str, items))
+    if len(texts) <= most:
+        return between.join(texts)
+    return f"{between.join(texts[: most - 1])} and {len(texts) - most + 1:,} more"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" + ("" if n == 1 else "s")
