@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ import numpy as np
 from woodlot.algorithms.training import Earlier, Round, facts_of
 from woodlot.data.features import Feature, plain_features
 from woodlot.data.schema import Schema
+from woodlot.data.warning import warn
 from woodlot.engine.dataset import Dataset
 from woodlot.engine.keys import Purpose, key_for
 from woodlot.engine.rows import TreeSettings, adaboost_rows, pack
@@ -87,10 +87,9 @@ class AdaBoostTraining:
         data, says = self.data, [round_.weight for round_ in rounds]
         if not any(says):
             answer = "its classes tie" if data.n_classes else "it is that one tree"
-            warnings.warn(
+            warn(
                 f"AdaBoost's first tree is no better than chance, so {answer}. A greater "
-                "max_depth may help.",
-                stacklevel=2,
+                "max_depth may help."
             )
         trees = pack([round_.trees[0] for round_ in rounds], says, data.table.features)
         base = np.where(data.prior > 0, 0.0, _NEVER) if data.n_classes else np.zeros(1)

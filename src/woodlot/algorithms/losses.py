@@ -73,9 +73,13 @@ class Loss:
     def check_target(self, data: Dataset) -> None:
         if self.kind(data.n_classes) != "tweedie":
             return
-        least = -data.peers.max(-data.target.min(initial=np.inf))
-        if least < 0 or (least == 0 and self.power == 2):
-            need = "above zero" if self.power == 2 else "of zero or more"
-            raise ValueError(f"loss={self.name!r} needs a target {need}, but y holds {least:g}.")
+        parts = np.split(data.target, [len(data.target) - data.n_validation])
+        for name, target in zip(("y", "y_val"), parts, strict=True):
+            least = -data.peers.max(-target.min(initial=np.inf))
+            if least < 0 or (least == 0 and self.power == 2):
+                need = "above zero" if self.power == 2 else "of zero or more"
+                raise ValueError(
+                    f"loss={self.name!r} needs a target {need}, but {name} holds {least:g}."
+                )
         if data.prior[0] == 0:
             raise ValueError(f"loss={self.name!r} needs a target above zero in at least one row.")

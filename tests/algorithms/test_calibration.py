@@ -1,0 +1,124 @@
+"""Intervals and a forest's quantiles, on rows whose noise is known and uneven."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
+
+import woodlot
+
+
+def uneven(seed, n_rows):
+    """The noise goes by a column that has no effect on the mean."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n_rows, 4))
+    mean, spread = 3 * X[:, 0] + np.sin(3 * X[:, 1]), np.where(X[:, 2] > 0, 1.5, 0.3)
+    return X, mean + spread * rng.normal(size=n_rows), mean, spread
+
+
+TRAIN, SPARE = uneven(0, 3000)[:2], uneven(1, 3000)[:2]
+X, Y, MEAN, SPREAD = uneven(2, 8000)
+NOISY = SPREAD > 1
+
+MODELS = {
+    "folds": lambda: woodlot.GradientBoostingRegressor().fit(*TRAIN),
+    "validation rows": lambda: woodlot.GradientBoostingRegressor(preset="textbook").fit(
+        *TRAIN, X_val=SPARE[0], y_val=SPARE[1]
+    ),
+    "out of bag": lambda: woodlot.RandomForestRegressor(n_estimators=40).fit(*TRAIN),
+    "median": lambda: woodlot.RandomForestRegressor(n_estimators=40, aggregation="median").fit(
+        *TRAIN
+    ),
+    "tree": lambda: woodlot.DecisionTreeRegressor(max_depth=6).fit(*TRAIN).calibrate(*SPARE),
+    "adaboost": lambda: woodlot.AdaBoostRegressor(max_depth=5).fit(*TRAIN).calibrate(*SPARE),
+}
+
+
+def inside(bounds, y):
+    return (bounds[:, 0] <= y) & (y <= bounds[:, 1])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_intervals_cover_and_are_wider_where_the_noise_is(name):
+    model = MODELS[name]()
+    for coverage in (0.5, 0.99, 0.9):
+        bounds = model.predict_interval(X, coverage)
+        error = 4 * np.sqrt(coverage * (1 - coverage) / 3000)
+        assert inside(bounds, Y).mean() == pytest.approx(coverage, abs=error)
+    covered, widths, predicted = inside(bounds, Y), np.diff(bounds)[:, 0], model.predict(X)
+    assert inside(bounds, predicted).all()
+    assert widths[NOISY].mean() > 2 * widths[~NOISY].mean()
+    assert min(covered[NOISY].mean(), covered[~NOISY].mean()) > 0.84
+    assert widths.mean() < 2 * np.quantile(np.abs(Y - predicted), covered.mean())
+
+
+@pytest.mark.parametrize("n_rows", [19, 200])
+def test_few_calibration_rows_cover_on_average(n_rows):
+    model = woodlot.DecisionTreeRegressor(max_depth=6).fit(*TRAIN)
+    shares = [
+        inside(model.calibrate(*uneven(seed, n_rows)[:2]).predict_interval(X[:2000]), Y[:2000])
+        for seed in range(10, 110)
+    ]
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        woodlot.DecisionTreeRegressor(max_depth=3),
+        woodlot.AdaBoostRegressor(n_estimators=3),
+        woodlot.RandomForestRegressor(n_estimators=3, bootstrap=False),
+        woodlot.GradientBoostingRegressor(n_estimators=3),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_model_that_held_nothing_out_asks_to_be_calibrated(model):
+    before = model.fit(*TRAIN).predict(X)
+    with pytest.raises(ValueError, match=r"calibrate\(X, y\)"):
+        model.predict_interval(X)
+    assert model.calibrate(*SPARE) is model
+    assert model.predict_interval(X).shape == (len(X), 2)
+    assert_array_equal(model.predict(X), before)
+
+
+def test_calibrating_again_follows_the_new_rows():
+    model = woodlot.RandomForestRegressor(n_estimators=10).fit(*TRAIN)
+    noise = 5 * np.random.default_rng(3).normal(size=len(Y))
+    assert inside(model.predict_interval(X), Y + noise).mean() < 0.5
+    bounds = model.calibrate(X[:3000], (Y + noise)[:3000]).predict_interval(X[3000:])
+    assert inside(bounds, (Y + noise)[3000:]).mean() == pytest.approx(0.9, abs=0.025)
+
+
+def test_more_coverage_than_the_rows_can_support_is_refused():
+    model = woodlot.DecisionTreeRegressor(max_depth=3).fit(*TRAIN).calibrate(X[:9], Y[:9])
+    assert inside(model.predict_interval(X[:9], 0.9), Y[:9]).sum() >= 8
+    with pytest.raises(ValueError, match="more than 9 calibration rows can support"):
+        model.predict_interval(X, 0.91)
+
+
+def test_intervals_for_counts_cover_and_stay_at_or_above_zero():
+    counts = np.random.default_rng(4).poisson(np.exp(2 * X[:, 0]))
+    model = woodlot.GradientBoostingRegressor(loss="poisson").fit(X[:3000], counts[:3000])
+    bounds = model.predict_interval(X[3000:])
+    assert bounds.min() == 0
+    assert inside(bounds, counts[3000:]).mean() == pytest.approx(0.9, abs=0.025)
+
+
+@pytest.mark.parametrize("min_samples_leaf", [1, 20])
+def test_a_forests_quantiles_are_about_calibrated(min_samples_leaf):
+    levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+    forest = woodlot.RandomForestRegressor(min_samples_leaf=min_samples_leaf, max_features=2)
+    answers = forest.fit(*TRAIN).predict_quantiles(X[:3000], levels)
+    assert (np.diff(answers) >= 0).all()
+    true_levels = norm.cdf(answers, MEAN[:3000, None], SPREAD[:3000, None])
+    # Large leaves mix rows of unlike means, which spreads their quantiles a little.
+    assert_allclose(true_levels.mean(axis=0), levels, atol=0.07)
+    widths = answers[:, -1] - answers[:, 0]
+    assert widths[NOISY[:3000]].mean() > 1.8 * widths[~NOISY[:3000]].mean()
+
+
+def test_the_quantiles_of_one_leaf_are_those_of_its_targets():
+    y = np.random.default_rng(5).exponential(size=5000)
+    forest = woodlot.RandomForestRegressor(n_estimators=200).fit(np.zeros((5000, 1)), y)
+    levels = [0.1, 0.5, 0.9]
+    assert_allclose(forest.predict_quantiles([[0.0]], levels)[0], np.quantile(y, levels), rtol=0.07)

@@ -1,0 +1,140 @@
+"""Tables of the sizes and shapes that reach each kernel in cpp/cpu/, against the NumPy grower.
+
+Rows are cut into shards, and a large node's histogram into parts, only on several threads.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference.compare import check_boosting, check_forest, leaf_values, slopes
+from reference.grower import Grower, Limits
+from reference.tables import random_table
+from reference.walk import columns_of, leaves_of, values_of
+from sklearn.base import clone
+
+import woodlot
+
+NARROW_ROWS = 20_000
+SHAPES = {
+    "one panel": {},
+    "several panels": {"numbers": (5, 30) * 20},
+    "16-bit bins": {"numbers": (900, 7, 257, 255, 256), "levels": (300,)},
+    "mostly constant": {"numbers": (20, 4, 300) + (6,) * 25, "usual": 0.93},
+}
+
+
+def table_of(shape, n_rows):
+    return random_table(len(shape), n_rows, **SHAPES[shape])
+
+
+def textbook(table, n_classes, **params):
+    kind = woodlot.GradientBoostingClassifier if n_classes else woodlot.GradientBoostingRegressor
+    return kind(
+        preset="textbook",
+        split_gain="newton",
+        max_bins=1023,
+        categorical_features=table.categories,
+        **params,
+    )
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes"), [("squared_error", 0), ("gini", 2), ("entropy", 3)]
+)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_panels_with_subtraction(shape, criterion, n_classes):
+    table = table_of(shape, 5000)
+    kind = woodlot.DecisionTreeClassifier if n_classes else woodlot.DecisionTreeRegressor
+    tree = kind(criterion=criterion, max_leaf_nodes=8, categorical_features=table.categories)
+    check_forest(tree, table.X, table.target(n_classes), table.weights)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 5])
+@pytest.mark.parametrize("shape", ["several panels", "16-bit bins", "mostly constant"])
+def test_a_few_columns_of_large_nodes_in_sharded_rows(shape, n_jobs):
+    table = table_of(shape, 35_000)
+    forest = woodlot.RandomForestClassifier(
+        n_estimators=1,
+        max_depth=4,
+        max_features=1,
+        categorical_features=table.categories,
+        n_jobs=n_jobs,
+    )
+    check_forest(forest, table.X, table.target(3))
+
+
+def test_columns_beyond_the_quota_when_those_offered_are_constant():
+    table = random_table(0, 12_000, numbers=(9, 9), levels=())
+    X = np.column_stack([np.ones((12_000, 20)), table.X])
+    check_forest(woodlot.DecisionTreeRegressor(max_features=1), X, table.signal)
+
+
+def test_small_nodes_of_a_column_with_thousands_of_bins():
+    table = random_table(0, 9000, numbers=(9000, 3), levels=())
+    tree = woodlot.DecisionTreeRegressor(max_bins=9000, min_samples_leaf=40, max_depth=7)
+    check_forest(tree, table.X, table.signal)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 5])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_narrow_sums_are_exact_on_small_whole_residuals(shape, n_jobs):
+    table = table_of(shape, NARROW_ROWS + 1001)
+    y = np.round(table.signal * 100)
+    y -= y.sum() // len(y)
+    y[: int(y.sum())] -= 1
+    model = textbook(table, 0, n_estimators=1, max_leaf_nodes=6, subsample=0.9, n_jobs=n_jobs)
+    check_boosting(model, table.X, y)
+
+
+def test_narrow_sums_do_not_overflow_when_every_row_of_a_bin_is_at_the_limit():
+    x = np.arange(40_000) // 20_000
+    y = (2.0 * x - 1) * (1 - 2**-20)
+    model = woodlot.GradientBoostingRegressor(preset="textbook", n_estimators=1, learning_rate=1.0)
+    assert_allclose(model.fit(x[:, None], y).predict(x[:, None]), y)
+    assert model._model.members[0].trees.gain[0] == pytest.approx(40_000, rel=1e-3)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_narrow_sums_lose_almost_no_gain_and_nothing_of_the_leaf_steps(n_classes):
+    table = table_of("one panel", NARROW_ROWS)
+    y, w = table.target(n_classes), table.weights / table.weights.mean()
+    model = textbook(table, n_classes, n_estimators=3, max_leaf_nodes=8).fit(table.X, y, w)
+    member, columns = model._model.members[0], columns_of(model, table.X)
+    scores = np.tile(member.base, (len(y), 1))
+    for tree in range(3):
+        r, h = (own[:, 0] * w for own in slopes(y, scores, model._model.classes))
+        grower = Grower(columns, member.is_category, r[:, None], h, "newton", Limits(None, 8))
+        best = sum(n.split.gain for n in grower.grow(np.arange(len(y))).preorder() if n.children)
+        leaves = leaves_of(member, tree, columns)
+        R, H = np.bincount(leaves, r), np.bincount(leaves, h)
+        assert (R**2 / H).sum() - r.sum() ** 2 / h.sum() == pytest.approx(best, rel=2e-3)
+        assert_allclose(leaf_values(member, tree)[:, 0], R / H, atol=1e-6)
+        scores += 0.1 * values_of(member, tree, columns)
+
+
+def test_one_huge_target_does_not_hide_the_splits_among_the_others():
+    table = table_of("one panel", NARROW_ROWS)
+    X, y = table.X.copy(), table.signal.copy()
+    X[0, 0], y[0] = 99.0, 1e6
+    model = textbook(table, 0, n_estimators=1, max_leaf_nodes=8, learning_rate=1.0)
+    without = clone(model).set_params(max_leaf_nodes=7).fit(X[1:], y[1:])
+    assert model.fit(X, y).score(X[1:], y[1:]) == pytest.approx(without.score(X[1:], y[1:]), 1e-2)
+
+
+class VectorLeaves(woodlot.GradientBoostingClassifier):
+    """The textbook's plan, but with one tree a round for all classes."""
+
+    def _plan(self, params, shape):
+        return replace(super()._plan(params, shape), vector_leaves=True)
+
+
+@pytest.mark.parametrize("n_classes", [3, 4, 9])
+@pytest.mark.parametrize("shape", ["one panel", "16-bit bins", "mostly constant"])
+def test_vector_leaves(shape, n_classes):
+    table = table_of(shape, 3000)
+    plain = textbook(table, n_classes, n_estimators=2, max_leaf_nodes=6, subsample=0.8)
+    model = VectorLeaves(**plain.get_params())
+    check_boosting(model, table.X, table.target(n_classes), table.weights)
+    assert model._model.members[0].trees.values.shape[1] == n_classes

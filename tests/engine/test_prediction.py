@@ -1,0 +1,96 @@
+"""The prediction kernels against a NumPy walk over the model's arrays.
+
+Blocks of 32 rows or more are swept if no tree has over 256 leaves. Everything else is walked.
+"""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from reference.tables import random_table
+from reference.walk import columns_of, leaves_of, summed_scores
+
+import woodlot
+
+MODELS = {
+    "small trees": (woodlot.GradientBoostingRegressor, {"max_leaf_nodes": 40}),
+    "256 leaves": (woodlot.GradientBoostingRegressor, {"max_leaf_nodes": 256, "n_estimators": 8}),
+    "257 leaves": (woodlot.GradientBoostingRegressor, {"max_leaf_nodes": 257, "n_estimators": 8}),
+    "one leaf": (woodlot.GradientBoostingRegressor, {"min_samples_leaf": 2500, "n_estimators": 2}),
+    "a tree for each class": (woodlot.GradientBoostingClassifier, {"n_estimators": 8}),
+    "small vector leaves": (woodlot.RandomForestClassifier, {"max_depth": 5, "n_estimators": 8}),
+    "deep vector leaves": (woodlot.RandomForestClassifier, {"n_estimators": 4}),
+}
+
+
+@cache
+def fitted(name, with_categories=True):
+    table = random_table(0, 3000, numbers=(3000, 3000, 4), levels=(3, 400) * with_categories)
+    X, rng = table.X.copy(), np.random.default_rng(0)
+    X[rng.choice(3000, 60), 0] = rng.choice([-np.inf, np.inf], 60)
+    kind, params = MODELS[name]
+    if "Boosting" in kind.__name__:
+        params = {"preset": "textbook", "n_estimators": 60, "max_features": 2} | params
+    model = kind(max_bins=2000, categorical_features=table.categories, **params)
+    y = table.signal + np.sin(30 * np.nan_to_num(table.X[:, 0]))
+    return model.fit(X, np.digitize(y, [-1, 1]) if "Classifier" in kind.__name__ else y), X
+
+
+def awkward_rows(model, X, n_rows, gaps=True):
+    """Values on, just above and just below the thresholds, among the extremes and new levels."""
+    trees, rng = model._model.members[0].trees, np.random.default_rng(n_rows)
+    rows = np.empty((n_rows, X.shape[1]))
+    for j, is_category in enumerate(model._model.members[0].is_category):
+        on = trees.threshold[trees.feature == j]
+        extremes = np.repeat([np.inf, -np.inf, 1e308, -1e308, -0.0, np.nan], 60)
+        pool = [on, np.nextafter(on, np.inf), np.nextafter(on, -np.inf), extremes, X[:300, j]]
+        pool = np.append(X[:, j], [777] * 100) if is_category else np.concatenate(pool)
+        rows[:, j] = rng.choice(pool if gaps else pool[~np.isnan(pool)], n_rows)
+    return rows
+
+
+def assert_as_walked(model, rows):
+    member, columns = model._model.members[0], columns_of(model, rows)
+    n_trees = len(member.trees)
+    leaves = np.column_stack([leaves_of(member, t, columns) for t in range(n_trees)])
+    scores = summed_scores(member, columns) / (n_trees if model._model.combine == "mean" else 1)
+    for n_jobs, n in [(1, 1), (1, 31), (2, 32), (1, 257), (3, 511), (1, 513), (5, len(rows))]:
+        model.set_params(n_jobs=n_jobs)
+        assert_array_equal(model.apply(rows[-n:]), leaves[-n:])
+        assert_array_equal(model._scores(rows[-n:]), scores[-n:])
+    return scores
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_leaves_and_scores_are_those_of_a_plain_walk(name):
+    model, X = fitted(name)
+    rows = awkward_rows(model, X, 4999)
+    scores = assert_as_walked(model, rows)
+    *_, last = model._predictor.staged_scores(model._encode(rows), 2)
+    assert_array_equal(last, scores)
+
+
+@pytest.mark.parametrize("name", ["small trees", "deep vector leaves"])
+def test_rows_with_no_gap_and_no_category(name):
+    model, X = fitted(name, False)
+    assert_as_walked(model, awkward_rows(model, X, 1025, gaps=False))
+
+
+def test_the_models_have_the_shapes_that_they_are_meant_to():
+    trees = {name: fitted(name)[0]._model.members[0].trees for name in MODELS}
+    most_leaves = {name: np.diff(own.split_start).max() + 1 for name, own in trees.items()}
+    assert [most_leaves[name] for name in ("one leaf", "256 leaves", "257 leaves")] == [1, 256, 257]
+    assert most_leaves["deep vector leaves"] > 256
+    small = trees["small trees"]
+    assert len(set(small.threshold[small.feature == 0])) > 255
+    assert (small.feature == 4).sum() > 8
+
+
+@pytest.mark.parametrize("name", ["small trees", "257 leaves"])
+def test_training_rows_are_predicted_as_training_scored_them(name):
+    """Training routes bins, sampled or not, and prediction compares values."""
+    model, X = fitted(name)
+    model = type(model)(**model.get_params() | {"n_estimators": 6, "subsample": 0.5})
+    fitting = model._prepare(X, np.arange(3000) % 17 + np.isinf(X[:, 0]) * 9.0, None)
+    assert_array_equal(model._complete(fitting).predict(X), fitting.training.rows.scores(0).ravel())

@@ -1,0 +1,123 @@
+"""Checks of a fitted estimator's trees against the reference grower's, or another fit's."""
+
+from dataclasses import fields
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+from reference.grower import Grower, Limits, child_key
+from reference.walk import columns_of, leaves_of, values_of
+from scipy.special import expit, softmax
+
+from woodlot.engine.keys import Purpose, key_for
+
+
+def assert_same_tree(member, tree, root, columns, weights):
+    """`weights` are those that say which side is heavier."""
+    trees, own = member.trees, member.trees.splits_of(tree)
+    inner = [node for node in root.preorder() if node.children]
+    leaves = [node for node in root.preorder() if not node.children]
+    assert trees.feature[own].tolist() == [node.split.feature for node in inner]
+    numeric = ~member.is_category[trees.feature[own]]
+    thresholds = np.array([node.split.threshold for node in inner])
+    assert_array_equal(trees.threshold[own][numeric], thresholds[numeric])
+
+    def gap_left(node):
+        left, right = (weights[child.rows].sum() for child in node.children)
+        return left >= right - 1e-9 if node.split.gap_left is None else node.split.gap_left
+
+    assert_array_equal(trees.gap_left[own], [gap_left(node) for node in inner])
+    reached = leaves_of(member, tree, columns)
+    for number, leaf in enumerate(leaves):
+        assert (reached[leaf.rows] == number).all()
+    covers = [weights[leaf.rows].sum() for leaf in leaves]
+    assert_allclose(trees.cover[trees.leaves_of(tree)], covers, rtol=1e-6)
+    gains = [node.split.gain for node in inner]
+    assert_allclose(trees.gain[tree] * trees.gain_share[own], gains, rtol=1e-4, atol=1e-7)
+    return leaves
+
+
+def leaf_values(member, tree):
+    trees = member.trees
+    return trees.values[trees.value_row[trees.leaves_of(tree)]]
+
+
+def limits_of(estimator):
+    params = estimator.params_
+    return Limits(**{f.name: params[f.name] for f in fields(Limits) if f.name in params})
+
+
+def check_forest(estimator, X, y, weights=None):
+    """Fits a tree or a forest, and regrows each tree from its draws."""
+    fitting = estimator._prepare(X, y, weights)
+    model = estimator._complete(fitting)._model
+    member, columns, params = model.members[0], columns_of(estimator, X), estimator.params_
+    targets = y[:, None] if model.classes is None else y[:, None] == model.classes
+    drawn = params.get("bootstrap", False)
+    for tree in range(len(member.trees)):
+        w = np.ones(len(y)) if weights is None else weights / weights.mean()
+        if drawn:
+            w = fitting.training.rows.draws(tree).astype(float)
+        values = targets * w[:, None]
+        grower = Grower(
+            columns, member.is_category, values, w, params["criterion"], limits_of(estimator), drawn
+        )
+        key = child_key(key_for(params["random_state"], Purpose.TREES), tree)
+        leaves = assert_same_tree(member, tree, grower.grow(np.flatnonzero(w), key), columns, w)
+        means = [values[leaf.rows].sum(axis=0) / w[leaf.rows].sum() for leaf in leaves]
+        assert_allclose(leaf_values(member, tree), means, atol=1e-7)
+
+
+def slopes(y, scores, classes):
+    """The residuals and the hessians of squared error or of log loss."""
+    if classes is None:
+        return y[:, None] - scores, np.ones_like(scores)
+    if len(classes) == 2:
+        p = expit(scores)
+        return (y[:, None] == classes[1]) - p, p * (1 - p)
+    p = softmax(scores, axis=1)
+    return (y[:, None] == classes) - p, p * (1 - p) * len(classes) / (len(classes) - 1)
+
+
+def check_boosting(estimator, X, y, weights=None):
+    """Fits one member, and regrows each tree from the residuals of those before it."""
+    fitting = estimator._prepare(X, y, weights)
+    model = estimator._complete(fitting)._model
+    member, columns, params = model.members[0], columns_of(estimator, X), estimator.params_
+    w = np.ones(len(y)) if weights is None else weights / weights.mean()
+    scores, width = np.tile(member.base, (len(y), 1)), member.trees.values.shape[1]
+    for tree, first in enumerate(member.trees.output):
+        round_, outputs = tree // model.trees_per_round, slice(first, first + width)
+        if first == 0:
+            residuals, hessians = (own * w[:, None] for own in slopes(y, scores, model.classes))
+        r, h = residuals[:, outputs], hessians[:, outputs]
+        by = h.mean(axis=1) if params["split_gain"] == "newton" else w
+        grower = Grower(columns, member.is_category, r, by, "newton", limits_of(estimator))
+        rows = np.flatnonzero(fitting.training.rows.sampled(0, round_))
+        seed = key_for(params["random_state"], Purpose.TREES)
+        root = grower.grow(rows, child_key(child_key(seed, round_), int(first)))
+        steps = [
+            r[leaf.rows].sum(axis=0) / (h[leaf.rows].sum(axis=0) + params["l2_regularization"])
+            for leaf in assert_same_tree(member, tree, root, columns, w)
+        ]
+        if model.classes is not None:
+            steps = np.clip(steps, -10, 10)
+        assert_allclose(leaf_values(member, tree), steps, rtol=1e-5, atol=1e-6)
+        scores[:, outputs] += params["learning_rate"] * values_of(member, tree, columns)
+        assert_allclose(member.trees.weight[tree], params["learning_rate"])
+    # The rows' running scores show whether rows outside the sample were routed as prediction does.
+    assert_allclose(fitting.training.rows.scores(0).reshape(scores.shape), scores, atol=1e-12)
+
+
+def arrays_of(estimator):
+    """Everything that a fit learnt, as named arrays."""
+    model, arrays = estimator._model, dict(estimator._model.measures)
+    members = model.members
+    if calibration := model.calibration:
+        members += calibration.members
+        arrays |= {name: getattr(calibration, name) for name in ("knots", "spreads", "misses")}
+    for i, member in enumerate(members):
+        arrays[f"{i}.base"] = member.base
+        arrays |= {f"{i}.{f.name}": getattr(member.trees, f.name) for f in fields(member.trees)}
+        lookups = {j: f.lookup for j, f in enumerate(member.features) if f.lookup is not None}
+        arrays |= {f"{i}.lookup.{j}": lookup for j, lookup in lookups.items()}
+    return arrays

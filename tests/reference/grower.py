@@ -1,0 +1,185 @@
+"""A slow, obvious grower on floats: no bins, no histograms, no fixed point.
+
+Each row has a weight and a vector of values: its target or its class's indicator, times its
+weight; or, for Newton, its hessian and its residuals.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import xlogy
+
+TIE = 1e-9
+"""Gains that differ by less than this share are equal."""
+MOST_ORDERS = 4
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    min_samples_leaf: int = 1
+    min_samples_split: int = 2
+    min_impurity_decrease: float = 0.0
+    l2_regularization: float = 0.0
+    max_features: int | None = None
+
+
+@dataclass
+class Split:
+    gain: float
+    feature: int
+    goes_left: np.ndarray
+    threshold: float = np.nan
+    gap_left: bool | None = None
+    """None if the node has no gap."""
+
+
+@dataclass
+class Node:
+    rows: np.ndarray
+    depth: int = 0
+    key: int = 0
+    split: Split | None = None
+    children: list = field(default_factory=list)
+
+    def preorder(self):
+        yield self
+        for child in self.children:
+            yield from child.preorder()
+
+
+def child_key(parent, index):
+    """SplitMix64."""
+    z = (parent + (index + 1) * 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def first_best(gains):
+    return int(np.argmax(gains >= gains.max() - TIE * abs(gains.max()) - 1e-20))
+
+
+@dataclass
+class Grower:
+    columns: np.ndarray
+    """A row for each feature. A category is its code, and a gap is NaN."""
+    is_category: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+    criterion: str
+    limits: Limits = field(default_factory=Limits)
+    shuffle: bool = False
+
+    def grow(self, rows, tree_key=0):
+        """Best first, which without a limit on leaves gives the same tree as depth first."""
+        self.total_weight = self.weights[rows].sum()
+        root = self.node(rows, 0, child_key(tree_key, 0))
+        leaves = [root]
+        while len(leaves) != self.limits.max_leaf_nodes:
+            gains = np.array([leaf.split.gain if leaf.split else -np.inf for leaf in leaves])
+            if gains.max() == -np.inf:
+                break
+            node = leaves.pop(first_best(gains))
+            for side, chosen in enumerate([node.split.goes_left, ~node.split.goes_left]):
+                key = child_key(node.key, side)
+                node.children.append(self.node(node.rows[chosen], node.depth + 1, key))
+            leaves += node.children
+        return root
+
+    def node(self, rows, depth, key):
+        node, limits = Node(rows, depth, key), self.limits
+        means = self.values[rows] / self.weights[rows, None]
+        is_pure = np.allclose(means, means[0], rtol=1e-6 if self.criterion == "newton" else 1e-14)
+        if is_pure or depth == limits.max_depth or len(rows) < limits.min_samples_split:
+            return node
+        splits = []
+        for rank, feature in enumerate(self.order_of_features(key)):
+            if splits and rank >= (limits.max_features or np.inf):
+                break
+            search = self.set_splits if self.is_category[feature] else self.threshold_splits
+            splits += search(feature, rows)
+        if splits:
+            best = splits[first_best(np.array([split.gain for split in splits]))]
+            if best.gain >= limits.min_impurity_decrease * self.total_weight:
+                node.split = best
+        return node
+
+    def order_of_features(self, key):
+        order = list(range(len(self.columns)))
+        if self.shuffle or (self.limits.max_features or len(order)) < len(order):
+            for i in range(len(order)):
+                pick = i + (child_key(key, 2 + i) * (len(order) - i) >> 64)
+                order[i], order[pick] = order[pick], order[i]
+        return order
+
+    def sums_by_value(self, x, rows):
+        """The distinct values with NaN last, each row's place among them, and the sums of each."""
+        distinct, places = np.unique(x, return_inverse=True)
+        terms = [*self.values[rows].T, self.weights[rows], np.ones(len(rows))]
+        return distinct, places, np.column_stack([np.bincount(places, term) for term in terms])
+
+    def purity(self, sums):
+        """Minus the weighted impurity, but for a term that no split changes."""
+        values, weight = sums[..., :-2], sums[..., -2]
+        if self.criterion == "entropy":
+            values = np.maximum(values, 0)
+            return xlogy(values, values / weight[..., None]).sum(axis=-1) / np.log(2)
+        return (values**2).sum(axis=-1) / (weight + self.limits.l2_regularization)
+
+    def gains(self, left, total):
+        """For each of the left sides' sums; minus infinity where the split is not allowed."""
+        right = total - left
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gains = self.purity(left) + self.purity(right) - self.purity(total)
+        gains[gains < 1e-12 * abs(self.purity(total))] = 0.0
+        allowed = np.minimum(left[:, -1], right[:, -1]) >= self.limits.min_samples_leaf
+        if self.criterion == "newton":
+            allowed &= gains > 0
+        return np.where(allowed, gains, -np.inf)
+
+    def threshold_splits(self, feature, rows):
+        x = self.columns[feature, rows]
+        distinct, _, sums = self.sums_by_value(x, rows)
+        total, has_gaps = sums.sum(axis=0), bool(np.isnan(distinct[-1]))
+        left = np.cumsum(sums, axis=0)[:-1]
+        # Each threshold is tried with the gaps on the right, and then on the left.
+        gains = np.column_stack(
+            [self.gains(left, total), self.gains(left + has_gaps * sums[-1], total)]
+        ).ravel()
+        if not np.isfinite(gains).any():
+            return []
+        cut, gap_left = divmod(first_best(gains), 2)
+        low, high = distinct[cut], distinct[cut + 1]
+        threshold = np.inf if np.isnan(high) else low / 2 + high / 2
+        goes_left = np.where(np.isnan(x), bool(gap_left), x <= threshold)
+        side = bool(gap_left) if has_gaps else None
+        return [Split(gains.max(), feature, goes_left, threshold, side)]
+
+    def set_splits(self, feature, rows):
+        """The best run of the levels, a gap being one, in the order of each value's mean."""
+        distinct, places, sums = self.sums_by_value(self.columns[feature, rows], rows)
+        total, splits = sums.sum(axis=0), []
+        excess = sums[:, :-2] / sums[:, -2:-1] - total[:-2] / total[-2]
+        for value in self.values_to_order_by(excess, sums[:, -2], total):
+            order = np.argsort(excess[:, value].round(9), kind="stable")
+            gains = self.gains(np.cumsum(sums[order], axis=0)[:-1], total)
+            if np.isfinite(gains).any():
+                left = order[: first_best(gains) + 1]
+                side = len(distinct) - 1 in left if np.isnan(distinct[-1]) else None
+                splits.append(Split(gains.max(), feature, np.isin(places, left), gap_left=side))
+        return splits
+
+    def values_to_order_by(self, excess, weights, total):
+        if self.criterion == "gini" and self.values.shape[1] == 2:
+            return [1]
+        present = np.arange(excess.shape[1])
+        if self.criterion in ("gini", "entropy"):
+            present = np.flatnonzero(total[:-2])
+        if len(present) <= 2 or len(weights) == 2:
+            return present[:1]
+        if len(present) <= MOST_ORDERS:
+            return present
+        spreads = weights @ excess[:, present] ** 2
+        return present[np.argsort(-spreads, kind="stable")[:MOST_ORDERS]]

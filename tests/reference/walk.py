@@ -1,0 +1,45 @@
+"""Prediction as model/trees.py describes it, one split at a time."""
+
+import numpy as np
+
+from woodlot.engine.source import read_features
+
+
+def columns_of(estimator, X, member=0):
+    """A row for each of a member's features, with NaN for every gap."""
+    model = estimator._model
+    own = model.members[member]
+    columns = read_features(estimator._encode(X), own.features, model.schema)
+    columns[own.is_category[:, None] & (columns < 0)] = np.nan
+    return columns
+
+
+def leaves_of(member, tree, columns):
+    trees = member.trees
+    splits = range(trees.split_start[tree], trees.split_start[tree + 1])
+    place = np.full(columns.shape[1], 0 if splits else ~0)
+    is_category = member.is_category
+    for number, split in enumerate(splits):
+        rows = np.flatnonzero(place == number)
+        x, gap_left = columns[trees.feature[split], rows], bool(trees.gap_left[split])
+        if is_category[trees.feature[split]]:
+            left = np.isin(x, trees.levels_of(split)) != gap_left
+        else:
+            left = np.where(np.isnan(x), gap_left, x <= trees.threshold[split])
+        place[rows] = np.where(left, *trees.children[split])
+    return ~place
+
+
+def values_of(member, tree, columns):
+    """Each row's leaf's values, before the tree's weight."""
+    trees = member.trees
+    return trees.values[trees.value_row[trees.leaves_of(tree)][leaves_of(member, tree, columns)]]
+
+
+def summed_scores(member, columns):
+    trees = member.trees
+    scores = np.tile(member.base, (columns.shape[1], 1))
+    for tree, (first, weight) in enumerate(zip(trees.output, trees.weight, strict=True)):
+        values = values_of(member, tree, columns)
+        scores[:, first : first + values.shape[1]] += weight * values
+    return scores
