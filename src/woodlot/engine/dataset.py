@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,21 @@ from woodlot import _core
 from woodlot.engine.binned_table import BinnedTable
 from woodlot.engine.keys import draw_below, sample_rows
 from woodlot.engine.peers import Peers
+
+T = TypeVar("T")
+
+
+class _CachedTotal(Generic[T]):
+    """A cached property that waits for other peers, which may be threads of this process.
+
+    Python 3.11's `cached_property` holds one lock for all instances, so they would never come.
+    """
+
+    def __init__(self, compute: Callable[[Dataset], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, data: Dataset, owner: type) -> T:
+        return vars(data).setdefault(self._compute.__name__, self._compute(data))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,7 +63,7 @@ class Dataset:
             labels, numbers, self.n_classes, self.weights, self.peers.core, self.n_threads
         )
 
-    @cached_property
+    @_CachedTotal
     def prior(self) -> NDArray[np.float64]:
         """The classes' shares of the training rows' weight, or the target's mean."""
         target, weights = self._training_part()
@@ -61,7 +77,7 @@ class Dataset:
         total = _core.exact_sums(terms, None, 1, self.peers.core, self.n_threads)
         return np.clip(total / self.n_training, bottom, top)
 
-    @cached_property
+    @_CachedTotal
     def fingerprint(self) -> int:
         """The same for the same table, however it is shared among workers."""
         first_row = self.peers.first_row

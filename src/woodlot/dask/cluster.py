@@ -1,0 +1,181 @@
+"""Running tasks on a cluster without ever waiting for what will not come."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import CancelledError, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import dask
+from dask.utils import parse_timedelta
+from distributed import Client, KilledWorker
+from distributed.protocol import to_serialize
+from distributed.system import MEMORY_LIMIT
+
+T = TypeVar("T")
+Contact = tuple[str, str]
+"""A worker's address, and the key of an actor on it."""
+
+TICK = 0.25
+"""Seconds between looks at whether something is still worth waiting for."""
+
+
+class ClusterError(RuntimeError):
+    """The cluster cannot finish the training."""
+
+
+class WorkerLostError(Exception):
+    """The workers that are left must start again from the rounds so far."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    address: str
+    n_threads: int
+    memory: int
+    is_running: bool
+    """Dask pauses a worker that is short of memory, and it then starts no tasks."""
+
+
+class Cluster:
+    """The tasks of one fit. Leaving the `with` block removes them and their results."""
+
+    def __init__(self, client: Any) -> None:
+        self.client: Client = client
+        self._futures: list[Any] = []
+        self._patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release(self._futures)
+
+    def workers(self) -> list[Worker]:
+        found = self.client.scheduler_info(n_workers=-1)["workers"]
+        return [
+            Worker(at, w["nthreads"], w["memory_limit"] or MEMORY_LIMIT, w["status"] == "running")
+            for at, w in sorted(found.items())
+        ]
+
+    def running_workers(self) -> list[Worker]:
+        """At least one."""
+        since = time.monotonic()
+        while not (running := [worker for worker in self.workers() if worker.is_running]):
+            self._refuse_stall(since)
+            time.sleep(TICK)
+        return running
+
+    def await_replacements(self, before: Sequence[Worker], seconds: float) -> None:
+        """Returns once there are as many workers as before, or the time is up."""
+        end = time.monotonic() + seconds
+        # The scheduler may not yet know of the loss.
+        time.sleep(TICK)
+        while len(self.workers()) < len(before) and time.monotonic() < end:
+            time.sleep(TICK)
+
+    def start(self, tasks: Iterable[tuple[Callable[..., Any], Any]]) -> list[Any]:
+        """The future of each function of a partition."""
+        calls = [dask.delayed(task, pure=False)(partition) for task, partition in tasks]
+        # Fused with the task that reads it, a partition's values never leave their worker.
+        with dask.config.set({"optimization.fuse.delayed": True}):
+            futures = self.client.compute(calls)
+        self._futures += futures
+        return list(futures)
+
+    def run(self, tasks: Iterable[tuple[Callable[..., T], Any]]) -> list[T]:
+        futures = self.start(tasks)
+        answers = self.results(futures)
+        self.release(futures)
+        return answers
+
+    def submit(self, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        self._futures.append(self.client.submit(function, *args, pure=False, **options))
+        return self._futures[-1]
+
+    def wait(self, futures: Sequence[Any], needed: Collection[str] = ()) -> None:
+        """Raises the first error, or `WorkerLostError` if one of the `needed` workers leaves."""
+        since = time.monotonic()
+        while pending := [future for future in futures if future.status != "finished"]:
+            failed = [future for future in pending if future.status in ("error", "cancelled")]
+            if self._can_work(needed):
+                since = time.monotonic()
+            if failed:
+                _raise_failure(failed[0])
+            self._refuse_stall(since)
+            with suppress(TimeoutError, CancelledError):
+                pending[-1].exception(timeout=TICK)
+
+    def results(self, futures: Sequence[Any]) -> list[Any]:
+        self.wait(futures)
+        return list(self.client.gather(list(futures)))
+
+    def ask(self, method: str, arguments: Mapping[Contact, Sequence[Any]]) -> list[Any]:
+        """Calls a method of several actors at once, and gives their answers.
+
+        Dask's own handles would use the default client, and keep their actors alive.
+        """
+        calls = []
+        for (address, key), own in arguments.items():
+            message = {"actor": key, "function": method, "args": list(map(to_serialize, own))}
+            call = self.client.scheduler.proxy(
+                worker=address, msg=message | {"op": "actor_execute"}
+            )
+            calls.append(asyncio.run_coroutine_threadsafe(call, self.client.loop.asyncio_loop))
+        try:
+            while wait(calls, timeout=2 * TICK).not_done:
+                self._can_work([address for address, _ in arguments])
+            replies = [call.result() for call in calls]
+        except Exception as error:
+            # The scheduler passes on a broken connection as an error of no particular type.
+            raise WorkerLostError(f"A worker does not answer: {error!r}.") from error
+        finally:
+            for call in calls:
+                call.cancel()
+        return [answer_in(reply) for reply in replies]
+
+    def release(self, futures: Iterable[Any]) -> None:
+        for future in futures:
+            future.release()
+
+    def _can_work(self, needed: Collection[str]) -> bool:
+        is_running = {worker.address: worker.is_running for worker in self.workers()}
+        if lost := set(needed) - is_running.keys():
+            raise WorkerLostError(f"The worker at {min(lost)} has left.")
+        return any(is_running.values()) and all(is_running[address] for address in needed)
+
+    def _refuse_stall(self, since: float) -> None:
+        if time.monotonic() - since <= self._patience:
+            return
+        if not self.workers():
+            raise ClusterError(f"The cluster has had no workers for {self._patience:g} seconds.")
+        raise ClusterError(
+            f"Workers have been paused for {self._patience:g} seconds, since they are short of "
+            "memory. Use smaller partitions, more workers or a higher memory limit."
+        )
+
+
+def answer_in(reply: Mapping[str, Any]) -> Any:
+    """What an actor's method returned or raised."""
+    if reply["status"] != "OK":
+        raise reply["exception"]
+    return reply["result"]
+
+
+def _raise_failure(future: Any) -> None:
+    try:
+        future.result(timeout=10 * TICK)
+    except CancelledError as error:
+        raise ClusterError(
+            "Part of the table was lost, and Dask cannot compute it again. That happens to "
+            "scattered data when its worker dies; read it from files that every worker can reach."
+        ) from error
+    except KilledWorker as error:
+        raise ClusterError(
+            "Workers keep dying on one partition, most likely for want of memory. Use smaller "
+            "partitions or a higher memory limit."
+        ) from error

@@ -1,0 +1,95 @@
+"""Combining an array from every worker, over the connections that Dask keeps between them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from distributed.protocol import to_serialize
+from distributed.worker import WORKER_ANY_RUNNING
+from numpy.typing import NDArray
+
+from woodlot.dask.cluster import TICK, Contact, WorkerLostError, answer_in
+
+Operation = Literal["sum", "max"]
+Values = NDArray[np.int64]
+
+FAN_OUT = 4
+_COMBINE = {"sum": np.add, "max": np.maximum}
+
+
+@dataclass
+class Traffic:
+    """One worker's."""
+
+    n_exchanges: int = 0
+    n_bytes: int = 0
+    """Of the arrays that it contributed. As many come back."""
+
+
+class Exchange:
+    """The workers form a tree. Each sends its branch's total up, and the answer is the reply.
+
+    Nobody can begin an exchange before the last is answered, so one is open at a time.
+    """
+
+    def __init__(self, worker: Any, contacts: Sequence[Contact], rank: int) -> None:
+        self.traffic = Traffic()
+        self._worker, self._key = worker, contacts[rank][1]
+        self._parent = contacts[(rank - 1) // FAN_OUT] if rank else None
+        self._n_parts = 1 + len(contacts[rank * FAN_OUT + 1 :][:FAN_OUT])
+        self._parts: list[tuple[Operation, Values]] = []
+        self._answer: asyncio.Future[Values] | None = None
+
+    def check(self) -> None:
+        """Raises once the training has been called off."""
+        worker = self._worker
+        if self._key not in worker.state.actors or worker.status not in WORKER_ANY_RUNNING:
+            raise WorkerLostError(f"The worker at {worker.address} has left the training.")
+
+    def reduce(self, operation: Operation, values: Values) -> Values:
+        """For the training thread."""
+        self.check()
+        self.traffic.n_exchanges += 1
+        self.traffic.n_bytes += values.nbytes
+        loop = self._worker.loop.asyncio_loop
+        answer = asyncio.run_coroutine_threadsafe(self.contribute(operation, values), loop)
+        while True:
+            try:
+                return answer.result(TICK)
+            except TimeoutError:
+                self.check()
+
+    async def contribute(self, operation: Operation, values: Values) -> Values:
+        """This worker's own part, or that of a branch below it."""
+        answer = self._answer = self._answer or asyncio.get_running_loop().create_future()
+        self._parts.append((operation, values))
+        if len(self._parts) == self._n_parts:
+            parts, self._parts, self._answer = self._parts, [], None
+            answer.set_result(await self._total(parts))
+        while not answer.done():
+            self.check()
+            await asyncio.wait([answer], timeout=TICK)
+        return answer.result()
+
+    async def _total(self, parts: list[tuple[Operation, Values]]) -> Values:
+        (operation, total), *others = parts
+        for other, values in others:
+            if (other, values.shape) != (operation, total.shape):
+                raise RuntimeError(
+                    "The workers are out of step. Do they all have the same version of Woodlot?"
+                )
+            total = _COMBINE[operation](total, values)
+        if self._parent is None:
+            return total
+        address, key = self._parent
+        try:
+            reply = await self._worker.rpc(address).actor_execute(
+                actor=key, function="contribute", args=[operation, to_serialize(total)]
+            )
+        except (OSError, KeyError) as error:
+            raise WorkerLostError(f"The worker at {address} does not answer: {error!r}") from None
+        return np.require(answer_in(reply), requirements="A")

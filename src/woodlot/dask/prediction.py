@@ -1,0 +1,84 @@
+"""Lazy predictions, partition by partition."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from woodlot.dask.partitions import by_rows
+from woodlot.estimators.base import Estimator
+
+
+def predict(model: Estimator, X: Any) -> Any:
+    """A fitted estimator's `predict`, as a lazy collection.
+
+    Parameters
+    ----------
+    model
+        Any fitted Woodlot estimator, wherever it was trained.
+    X
+        A Dask data frame or array.
+
+    Returns
+    -------
+    predictions
+        For a data frame, a Dask series with the same index. For an array, a Dask array.
+    """
+    return _lazily("predict", model, X)
+
+
+def predict_proba(model: Estimator, X: Any) -> Any:
+    """A fitted classifier's `predict_proba`, as a lazy collection.
+
+    Parameters
+    ----------
+    model
+        Any fitted Woodlot classifier, wherever it was trained.
+    X
+        A Dask data frame or array.
+
+    Returns
+    -------
+    probabilities
+        For a data frame, a Dask data frame with the same index and a column named after each
+        class. For an array, a Dask array with a column for each of `classes_`.
+    """
+    return _lazily("predict_proba", model, X)
+
+
+def _lazily(method: str, model: Estimator, X: Any) -> Any:
+    if not (isinstance(model, Estimator) and hasattr(model, method)):
+        kind = "estimator" if method == "predict" else "classifier"
+        raise TypeError(f"{method} needs a Woodlot {kind}, not {type(model).__name__}.")
+    X = by_rows(X)
+    # Dask already runs a task on each of its threads.
+    model = copy.copy(model)
+    model.n_jobs = 1
+    # As a task of its own, the model reaches each worker once.
+    shared = dask.delayed(model, traverse=False, pure=False)
+    # Trying no rows finds a missing column now, and not when the answer is computed.
+    if isinstance(X, dd.DataFrame):
+        meta = _of_frame(X._meta, model, method)
+        return X.map_partitions(_of_frame, shared, method, meta=meta, enforce_metadata=False)
+    meta = _of_array(np.empty((0, X.shape[1]), X.dtype), model, method)
+    if meta.ndim == 1:
+        return X.map_blocks(_of_array, shared, method, drop_axis=1, meta=meta)
+    return X.map_blocks(_of_array, shared, method, chunks=(X.chunks[0], meta.shape[1:]), meta=meta)
+
+
+def _of_array(X: Any, model: Estimator, method: str) -> Any:
+    return getattr(model, method)(X)
+
+
+def _of_frame(X: Any, model: Estimator, method: str) -> Any:
+    answers = _of_array(X, model, method)
+    if answers.ndim == 2:
+        return pd.DataFrame(answers, X.index, model.classes_)
+    # Left to pandas, the type of labels would depend on whether a partition has any rows.
+    dtype = pd.Series(getattr(model, "classes_", answers)).dtype
+    return pd.Series(answers, X.index, dtype, name="prediction")

@@ -1,0 +1,114 @@
+"""The algorithms on several peers, with threads standing in for workers."""
+
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import woodlot as w
+from woodlot.algorithms.conclusion import conclude
+from woodlot.engine.binned_table import BinnedTable
+from woodlot.engine.dataset import scale_weights
+from woodlot.engine.peers import Peers
+
+EARLY = {"n_estimators": 12, "n_iter_no_change": 2, "learning_rate": 0.9}
+TEXTBOOK = {"preset": "textbook", "n_estimators": 4}
+CASES = [
+    (w.DecisionTreeClassifier(criterion="entropy"), "three"),
+    (w.DecisionTreeRegressor(max_leaf_nodes=20), "number"),
+    (w.RandomForestClassifier(n_estimators=3, voting="hard"), "three"),
+    (w.RandomForestRegressor(n_estimators=3, max_samples=0.7, max_depth=7), "number"),
+    (w.AdaBoostClassifier(n_estimators=4), "three"),
+    (w.AdaBoostClassifier(n_estimators=4, sampling="resample"), "two"),
+    (w.AdaBoostRegressor(n_estimators=4), "number"),
+    (w.GradientBoostingClassifier(**TEXTBOOK), "three"),
+    (w.GradientBoostingClassifier(**EARLY, n_folds=2), "three"),
+    (w.GradientBoostingClassifier(**EARLY, n_folds=1), "two"),
+    (w.GradientBoostingRegressor(**EARLY, n_folds=3), "number"),
+    (w.GradientBoostingRegressor(n_estimators=4, monotonic_cst={"smooth": 1}), "number"),
+    (w.GradientBoostingRegressor(**TEXTBOOK, loss="absolute_error"), "number"),
+    (w.GradientBoostingRegressor(n_estimators=4, loss="huber"), "number"),
+    (w.GradientBoostingRegressor(n_estimators=4, loss="quantile", quantile=0.8), "number"),
+    (w.GradientBoostingRegressor(n_estimators=4, loss="poisson"), "positive"),
+]
+
+
+def on_peers(fitting, cuts, done=()):
+    """Each peer's rounds and model, when the rows are cut at these positions."""
+    whole, size = fitting.training.data, len(cuts) - 1
+    barrier, parts = threading.Barrier(size, timeout=10), [None] * size
+
+    def peer(rank, rows):
+        def reduce(operation, values):
+            parts[rank] = values
+            barrier.wait()
+            answer = {"sum": np.sum, "max": np.max}[operation](parts, axis=0)
+            barrier.wait()
+            return answer
+
+        source = whole.table
+        table = BinnedTable(source.schema, source.features, source.bins, rows.stop - rows.start)
+        for j in range(len(table.features)):
+            table.column(j)[:] = source.column(j)[rows]
+        peers = Peers(cuts[-1], rows.start, rank, size, reduce)
+        weights = fitting.examples.weights
+        weights = scale_weights(None if weights is None else weights[rows], peers, 1)
+        data = replace(
+            whole,
+            table=table,
+            target=whole.target[rows],
+            weights=weights,
+            peers=peers,
+            n_threads=1 + rank % 2,
+        )
+        training = fitting.plan.start(data)
+        rounds = pickle.loads(pickle.dumps(list(done)))
+        rounds += training.rounds(list(rounds))
+        return pickle.loads(pickle.dumps(rounds)), conclude(training, rounds, fitting.plan.seed)
+
+    def guarded(*args):
+        try:
+            return peer(*args)
+        except threading.BrokenBarrierError:
+            return None
+        except Exception:
+            barrier.abort()
+            raise
+
+    with ThreadPoolExecutor(size) as pool:
+        return list(pool.map(guarded, range(size), (slice(*pair) for pair in pairwise(cuts))))
+
+
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+@pytest.mark.parametrize(("estimator", "target"), CASES, ids=lambda case: str(case)[:28])
+def test_peers_make_the_lone_model_and_can_resume(table, assert_same, estimator, target, weighted):
+    X, targets = table
+    fitting = estimator._prepare(X, targets[target], targets.weight if weighted else None)
+    expected = estimator._complete(fitting)._model
+
+    answers = on_peers(fitting, [0, 0, 101, 1480, 1500])
+    for _, model in answers:
+        assert_same(model, expected)
+    for done in (answers[0][0][:2], answers[0][0]):
+        for _, model in on_peers(fitting, [0, 800, 1500], done):
+            assert_same(model, expected)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        w.GradientBoostingRegressor(n_estimators=3),
+        w.RandomForestRegressor(n_estimators=1, max_depth=6),
+    ],
+)
+def test_a_table_large_enough_for_narrow_sums(assert_same, estimator):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300_000, 5)).astype(np.float32)
+    fitting = estimator._prepare(X, X[:, 0] * X[:, 1] + rng.normal(size=len(X)), None)
+    expected = estimator._complete(fitting)._model
+    for _, model in on_peers(fitting, [0, 1000, 170_001, 300_000]):
+        assert_same(model, expected)
