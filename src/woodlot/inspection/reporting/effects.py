@@ -1,0 +1,140 @@
+"""What drives the model: which columns, and which way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data.clock import microseconds
+from woodlot.estimators.base import Estimator
+from woodlot.inspection.arguments import columns_in_use, read_columns
+from woodlot.inspection.dependence import PartialDependence, partial_dependence
+from woodlot.inspection.importances import importance
+from woodlot.inspection.reporting.markup import Tone, axis, bars, chart, mark, panel, tag
+from woodlot.inspection.reporting.outcomes import Outcomes
+from woodlot.inspection.reporting.phrases import percent, short
+from woodlot.inspection.words import counted
+
+Floats = NDArray[np.float64]
+
+_MOST_BARS = 12
+_MOST_PANELS = 4
+_MOST_LEVELS = 8
+_ROWS_AVERAGED = 500
+_REPEATS = 3
+_FEWEST_SHUFFLED, _MOST_SHUFFLED = 200, 5000
+_MOST_STEPS = 1e9
+"""Of one row from a node to its child, over all the shuffles."""
+
+
+def reliance(model: Estimator, X: Any, y: Any, n_rows: int) -> tuple[Floats, str]:
+    """Each column's share, and how that was measured."""
+    fitted = model._model
+    steps = sum(np.log2(np.diff(m.trees.split_start) + 2).sum() for m in fitted.members)
+    affordable = int(_MOST_STEPS / (steps * _REPEATS * max(1, len(columns_in_use(fitted)))))
+    if affordable >= min(n_rows, _FEWEST_SHUFFLED):
+        n_rows = min(n_rows, affordable, _MOST_SHUFFLED)
+        rises = importance(model, X, y, n_repeats=_REPEATS, max_rows=n_rows).values.clip(0)
+        if rises.any():
+            return rises / rises.sum(), (
+                f"Each column in turn was shuffled among {counted(n_rows, 'row')}. A bar is its "
+                "share of the harm that this did to the predictions."
+            )
+    return (
+        fitted.gain_by_column(),
+        "A bar is the column's share of what the splits gained in training.",
+    )
+
+
+def ranked(shares: Floats) -> list[int]:
+    """The columns that matter, the most important first."""
+    return [j for j in np.argsort(-shares, kind="stable").tolist() if shares[j] > 0]
+
+
+def effects(
+    model: Estimator, X: Any, outcomes: Outcomes, shares: Floats, method: str
+) -> Iterator[Element]:
+    schema, order = model._model.schema, ranked(shares)
+    if not order:
+        yield tag("p.lead", "The model uses no column: it gives every row the same answer.")
+        return
+    names = [short(schema.names[j]) for j in order]
+    then = f", then on {' and '.join(names[1:3])}" if len(order) > 1 else ""
+    yield tag("p.lead", "It relies most on ", tag("strong", names[0]), f"{then}.")
+    lines: list[tuple[str, float, str, Tone]] = [
+        (name, shares[j], percent(shares[j]), "main") for name, j in zip(names, order, strict=True)
+    ]
+    if len(order) > _MOST_BARS:
+        rest = shares[order[_MOST_BARS - 1 :]]
+        lines[_MOST_BARS - 1 :] = [
+            (f"{len(rest):,} others", rest.sum(), percent(rest.sum()), "quiet")
+        ]
+    yield bars(lines)
+    yield tag("p.note", f"{method} That shows what the model uses, not what causes the outcome.")
+
+    panels = []
+    cells = read_columns(model._model, outcomes.table, order[:_MOST_PANELS])
+    for j in order[:_MOST_PANELS]:
+        has_levels = schema.columns[j].kind == "category"
+        if (cells[j] >= 0 if has_levels else np.isfinite(cells[j])).any():
+            n_points = _MOST_LEVELS if has_levels else 20
+            result = partial_dependence(
+                model, X, schema.names[j], n_points=n_points, max_rows=_ROWS_AVERAGED
+            )
+            is_cut = has_levels and len(np.unique(cells[j][cells[j] >= 0])) > n_points
+            panels.append(_dependence(result, outcomes, is_cut))
+    if panels:
+        yield tag("div.pair", *panels)
+        yield tag(
+            "p.note",
+            f"Each chart sets one column to the same value in {counted(result.n_rows, 'row')}, "
+            "leaves their other columns alone, and averages the predictions.",
+        )
+
+
+def positions_of(result: PartialDependence) -> Floats:
+    """The values that were tried, as numbers for an axis."""
+    clock = date | time | timedelta
+    return np.array([microseconds(v) if isinstance(v, clock) else v for v in result.grid], float)
+
+
+def spaced_labels(result: PartialDependence, most: int) -> list[tuple[float, str]]:
+    """Positions and labels for the values that lie nearest to even steps along the axis."""
+    at, labels = positions_of(result), result.labels
+    if result.kind == "datetime" and at[-1] - at[0] > 7 * 86_400e6:
+        labels = [label.partition(" ")[0] for label in labels]
+    nearest = np.abs(at - np.linspace(at[0], at[-1], most)[:, None]).argmin(axis=1)
+    return [(at[i], labels[i]) for i in np.unique(nearest)]
+
+
+def _dependence(result: PartialDependence, outcomes: Outcomes, is_cut: bool) -> Element:
+    means, classes = result.average.reshape(len(result.grid), -1), outcomes.classes
+    k = int(np.ptp(means, axis=0).argmax()) if len(classes) > 2 else -1
+    what = (
+        f"Chance of “{short(classes[k])}”" if classes else f"Prediction of {short(outcomes.target)}"
+    )
+    text_of = percent if classes else outcomes.text_of
+    note = f"{what}, the class that it moves most." if len(classes) > 2 else f"{what}."
+    if is_cut:
+        note += " Only the commonest values are shown."
+    if result.at_gap is not None:
+        note += f" With the value missing: {text_of(np.ravel(result.at_gap)[k])}."
+    name, means = short(result.column), means[:, k]
+    if result.kind in ("category", "boolean"):
+        lines: list[tuple[str, float, str, Tone]] = [
+            (short(label), abs(mean), text_of(mean), "other" if mean < 0 else "main")
+            for mean, label in sorted(zip(means, result.labels, strict=True), reverse=True)
+        ]
+        return panel(name, note, bars(lines))
+    story = (
+        f"{what} is lowest, {text_of(means.min())}, where {name} is {result.labels[means.argmin()]}"
+        f", and highest, {text_of(means.max())}, where it is {result.labels[means.argmax()]}."
+    )
+    x = axis(name, ticks=None if result.kind == "number" else spaced_labels(result, 3))
+    y, at = axis("", percent=bool(classes)), positions_of(result)
+    return panel(name, note, chart(story, x, y, mark("line", at, means), mark("cloud", at, means)))

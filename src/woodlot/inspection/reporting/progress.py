@@ -1,0 +1,85 @@
+"""How a model's error changes as its rounds are added."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.algorithms.forest import ForestTraining
+from woodlot.estimators.base import Estimator
+from woodlot.inspection.evaluation import judge
+from woodlot.inspection.metrics import LABELS
+from woodlot.inspection.reporting.outcomes import Outcomes
+
+Floats = NDArray[np.float64]
+Voters = NDArray[np.bool_]
+
+SHARE_WRONG = "share of rows wrong"
+_LEAST_PROBABILITY = 1e-15
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The model as it stood after a round, on some rows."""
+
+    round: int
+    residuals: Floats
+    measure: str
+    loss: float
+
+
+def some_rounds(n_rounds: int, most: int) -> list[int]:
+    """From 1 to the last: every early one, where most changes, and then ever fewer."""
+    rounds = [1]
+    while rounds[-1] < n_rounds:
+        growth = (n_rounds / rounds[-1]) ** (1 / (most - len(rounds)))
+        rounds.append(max(rounds[-1] + 1, round(rounds[-1] * growth)))
+    return rounds
+
+
+def out_of_bag_voters(training: ForestTraining, n_trees: int, rows: NDArray[np.int64]) -> Voters:
+    """By tree and row, whether the tree never drew it."""
+    bits = training.rows.out_of_bag(0, n_trees).reshape(n_trees, -1)
+    return (bits[:, rows // 8] >> rows % 8 & 1).astype(np.bool_)
+
+
+def stages(
+    model: Estimator, outcomes: Outcomes, rounds: list[int], voters: Voters | None = None
+) -> Iterator[Stage]:
+    """Round 0 is the start. With `voters`, a forest's other trees have no say on a row."""
+    for number, scores in _scores(model, outcomes, rounds, voters):
+        now = replace(outcomes, answers=model._predictor.link(scores))
+        known = np.where(np.isnan(scores[:, 0]), 0.0, 1.0)
+        if known.any():
+            yield Stage(number, now.residuals, *_loss(model, now, scores, known))
+
+
+def _scores(
+    model: Estimator, outcomes: Outcomes, rounds: list[int], voters: Voters | None
+) -> Iterator[tuple[int, Floats]]:
+    fitted, predictor, table = model._model, model._predictor, outcomes.table
+    if 0 in rounds:
+        start = fitted.members[0].base if fitted.combine == "sum" else fitted.prior
+        yield 0, np.tile(start, (table.n_rows, 1))
+    if voters is None and fitted.combine != "median":
+        staged = enumerate(predictor.staged_scores(table, model._n_threads), 1)
+        yield from ((number, scores) for number, scores in staged if number in rounds)
+        return
+    voters = np.ones((fitted.n_rounds, table.n_rows), np.bool_) if voters is None else voters
+    for number in filter(None, rounds):
+        is_grown = np.arange(fitted.n_rounds)[:, None] < number
+        yield number, predictor.scores_among(table, voters & is_grown, model._n_threads)
+
+
+def _loss(model: Estimator, now: Outcomes, scores: Floats, weights: Floats) -> tuple[str, float]:
+    """The measure that suits the family, and its value."""
+    if not now.classes:
+        judged = judge(model, scores, now.truth, weights)
+        return LABELS[judged.loss], judged.metrics[judged.loss]
+    if model._model.family != "boosting":
+        return SHARE_WRONG, float(np.average(now.errors, weights=weights))
+    of_truth = now.answers[np.arange(len(now.truth)), now.truth].clip(_LEAST_PROBABILITY)
+    return LABELS["log_loss"], float(np.average(-np.log(of_truth), weights=weights))

@@ -1,0 +1,54 @@
+"""The tree viewer, which also holds the trees that the stepper shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from woodlot.inspection.conditions import Conditions
+from woodlot.inspection.reporting.markup import as_json, tag
+from woodlot.inspection.reporting.outlines import leaf_meaning, outline
+from woodlot.inspection.reporting.phrases import short
+from woodlot.inspection.words import counted
+from woodlot.model.ensemble import Model
+
+_DEPTH = 6
+_MOST_CLASSES = 10
+
+
+def viewer(model: Model, rounds: list[int]) -> Iterator[Element]:
+    """The first tree of each of these rounds, and round 1's for some other classes."""
+    trees, step = model.members[0].trees, model.trees_per_round
+    chosen = sorted({*range(min(step, _MOST_CLASSES)), *((number - 1) * step for number in rounds)})
+    conditions = Conditions(model)
+    outlines = {
+        tree: {
+            "root": outline(model, tree, _DEPTH, conditions, 0),
+            "meaning": leaf_meaning(model, tree, 0),
+        }
+        for tree in chosen
+    }
+
+    def name(tree: int) -> str:
+        text = f"Round {tree // step + 1:,}" if step > 1 else f"Tree {tree + 1:,}"
+        if step > 1 and model.classes is not None:
+            text += f", for {short(str(model.classes[trees.output[tree]]), 30)}"
+        return text
+
+    n_trees = len(trees) * len(model.members)
+    yield tag("p", "A tree asks questions about a row, from the top down, until it reaches a leaf.")
+    options = (tag("option", name(tree), value=str(tree)) for tree in chosen)
+    yield tag(
+        "div.controls",
+        tag("label", "Show ", tag("select", *options, id="tree-choice")),
+        tag("button", "Back to the top of the tree", id="tree-top", hidden=""),
+    )
+    yield tag("p", id="tree-path", aria_live="polite")
+    yield tag("div.tree", id="tree-view", data_trees=as_json(outlines))
+    yield tag("p.note", id="tree-meaning")
+    held = "all" if len(chosen) == n_trees else f"{len(chosen):,}"
+    note = "This page holds " + (f"{held} of the {n_trees:,} trees" if n_trees > 1 else "the tree")
+    note += f", down to at most {counted(_DEPTH, 'question')} deep."
+    if len(model.members) > 1:
+        note += f" The model averages {len(model.members)} sets of trees; these are from the first."
+    yield tag("p.note", note)

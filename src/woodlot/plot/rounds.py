@@ -1,0 +1,134 @@
+"""Plots of training, round by round."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from woodlot.algorithms.adaboost import amount_of_say
+from woodlot.algorithms.forest import ForestTraining
+from woodlot.estimators.base import Estimator
+from woodlot.inspection.arguments import model_of
+from woodlot.inspection.reporting.outcomes import outcomes_of, outcomes_on
+from woodlot.inspection.reporting.phrases import capital
+from woodlot.inspection.reporting.progress import Stage, out_of_bag_voters, some_rounds, stages
+from woodlot.inspection.tracing import _prepare_again
+from woodlot.plot import canvas
+from woodlot.plot.canvas import MAIN, OTHER, QUIET, SOFT, Axes, Figure
+
+_MOST_ROWS = 10_000
+_MOST_POINTS = 60
+
+
+def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
+    """AdaBoost's amount of say as a function of total error, with the model's trees on the curve.
+
+    The curve includes the learning rate and the number of classes. A tree with no error is drawn
+    at 0, with the say of half a row's error.
+
+    Parameters
+    ----------
+    model
+        A fitted `AdaBoostClassifier` or `AdaBoostRegressor`.
+    ax
+        Where to draw. By default, on a new figure.
+    """
+    fitted = model_of(model)
+    if fitted.family != "adaboost":
+        raise ValueError(f"Only AdaBoost's trees have a say, and this is a {type(model).__name__}.")
+    errors, says = fitted.measures["errors"], fitted.members[0].trees.weight
+    n_classes = 2 if fitted.classes is None else max(2, int(np.count_nonzero(fitted.prior)))
+    least = min(0.005, errors[errors > 0].min(initial=1.0))
+    grid = np.union1d(np.geomspace(least, 0.1, 60), np.linspace(0.1, 0.995, 180))
+    curve = [model.params_["learning_rate"] * amount_of_say(error, n_classes) for error in grid]
+
+    ax = canvas.axes(ax)
+    ax.axhline(0, color=QUIET, linewidth=1)
+    ax.axvline(1 - 1 / n_classes, color=QUIET, linestyle="--", linewidth=1)
+    ax.annotate("chance", (1 - 1 / n_classes, 0), (5, 5), textcoords="offset points", color=SOFT)
+    ax.plot(grid, curve, color=MAIN)
+    dots = ax.scatter(errors, says, color=OTHER, edgecolors="white", linewidths=0.5, zorder=3)
+    what = "stumps" if model.params_["max_depth"] == 1 else "trees"
+    canvas.legend(ax, [(dots, f"The model's {what} ({len(says):,})")])
+    return canvas.finish(ax, "Total error", "Amount of say")
+
+
+def learning_curve(
+    model: Estimator, X: Any = None, y: Any = None, *, ax: Axes | None = None
+) -> Figure:
+    """The loss after each round.
+
+    Without rows, it shows the training and held-out losses that boosting recorded. With rows, it
+    shows any model's error on a sample of at most 10,000 of them, at up to 60 rounds.
+
+    Parameters
+    ----------
+    model
+        A fitted Woodlot estimator.
+    X, y
+        Rows and their true targets.
+    ax
+        Where to draw. By default, on a new figure.
+    """
+    fitted = model_of(model)
+    if (X is None) != (y is None) or (X is None and fitted.family != "boosting"):
+        raise ValueError("learning_curve needs both X and y. Only boosting can do without them.")
+    if X is not None:
+        outcomes = outcomes_of(model, X, y, _MOST_ROWS)
+        points = list(stages(model, outcomes, some_rounds(fitted.n_rounds, _MOST_POINTS)))
+        return _curve(ax, points, "Round", capital(points[0].measure))
+
+    ax, entries = canvas.axes(ax), []
+    for losses, name, colour in (
+        (fitted.measures["train_loss"], "Training rows", MAIN),
+        (fitted.measures["validation_loss"], "Held-out rows", OTHER),
+    ):
+        if len(losses):
+            entries.append((_line(ax, np.arange(len(losses)) + 1, losses, colour), name))
+    canvas.legend(ax, entries)
+    return canvas.finish(ax, "Round", f"Mean loss ({model.params_['loss'].replace('_', ' ')})")
+
+
+def out_of_bag_curve(
+    model: Estimator, X: Any, y: Any, sample_weight: Any = None, *, ax: Axes | None = None
+) -> Figure:
+    """A forest's out-of-bag error as its trees are added.
+
+    Each row is predicted by the trees so far that never drew it. It uses a sample of at most
+    10,000 rows, at up to 60 sizes of forest. Like `oob_score_`, it counts every row alike.
+
+    Parameters
+    ----------
+    model
+        A fitted random forest.
+    X, y, sample_weight
+        What it was fitted on, with the rows in the same order. Other data is refused.
+    ax
+        Where to draw. By default, on a new figure.
+    """
+    fitted = model_of(model)
+    if fitted.family != "forest" or not model.params_["bootstrap"]:
+        raise ValueError(
+            "Only a forest with bootstrap=True has out-of-bag rows. Use learning_curve."
+        )
+    fitting = _prepare_again(model, X, y, sample_weight, None)
+    training, examples = fitting.training, fitting.examples
+    assert isinstance(training, ForestTraining)
+    outcomes = outcomes_on(model, examples.table, examples.target, _MOST_ROWS)
+    voters = out_of_bag_voters(training, fitted.n_rounds, outcomes.rows)
+    points = list(stages(model, outcomes, some_rounds(fitted.n_rounds, _MOST_POINTS), voters))
+    if not points:
+        raise ValueError("Every tree drew every row, so none is out of bag. Use more trees.")
+    return _curve(ax, points, "Trees", f"Out-of-bag {points[0].measure}")
+
+
+def _curve(ax: Axes | None, points: list[Stage], x_label: str, y_label: str) -> Figure:
+    ax = canvas.axes(ax)
+    _line(ax, [point.round for point in points], [point.loss for point in points], MAIN)
+    return canvas.finish(ax, x_label, y_label)
+
+
+def _line(ax: Axes, rounds: Any, losses: Any, colour: str) -> Any:
+    ax.locator_params("x", integer=True, min_n_ticks=1)
+    return ax.plot(rounds, losses, color=colour, marker="o" if len(rounds) <= 10 else "")[0]
