@@ -14,10 +14,10 @@ from woodlot.data.source import count_rows
 from woodlot.data.target import read_labels, read_numbers
 from woodlot.data.weights import read_weights
 from woodlot.estimators.base import Estimator
-from woodlot.inspection.families import FAMILIES, TASKS, Task, task_of
 from woodlot.estimators.parameters import MAX_FOLDS, checked, one_of, seed_from, whole
 from woodlot.inspection.display import Block, Grid, Result
 from woodlot.inspection.evaluation import Evaluation, judge
+from woodlot.inspection.families import FAMILIES, TASKS, Task, task_of
 from woodlot.inspection.metrics import LABELS, figure
 from woodlot.inspection.strict_json import plain
 
@@ -63,7 +63,7 @@ class Comparison(Result):
         rows = [
             (
                 standing.name,
-                *(f"{figure(standing.metrics[k])} ± {_spread(standing.spreads[k])}" for k in names),
+                *(_with_spread(standing.metrics[k], standing.spreads[k]) for k in names),
                 f"{standing.seconds:.2f}",
             )
             for standing in self.standings
@@ -170,5 +170,10 @@ def _standing(name: str, by_fold: list[dict[str, float]], seconds: float) -> Sta
     return Standing(name, means, spreads, seconds)
 
 
-def _spread(value: float) -> str:
-    return f"{value:#.2g}".rstrip(".") if 0 < value < 100 else figure(value).partition(".")[0]
+def _with_spread(mean: float, spread: float) -> str:
+    """The spread has as many decimal places as the mean."""
+    text = figure(mean)
+    if np.isnan(spread):
+        return text
+    places = len(text.partition(".")[2])
+    return f"{text} ± {spread:.1e}" if "e" in text else f"{text} ± {spread:,.{places}f}"

@@ -9,9 +9,10 @@ from typing import Any
 
 from woodlot.data.column import Column, Level
 from woodlot.estimators.base import Estimator
+from woodlot.inspection.arguments import model_of
 from woodlot.inspection.display import Block, Grid, Result
-from woodlot.inspection.evaluation import model_of
 from woodlot.inspection.strict_json import plain
+from woodlot.inspection.words import counted, level_text, listed
 
 _MOST_LISTED = 4
 _MOST_CLASSES_LISTED = 12
@@ -59,7 +60,9 @@ class ColumnDescription:
         elif self.is_identifier:
             notes.append("different in every row: drop it if it is an identifier")
         if self.levels:
-            notes.append(f"{_counted(len(self.levels), 'level')}: {_listed(self.levels)}")
+            notes.append(
+                f"{counted(len(self.levels), 'level')}: {_some(self.levels, _MOST_LISTED)}"
+            )
         if self.zone:
             notes.append(f"zone {self.zone}")
         if self.derived:
@@ -111,10 +114,11 @@ class Description(Result):
     @property
     def summary(self) -> str:
         """The model's kind and size, in a sentence."""
-        size = f"{_counted(self.n_trees, 'tree')} with {_counted(self.n_leaves, 'leaf', 'leaves')}"
+        leaves = "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"
+        size = f"{counted(self.n_trees, 'tree')} with {leaves}"
         if self.n_members > 1:
-            size += f", in {self.n_members} members of {_counted(self.n_rounds, 'round')}"
-        return f"{self.estimator}: {size}, trained on {_counted(self.n_rows, 'row')}."
+            size += f", in {self.n_members} members of {counted(self.n_rounds, 'round')}"
+        return f"{self.estimator}: {size}, trained on {counted(self.n_rows, 'row')}."
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold."""
@@ -126,7 +130,7 @@ class Description(Result):
             for c in self.columns
         ]
         settings = [
-            (name, str(plain(value)), "the preset" if name in self.chosen else "")
+            (name, f"{value!s:.200}", "the preset" if name in self.chosen else "")
             for name, value in self.params.items()
         ]
         width = 3 if self.chosen else 2
@@ -140,8 +144,7 @@ class Description(Result):
     def _aim(self) -> str:
         aim = f"It predicts {self.target or 'the target'}"
         if self.classes is not None:
-            listed = _listed(self.classes, _MOST_CLASSES_LISTED)
-            return f"{aim}, with {_counted(len(self.classes), 'class', 'classes')}: {listed}."
+            return f"{aim}, a class: {_some(self.classes, _MOST_CLASSES_LISTED)}."
         return f"{aim}, a number, {'with' if self.has_intervals else 'without'} intervals."
 
 
@@ -189,14 +192,10 @@ def _labels(classes: Any) -> tuple[Any, ...]:
     return tuple(classes if classes.dtype.kind in "Mm" else classes.tolist())
 
 
-def _counted(n: int, one: str, many: str = "") -> str:
-    return f"{n:,} {one if n == 1 else many or one + 's'}"
-
-
 def _count_or_dash(n: int | None) -> str:
     return "-" if n is None else f"{n:,}"
 
 
-def _listed(values: Sequence[Any], most: int = _MOST_LISTED) -> str:
-    texts = [text if len(text) <= 30 else text[:29] + "…" for text in map(str, values[:most])]
-    return ", ".join(texts + ["…"] * (len(values) > most))
+def _some(values: Sequence[Any], most: int) -> str:
+    texts = map(level_text, values)
+    return listed((text if len(text) <= 30 else text[:29] + "…" for text in texts), most)

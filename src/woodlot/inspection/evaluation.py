@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,12 @@ from woodlot.data.target import encode_labels, read_numbers
 from woodlot.data.vector import warn_if_misaligned
 from woodlot.data.weights import read_weights
 from woodlot.estimators.base import Estimator
+from woodlot.inspection.arguments import model_of
 from woodlot.inspection.display import Block, Grid, Result
 from woodlot.inspection.metrics import LABELS, class_metrics, figure, number_metrics, own_loss
 from woodlot.inspection.strict_json import plain
-
-if TYPE_CHECKING:
-    from woodlot.model.ensemble import Model
+from woodlot.inspection.words import counted
+from woodlot.model.ensemble import Model
 
 Floats = NDArray[np.float64]
 
@@ -57,7 +57,7 @@ class Evaluation(Result):
         return {"loss": self.loss, **plain(self)}
 
     def _blocks(self) -> Sequence[Block]:
-        blocks = [f"Scored on {self.n_rows:,} row{'s' * (self.n_rows != 1)}.", *self._figures()]
+        blocks = [f"Scored on {counted(self.n_rows, 'row')}.", *self._figures()]
         if self.like_training:
             blocks.append(
                 "These look like the training rows. If so, the figures flatter the model."
@@ -138,12 +138,6 @@ def judge(
 
     baseline = metrics(np.full(len(target), constant))
     return Evaluation(len(target), metrics(answers[:, 0]), baseline, constant)
-
-
-def model_of(estimator: Any) -> Model:
-    if not isinstance(estimator, Estimator):
-        raise TypeError(f"model must be a fitted Woodlot estimator, not {estimator!r:.80}.")
-    return estimator._model
 
 
 def _has_prior(model: Model, target: NDArray[Any], weights: Floats | None) -> bool:

@@ -99,8 +99,10 @@ def test_a_regressor_has_numbers_for_a_target(save):
 
 def test_kept_columns_are_as_written_and_an_ignored_one_may_be_absent(save):
     columns = [Column("x", "number"), Column("name", "ignored")]
-    frame, kept = read_for_model(save("id,x\n007,1.50\n"), columns, ReadOptions(), keep=["id", "x"])
-    assert frame.row(0) == (1.5, None)
+    contents, kept = read_for_model(
+        save("id,x\n007,1.50\n"), columns, ReadOptions(), keep=["id", "x"]
+    )
+    assert contents.frame.row(0) == (1.5, None)
     assert kept.row(0) == ("007", "1.50")
 
 

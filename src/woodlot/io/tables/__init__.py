@@ -2,10 +2,17 @@
 
 from woodlot.io.tables.errors import TableError, TableWarning
 from woodlot.io.tables.options import ReadOptions
-from woodlot.io.tables.read import read_for_model, read_for_training, read_table, target_column
+from woodlot.io.tables.read import (
+    Contents,
+    read_for_model,
+    read_for_training,
+    read_table,
+    target_column,
+)
 from woodlot.io.tables.write import write_table
 
 __all__ = [
+    "Contents",
     "ReadOptions",
     "TableError",
     "TableWarning",

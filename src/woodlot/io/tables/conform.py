@@ -20,7 +20,8 @@ def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
     """The cells as `column` holds them, or an error that names one that cannot be."""
     kind, dtype = _stored_kind(column), cells.dtype
     if kind == "ignored":
-        return cells
+        is_text = not parser.grid.is_typed
+        return levels_only(tidy(cells, parser.options.gaps)) if is_text else cells
     if kind == "category":
         return _match_levels(as_text(cells, parser.grid), column, parser)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,23 @@ from woodlot.io.tables.options import ReadOptions
 from woodlot.io.tables.parser import Parser
 from woodlot.io.tables.source import load_grid
 from woodlot.io.tables.totals import check_totals
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """A file's parsed rows, each traceable to its line."""
+
+    frame: pl.DataFrame
+    source: str
+    lines: pl.Series
+    unit: str
+    """What a message calls one of `lines`."""
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {self.unit} {self.lines[row]}"
+
+    def filter(self, keep: pl.Series) -> Contents:
+        return replace(self, frame=self.frame.filter(keep), lines=self.lines.filter(keep))
 
 
 def read_table(
@@ -97,13 +115,14 @@ def read_table(
         drop=drop,
     )
     if model is None:
-        return read_for_training(path, options, required=[] if target is None else [target])
+        return read_for_training(path, options, required=[] if target is None else [target]).frame
     if not hasattr(model, "_model"):
         raise TypeError(f"model must be a fitted Woodlot estimator, not {model!r}.")
     columns = list(model._model.schema.columns)
     if target is not None:
         columns.append(target_column(model, target))
-    frame, kept = read_for_model(path, columns, options, keep=options.text)
+    contents, kept = read_for_model(path, columns, options, keep=options.text)
+    frame = contents.frame
     return frame.with_columns(cells for cells in kept if cells.name not in frame.schema)
 
 
@@ -118,7 +137,7 @@ def target_column(model: Any, name: str) -> Column:
 
 def read_for_training(
     path: str | os.PathLike[str], options: ReadOptions, *, required: Sequence[str] = ()
-) -> pl.DataFrame:
+) -> Contents:
     """Every column that is not dropped, as what it seems to hold.
 
     The `required` columns, such as the target, must be there, and come back under these spellings.
@@ -129,7 +148,8 @@ def read_for_training(
     if both := [name for name in spellings if name not in frame.schema]:
         raise ValueError(f"The column {both[0]!r} is needed, so it cannot be dropped.")
     check_totals(grid, frame, options)
-    return pl.DataFrame([cells.alias(spellings.get(cells.name, cells.name)) for cells in frame])
+    frame = pl.DataFrame([cells.alias(spellings.get(cells.name, cells.name)) for cells in frame])
+    return Contents(frame, grid.source, grid.lines, grid.unit)
 
 
 def read_for_model(
@@ -138,7 +158,7 @@ def read_for_model(
     options: ReadOptions,
     *,
     keep: Collection[str] = (),
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[Contents, pl.DataFrame]:
     """The `columns` as their schema says, and the `keep` columns as the file has them.
 
     Both have every data row, in the file's order. No other column is parsed. An ignored column
@@ -165,4 +185,5 @@ def read_for_model(
         warn(f"{grid.source}, {grid.unit} {grid.empty_lines[0]} is empty and{more} is left out.")
 
     kept = [grid.columns[position].alias(name) for name, position in grid.find(keep).items()]
-    return frame, pl.DataFrame(kept if grid.is_typed else [unguard(cells) for cells in kept])
+    contents = Contents(frame, grid.source, grid.lines, grid.unit)
+    return contents, pl.DataFrame(kept if grid.is_typed else [unguard(cells) for cells in kept])

@@ -1,0 +1,47 @@
+"""The command line. Each command imports what it needs when it runs, so that help is quick."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+
+from woodlot import __version__
+from woodlot.cli import inspect, predict, train
+from woodlot.cli.messages import complain, plain_warnings
+
+_MISTAKE = 2
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="woodlot %(version)s")
+def woodlot() -> None:
+    """Random forests, AdaBoost and gradient boosting for real tables.
+
+    \b
+    woodlot train sales.csv --target sold --out sales.woodlot
+    woodlot predict sales.woodlot june.csv
+    """
+
+
+for _command in (train.train, predict.predict, *inspect.COMMANDS):
+    woodlot.add_command(_command)
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        with plain_warnings():
+            return woodlot.main(args, "woodlot", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED
+    except (click.ClickException, ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
+        complain("Error", error)
+    return _MISTAKE

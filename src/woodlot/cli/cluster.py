@@ -1,0 +1,111 @@
+"""Training on a Dask cluster, from Parquet files that the workers read."""
+
+from __future__ import annotations
+
+import glob
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import polars as pl
+
+from woodlot.cli.inputs import announce_left_out, for_training
+from woodlot.cli.options import Answers
+from woodlot.cli.training import Score, unseen_score
+from woodlot.estimators.base import Estimator
+from woodlot.extras import needing
+from woodlot.inspection.families import MOST_NUMBERED_CLASSES, Task, task_of
+from woodlot.io.tables import ReadOptions
+
+with needing("dask"):
+    from dask.delayed import delayed
+    from distributed import Client, KilledWorker, LocalCluster
+
+    from woodlot.dask.cluster import ClusterError
+    from woodlot.dask.fitting import fit_partitions
+
+_MOST_SCORED = 100_000
+
+
+def fit_on_cluster(
+    scheduler: str,
+    pattern: str,
+    reading: ReadOptions,
+    answers: Answers,
+    task: Task | None,
+    estimator_for: Callable[[Task], Estimator],
+) -> tuple[Estimator, Score | None]:
+    """Each file is a partition. The rows are those of the files in the order of their names."""
+    files = _files(pattern)
+    with _connected(scheduler) as client:
+        if task is None or answers.drop_target_gaps:
+            glances = [delayed(_glance)(file, reading, answers, task) for file in files]
+            samples, n_left_out, n_kept = zip(*client.compute(glances, sync=True), strict=True)
+            announce_left_out(sum(n_left_out), sum(n_kept))
+            sample = pl.concat([y.to_frame() for y in samples], how="vertical_relaxed").to_series()
+            task = task or task_of(sample, len(sample))
+        estimator = estimator_for(task)
+        partitions = [delayed(_partition)(file, reading, answers, task) for file in files]
+        unseen = fit_partitions(estimator, partitions, client, _MOST_SCORED)
+    if unseen is None or not len(unseen.target):
+        return estimator, None
+    score = unseen_score(estimator, unseen.scores, unseen.target, unseen.weights)
+    if estimator.params_.get("class_weight"):
+        score = replace(score, how=f"{score.how}, weighted by class_weight")
+    return estimator, score
+
+
+def _files(pattern: str) -> list[str]:
+    """Those that have rows."""
+    path = Path(pattern).expanduser()
+    if path.is_dir():
+        names = [str(file) for file in path.glob("*.parquet")]
+    else:
+        names = [str(path)] if path.exists() else glob.glob(str(path))
+    files = [str(Path(name).absolute()) for name in sorted(names) if _count_rows(name)]
+    if not files:
+        raise click.UsageError(f"No Parquet file with rows matches {pattern}.")
+    return files
+
+
+def _count_rows(name: str) -> int:
+    if Path(name).is_dir():
+        raise click.UsageError(f"{name} is a folder. Give a pattern that matches only files.")
+    try:
+        return pl.scan_parquet(name, glob=False).select(pl.len()).collect().item()
+    except pl.exceptions.PolarsError:
+        raise click.UsageError(f"--scheduler needs Parquet files, but {name} is not one.") from None
+
+
+@contextmanager
+def _connected(scheduler: str) -> Iterator[Any]:
+    try:
+        if scheduler == "local":
+            how = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+            with LocalCluster(**how) as cluster, Client(cluster) as client:
+                yield client
+        else:
+            with Client(scheduler) as client:
+                yield client
+    except (ClusterError, KilledWorker) as error:
+        raise click.ClickException(str(error)) from None
+
+
+def _partition(file: str, reading: ReadOptions, answers: Answers, task: Task) -> Any:
+    rows = for_training(file, reading, answers, task)
+    return rows.X, rows.y, rows.weights
+
+
+def _glance(
+    file: str, reading: ReadOptions, answers: Answers, task: Task | None
+) -> tuple[pl.Series, int, int]:
+    """Enough of the targets to settle the task, and the numbers of rows left out and kept."""
+    rows = for_training(file, reading, answers, task)
+    is_new = rows.y.is_first_distinct()
+    is_early = pl.int_range(len(rows.y), eager=True) < 2 * MOST_NUMBERED_CLASSES
+    sample = rows.y.filter(is_early | (is_new & (is_new.cum_sum() <= MOST_NUMBERED_CLASSES + 1)))
+    return sample, rows.n_left_out, len(rows.y)

@@ -1,0 +1,166 @@
+"""The commands that judge a model, look into it, or export it."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import woodlot
+from woodlot.cli import options
+from woodlot.cli.messages import show, tell
+from woodlot.cli.options import Answers, TableCommand
+from woodlot.cli.outputs import checked_output
+
+if TYPE_CHECKING:
+    from woodlot.inspection.families import Task
+    from woodlot.io.tables import ReadOptions
+
+_MOST_NUMBERS = 1_000_000
+
+
+class _Numbers(click.ParamType):
+    """Such as 1,4-6, counted from 1; or all."""
+
+    name = "numbers"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> list[int] | str:
+        if value == "all":
+            return value
+        numbers: list[int] = []
+        for part in value.split(","):
+            span = re.fullmatch(r"\s*([0-9]{1,10})(?:-([0-9]{1,10}))?\s*", part)
+            first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, 0)
+            if not 1 <= first <= last:
+                self.fail(f"{value!r} is not a list such as 1,4-6, counted from 1.", param, ctx)
+            if len(numbers) + last - first >= _MOST_NUMBERS:
+                self.fail(f"the limit is {_MOST_NUMBERS:,} numbers.", param, ctx)
+            numbers += range(first, last + 1)
+        return numbers
+
+
+def _load_with_rows(model_path: str, data: str, reading: ReadOptions, answers: Answers) -> Any:
+    """The model, X, y and the weights."""
+    from woodlot.cli.inputs import for_scoring
+
+    model = woodlot.load(model_path)
+    rows = for_scoring(model, data, reading, answers)
+    rows.announce()
+    return model, rows.X, rows.y, rows.weights
+
+
+@click.command(cls=TableCommand)
+@options.model_file
+@options.data_file
+@options.with_answers(required=False)
+@options.as_json
+def evaluate(
+    model_path: str, data: str, answers: Answers, as_json: bool, reading: ReadOptions
+) -> None:
+    """Score a model on new rows, beside a constant."""
+    show(woodlot.evaluate(*_load_with_rows(model_path, data, reading, answers)), as_json)
+
+
+@click.command()
+@options.model_file
+@options.as_json
+def describe(model_path: str, as_json: bool) -> None:
+    """Show a model's settings and how it reads each column."""
+    show(woodlot.describe(woodlot.load(model_path)), as_json)
+
+
+@click.command(cls=TableCommand)
+@options.data_file
+@options.with_answers(required=True)
+@options.task
+@click.option("--folds", type=click.IntRange(2, 100), default=5, metavar="N", help="By default, 5.")
+@options.as_json
+def compare(
+    data: str, answers: Answers, task: Task | None, folds: int, as_json: bool, reading: ReadOptions
+) -> None:
+    """Rank the families by cross-validation."""
+    from woodlot.cli.inputs import for_training
+
+    rows = for_training(data, reading, answers, task)
+    rows.announce()
+    show(woodlot.compare(rows.X, rows.y, rows.weights, task=rows.task, n_folds=folds), as_json)
+
+
+@click.command(cls=TableCommand)
+@options.model_file
+@options.data_file
+@click.option(
+    "--row",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The data row, counted from 1. Needed if there are several.",
+)
+@options.as_json
+def explain(
+    model_path: str, data: str, row: int | None, as_json: bool, reading: ReadOptions
+) -> None:
+    """Follow one prediction through the trees."""
+    from woodlot.io.tables import read_for_model
+
+    model = woodlot.load(model_path)
+    frame = read_for_model(data, model._model.schema.columns, reading)[0].frame
+    if row is None and frame.height > 1:
+        raise click.UsageError(f"The table has {frame.height:,} rows. Choose one, as with --row 1.")
+    if row is not None and row > frame.height:
+        raise click.UsageError(f"There is no row {row}: the table has {frame.height:,}.")
+    show(woodlot.explain(model, frame.slice((row or 1) - 1, 1)), as_json)
+
+
+@click.command(cls=TableCommand)
+@options.model_file
+@options.data_file
+@options.with_answers(required=False)
+@click.option(
+    "--rounds", type=_Numbers(), metavar="LIST", help="Such as 1-3,50, or all. By default, 1-10."
+)
+@click.option(
+    "--rows", type=_Numbers(), metavar="LIST", help="Likewise, of data rows. By default, 1-20."
+)
+@options.as_json
+def trace(
+    model_path: str,
+    data: str,
+    answers: Answers,
+    rounds: list[int] | str | None,
+    rows: list[int] | str | None,
+    as_json: bool,
+    reading: ReadOptions,
+) -> None:
+    """Show a model's training, round by round.
+
+    DATA is the table that it was trained on.
+    """
+    model, X, y, weights = _load_with_rows(model_path, data, reading, answers)
+    show(woodlot.trace(model, X, y, weights, rounds=rounds, rows=rows), as_json)
+
+
+@click.command(cls=TableCommand)
+@options.model_file
+@options.data_file
+@options.with_answers(required=False, weighted=False)
+@click.option("--out", metavar="FILE", required=True, help="The HTML file to write.")
+def report(model_path: str, data: str, answers: Answers, out: str, reading: ReadOptions) -> None:
+    """Write one HTML page about a model."""
+    path = checked_output(out, model_path, data)
+    model, X, y, _ = _load_with_rows(model_path, data, reading, answers)
+    woodlot.report(model, X, y, path)
+    tell(f"Wrote {out}.")
+
+
+@click.command()
+@options.model_file
+@click.option("--out", metavar="FILE", required=True, help="A .onnx or .tl file to write.")
+def export(model_path: str, out: str) -> None:
+    """Convert a model to ONNX or Treelite."""
+    path = checked_output(out, model_path)
+    woodlot.export(woodlot.load(model_path), path)
+    tell(f"Wrote {out}.")
+
+
+COMMANDS = (evaluate, describe, compare, explain, trace, report, export)

@@ -1,0 +1,95 @@
+"""What the commands print. Errors and warnings are put in the command line's own terms."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+_TERMS = {
+    r"use a Regressor": "give --task regression",
+    r"use a Classifier": "give --task classification",
+    r"list the column in categorical_features": "name the column with --text",
+    r"call calibrate\(X, y\) with": "give --calibrate a file of",
+    r"coverage=": "--interval ",
+    r"Set (?=\w+=)": "Give --set ",
+    r"X, y and any sample_weight( or X_val)? as fit had": "table and flags as train had",
+    r"sample_weight": "the weight column",
+    r"X": "the table",
+    r"y": "the target",
+}
+"""The library's words, as patterns, and the command line's."""
+_QUOTED = r"""((?<!\w)'[^']*'|"[^"]*")"""
+
+
+def show(result: Any, as_json: bool) -> None:
+    click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else repr(result))
+
+
+def tell(text: str) -> None:
+    """One line on standard error."""
+    from woodlot.inspection.display import printable
+
+    click.echo(printable(text), err=True)
+
+
+def complain(kind: str, problem: BaseException) -> None:
+    tell(f"{kind}: {_words(problem)}")
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Each different warning is one line, without the source line that raised it."""
+    seen: set[str] = set()
+
+    def show_once(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            complain("Warning", message)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_once
+        yield
+
+
+def as_flags(option: str, value: object) -> str:
+    """An option of the table reader, as it would be typed."""
+    name = option.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    values = value if isinstance(value, list) else ["tab" if value == "\t" else value]
+    return " ".join(f"--{name} {shlex.quote(str(one))}" for one in values)
+
+
+def _words(problem: BaseException) -> str:
+    if isinstance(problem, click.ClickException):
+        return " ".join(problem.format_message().split())
+    if isinstance(problem, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns, or a smaller model."
+    if isinstance(problem, OSError):
+        where = f"{problem.filename}: " if problem.filename else ""
+        return f"{where}{problem.strerror}." if problem.strerror else str(problem)
+
+    from woodlot.io.tables import TableError, TableWarning
+
+    if isinstance(problem, TableError | TableWarning):
+        return problem.message(as_flags)
+    # What stands in quotes is the user's own text.
+    parts = re.split(_QUOTED, str(problem))
+    parts[::2] = map(_in_our_terms, parts[::2])
+    text = "".join(parts)
+    return re.sub(r"(^|(?<=\. ))the (?=table|target|weight)", "The ", text)
+
+
+def _in_our_terms(text: str) -> str:
+    for pattern, words in _TERMS.items():
+        # A lone letter may also be part of a path.
+        ending = r"(?=[,.;]?(\s|$))" if pattern[-1].isalpha() else ""
+        text = re.sub(rf"(?<!\S){pattern}{ending}", words, text)
+    return text

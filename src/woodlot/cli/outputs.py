@@ -1,0 +1,46 @@
+"""Finding out, before any work is done, whether its result can be written."""
+
+from __future__ import annotations
+
+import glob
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+
+def checked_output(out: str, *inputs: str | None) -> Path:
+    """The path to write, which is none of the inputs. An input may be a pattern or "-"."""
+    if out in ("", "-"):
+        raise click.UsageError("This cannot go to standard output. Name a file to write.")
+    path = Path(out).expanduser()
+    if path.is_dir() or out.endswith(os.sep):
+        raise click.UsageError(f"{out} is a folder. Name a file to write.")
+    if path.exists() and not path.is_file():
+        return path
+    if path.exists() and any(_is_read(path, name) for name in inputs if name):
+        raise click.UsageError(f"{out} is an input, and would be overwritten. Name another file.")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise click.UsageError(f"Cannot write {out}: there is no folder {folder}.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise click.UsageError(f"Cannot write {out}: it is read-only.")
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise click.UsageError(f"Cannot write {out}: {error.strerror}.") from None
+    return path
+
+
+def _is_read(path: Path, name: str) -> bool:
+    if name == "-":
+        try:
+            return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+        except OSError:
+            return False
+    source = Path(name).expanduser()
+    if source.is_dir():
+        return path.resolve().is_relative_to(source.resolve()) and path.suffix == ".parquet"
+    return any(map(path.samefile, [source] if source.exists() else glob.glob(str(source))))

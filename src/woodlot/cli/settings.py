@@ -1,0 +1,40 @@
+"""The values of --set."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import click
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+    """A value is a Python literal, or else a word."""
+    values = {}
+    for setting in settings:
+        name, sign, text = (part.strip() for part in setting.partition("="))
+        if not (name and sign):
+            raise click.UsageError(f"--set needs NAME=VALUE, such as max_depth=4, not {setting!r}.")
+        values[name.replace("-", "_")] = _value(text)
+    return values
+
+
+def check_names(settings: Collection[str], known: Collection[str], owner: str) -> None:
+    for name in settings:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+            hint = f"Is {near[0]!r} meant?" if near else f"It has {', '.join(known)}."
+            raise click.UsageError(f"{owner} has no setting {name!r}. {hint}")
+
+
+def _value(text: str) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return text

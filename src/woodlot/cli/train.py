@@ -1,0 +1,93 @@
+"""woodlot train."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from woodlot.cli import options
+from woodlot.cli.messages import show, tell
+from woodlot.cli.outputs import checked_output
+from woodlot.cli.settings import check_names, parse_settings
+
+if TYPE_CHECKING:
+    from woodlot.estimators.base import Estimator
+    from woodlot.inspection.families import Task
+    from woodlot.io.tables import ReadOptions
+
+
+@click.command(cls=options.TableCommand)
+@options.data_file
+@options.with_answers(required=True)
+@click.option(
+    "--model",
+    "family",
+    type=click.Choice(["boosting", "forest", "adaboost", "tree"]),
+    default="boosting",
+    help="The family. By default, boosting.",
+)
+@options.task
+@click.option(
+    "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A parameter. Repeatable."
+)
+@click.option("--out", metavar="MODEL", help="The model file to write.")
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Train on a Dask cluster, or on a new one if 'local'. DATA is then Parquet files.",
+)
+@options.as_json
+def train(
+    data: str,
+    answers: options.Answers,
+    family: str,
+    task: Task | None,
+    settings: tuple[str, ...],
+    out: str | None,
+    scheduler: str | None,
+    as_json: bool,
+    reading: ReadOptions,
+) -> None:
+    """Train a model, and score it on unseen rows.
+
+    DATA is a CSV, TSV, Parquet or xlsx file, or - for standard input.
+    """
+    path = None if out is None else checked_output(out, data)
+    if scheduler is None and "*" in data and not Path(data).expanduser().exists():
+        raise click.UsageError(f"There is no file {data}. For many files, give --scheduler local.")
+    params = parse_settings(settings)
+
+    from woodlot.cli.inputs import for_training
+    from woodlot.cli.training import Summary, fit_and_score
+    from woodlot.inspection.description import describe
+    from woodlot.inspection.families import FAMILIES
+
+    on_terminal = sys.stderr.isatty()
+
+    def estimator_for(task: Task) -> Estimator:
+        estimator = FAMILIES[family][task](verbose=on_terminal)
+        check_names(params, estimator.get_params(), type(estimator).__name__)
+        if on_terminal:
+            unsaved = "" if path else " Without --out, it will not be saved."
+            tell(f"Training {type(estimator).__name__}.{unsaved}")
+        return estimator.set_params(**params)
+
+    if scheduler is None:
+        labelled = for_training(data, reading, answers, task)
+        labelled.announce()
+        estimator = estimator_for(labelled.task)
+        score = fit_and_score(estimator, labelled)
+    else:
+        from woodlot.cli.cluster import fit_on_cluster
+
+        estimator, score = fit_on_cluster(scheduler, data, reading, answers, task, estimator_for)
+
+    # The model file does not depend on where the progress went.
+    estimator.verbose = estimator.params_["verbose"] = False
+    if path:
+        estimator.save(path)
+    chosen = "regression" if estimator._model.classes is None else "classification"
+    show(Summary(chosen, task is not None, describe(estimator), score, out), as_json)

@@ -1,0 +1,81 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import woodlot
+from woodlot.inspection.comparison import deal_folds
+from woodlot.inspection.families import task_of
+
+
+def test_the_figures_are_those_of_fitting_each_fold_by_hand():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 3))
+    y = 3 * X[:, 0] + rng.normal(size=120)
+    result = woodlot.compare(X, y, n_folds=2, n_jobs=1)
+    standings = {standing.name: standing for standing in result.standings}
+
+    errors = {"tree": [], "forest": [], "constant": []}
+    for held in deal_folds(np.arange(120), None, 2, 0):
+        rest = np.delete(X, held, axis=0), np.delete(y, held)
+        guesses = {
+            "tree": woodlot.DecisionTreeRegressor().fit(*rest).predict(X[held]),
+            "forest": woodlot.RandomForestRegressor(n_jobs=1).fit(*rest).predict(X[held]),
+            "constant": rest[1].mean(),
+        }
+        for name, guess in guesses.items():
+            errors[name].append(np.sqrt(np.mean((y[held] - guess) ** 2)))
+    for name, by_fold in errors.items():
+        assert standings[name].metrics["rmse"] == pytest.approx(np.mean(by_fold))
+        assert standings[name].spreads["rmse"] == pytest.approx(np.std(by_fold, ddof=1))
+    assert standings.keys() == {"boosting", "forest", "adaboost", "tree", "constant"}
+    losses = [standing.metrics["rmse"] for standing in result.standings]
+    assert losses == sorted(losses)
+
+
+def test_noise_shows_no_skill_even_with_a_class_of_one_row():
+    rng = np.random.default_rng(1)
+    y = np.array(["rare", *rng.choice(["a", "b"], 199)])
+    result = woodlot.compare(rng.normal(size=(200, 4)), y, n_folds=2, n_jobs=1)
+    assert (result.task, result.loss) == ("classification", "log_loss")
+    assert max(standing.metrics["accuracy"] for standing in result.standings) < 0.65
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["n_rows"] == 200
+
+
+def test_folds_share_out_every_class():
+    labels = np.repeat([0, 1, 2], [50, 10, 5])
+    folds = deal_folds(np.arange(65), labels, 5, 0)
+    assert sorted(np.concatenate(folds)) == list(range(65))
+    assert {tuple(np.bincount(labels[fold])) for fold in folds} == {(10, 2, 1)}
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        (["a", "b", "c"], "classification"),
+        ([True, False], "classification"),
+        ([0, 1, 1], "classification"),
+        (np.arange(100) % 10 * 1.0, "classification"),
+        (pd.Series(np.arange(100) % 20, dtype="category"), "classification"),
+        (np.arange(100) % 11, "regression"),
+        ([0.5, 1.5] * 20, "regression"),
+        (pl.Series([125, 100, 70, 120, 95, 60]), "regression"),
+    ],
+)
+def test_the_task_follows_from_the_target(y, task):
+    assert task_of(y, len(y)) == task
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"n_folds": 1}, "n_folds must"),
+        ({"n_folds": 9}, "as many rows"),
+        ({"task": "x"}, "task must"),
+    ],
+)
+def test_bad_arguments_are_named(given, words):
+    with pytest.raises(ValueError, match=words):
+        woodlot.compare(np.eye(4), [0, 1, 0, 1], **given)
