@@ -86,7 +86,7 @@ class Replay:
         for index, round_, weights in self._watch(state.weights):
             say, losses, leaves = round_.weight, state.losses()[rows], state.leaves()
             draws = state.draws().astype(np.int64)
-            columns = {"weight": weights[rows]}
+            columns: dict[str, NDArray[Any]] = {"weight": weights[rows]}
             if training.plan.resample:
                 columns["draws"] = draws[rows]
             columns["leaf"] = leaves[rows].astype(np.int64) + 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +60,7 @@ class TracedRound(Result):
     columns: Columns
     _model: Model
 
-    def to_frame(self, library: str = "polars") -> Any:
+    def to_frame(self, library: Literal["polars", "pandas", "pyarrow"] = "polars") -> Any:
         """A "polars", "pandas" or "pyarrow" table, with rows and leaves counted from 1.
 
         Every family has the columns `row`, `target` and `leaf`.
@@ -78,7 +78,7 @@ class TracedRound(Result):
         if library not in ("polars", "pandas", "pyarrow"):
             raise ValueError(f"library must be 'polars', 'pandas' or 'pyarrow', not {library!r}.")
         columns = {k: v.tolist() if v.dtype == object else v for k, v in self.columns.items()}
-        return nw.from_dict(columns, backend=nw.Implementation.from_backend(library)).to_native()
+        return nw.from_dict(columns, backend=library).to_native()
 
     def to_dict(self) -> dict[str, Any]:
         """All of it, in the types of strict JSON."""

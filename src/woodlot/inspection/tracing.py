@@ -100,7 +100,10 @@ def _prepare_again(model: Any, X: Any, y: Any, sample_weight: Any, validation: A
     again = type(model)(**model.params_ | {"n_jobs": model.n_jobs})
     fitting: Fitting = again._prepare(X, y, sample_weight, validation)
     data = fitting.training.data
-    if data.fingerprint == fitted.fingerprint and data.n_training == fitted.n_rows:
+    # The fingerprint is of codes, which levels with other names may share.
+    pairs = zip(data.table.schema.columns, fitted.schema.columns, strict=False)
+    same_levels = all(now.levels == then.levels for now, then in pairs)
+    if same_levels and (data.fingerprint, data.n_training) == (fitted.fingerprint, fitted.n_rows):
         return fitting
     detail = "Its values, their order, the target or the weights differ."
     if data.n_training != fitted.n_rows:

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+from inspection.mixed_models import answers, fitted
+from sklearn import metrics
+
+import woodlot
+
+
+def shuffled_by_hand(X, column, n_repeats):
+    generator = np.random.default_rng(0)
+    for _ in range(n_repeats):
+        yield X.assign(**{column: X[column].array.take(generator.permutation(len(X)))})
+
+
+@pytest.mark.parametrize("name", ["tuned numbers", "tuned", "samme", "poisson", "adaboost.r2"])
+def test_permutation_equals_shuffling_the_users_own_column(name):
+    model, X, y = fitted(name)
+
+    def loss(table):
+        own = answers(model, table)
+        if own.ndim == 1:
+            return metrics.root_mean_squared_error(y, own)
+        if own.shape[1] == 2:
+            return metrics.brier_score_loss(y == model.classes_[1], own[:, 1])
+        return ((own - pd.get_dummies(y).to_numpy()) ** 2).sum(axis=1).mean()
+
+    rises = [[loss(table) - loss(X) for table in shuffled_by_hand(X, c, 2)] for c in X.columns]
+    result = woodlot.importance(model, X, y, n_repeats=2)
+    np.testing.assert_allclose(result.values, np.mean(rises, axis=1), atol=1e-12)
+    np.testing.assert_allclose(result.spread, np.std(rises, axis=1), atol=1e-12)
+    assert repr(result).splitlines()[4].startswith(X.columns[result.values.argmax()])
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", metrics.accuracy_score])
+def test_another_score_can_be_chosen(scoring):
+    model, X, y = fitted("forest")
+    [table] = shuffled_by_hand(X, "size", 1)
+    result = woodlot.importance(model, X, y, scoring=scoring, n_repeats=1)
+    assert result.values[0] == pytest.approx(model.score(X, y) - model.score(table, y))
+
+
+@pytest.mark.parametrize("method", ["permutation", "gain", "shap"])
+def test_only_the_column_that_matters_is_important(method):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    model = woodlot.DecisionTreeClassifier().fit(X, X[:, 1] > 0)
+    result = woodlot.importance(model, X, X[:, 1] > 0, method=method, max_rows=200)
+    expected = 1 if method == "gain" else pytest.approx(0.5, abs=0.06)
+    assert result.values.tolist() == [0, expected, 0]
+    assert result.feature_names == ["x0", "x1", "x2"]
+
+
+def test_shap_importance_is_the_mean_size_of_the_values():
+    model, X, _ = fitted("tuned classes")
+    expected = np.abs(woodlot.shap_values(model, X).values).mean(axis=(0, 2))
+    np.testing.assert_allclose(woodlot.importance(model, X, method="shap").values, expected)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "weight"}, "method must be"),
+        ({"y": None}, "needs X and y"),
+        ({"method": "shap"}, "not a sum"),
+        ({"method": "gain", "scoring": "r2"}, "no effect"),
+        ({"scoring": "best"}, "'best'"),
+        ({"n_repeats": 0}, "n_repeats"),
+        ({"max_rows": 0.5}, "max_rows"),
+        ({"y": [1.0, 2.0]}, "240"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    model, X, y = fitted("median")
+    with pytest.raises(ValueError, match=message):
+        woodlot.importance(model, **{"X": X, "y": y} | arguments)
