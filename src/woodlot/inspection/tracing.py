@@ -68,7 +68,7 @@ def trace(
     if X_val is not None and fitted.family != "boosting":
         raise ValueError("Only gradient boosting is fitted with X_val and y_val. Leave them out.")
     validation = None if X_val is None else (X_val, y_val, sample_weight_val)
-    fitting = _prepare_again(model, X, y, sample_weight, validation)
+    fitting = prepare_again(model, X, y, sample_weight, validation)
     replay = Replay(fitted, fitting, (numbers - 1).tolist(), _positions(rows, fitting.examples))
 
     training, start = fitting.training, None
@@ -87,7 +87,8 @@ def trace(
     return Trace(fitted.family, traced, replay.known["row"], *sizes, start, out_of_bag, overview)
 
 
-def _prepare_again(model: Any, X: Any, y: Any, sample_weight: Any, validation: Any) -> Fitting:
+def prepare_again(model: Any, X: Any, y: Any, sample_weight: Any, validation: Any) -> Fitting:
+    """The model's training, ready for its first round. Other data than it had is refused."""
     fitted: Model = model._model
     if fitted.fingerprint is None:
         raise ValueError(

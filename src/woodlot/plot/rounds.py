@@ -13,7 +13,7 @@ from woodlot.inspection.arguments import model_of
 from woodlot.inspection.reporting.outcomes import outcomes_of, outcomes_on
 from woodlot.inspection.reporting.phrases import capital
 from woodlot.inspection.reporting.progress import Stage, out_of_bag_voters, some_rounds, stages
-from woodlot.inspection.tracing import _prepare_again
+from woodlot.inspection.tracing import prepare_again
 from woodlot.plot import canvas
 from woodlot.plot.canvas import MAIN, OTHER, QUIET, SOFT, Axes, Figure
 
@@ -112,7 +112,7 @@ def out_of_bag_curve(
         raise ValueError(
             "Only a forest with bootstrap=True has out-of-bag rows. Use learning_curve."
         )
-    fitting = _prepare_again(model, X, y, sample_weight, None)
+    fitting = prepare_again(model, X, y, sample_weight, None)
     training, examples = fitting.training, fitting.examples
     assert isinstance(training, ForestTraining)
     outcomes = outcomes_on(model, examples.table, examples.target, _MOST_ROWS)

@@ -21,7 +21,7 @@ from woodlot.inspection.reporting.progress import some_rounds
 from woodlot.inspection.reporting.quality import quality
 from woodlot.inspection.reporting.stepper import stepper
 from woodlot.inspection.reporting.viewer import viewer
-from woodlot.inspection.tracing import _prepare_again
+from woodlot.inspection.tracing import prepare_again
 from woodlot.inspection.words import counted
 from woodlot.model.atomic import replacing
 
@@ -89,7 +89,7 @@ def _html(model: Estimator, X: Any, y: Any, outcomes: Outcomes) -> str:
 def _training_again(model: Estimator, X: Any, y: Any) -> Training | None:
     """None unless these are the very rows that the model was fitted on."""
     try:
-        return _prepare_again(model, X, y, None, None).training
+        return prepare_again(model, X, y, None, None).training
     except ValueError:
         return None
 
