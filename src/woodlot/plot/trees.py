@@ -5,6 +5,8 @@ from __future__ import annotations
 import textwrap
 from dataclasses import dataclass
 
+import numpy as np
+
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import check_count, model_of
 from woodlot.inspection.conditions import Conditions
@@ -66,7 +68,7 @@ def tree(
     margin, height = max(0.0, 4.4 - width) / 2, level * (deepest + 1) - _DROP / 2
     is_new = ax is None
     ax = canvas.axes(ax, width + 2 * margin + 0.1, height + 0.5)
-    room = ax.get_window_extent().size / ax.figure.dpi
+    room = np.divide(ax.get_window_extent().size, ax.figure.dpi)
     font = _FONT * (1 if is_new else min(1, room[0] / (width + 2 * margin), room[1] / height))
     for box in boxes:
         _draw(ax, box, font)

@@ -1,11 +1,11 @@
 // Charts as inline SVG, drawn at the width that they have, so that their text never shrinks.
 
 const MARGIN = { top: 28, right: 14, bottom: 42 };
-const LETTER_WIDTH = 7;
+const LETTER_WIDTH = 7.5;
 const charts = new Map();
 const resizes = new ResizeObserver((entries) => entries.forEach(({ target }) => paint(target)));
 
-// A chart has axes x and y, a description, and marks: {shape, tone, x, y, tones, titles}.
+// A chart has axes x and y, a description, and marks, as markup.py makes them.
 function showChart(host, chart) {
   charts.set(host, chart);
   resizes.observe(host);
@@ -65,7 +65,8 @@ function widest(ticks) {
 
 function paint(host) {
   const chart = charts.get(host);
-  const { clientWidth: width, clientHeight: height } = host;
+  // A page that is hidden or being printed may give no room at all.
+  const [width, height] = [Math.max(host.clientWidth, 240), Math.max(host.clientHeight, 160)];
   const y = layOut(chart.y, chart.marks.flatMap((mark) => mark.y), 5);
   const [left, right, bottom] = [widest(y.ticks) + 10, width - MARGIN.right, height - MARGIN.bottom];
   const x = layOut(chart.x, chart.marks.flatMap((mark) => mark.x), 6);

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from woodlot.inspection.description import ColumnDescription, Description
@@ -27,24 +27,13 @@ _KINDS = {
 
 def columns(description: Description) -> Iterator[Element]:
     everything = description.columns
-    n_ignored = sum(column.kind == "ignored" for column in everything)
-    n_unused = sum(column.importance == 0 for column in everything) - n_ignored
-    lead = f"It was given {counted(len(everything), 'column')}"
-    lead += f", left out {n_ignored:,}" if n_ignored else ""
-    yield tag("p.lead", f"{lead} and uses {len(everything) - n_ignored - n_unused:,}.")
-
-    def line(column: ColumnDescription) -> tuple[str, ...]:
-        gaps = "" if column.n_gaps is None else percent(column.n_gaps / description.n_rows)
-        is_unused = column.importance == 0 and column.kind != "ignored"
-        note = "; ".join(filter(None, ["never used" * is_unused, column.note]))
-        return short(column.name), _KINDS[column.kind], gaps, capital(note)
-
-    lines = list(map(line, everything[:_MOST_LINES]))
-    header = ("Column", "Read as", "Missing", "Notes")
-    yield table(Grid(header, lines[:_SHOWN_AT_ONCE], "llrl"), "Columns")
-    if rest := lines[_SHOWN_AT_ONCE:]:
+    n_used = sum(column.importance > 0 for column in everything)
+    used = "them all" if n_used == len(everything) > 1 else f"{n_used:,}"
+    yield tag("p.lead", f"It was given {counted(len(everything), 'column')} and uses {used}.")
+    yield _table(everything[:_SHOWN_AT_ONCE], description.n_rows, "Columns")
+    if rest := everything[_SHOWN_AT_ONCE:_MOST_LINES]:
         title = f"The next {len(rest):,} of {counted(len(everything), 'column')}"
-        yield tag("details", tag("summary", title), table(Grid(header, rest, "llrl"), title))
+        yield tag("details", tag("summary", title), _table(rest, description.n_rows, title))
 
     settings = [(name, short(str(plain(value)))) for name, value in description.params.items()]
     yield tag(
@@ -52,3 +41,13 @@ def columns(description: Description) -> Iterator[Element]:
         tag("summary", f"The settings of this {description.estimator}"),
         table(Grid(("Setting", "Value"), settings, "ll"), "Settings"),
     )
+
+
+def _table(some: Sequence[ColumnDescription], n_rows: int, label: str) -> Element:
+    lines, notes = [], []
+    for column in some:
+        gaps = "not counted" if column.n_gaps is None else percent(column.n_gaps / n_rows)
+        lines.append((short(column.name), _KINDS[column.kind], gaps))
+        is_unused = column.importance == 0 and column.kind != "ignored"
+        notes.append(capital("; ".join(filter(None, ["never used" * is_unused, column.note]))))
+    return table(Grid(("Column", "Read as", "Missing in training"), lines, "llr"), label, notes)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.clock import microseconds
+from woodlot.data.column import Column
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import columns_in_use, read_columns
 from woodlot.inspection.dependence import PartialDependence, partial_dependence
@@ -25,6 +26,8 @@ Floats = NDArray[np.float64]
 _MOST_BARS = 12
 _MOST_PANELS = 4
 _MOST_LEVELS = 8
+_MOST_POINTS = 24
+_FEW_VALUES = 3
 _ROWS_AVERAGED = 500
 _REPEATS = 3
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 200, 5000
@@ -77,23 +80,19 @@ def effects(
     yield bars(lines)
     yield tag("p.note", f"{method} That shows what the model uses, not what causes the outcome.")
 
-    panels = []
-    cells = read_columns(model._model, outcomes.table, order[:_MOST_PANELS])
-    for j in order[:_MOST_PANELS]:
-        has_levels = schema.columns[j].kind == "category"
-        if (cells[j] >= 0 if has_levels else np.isfinite(cells[j])).any():
-            n_points = _MOST_LEVELS if has_levels else 20
-            result = partial_dependence(
-                model, X, schema.names[j], n_points=n_points, max_rows=_ROWS_AVERAGED
-            )
-            is_cut = has_levels and len(np.unique(cells[j][cells[j] >= 0])) > n_points
-            panels.append(_dependence(result, outcomes, is_cut))
-    if panels:
-        yield tag("div.pair", *panels)
+    shown = order[:_MOST_PANELS]
+    cells = read_columns(model._model, outcomes.table, shown)
+    results = [r for j in shown if (r := _try_values(model, X, schema.columns[j], cells[j]))]
+    if results:
+        # On scales of their own, small effects would look as large as great ones.
+        means = np.concatenate([_of_one_class(result)[0] for result in results])
+        span = [means.min(), means.max()]
+        yield tag("div.pair", *(_dependence(result, outcomes, span) for result in results))
         yield tag(
             "p.note",
-            f"Each chart sets one column to the same value in {counted(result.n_rows, 'row')}, "
-            "leaves their other columns alone, and averages the predictions.",
+            f"Each chart sets one column to the same value in {counted(results[0].n_rows, 'row')}, "
+            "leaves their other columns alone, and averages the predictions. Of a category, at "
+            f"most the {_MOST_LEVELS} commonest values are shown.",
         )
 
 
@@ -109,32 +108,49 @@ def spaced_labels(result: PartialDependence, most: int) -> list[tuple[float, str
     if result.kind == "datetime" and at[-1] - at[0] > 7 * 86_400e6:
         labels = [label.partition(" ")[0] for label in labels]
     nearest = np.abs(at - np.linspace(at[0], at[-1], most)[:, None]).argmin(axis=1)
-    return [(at[i], labels[i]) for i in np.unique(nearest)]
+    return [(float(at[i]), labels[i]) for i in np.unique(nearest).tolist()]
 
 
-def _dependence(result: PartialDependence, outcomes: Outcomes, is_cut: bool) -> Element:
-    means, classes = result.average.reshape(len(result.grid), -1), outcomes.classes
-    k = int(np.ptp(means, axis=0).argmax()) if len(classes) > 2 else -1
+def _try_values(
+    model: Estimator, X: Any, column: Column, cells: Floats
+) -> PartialDependence | None:
+    """None if the rows hold no value to try."""
+    has_levels = column.kind == "category"
+    if not (cells >= 0 if has_levels else np.isfinite(cells)).any():
+        return None
+    n_points = _MOST_LEVELS if has_levels else _MOST_POINTS
+    return partial_dependence(model, X, column.name, n_points=n_points, max_rows=_ROWS_AVERAGED)
+
+
+def _of_one_class(result: PartialDependence) -> tuple[Floats, int]:
+    """The means and the position of the second of two classes, or of the one that moves most."""
+    means = result.average.reshape(len(result.grid), -1)
+    k = int(np.ptp(means, axis=0).argmax()) if means.shape[1] > 2 else -1
+    return means[:, k], k
+
+
+def _dependence(result: PartialDependence, outcomes: Outcomes, span: list[float]) -> Element:
+    (means, k), name, classes = _of_one_class(result), short(result.column), outcomes.classes
     what = (
         f"Chance of “{short(classes[k])}”" if classes else f"Prediction of {short(outcomes.target)}"
     )
     text_of = percent if classes else outcomes.text_of
     note = f"{what}, the class that it moves most." if len(classes) > 2 else f"{what}."
-    if is_cut:
-        note += " Only the commonest values are shown."
     if result.at_gap is not None:
         note += f" With the value missing: {text_of(np.ravel(result.at_gap)[k])}."
-    name, means = short(result.column), means[:, k]
-    if result.kind in ("category", "boolean"):
+    if result.kind == "category" or len(means) <= _FEW_VALUES:
+        points = list(zip(means, result.labels, strict=True))
         lines: list[tuple[str, float, str, Tone]] = [
             (short(label), abs(mean), text_of(mean), "other" if mean < 0 else "main")
-            for mean, label in sorted(zip(means, result.labels, strict=True), reverse=True)
+            for mean, label in (
+                sorted(points, reverse=True) if result.kind == "category" else points
+            )
         ]
-        return panel(name, note, bars(lines))
+        return panel(name, note, bars(lines, max(map(abs, span))))
     story = (
         f"{what} is lowest, {text_of(means.min())}, where {name} is {result.labels[means.argmin()]}"
         f", and highest, {text_of(means.max())}, where it is {result.labels[means.argmax()]}."
     )
     x = axis(name, ticks=None if result.kind == "number" else spaced_labels(result, 3))
-    y, at = axis("", percent=bool(classes)), positions_of(result)
+    y, at = axis("", percent=bool(classes), spans=span), positions_of(result)
     return panel(name, note, chart(story, x, y, mark("line", at, means), mark("cloud", at, means)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, Literal
 from xml.etree.ElementTree import Element
 
@@ -41,29 +42,30 @@ def scrolling(content: Element, label: str) -> Element:
     return tag("div.scroll", content, tabindex="0", role="region", aria_label=label)
 
 
-def table(grid: Grid, label: str) -> Element:
-    def cell(name: str, j: int, text: str, **attributes: str) -> Element:
-        return tag(name if grid.is_left(j) else f"{name}.figure", text, **attributes)
+def table(grid: Grid, label: str, notes: Sequence[str] = ()) -> Element:
+    """A row's note goes under its first cell, where it has room on a narrow screen too."""
 
-    def line(first: str, *others: str) -> Element:
-        cells = (cell("td", j, text) for j, text in enumerate(others, 1))
-        return tag("tr", cell("th", 0, first, scope="row"), *cells)
+    def cell(name: str, j: int, *content: Element | str, **attributes: str) -> Element:
+        return tag(name if grid.is_left(j) else f"{name}.figure", *content, **attributes)
 
     head = tag("tr", *(cell("th", j, text, scope="col") for j, text in enumerate(grid.header)))
-    body = tag("tbody", *(line(*row) for row in grid.rows))
+    body = tag("tbody")
+    for (first, *others), note in zip(grid.rows, notes or repeat(""), strict=False):
+        heading = cell("th", 0, first, tag("small", note) if note else "", scope="row")
+        body.append(tag("tr", heading, *(cell("td", j, text) for j, text in enumerate(others, 1))))
     return scrolling(tag("table", tag("thead", head), body), label)
 
 
-def bars(rows: Sequence[tuple[str, float, str, Tone]], *, large: bool = False) -> Element:
-    """A bar from zero for each name, size, figure and tone."""
-    longest = max(size for _, size, _, _ in rows)
+def bars(
+    rows: Sequence[tuple[str, float, str, Tone]], full: float = 0, *, large: bool = False
+) -> Element:
+    """A bar from zero for each name, size, figure and tone. The whole width is at least `full`."""
+    full = max(full, *(size for _, size, _, _ in rows))
     made = tag("div.bars large" if large else "div.bars")
     for name, size, text, tone in rows:
-        width = f"{size / longest if size > 0 else 0:.2%}"
-        bar = tag(
-            f"svg.{tone}", tag("rect", width=width, height="100%", rx="2"), aria_hidden="true"
-        )
-        made.extend([tag("span", name), bar, tag("span.figure", text)])
+        bar = tag("rect", width=f"{size / full if size > 0 else 0:.2%}", height="100%", rx="2")
+        drawn = tag(f"svg.{tone}", bar, aria_hidden="true")
+        made.extend([tag("span", name), drawn, tag("span.figure", text)])
     return made
 
 

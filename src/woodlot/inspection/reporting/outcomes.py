@@ -13,7 +13,7 @@ from woodlot.data.target import encode_labels, read_numbers
 from woodlot.data.vector import warn_if_misaligned
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import model_of, some_rows
-from woodlot.inspection.reporting.phrases import rounded, short
+from woodlot.inspection.reporting.phrases import rounded, short, spread_of
 
 Floats = NDArray[np.float64]
 
@@ -56,7 +56,7 @@ class Outcomes:
         """A truth or a prediction."""
         if self.classes:
             return short(self.classes[value])
-        return rounded(value, like=float(np.ptp(self.truth)))
+        return rounded(value, like=spread_of(self.truth))
 
     def commonest_classes(self, most: int) -> list[int]:
         """In the classes' own order."""

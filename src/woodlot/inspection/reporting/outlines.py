@@ -8,7 +8,7 @@ import numpy as np
 
 from woodlot.inspection.conditions import Conditions
 from woodlot.inspection.nodes import answer_of
-from woodlot.inspection.reporting.phrases import percent, rounded, short
+from woodlot.inspection.reporting.phrases import percent, rounded, short, spread_of
 from woodlot.model.ensemble import Model
 
 
@@ -17,7 +17,7 @@ class Outline:
     text: str
     """A split's question, or a leaf's answer."""
     rows: str
-    """The share of the tree's training rows that came here."""
+    """The share of the tree's training rows that came here, by any sample weights."""
     leaves: str = ""
     """For a split, how many leaves lie below."""
     negative: bool = False
@@ -34,9 +34,9 @@ def outline(
     splits, leaves = trees.splits_of(tree), trees.leaves_of(tree)
     children, cover = trees.children[splits], trees.cover[leaves].astype(np.float64)
     values = trees.values[trees.value_row[leaves]]
-    total, whole = cover.sum() or 1.0, "weight" if model.family == "adaboost" else "rows"
+    total = cover.sum() or 1.0
     # A target far from zero needs as many places as tell its leaves apart.
-    like = float(np.ptp(values)) if model.classes is None and model.family != "boosting" else None
+    like = spread_of(values) if model.classes is None and model.family != "boosting" else None
 
     def outermost_leaf(node: int, side: int) -> int:
         while node >= 0:
@@ -45,7 +45,7 @@ def outline(
 
     def visit(node: int, depth: int) -> Outline:
         below = cover[outermost_leaf(node, 0) : outermost_leaf(node, 1) + 1]
-        rows = f"{percent(below.sum() / total)} of {whole}"
+        rows = f"{percent(below.sum() / total)} of rows"
         if node < 0:
             text, negative = _answer(model, values[~node], like)
             return Outline(text, rows, negative=negative)
@@ -65,15 +65,17 @@ def leaf_meaning(model: Model, tree: int, member: int) -> str:
             return f"Each leaf votes for a class, with a say of {trees.weight[tree]:.4f}."
         return "Each leaf names its commonest class and, in brackets, any share below 1."
     rate = f"times the learning rate of {trees.weight[tree]:g}"
+    n_members = len(model.members)
+    mean = f" The model is the mean of {n_members} such sums." if n_members > 1 else ""
     if trees.values.shape[1] > 1:
-        return f"Each leaf moves every class's score, {rate}. The largest rise is shown."
+        return f"Each leaf adds to each class's score, {rate}; the largest rise is shown.{mean}"
     if classes is None:
         score = "the prediction's logarithm" if model.link == "exp" else "the prediction"
     elif model.link == "logistic":
         score = f"the log-odds of “{short(str(classes[1]))}”"
     else:
         score = f"the score of “{short(str(classes[trees.output[tree]]))}”"
-    return f"Each leaf's value, {rate}, is added to {score}."
+    return f"Each leaf's value, {rate}, is added to {score}.{mean}"
 
 
 def _answer(model: Model, value: np.ndarray, like: float | None) -> tuple[str, bool]:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from typing import Any
+
+import numpy as np
 
 from woodlot.inspection.display import printable
 
@@ -28,6 +31,11 @@ def rounded(number: float, *, signed: bool = False, like: float | None = None) -
         return f"{number:{sign}.3g}".replace("-", "−")
     places = max(0, 2 - math.floor(math.log10(size))) if size else 0
     return f"{number:{sign}z,.{places}f}".replace("-", "−")
+
+
+def spread_of(values: Any) -> float:
+    """For `rounded`: a difference that figures of these values should show."""
+    return float(np.ptp(np.quantile(values, [0.25, 0.75])) or np.ptp(values))
 
 
 def capital(text: str) -> str:

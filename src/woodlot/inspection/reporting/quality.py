@@ -54,20 +54,16 @@ def quality(
         return percent(value) if name.endswith("accuracy") else figure(value).replace("-", "−")
 
     lines = [
-        (
-            capital(LABELS[name]),
-            text(name, value),
-            text(name, scores.baseline[name]),
-            _MEANINGS.get(name, _OWN_LOSS),
-        )
+        (capital(LABELS[name]), text(name, value), text(name, scores.baseline[name]))
         for name, value in scores.metrics.items()
     ]
-    yield table(Grid(("Measure", "Model", "Baseline", "What it means"), lines, "lrrl"), "Scores")
+    meanings = [_MEANINGS.get(name, _OWN_LOSS) for name in scores.metrics]
+    yield table(Grid(("Measure", "Model", "Baseline"), lines), "Scores", meanings)
     if not may_be_training:
         yield tag(
             "p.note",
-            "These rows are not the training table. The scores are a fair test only if none of "
-            "them was used in training, which the report cannot check.",
+            "The scores are a fair test only if none of these rows was used in training, which the "
+            "report cannot check.",
         )
 
 
@@ -86,6 +82,7 @@ def _of_classes(scores: Evaluation) -> Iterator[Element]:
     )
     yield bars(
         [("Model", own, percent(own), "main"), ("Baseline", baseline, percent(baseline), "quiet")],
+        full=1,
         large=True,
     )
     gains_little = 1 - own > 0.95 * (1 - baseline)

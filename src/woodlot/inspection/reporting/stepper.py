@@ -159,6 +159,8 @@ def _story(model: Model, number: int, curve: dict[int, Stage], is_out_of_bag: bo
     if number not in curve:
         return story + "No row has been left out of a draw yet."
     measure = curve[0].measure
+    if np.isnan(curve[number].loss):
+        return f"{story}The {measure} is not defined for these rows."
     text_of = percent if measure == SHARE_WRONG else rounded
     now, start = text_of(curve[number].loss), text_of(curve[0].loss)
     whose = "out-of-bag " if is_out_of_bag else ""

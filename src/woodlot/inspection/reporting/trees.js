@@ -11,13 +11,15 @@ function element(tag, className, ...children) {
 
 // A node has {text, rows}. A split also has `leaves`, and `yes` and `no` if the page holds them.
 function nodeBox(node, isCut, open) {
-  const canOpen = isCut && open && node.yes;
-  const kind = isCut ? "cut" : node.leaves ? "split" : node.negative ? "leaf negative" : "leaf";
-  const box = element(canOpen ? "button" : "div", `node ${kind}`, element("b", "", node.text));
-  box.append(element("small", "", node.rows));
-  if (isCut) box.append(element("small", "", element(canOpen ? "u" : "span", "", node.leaves)));
-  if (canOpen) box.addEventListener("click", () => open(node));
-  return box;
+  const rows = element("small", "", node.rows);
+  if (!isCut) {
+    const kind = node.leaves ? "split" : node.negative ? "leaf negative" : "leaf";
+    return element("div", `node ${kind}`, element("b", "", node.text), rows);
+  }
+  if (!(open && node.yes)) return element("div", "node cut", node.leaves, rows);
+  const button = element("button", "node cut", element("u", "", node.leaves), rows);
+  button.addEventListener("click", () => open(node));
+  return button;
 }
 
 function showTree(host, root, open) {
@@ -25,8 +27,10 @@ function showTree(host, root, open) {
     const isCut = Boolean(node.leaves) && (depth === LEVELS || !node.yes);
     const made = element("li", "", element("span", "branch", branch), nodeBox(node, isCut, open));
     if (node.leaves && !isCut) {
-      made.append(element("ul", "", item(node.yes, "yes", depth + 1), item(node.no, "no", depth + 1)));
+      const [yes, no] = ["yes", "no"].map((answer) => item(node[answer], answer, depth + 1));
+      made.append(element("ul", "", yes, no));
     }
+    made.style.flexGrow = made.querySelectorAll(".leaf, .cut").length;
     return made;
   }
   host.replaceChildren(element("ul", "", item(root, "", 0)));

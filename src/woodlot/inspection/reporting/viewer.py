@@ -9,7 +9,6 @@ from woodlot.inspection.conditions import Conditions
 from woodlot.inspection.reporting.markup import as_json, tag
 from woodlot.inspection.reporting.outlines import leaf_meaning, outline
 from woodlot.inspection.reporting.phrases import short
-from woodlot.inspection.words import counted
 from woodlot.model.ensemble import Model
 
 _DEPTH = 6
@@ -46,9 +45,6 @@ def viewer(model: Model, rounds: list[int]) -> Iterator[Element]:
     yield tag("p", id="tree-path", aria_live="polite")
     yield tag("div.tree", id="tree-view", data_trees=as_json(outlines))
     yield tag("p.note", id="tree-meaning")
-    held = "all" if len(chosen) == n_trees else f"{len(chosen):,}"
-    note = "This page holds " + (f"{held} of the {n_trees:,} trees" if n_trees > 1 else "the tree")
-    note += f", down to at most {counted(_DEPTH, 'question')} deep."
-    if len(model.members) > 1:
-        note += f" The model averages {len(model.members)} sets of trees; these are from the first."
-    yield tag("p.note", note)
+    held = f"{len(chosen):,} of the {n_trees:,} trees" if len(chosen) < n_trees else "every tree"
+    note = f"This page holds {held}, to a depth of at most {_DEPTH} questions."
+    yield tag("p.note", note + " They are from the first of the sums." * (len(model.members) > 1))
