@@ -1,0 +1,53 @@
+"""Writing a model in a format that runs without Woodlot."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from woodlot.estimators.base import Estimator
+from woodlot.extras import needing
+from woodlot.model.atomic import replacing
+
+__all__ = ["export"]
+
+
+def export(model: Estimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model as ONNX or Treelite, once the format's own runtime agrees with it.
+
+    The runtime is tried on rows made to reach both sides of the model's splits, gaps and unseen
+    levels. If anything fails, a file that is already at `path` stays as it was.
+
+    Parameters
+    ----------
+    model
+        A fitted Woodlot estimator.
+    path
+        A name that ends in ``.onnx`` or ``.tl``. ONNX takes the training columns by name, text
+        included, and needs the ``onnx`` extra. Treelite takes a matrix of numbers, and needs the
+        ``treelite`` extra.
+
+    Raises
+    ------
+    ValueError
+        If the format cannot hold the model, or its runtime gives other answers than Woodlot.
+    """
+    if not isinstance(model, Estimator):
+        raise TypeError(
+            f"export takes a fitted Woodlot estimator, not a {type(model).__name__}. From a search "
+            "or a pipeline, pass the estimator inside it."
+        )
+    predictor, suffix = model._predictor_in_use, Path(path).suffix.lower()
+    if suffix == ".onnx":
+        with needing("onnx"):
+            from woodlot.io.exporting.onnx_file import checked_bytes
+    elif suffix == ".tl":
+        with needing("treelite"):
+            from woodlot.io.exporting.treelite_file import checked_bytes
+    else:
+        raise ValueError(
+            f"The name {os.fspath(path)!r} must end in .onnx for ONNX or .tl for Treelite. For "
+            "Woodlot's own model file, use save."
+        )
+    with replacing(path) as file:
+        file.write(checked_bytes(predictor, model._n_threads))

@@ -1,0 +1,80 @@
+"""The values with which an export is tried, and the way that a split sends each of them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.data.column import Column
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
+from woodlot.engine.source import read_features
+from woodlot.model.ensemble import Member
+
+Floats = NDArray[np.float64]
+
+GAP, UNSEEN = -1, -2
+"""A category's candidates are these two and the positions of its levels."""
+
+_HOUR, _DAY = 3600e6, 86_400e6
+_LATEST = 9e18
+"""In microseconds, within int64."""
+_N_DATES = 20_000
+_AWKWARD_DAYS = ["0001-01-01", "1600-03-01", "1900-03-01", "1970-01-01", "2000-03-01", "2101-01-01"]
+
+
+def candidates(column: Column, thresholds: dict[str, Floats], rng: np.random.Generator) -> Floats:
+    """A gap, then values on and just above the thresholds, which are given for each reading."""
+    if column.kind in ("category", "ignored"):
+        return np.r_[GAP, UNSEEN, np.arange(len(column.levels), dtype=float)]
+    if column.kind == "boolean":
+        return np.array([np.nan, 0.0, 1.0])
+    own = thresholds.get("number", np.empty(0))
+    if column.kind == "number":
+        with np.errstate(over="ignore"):
+            return np.r_[np.nan, -np.inf, np.inf, 0.0, own, np.nextafter(own, np.inf)]
+    ticks = np.r_[-_LATEST, _LATEST, 0.0, _whole_neighbours(own)]
+    if thresholds.keys() - {"number"}:
+        ticks = np.r_[ticks, _dates(own, thresholds.get("hour", np.empty(0)), rng)]
+    return np.r_[np.nan, ticks]
+
+
+def _whole_neighbours(thresholds: Floats) -> Floats:
+    below = np.floor(thresholds[np.abs(thresholds) < _LATEST])
+    return np.r_[below, np.ceil(np.nextafter(below, np.inf))]
+
+
+def _dates(thresholds: Floats, hours: Floats, rng: np.random.Generator) -> Floats:
+    """Days between and around the thresholds, at times of day that lie beside those of `hours`."""
+    inner = np.sort(np.r_[thresholds[np.abs(thresholds) < _LATEST / 2], 0.0])
+    edges = np.r_[inner[0] - 3000 * _DAY, inner, inner[-1] + 3000 * _DAY]
+    places = rng.uniform(0, len(edges) - 1, _N_DATES)
+    days = np.floor(np.interp(places, np.arange(len(edges)), edges) / _DAY)
+    times = np.r_[0.0, _DAY - 1, _whole_neighbours(hours * _HOUR)]
+    awkward = np.array(_AWKWARD_DAYS, "M8[us]").astype(float)
+    return np.r_[days * _DAY + rng.choice(times, _N_DATES), awkward, awkward - 1]
+
+
+def encoded(column: Column, values: Floats) -> Floats:
+    """Candidates as the schema would encode them."""
+    return np.clip(values, GAP, column.n_codes - 1) if column.kind == "category" else values
+
+
+def read(feature: Feature, column: Column, values: Floats) -> Floats:
+    """What the trees see of a column's candidates."""
+    table = Table((encoded(column, values),), len(values))
+    return read_features(table, [replace(feature, column=0)], Schema((column,), False))[0]
+
+
+def goes_right(member: Member, split: int, readings: Floats) -> NDArray[np.bool_]:
+    trees = member.trees
+    if member.features[trees.feature[split]].reading == "level":
+        is_listed = np.zeros(1 << 16, bool)  # No level has the last code, which a gap's -1 finds.
+        is_listed[trees.levels_of(split)] = True
+        return is_listed[readings.astype(np.intp)] == bool(trees.gap_left[split])
+    if trees.gap_left[split]:
+        return readings > trees.threshold[split]
+    return ~(readings <= trees.threshold[split])

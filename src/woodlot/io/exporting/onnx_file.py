@@ -1,0 +1,177 @@
+"""A whole model as an ONNX file, and its trial in onnxruntime."""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from woodlot import __version__
+from woodlot.data.column import Column
+from woodlot.data.features import plain_features
+from woodlot.data.schema import Schema
+from woodlot.engine.predictor import Predictor
+from woodlot.io.exporting.candidates import Floats
+from woodlot.io.exporting.onnx_graph import Graph, Value
+from woodlot.io.exporting.onnx_inputs import NO_TIME, Input, input_type
+from woodlot.io.exporting.onnx_trees import raw_scores
+from woodlot.io.exporting.spelling import plain_labels
+from woodlot.io.exporting.trial import ROUNDING, Trial
+from woodlot.model.ensemble import Model
+
+# onnxruntime reports its use to its maker unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+MOST_BYTES = 2**31 - 1
+"""Of any protobuf message."""
+_LONGEST_EXPONENT = 700.0
+
+
+def checked_bytes(predictor: Predictor, n_threads: int) -> bytes:
+    model = predictor.model
+    if (size := estimated_bytes(model)) > MOST_BYTES:
+        raise ValueError(
+            f"As ONNX this model would take about {size / 1e9:.1f} GB, and the format's limit is "
+            f"{MOST_BYTES / 1e9:.1f} GB. Fit fewer or smaller trees: see n_estimators, "
+            "max_leaf_nodes and min_samples_leaf."
+        )
+    try:
+        contents: bytes = build(model).SerializeToString()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"ONNX holds text as UTF-8, which {error.object!r:.80} cannot be written in. Correct "
+            "that name, level or label and fit again."
+        ) from None
+    check(contents, predictor, n_threads)
+    return contents
+
+
+def estimated_bytes(model: Model) -> int:
+    """A little above the file's size, if the model is large."""
+    size = 0
+    for member in model.members:
+        trees = member.trees
+        size += 42 * len(trees.value_row) + 8 * (len(trees.set_levels) + len(trees.set_start))
+        size += trees.values.nbytes if trees.values.shape[1] > 1 else 0
+        size += sum(f.lookup.nbytes for f in member.features if f.lookup is not None)
+    for column in model.schema.columns:
+        size += sum(len(str(level).encode(errors="replace")) + 8 for level in column.levels)
+    return size
+
+
+def build(model: Model) -> onnx.ModelProto:
+    proto = onnx.ModelProto(ir_version=10, producer_name="woodlot", producer_version=__version__)
+    proto.opset_import.add(domain="", version=21)
+    proto.opset_import.add(domain="ai.onnx.ml", version=5)
+    columns, names = model.schema.columns, _input_names(model.schema)
+    wanted = ["prediction"] if model.classes is None else ["prediction", "probabilities"]
+    outputs = [_unlike(name, names.values()) for name in wanted]
+    _warn_of_departures(columns, names, dict(zip(wanted, outputs, strict=True)))
+
+    graph = Graph(proto.graph, model.family, frozenset(names.values()))
+    inputs = {j: Input(graph, columns[j], name) for j, name in names.items()}
+    scores = raw_scores(graph, inputs, model)
+    if model.classes is None:
+        if model.link == "exp":
+            scores = graph.op(
+                "Exp", graph.op("Clip", scores, -_LONGEST_EXPONENT, _LONGEST_EXPONENT)
+            )
+        graph.output(graph.op("Squeeze", scores, [1]), np.float64, ["rows"], outputs[0])
+        return proto
+
+    labels = plain_labels(model.classes)
+    proto.metadata_props.add(key="classes", value=json.dumps(labels.tolist()))
+    if model.link == "logistic":
+        scores *= [0.0, 1.0]
+    likeliest = graph.op("ArgMax", scores, axis=1, keepdims=0)
+    graph.output(graph.constant(labels).take(likeliest), labels.dtype, ["rows"], outputs[0])
+    graph.output(_probabilities(scores, model), np.float64, ["rows", len(labels)], outputs[1])
+    return proto
+
+
+def _probabilities(scores: Value, model: Model) -> Value:
+    if model.link == "identity":
+        return scores
+    return scores.graph.op("Softmax", scores * 2.0 if model.link == "softmax_of_twice" else scores)
+
+
+def _input_names(schema: Schema) -> dict[int, str]:
+    """By the column's position. If all are ignored, the first is there to count the rows."""
+    positions = [feature.column for feature in plain_features(schema)]
+    return {j: schema.names[j] or _unlike("_", schema.names) for j in positions}
+
+
+def _unlike(name: str, taken: Collection[object]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _warn_of_departures(
+    columns: tuple[Column, ...], inputs: dict[int, str], outputs: dict[str, str]
+) -> None:
+    notes = [
+        f"A column is called {wanted!r}, so the ONNX output of that name is called {name!r}."
+        for wanted, name in outputs.items()
+        if name != wanted
+    ]
+    for j, name in inputs.items():
+        if name != columns[j].name:
+            notes.append(f"ONNX has no empty names, so the column without one is called {name!r}.")
+        if "" in columns[j].levels:
+            notes.append(
+                f"The empty text is a level of column {name!r}, so in ONNX it cannot stand for a "
+                f"gap there. For a gap, pass any text that is not a level, such as "
+                f"{_unlike('<gap>', columns[j].levels)!r}."
+            )
+    for note in notes:
+        warnings.warn(note, stacklevel=5)
+
+
+def check(contents: bytes, predictor: Predictor, n_threads: int) -> None:
+    model, options = predictor.model, onnxruntime.SessionOptions()
+    options.intra_op_num_threads = n_threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"])
+    trial = Trial(f"onnxruntime {onnxruntime.__version__}", predictor, n_threads)
+    columns, names = model.schema.columns, _input_names(model.schema)
+    texts = {j: _texts(columns[j]) for j in names}
+    parts = [
+        session.run(None, {n: _as_input(columns[j], rows[j], texts[j]) for j, n in names.items()})
+        for rows in trial.batches()
+    ]
+    outputs = [np.concatenate(part) for part in zip(*parts, strict=True)]
+    if model.classes is None:
+        trial.require_close(outputs[0], trial.answers[:, 0])
+        return
+    trial.require_close(outputs[1], trial.answers)
+    chosen = trial.scores[:, 0] > 0 if model.link == "logistic" else trial.scores.argmax(axis=1)
+    labels = plain_labels(model.classes).take(chosen)
+    agrees = outputs[0] == labels
+    if model.members[0].trees.values.shape[1] == 1:
+        # onnxruntime adds such leaves in an order of its own, which may tip a tie.
+        agrees |= (trial.answers > trial.answers.max(axis=1)[:, None] - ROUNDING).sum(axis=1) > 1
+    trial.require(agrees, outputs[0], labels)
+
+
+def _texts(column: Column) -> NDArray[np.object_]:
+    """By candidate: the levels' texts, and at the end an unseen one and a gap."""
+    unseen = _unlike("<unseen>", column.levels)
+    return np.array(
+        [*map(str, column.levels), unseen, unseen if "" in column.levels else ""], object
+    )
+
+
+def _as_input(column: Column, values: Floats, texts: NDArray[np.object_]) -> NDArray[Any]:
+    if input_type(column) is object:
+        return texts[values.astype(np.intp), None]
+    if input_type(column) is np.int64:
+        return np.where(np.isnan(values), NO_TIME, values).astype(np.int64)[:, None]
+    return values[:, None]

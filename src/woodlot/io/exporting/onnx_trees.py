@@ -1,0 +1,160 @@
+"""A model's trees as ONNX operators, from the features to the raw scores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx.numpy_helper import from_array
+
+from woodlot.io.exporting.onnx_graph import Graph, Value
+from woodlot.io.exporting.onnx_inputs import FIRST_CODE, Input
+from woodlot.model.ensemble import Member, Model
+from woodlot.model.trees import Trees
+
+_AT_MOST, _MEMBER_OF = 0, 6
+_TREES_AT_ONCE = 16
+
+
+def raw_scores(graph: Graph, inputs: Mapping[int, Input], model: Model) -> Value:
+    """A row for each row, a column for each output."""
+    first = model.members[0]
+    n_trees = len(first.trees)
+    if model.combine in ("median", "weighted_median"):
+        values = first.trees.values[first.trees.value_row, 0]
+        by_tree = _ensemble(graph, inputs, first, values, np.arange(n_trees), n_trees)
+        if model.combine == "median":
+            return _median(by_tree, n_trees)
+        return _weighted_median(by_tree, first.trees.weight)
+    sum_of = _sum_of_numbers if first.trees.values.shape[1] == 1 else _sum_of_vectors
+    total = reduce(add, (sum_of(graph, inputs, member) for member in model.members))
+    scores = total / float(len(model.members))
+    return scores / float(n_trees) if model.combine == "mean" else scores
+
+
+def _sum_of_numbers(graph: Graph, inputs: Mapping[int, Input], member: Member) -> Value:
+    trees = member.trees
+    steps = trees.weight[_tree_of_leaf(trees)] * trees.values[trees.value_row, 0]
+    return _ensemble(graph, inputs, member, steps, trees.output, len(member.base)) + member.base
+
+
+def _sum_of_vectors(graph: Graph, inputs: Mapping[int, Input], member: Member) -> Value:
+    """An ONNX leaf holds one number, so each names a row of a table.
+
+    The rows are added in the core's own order, so that a tied vote stays tied. That is done for a
+    few trees at a time, so that memory does not grow as rows × trees × classes.
+    """
+    trees, width = member.trees, len(member.base)
+    pairs = _tree_of_leaf(trees) * len(trees.values) + trees.value_row
+    pairs, row_of_leaf = np.unique(pairs, return_inverse=True)
+    tree, row = np.divmod(pairs, len(trees.values))
+    # The last group is filled up with outputs that no tree adds to. They name row 0, of zeros.
+    table = graph.constant(
+        np.r_[np.zeros((1, width)), trees.weight[tree, None] * trees.values[row]]
+    )
+    size = min(_TREES_AT_ONCE, len(trees))
+    n_groups = -(-len(trees) // size)
+    targets = np.arange(len(trees))
+    rows = _ensemble(graph, inputs, member, row_of_leaf + 1.0, targets, n_groups * size)
+    groups = graph.op("Reshape", rows.cast(np.int32), [0, n_groups, size])
+
+    body = graph.inner()
+    so_far, group = body.input(np.float64, ["rows", 1, width]), body.input(np.int32, ["rows", size])
+    terms = body.op("Concat", so_far, body.op("Gather", table, group), axis=1)
+    body.output(body.op("CumSum", terms, 1).take([size], axis=1), np.float64, ["rows", 1, width])
+
+    shape = graph.op("Concat", graph.op("Shape", rows, end=1), [1, width], axis=0)
+    start = graph.op("Expand", member.base, shape)
+    total = graph.op("Scan", start, groups, body=body.proto, num_scan_inputs=1, scan_input_axes=[1])
+    return graph.op("Squeeze", total, [1])
+
+
+def _median(values: Value, n_trees: int) -> Value:
+    ordered, _ = values.graph.op_with_outputs(2, "TopK", values, [n_trees], largest=0)
+    if n_trees % 2:
+        return ordered.take([n_trees // 2], axis=1)
+    return (ordered.take([n_trees // 2 - 1], axis=1) + ordered.take([n_trees // 2], axis=1)) / 2.0
+
+
+def _weighted_median(values: Value, weights: NDArray[np.float64]) -> Value:
+    graph = values.graph
+    ordered, order = graph.op_with_outputs(2, "TopK", values, [len(weights)], largest=0)
+    so_far = graph.op("CumSum", graph.constant(weights).take(order), 1)
+    is_past_half = graph.op("GreaterOrEqual", so_far, so_far.take([-1], axis=1) / 2.0)
+    middle = graph.op("ArgMax", is_past_half.cast(np.int32), axis=1)
+    return graph.op("GatherElements", ordered, middle, axis=1)
+
+
+def _ensemble(
+    graph: Graph,
+    inputs: Mapping[int, Input],
+    member: Member,
+    leaf_weights: NDArray[np.float64],
+    tree_targets: NDArray[Any],
+    n_targets: int,
+) -> Value:
+    """Each tree adds the weight of the leaf that a row reaches to the tree's own target."""
+    trees, n_splits = member.trees, np.diff(member.trees.split_start)
+    used, feature_ids = np.unique(trees.feature, return_inverse=True)
+    features = [member.features[k] for k in used.tolist() or [0]]
+    matrix = graph.op("Concat", *(inputs[f.column].feature(f) for f in features), axis=1)
+
+    tree = np.repeat(np.arange(len(trees)), n_splits)[:, None]
+    children, is_set = trees.children.reshape(-1, 2), member.is_category[trees.feature]
+    # The true branch comes first. A set's is that of its levels, which go away from the gaps.
+    children = np.where((is_set & (trees.gap_left != 0))[:, None], children[:, ::-1], children)
+    is_leaf = children < 0
+    ids = np.where(is_leaf, ~children + trees.first_leaf[tree], children + trees.split_start[tree])
+
+    # onnxruntime reads the wrong leaf for a tree without a split, so such a tree gets a split
+    # between its leaf and a copy. Those come after all the others.
+    bare = np.flatnonzero(n_splits == 0)
+    roots, extra = trees.split_start[:-1].copy(), np.arange(len(bare))
+    roots[bare] = len(children) + extra
+    ids = np.r_[ids, np.c_[trees.first_leaf[bare], len(leaf_weights) + extra]]
+    is_leaf = np.r_[is_leaf, np.ones((len(bare), 2), bool)]
+
+    def padded(by_split: NDArray[Any]) -> NDArray[Any]:
+        return np.pad(by_split, (0, len(bare)))
+
+    sets = {"membership_values": from_array(_sets(trees, is_set))} if is_set.any() else {}
+    return graph.op(
+        "TreeEnsemble",
+        matrix,
+        n_targets=n_targets,
+        tree_roots=roots,
+        nodes_featureids=padded(feature_ids),
+        nodes_modes=from_array(np.where(padded(is_set), _MEMBER_OF, _AT_MOST).astype(np.uint8)),
+        nodes_splits=from_array(padded(np.where(is_set, 0.0, trees.threshold))),
+        nodes_missing_value_tracks_true=padded(np.where(is_set, 0, trees.gap_left)),
+        nodes_truenodeids=ids[:, 0],
+        nodes_trueleafs=is_leaf[:, 0],
+        nodes_falsenodeids=ids[:, 1],
+        nodes_falseleafs=is_leaf[:, 1],
+        leaf_weights=from_array(np.r_[leaf_weights, leaf_weights[trees.first_leaf[bare]]]),
+        leaf_targetids=tree_targets[np.r_[_tree_of_leaf(trees), bare]],
+        **sets,
+    )
+
+
+def _sets(trees: Trees, is_set: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The splits' sets one after another, each followed by NaN."""
+    numbers = trees.threshold[is_set].astype(np.int64)
+    starts, sizes = trees.set_start[numbers], np.diff(trees.set_start)[numbers]
+    # An empty set does not load, so it holds a code that no row has.
+    room = np.maximum(sizes, 1) + 1
+    ends = np.cumsum(room)
+    values = np.full(ends[-1], FIRST_CODE - 2)
+    values[ends - 1] = np.nan
+    within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    codes = trees.set_levels[np.repeat(starts, sizes) + within]
+    values[np.repeat(ends - room, sizes) + within] = codes + FIRST_CODE
+    return values
+
+
+def _tree_of_leaf(trees: Trees) -> NDArray[np.int64]:
+    return np.repeat(np.arange(len(trees)), np.diff(trees.split_start) + 1)

@@ -1,0 +1,112 @@
+"""Rows made to reach a model's splits, however deep, and to fall just on either side of each."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.io.exporting.candidates import Floats, candidates, goes_right, read
+from woodlot.model.ensemble import Member, Model
+from woodlot.model.trees import Trees
+
+Route = tuple[int, list[tuple[int, bool]]]
+"""A split, and those above it from the root down, each with whether the way to it is right."""
+Choices = NDArray[np.intp]
+"""Positions among a column's candidates, ascending. The gap's is 0."""
+
+_MOST_SPLITS = 4096
+_MOST_CELLS = 1 << 25
+_N_FREE_ROWS = 512
+_SHARE_OF_GAPS = 0.1
+
+
+def probe_rows(model: Model) -> list[Floats]:
+    """Each column's values, drawn from its `candidates`. A large model's splits are sampled."""
+    rng, columns = np.random.default_rng(0), model.schema.columns
+    n_splits = int(np.clip(_MOST_CELLS // (3 * len(columns)), 64, _MOST_SPLITS))
+    share = max(1, n_splits // len(model.members))
+    routes = [list(_routes(member.trees, share, rng)) for member in model.members]
+    thresholds = _thresholds(model.members, routes)
+    pools = [candidates(column, thresholds[j], rng) for j, column in enumerate(columns)]
+
+    aimed: list[dict[int, int]] = []
+    for member, own in zip(model.members, routes, strict=True):
+        readings = {}
+        for k in np.unique(member.trees.feature).tolist():
+            feature = member.features[k]
+            readings[k] = read(feature, columns[feature.column], pools[feature.column])
+        for route in own:
+            aimed += _aim(member, route, readings, rng)
+
+    # The cells that no route fixes go through the candidates in turn. The last row is all gaps.
+    n_rows, rows = len(aimed) + _N_FREE_ROWS, []
+    for pool in pools:
+        values = np.resize(rng.permutation(pool), n_rows)
+        values[rng.random(n_rows) < _SHARE_OF_GAPS] = values[-1] = pool[0]
+        rows.append(values)
+    for i, cells in enumerate(aimed):
+        for j, choice in cells.items():
+            rows[j][i] = pools[j][choice]
+    return rows
+
+
+def _routes(trees: Trees, most: int, rng: np.random.Generator) -> Iterator[Route]:
+    n_splits = len(trees.feature)
+    children = trees.children.reshape(-1)
+    roots = np.repeat(trees.split_start[:-1], 2 * np.diff(trees.split_start))
+    branches = np.flatnonzero(children >= 0)
+    branch_above = np.full(n_splits, -1)
+    branch_above[(children + roots)[branches]] = branches
+    for split in rng.choice(n_splits, min(most, n_splits), replace=False).tolist():
+        above, branch = [], int(branch_above[split])
+        while branch >= 0:
+            above.append((branch // 2, branch % 2 == 1))
+            branch = int(branch_above[branch // 2])
+        yield split, above[::-1]
+
+
+def _thresholds(
+    members: Sequence[Member], routes: Sequence[Sequence[Route]]
+) -> Mapping[int, dict[str, Floats]]:
+    """Those on the routes, by column and reading."""
+    found = defaultdict(set)
+    for member, own in zip(members, routes, strict=True):
+        for split in {s for end, above in own for s in (end, *dict(above))}:
+            feature = member.features[member.trees.feature[split]]
+            found[feature.column, feature.reading].add(member.trees.threshold[split])
+    by_column: dict[int, dict[str, Floats]] = defaultdict(dict)
+    for (column, reading), values in found.items():
+        by_column[column][reading] = np.array(sorted(values))
+    return by_column
+
+
+def _aim(
+    member: Member, route: Route, readings: Mapping[int, Floats], rng: np.random.Generator
+) -> list[dict[int, int]]:
+    """Rows that follow the route, and differ only in the column of the split at its end."""
+    allowed: dict[int, Choices] = {}
+
+    def meet(split: int) -> tuple[int, Choices, Floats, NDArray[np.bool_]]:
+        k = int(member.trees.feature[split])
+        column = member.features[k].column
+        choices = allowed[column] if column in allowed else np.arange(len(readings[k]))
+        seen = readings[k][choices]
+        return column, choices, seen, goes_right(member, split, seen)
+
+    end, above = route
+    for split, way in above:
+        column, choices, _, is_right = meet(split)
+        allowed[column] = choices[is_right == way]
+        if not len(allowed[column]):
+            return []
+    column, choices, seen, is_right = meet(end)
+    picks = {0} if choices[0] == 0 else set()
+    is_present = (choices > 0) & ~np.isnan(seen)
+    for side, nearest in ((~is_right, np.argmax), (is_right, np.argmin)):
+        if (side := side & is_present).any():
+            picks.add(int(choices[side][nearest(seen[side])]))
+    others = {j: int(own[int(rng.random() * len(own))]) for j, own in allowed.items()}
+    return [others | {column: pick} for pick in sorted(picks)]

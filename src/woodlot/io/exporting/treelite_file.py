@@ -1,0 +1,214 @@
+"""A model as a Treelite checkpoint, and its trial in Treelite's own predictor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import treelite
+from numpy.typing import NDArray
+from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
+
+from woodlot.data.column import Column
+from woodlot.engine.predictor import Predictor
+from woodlot.io.exporting.candidates import GAP, Floats, goes_right, read
+from woodlot.io.exporting.spelling import plain_labels
+from woodlot.io.exporting.trial import Trial
+from woodlot.model.ensemble import Member, Model
+
+_LEAF, _ON_NUMBER, _ON_SET = 0, 1, 2
+_AT_MOST = 3
+_LARGEST_LEVEL = 2**31 - 1
+_SOFTMAX_ROUNDING = 1e-6
+"""Treelite's softmax is in float32."""
+_POSTPROCESSORS = {
+    "identity": "identity",
+    "exp": "exponential",
+    "logistic": "sigmoid",
+    "softmax": "softmax",
+    "softmax_of_twice": "softmax",
+}
+
+
+def checked_bytes(predictor: Predictor, n_threads: int) -> bytes:
+    if reason := _obstacle(predictor.model):
+        raise ValueError(f"Treelite cannot express this model: {reason}. Export it as .onnx.")
+    contents: bytes = build(predictor.model).serialize_bytes()
+    check(contents, predictor, n_threads)
+    return contents
+
+
+def _obstacle(model: Model) -> str | None:
+    if model.combine not in ("sum", "mean"):
+        combine = model.combine.replace("_", " ")
+        return f"it only adds or averages trees, and the model takes their {combine}"
+    for member in model.members:
+        for k in np.unique(member.trees.feature):
+            feature = member.features[k]
+            column = model.schema.columns[feature.column]
+            if feature.reading not in ("number", "level", "lookup"):
+                return f"it has no calendar, and the trees split on {feature.name(model.schema)!r}"
+            for level in column.levels:
+                if not _is_a_category(level):
+                    return (
+                        f"its categories are whole numbers from 0 to {_LARGEST_LEVEL:,}, and "
+                        f"column {column.name!r} has the level {level!r:.60}"
+                    )
+    return None
+
+
+def _is_a_category(level: object) -> bool:
+    return isinstance(level, int) and 0 <= level <= _LARGEST_LEVEL
+
+
+def build(model: Model) -> treelite.Model:
+    """Treelite's builder takes a node at a time, so it makes bare trees that are then filled."""
+    built = _bare_model(model)
+    factor = _score_factor(model) / len(model.members)
+    for m, member in enumerate(model.members):
+        trees, sets = member.trees, _Sets(member, model)
+        column_of = np.array([feature.column for feature in member.features], np.int32)
+        for tree in range(len(trees)):
+            rows = trees.value_row[trees.leaves_of(tree)]
+            values = trees.weight[tree] * trees.values[rows] * factor
+            fields = _split_fields(member, tree, column_of, sets) | _leaf_fields(values)
+            accessor = built.get_tree_accessor(m * len(trees) + tree)
+            for name, field in fields.items():
+                accessor.set_field(name, field)
+    return built
+
+
+def _score_factor(model: Model) -> float:
+    return 2.0 if model.link == "softmax_of_twice" else 1.0
+
+
+def _bare_model(model: Model) -> treelite.Model:
+    width = model.members[0].trees.values.shape[1]
+    outputs = np.concatenate([member.trees.output for member in model.members]).tolist()
+    base = np.mean([member.base for member in model.members], axis=0) * _score_factor(model)
+    attributes: dict[str, Any] = {"columns": model.schema.names}
+    task = "kRegressor"
+    if model.classes is not None:
+        task = "kBinaryClf" if model.n_outputs == 1 else "kMultiClf"
+        attributes["classes"] = plain_labels(model.classes).tolist()
+    is_shares = task == "kMultiClf" and model.link == "identity"
+    builder = ModelBuilder(
+        threshold_type="float64",
+        leaf_output_type="float64",
+        metadata=Metadata(
+            num_feature=len(model.schema.columns),
+            task_type=task,
+            average_tree_output=model.combine == "mean",
+            num_target=1,
+            num_class=[model.n_outputs],
+            leaf_vector_shape=(1, width),
+        ),
+        tree_annotation=TreeAnnotation(
+            len(outputs), [0] * len(outputs), outputs if width == 1 else [-1] * len(outputs)
+        ),
+        postprocessor=PostProcessorFunc(
+            "identity_multiclass" if is_shares else _POSTPROCESSORS[model.link]
+        ),
+        base_scores=base.tolist(),
+        attributes=attributes,
+    )
+    for _ in outputs:
+        builder.start_tree()
+        builder.start_node(0)
+        builder.leaf(0.0 if width == 1 else [0.0] * width)
+        builder.end_node()
+        builder.end_tree()
+    return builder.commit()
+
+
+class _Sets:
+    """Any split on a category, or on a lookup of one, as the levels that go away from its gaps."""
+
+    def __init__(self, member: Member, model: Model) -> None:
+        self._member = member
+        self._levels: dict[int, tuple[NDArray[np.uint32], Floats]] = {}
+        self.is_needed = np.array([feature.reading != "number" for feature in member.features])
+        for k in np.intersect1d(member.trees.feature, np.flatnonzero(self.is_needed)).tolist():
+            feature = member.features[k]
+            column = model.schema.columns[feature.column]
+            readings = read(feature, column, np.arange(GAP, len(column.levels), dtype=float))
+            self._levels[k] = np.array(column.levels, np.uint32), readings
+
+    def of(self, split: int) -> tuple[NDArray[np.uint32], bool]:
+        """The levels, and whether they go right."""
+        levels, readings = self._levels[int(self._member.trees.feature[split])]
+        is_right = goes_right(self._member, split, readings)
+        return np.sort(levels[is_right[1:] != is_right[0]]), not is_right[0]
+
+
+def _split_fields(
+    member: Member, tree: int, column_of: NDArray[np.int32], sets: _Sets
+) -> dict[str, NDArray[Any]]:
+    """The nodes are the tree's splits and then its leaves."""
+    trees, own = member.trees, member.trees.splits_of(tree)
+    n_splits, is_set = own.stop - own.start, sets.is_needed[trees.feature[own]]
+    children = trees.children.reshape(-1, 2)[own]
+    children = np.where(children < 0, n_splits + ~children, children)
+
+    def by_node(by_split: Any, for_leaves: int, dtype: type) -> NDArray[Any]:
+        return np.concatenate([by_split, np.full(n_splits + 1, for_leaves)]).astype(dtype)
+
+    gap_left, sizes = trees.gap_left[own].copy(), np.zeros(2 * n_splits + 1, np.uint64)
+    listed = [np.empty(0, np.uint32)]
+    for split in np.flatnonzero(is_set):
+        levels, gap_left[split] = sets.of(own.start + split)
+        sizes[split] = len(levels)
+        listed.append(levels)
+    return {
+        "num_nodes": np.array([2 * n_splits + 1], np.int32),
+        "has_categorical_split": np.array([is_set.any()], np.uint8),
+        "node_type": by_node(np.where(is_set, _ON_SET, _ON_NUMBER), _LEAF, np.int8),
+        "cleft": by_node(children[:, 0], -1, np.int32),
+        "cright": by_node(children[:, 1], -1, np.int32),
+        "split_index": by_node(column_of[trees.feature[own]], -1, np.int32),
+        "default_left": by_node(gap_left, 0, np.uint8),
+        "threshold": by_node(np.where(is_set, 0.0, trees.threshold[own]), 0, np.float64),
+        "cmp": by_node(np.where(is_set, 0, _AT_MOST), 0, np.int8),
+        "category_list_right_child": by_node(is_set & gap_left, 0, np.uint8),
+        "category_list": np.concatenate(listed),
+        "category_list_begin": np.cumsum(sizes) - sizes,
+        "category_list_end": np.cumsum(sizes),
+    }
+
+
+def _leaf_fields(values: Floats) -> dict[str, NDArray[Any]]:
+    n_leaves, width = values.shape
+    numbers, sizes = np.zeros(2 * n_leaves - 1), np.zeros(2 * n_leaves - 1, np.uint64)
+    if width == 1:
+        numbers[-n_leaves:] = values[:, 0]
+    else:
+        sizes[-n_leaves:] = width
+    return {
+        "leaf_value": numbers,
+        "leaf_vector": values.reshape(-1) if width > 1 else np.empty(0),
+        "leaf_vector_begin": np.cumsum(sizes) - sizes,
+        "leaf_vector_end": np.cumsum(sizes),
+    }
+
+
+def check(contents: bytes, predictor: Predictor, n_threads: int) -> None:
+    model, loaded = predictor.model, treelite.Model.deserialize_bytes(contents)
+    trial = Trial(f"Treelite {treelite.__version__}", predictor, n_threads)
+    levels = [_as_numbers(column) for column in model.schema.columns]
+    scores, answers = [], []
+    for rows in trial.batches():
+        pairs = zip(levels, rows, strict=True)
+        matrix = np.column_stack([x if own is None else own[x.astype(np.intp)] for own, x in pairs])
+        scores.append(treelite.gtil.predict(loaded, matrix, nthread=1, pred_margin=True)[:, 0])
+        answers.append(treelite.gtil.predict(loaded, matrix, nthread=1)[:, 0])
+    trial.require_close(np.concatenate(scores), trial.scores * _score_factor(model))
+    ours = trial.answers[:, 1:] if model.link == "logistic" else trial.answers
+    trial.require_close(np.concatenate(answers), ours, _SOFTMAX_ROUNDING)
+
+
+def _as_numbers(column: Column) -> Floats | None:
+    """By candidate: a category's levels, and at the end an unseen one and a gap."""
+    if column.kind != "category":
+        return None
+    levels = [int(level) if _is_a_category(level) else -1 for level in column.levels]
+    return np.array([*levels, max(levels, default=0) + 1, np.nan])
