@@ -34,8 +34,8 @@ def export(model: Estimator, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(model, Estimator):
         raise TypeError(
-            f"export takes a fitted Woodlot estimator, not a {type(model).__name__}. From a search "
-            "or a pipeline, pass the estimator inside it."
+            f"model must be a fitted Woodlot estimator, not {type(model).__name__}. For a "
+            "search, pass its best_estimator_; for a pipeline, its last step."
         )
     predictor, suffix = model._predictor_in_use, Path(path).suffix.lower()
     if suffix == ".onnx":

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -16,6 +15,7 @@ from woodlot import __version__
 from woodlot.data.column import Column
 from woodlot.data.features import plain_features
 from woodlot.data.schema import Schema
+from woodlot.data.warning import warn
 from woodlot.engine.predictor import Predictor
 from woodlot.io.exporting.candidates import Floats
 from woodlot.io.exporting.onnx_graph import Graph, Value
@@ -73,7 +73,11 @@ def build(model: Model) -> onnx.ModelProto:
     columns, names = model.schema.columns, _input_names(model.schema)
     wanted = ["prediction"] if model.classes is None else ["prediction", "probabilities"]
     outputs = [_unlike(name, names.values()) for name in wanted]
-    _warn_of_departures(columns, names, dict(zip(wanted, outputs, strict=True)))
+    for usual, name in zip(wanted, outputs, strict=True):
+        if name != usual:
+            warn(f"A column is called {usual!r}, so the ONNX output of that name is {name!r}.")
+    if any(name != columns[j].name for j, name in names.items()):
+        warn(f"ONNX has no empty names, so the column without one is {_nameless(model.schema)!r}.")
 
     graph = Graph(proto.graph, model.family, frozenset(names.values()))
     inputs = {j: Input(graph, columns[j], name) for j, name in names.items()}
@@ -105,7 +109,11 @@ def _probabilities(scores: Value, model: Model) -> Value:
 def _input_names(schema: Schema) -> dict[int, str]:
     """By the column's position. If all are ignored, the first is there to count the rows."""
     positions = [feature.column for feature in plain_features(schema)]
-    return {j: schema.names[j] or _unlike("_", schema.names) for j in positions}
+    return {j: schema.names[j] or _nameless(schema) for j in positions}
+
+
+def _nameless(schema: Schema) -> str:
+    return _unlike("_", schema.names)
 
 
 def _unlike(name: str, taken: Collection[object]) -> str:
@@ -114,33 +122,19 @@ def _unlike(name: str, taken: Collection[object]) -> str:
     return name
 
 
-def _warn_of_departures(
-    columns: tuple[Column, ...], inputs: dict[int, str], outputs: dict[str, str]
-) -> None:
-    notes = [
-        f"A column is called {wanted!r}, so the ONNX output of that name is called {name!r}."
-        for wanted, name in outputs.items()
-        if name != wanted
-    ]
-    for j, name in inputs.items():
-        if name != columns[j].name:
-            notes.append(f"ONNX has no empty names, so the column without one is called {name!r}.")
-        if "" in columns[j].levels:
-            notes.append(
-                f"The empty text is a level of column {name!r}, so in ONNX it cannot stand for a "
-                f"gap there. For a gap, pass any text that is not a level, such as "
-                f"{_unlike('<gap>', columns[j].levels)!r}."
-            )
-    for note in notes:
-        warnings.warn(note, stacklevel=5)
-
-
 def check(contents: bytes, predictor: Predictor, n_threads: int) -> None:
     model, options = predictor.model, onnxruntime.SessionOptions()
     options.intra_op_num_threads = n_threads
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"])
-    trial = Trial(f"onnxruntime {onnxruntime.__version__}", predictor, n_threads)
+    runtime = f"onnxruntime {onnxruntime.__version__}"
+    try:
+        session = onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Its errors have no narrower base in common.
+        raise ValueError(
+            f"The export failed its check, so nothing was written: {runtime} cannot open it. A "
+            f"newer version may. It says: {error!s:.300}"
+        ) from error
+    trial = Trial(runtime, predictor, n_threads)
     columns, names = model.schema.columns, _input_names(model.schema)
     texts = {j: _texts(columns[j]) for j in names}
     parts = [
@@ -163,10 +157,7 @@ def check(contents: bytes, predictor: Predictor, n_threads: int) -> None:
 
 def _texts(column: Column) -> NDArray[np.object_]:
     """By candidate: the levels' texts, and at the end an unseen one and a gap."""
-    unseen = _unlike("<unseen>", column.levels)
-    return np.array(
-        [*map(str, column.levels), unseen, unseen if "" in column.levels else ""], object
-    )
+    return np.array([*map(str, column.levels), _unlike("<unseen>", column.levels), ""], object)
 
 
 def _as_input(column: Column, values: Floats, texts: NDArray[np.object_]) -> NDArray[Any]:

@@ -56,7 +56,7 @@ class Input:
 
     @cached_property
     def _code_plus_one(self) -> Value:
-        codes = {"": -1} | codes_by_text(self._column)
+        codes = codes_by_text(self._column) | {"": -1}
         values: NDArray[Any] = np.array(list(codes.values())) + 1
         keys = [text.encode() for text in codes]
         return self._graph.op(

@@ -93,7 +93,7 @@ def _ensemble(
     graph: Graph,
     inputs: Mapping[int, Input],
     member: Member,
-    leaf_weights: NDArray[np.float64],
+    leaf_weights: NDArray[Any],
     tree_targets: NDArray[Any],
     n_targets: int,
 ) -> Value:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from datetime import date, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.clock import array_microseconds, microseconds
+from woodlot.data.clock import microseconds
 from woodlot.data.column import MAX_CODES, Column, Level
 from woodlot.data.levels import LevelIndex
 
@@ -24,24 +24,28 @@ def codes_by_text(column: Column) -> dict[str, int]:
                 "ONNX cannot tell apart. Give the column one type and fit again."
             )
     index = LevelIndex(column)
-    others = (text for level in column.levels for text in _other_spellings(level))
-    return {text: code for text in others if (code := index.code(text)) >= 0} | codes
+    others = {
+        text: index.code(value) for level in column.levels for text, value in _other_forms(level)
+    }
+    return {text: code for text, code in others.items() if code >= 0} | codes
 
 
-def _other_spellings(level: Level) -> tuple[str, ...]:
+def _other_forms(level: Level) -> list[tuple[str, Level]]:
+    """Texts, each with the value that it stands for."""
     if isinstance(level, bool):
-        return str(level).lower(), str(level).upper(), str(int(level)), str(float(level))
+        texts = str(level).lower(), str(level).upper(), str(int(level)), str(float(level))
+        return [(text, level) for text in texts]
     if isinstance(level, float):
         # A level that came from float32 is written as 0.1, though it is 0.10000000149011612.
-        with np.errstate(over="ignore"):
-            return (str(np.float32(level)),)
-    return (f"{level}.0",) if isinstance(level, int) else ()
+        short = str(np.float32(level))
+        return [(short, float(short))]
+    return [(f"{level}.0", level)] if isinstance(level, int) else []
 
 
 def plain_labels(classes: NDArray[Any]) -> NDArray[Any]:
     """Booleans, int64 or float64 where they can be, and otherwise text. Times are microseconds."""
     if classes.dtype.kind in "Mm":
-        labels = array_microseconds(classes).astype(np.int64).tolist()
+        labels = classes.astype(f"{classes.dtype.kind}8[us]").astype(np.int64).tolist()
     else:
         labels = [_plain(label) for label in classes.tolist()]
     types = set(map(type, labels))
@@ -55,6 +59,9 @@ def plain_labels(classes: NDArray[Any]) -> NDArray[Any]:
 
 
 def _plain(label: Any) -> Any:
+    if isinstance(label, datetime):  # A float would round one that is centuries from 1970.
+        label -= datetime(1970, 1, 1, tzinfo=UTC if label.tzinfo else None)
+        return label // timedelta(microseconds=1)
     if isinstance(label, date | time | timedelta):
         return int(microseconds(label))
     if isinstance(label, bytes):

@@ -92,7 +92,7 @@ def _bare_model(model: Model) -> treelite.Model:
         task = "kBinaryClf" if model.n_outputs == 1 else "kMultiClf"
         attributes["classes"] = plain_labels(model.classes).tolist()
     is_shares = task == "kMultiClf" and model.link == "identity"
-    builder = ModelBuilder(
+    builder: Any = ModelBuilder(
         threshold_type="float64",
         leaf_output_type="float64",
         metadata=Metadata(

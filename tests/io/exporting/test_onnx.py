@@ -1,0 +1,283 @@
+"""onnxruntime gives Woodlot's answers on rows that neither the fit nor the export has seen."""
+
+import enum
+import json
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import woodlot
+from woodlot.data.features import Feature
+from woodlot.io.exporting import onnx_file
+from woodlot.io.exporting.onnx_graph import Graph
+from woodlot.io.exporting.onnx_inputs import Input
+
+TUNED = {"n_estimators": 6, "n_folds": 3, "max_leaf_nodes": 8}
+TEXTBOOK = {"preset": "textbook", "n_estimators": 6}
+SMALL = {"n_estimators": 5, "max_leaf_nodes": 30}
+MODELS = [
+    ("DecisionTree", "regression", {}),
+    ("DecisionTree", "multiclass", {}),
+    ("RandomForest", "regression", SMALL),
+    ("RandomForest", "regression", SMALL | {"aggregation": "median"}),
+    ("RandomForest", "regression", SMALL | {"aggregation": "median", "n_estimators": 4}),
+    ("RandomForest", "binary", SMALL),
+    ("RandomForest", "multiclass", {"n_estimators": 37, "max_depth": 3}),
+    ("RandomForest", "multiclass", SMALL | {"voting": "hard", "n_estimators": 4}),
+    ("AdaBoost", "regression", {"n_estimators": 10}),
+    ("AdaBoost", "binary", {"n_estimators": 20}),
+    ("AdaBoost", "multiclass", {"n_estimators": 20}),
+    *[
+        ("GradientBoosting", task, params)
+        for task in ("regression", "binary", "multiclass")
+        for params in (TUNED, TEXTBOOK)
+    ],
+    ("GradientBoosting", "regression", TUNED | {"loss": "poisson"}),
+    ("GradientBoosting", "regression", TEXTBOOK | {"loss": "quantile", "quantile": 0.8}),
+]
+
+
+def make(family, task, **params):
+    name = family + ("Regressor" if task == "regression" else "Classifier")
+    return getattr(woodlot, name)(n_jobs=1, **params)
+
+
+def with_member(model, **changes):
+    member = replace(model._model.members[0], **changes)
+    return model._adopt(replace(model._model, members=(member,)), model.params_)
+
+
+@pytest.mark.parametrize(("family", "task", "params"), MODELS)
+def test_every_kind_of_model(family, task, params, mixed, target_for, assert_agrees, run):
+    X, signal, new = mixed
+    model = make(family, task, **params).fit(X, target_for(task, signal))
+    session = assert_agrees(model, new)
+    for n_rows in (0, 1):
+        assert [len(output) for output in run(session, new[:n_rows])][-1] == n_rows
+
+
+def test_members_keep_their_own_lookups(mixed, assert_agrees):
+    X, signal, new = mixed
+    model = make("GradientBoosting", "regression", **TUNED, max_features=1.0).fit(X, signal)
+    used = [[m.features[k] for k in np.unique(m.trees.feature)] for m in model._model.members]
+    lookups = {f.lookup.tobytes() for own in used for f in own if f.label == "mean target"}
+    assert len(lookups) == 3
+    assert {"weekday", "hour"} <= {f.reading for own in used for f in own}
+    assert_agrees(model, new)
+
+
+def test_inputs_and_outputs_are_as_promised(mixed, session_of):
+    X, signal, _ = mixed
+    X = X.with_columns(identifier=pl.format("row {}", pl.int_range(pl.len())), nothing=None)
+    with pytest.warns(UserWarning, match="identifier"):
+        model = make("DecisionTree", "binary", max_depth=1).fit(X, np.where(signal > 4, "y", "n"))
+    session = session_of(model)
+    assert [(i.name, i.type[7:-1]) for i in session.get_inputs()] == [
+        ("size", "double"),
+        ("town", "string"),
+        ("colour", "string"),
+        ("flag", "double"),
+        ("when", "int64"),
+        ("clock", "int64"),
+        ("wait", "int64"),
+    ]
+    assert all(i.shape == ["rows", 1] for i in session.get_inputs())
+    assert [(o.name, o.shape) for o in session.get_outputs()] == [
+        ("prediction", ["rows"]),
+        ("probabilities", ["rows", 2]),
+    ]
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["n", "y"]
+
+
+def test_calendar_parts_are_those_of_the_calendar(mixed):
+    import onnx
+    import onnxruntime
+
+    column = make("DecisionTree", "regression").fit(*mixed[:2])._model.schema.columns[4]
+    proto = onnx.ModelProto(ir_version=10)
+    proto.opset_import.add(version=21)
+    graph = Graph(proto.graph, "calendar", ["when"])
+    given = Input(graph, column, "when")
+    for part in ("month", "day", "weekday", "day_of_year", "hour"):
+        graph.output(given.feature(Feature(0, part)), np.float64, ["rows", 1])
+    days = pl.Series(np.arange("1599-01-01", "2402-01-01", dtype="M8[D]"))
+    ticks = np.r_[days.dt.epoch("us").to_numpy() + 81_000_000_000, -(2**63), 2**62]
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+    parts = np.hstack(session.run(None, {"when": ticks[:, None]}))
+    wanted = days.dt.month(), days.dt.day(), days.dt.weekday(), days.dt.ordinal_day()
+    np.testing.assert_array_equal(parts[:-2, :4], np.column_stack(wanted))
+    assert (parts[:-2, 4] == 22.5).all()
+    assert np.isnan(parts[-2:]).all()
+
+
+def test_a_zone_makes_no_difference_to_an_instant(mixed, assert_agrees):
+    X, signal, new = mixed
+    zoned = pl.col("when").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Kolkata")
+    model = make("GradientBoosting", "regression", **TUNED).fit(X.select(zoned), signal)
+    assert_agrees(model, new.select(zoned))
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_trees_without_a_split_among_others(task, assert_agrees):
+    X = pl.DataFrame({"x": [0.0, 1.0, 2.0]})
+    model = make("RandomForest", task, n_estimators=30).fit(X, [0, 0, 1])
+    assert {0, 1} <= set(np.diff(model._model.members[0].trees.split_start))
+    assert_agrees(model, pl.DataFrame({"x": [None, -1.0, 1.2, 1.7, 9.0]}))
+
+
+@pytest.mark.parametrize("y", [[0, 0, 0, 0], [0, 1, 1, 1]])
+@pytest.mark.parametrize("task", ["regression", "binary"])
+@pytest.mark.parametrize("x", [1.0, "same", None])
+def test_a_model_without_any_split(x, task, y, assert_agrees):
+    X = pl.DataFrame({"x": [x] * 4})
+    assert_agrees(make("DecisionTree", task).fit(X, y), X)
+
+
+def test_infinite_thresholds_and_inputs(assert_agrees):
+    X = pl.DataFrame({"x": [-np.inf, -1.0, 1.0, np.inf, None]})
+    model = make("DecisionTree", "regression").fit(X, [1.0, 2.0, 3.0, 4.0, 50.0])
+    assert np.isinf(model._model.members[0].trees.threshold).any()
+    big = np.finfo(float).max
+    assert_agrees(model, pl.concat([X, pl.DataFrame({"x": [big, -big, 0.0, 5e-324]})]))
+
+
+def test_a_tied_vote_goes_to_the_first_class(mixed, target_for, session_of, run):
+    X, signal, new = mixed
+    model = make("RandomForest", "binary", n_estimators=2, voting="hard")
+    labels, shares = run(session_of(model.fit(X, target_for("binary", signal))), new)
+    assert set(labels[shares[:, 0] == 0.5]) == {0}
+
+
+def test_set_splits_in_a_chain_with_equal_leaves(assert_agrees):
+    """onnxruntime would merge these if it saw small codes."""
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({"c": [[*"abcdefg", None][i] for i in rng.integers(0, 8, 60)]})
+    y = rng.integers(0, 2, 60).astype(float)
+    model = make("RandomForest", "regression", n_estimators=20).fit(X, y)
+    trees = model._model.members[0].trees
+    assert_agrees(with_member(model, trees=replace(trees, values=trees.values.round())), X)
+
+
+def test_empty_sets(mixed, assert_agrees):
+    X, signal, new = mixed
+    model = make("DecisionTree", "regression", max_depth=4).fit(X.select("town"), signal)
+    trees = model._model.members[0].trees
+    set_start = trees.set_start.copy()
+    set_start[[1, 3, 4]] = set_start[[0, 2, 2]]
+    pairs = pairwise(set_start)
+    sets = [np.unique(trees.set_levels[start:end]) for start, end in pairs]
+    set_start = np.cumsum([0, *map(len, sets)])
+    emptied = replace(trees, set_start=set_start, set_levels=np.concatenate(sets))
+    assert_agrees(with_member(model, trees=emptied), new)
+
+
+@pytest.mark.parametrize(
+    ("levels", "spellings"),
+    [
+        ([7, -2, 10**12], [["7", "-2", "1000000000000"], ["7.0", "-2.0", "1000000000000.0"]]),
+        ([0.1, 2.0, np.inf], [["0.1", "2", "inf"], ["0.1", "2.0", "inf"]]),
+        (np.float32([0.1, 0.7]), [["0.1", "0.7"], ["0.10000000149011612", "0.699999988079071"]]),
+        ([True, False], [["True", "False"], ["true", "false"], ["TRUE", "FALSE"], ["1", "0"]]),
+        (["None", "nan", "a\0b", "a", "A"], [["None", "nan", "a\0b", "a", "A"]]),
+    ],
+)
+def test_levels_are_found_by_their_text(levels, spellings, session_of, run):
+    X, y = pl.DataFrame({"c": list(levels) * 3}), np.arange(1.0, len(levels) + 1)
+    model = make("DecisionTree", "regression", categorical_features=["c"]).fit(X, np.tile(y, 3))
+    session = session_of(model)
+    for texts in spellings:
+        np.testing.assert_array_equal(run(session, pl.DataFrame({"c": texts}))[0], y)
+
+
+def test_rare_levels_share_the_last_code(session_of, run):
+    levels = [f"{i:05}" for i in range(65_540)]
+    X = pl.DataFrame({"c": levels + levels[:2] + [None] * 5})
+    model = make("DecisionTree", "regression", max_depth=1)
+    model.fit(X, (X["c"] == "00000").fill_null(False).cast(float))
+    trees = model._model.members[0].trees
+    last = {"set_start": np.array([0, 1]), "set_levels": np.uint16([65_534])}
+    with_member(model, trees=replace(trees, **last))
+    new = pl.DataFrame({"c": ["65533", "65534", "65539", "unseen", None]})
+    answers = run(session_of(model), new)[0]
+    np.testing.assert_array_equal(answers, model.predict(new))
+    assert answers[1] == answers[2] != answers[0] == answers[3] == answers[4]
+
+
+def test_blank_text_is_a_gap_in_both(assert_agrees):
+    X = pl.DataFrame({"c": ["", " ", None, "a", "b"] * 3})
+    model = make("DecisionTree", "regression").fit(X, [1.0, 2.0, 3.0, 4.0, 5.0] * 3)
+    assert model.predict(X[:5]).tolist() == pytest.approx([2, 2, 2, 4, 5])
+    assert_agrees(model, X)
+
+
+def test_levels_with_the_same_text_are_refused(tmp_path):
+    X = pd.DataFrame({"c": pd.Categorical([1, "1", "b"] * 3)})
+    model = make("DecisionTree", "regression").fit(X, [1.0, 2.0, 3.0] * 3)
+    with pytest.raises(ValueError, match="Column 'c' has '1' as two levels"):
+        woodlot.export(model, tmp_path / "m.onnx")
+
+
+class Suit(enum.Enum):
+    CLUBS, HEARTS = 1, 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "wanted"),
+    [
+        (["né", "yes"], np.array(["né", "yes"], object)),
+        ([False, True], np.array([False, True])),
+        (np.int8([-3, 5]), np.array([-3, 5])),
+        (np.array([1, 2], object), np.array([1, 2])),
+        (np.float32([1, 2]), np.array([1.0, 2.0])),
+        (np.uint64([1, 2**64 - 1]), np.array(["1", str(2**64 - 1)], object)),
+        ([b"a", b"\xff"], np.array(["a", "\\xff"], object)),
+        ([date(1969, 12, 31), date(1970, 1, 2)], np.array([-86_400_000_000, 86_400_000_000])),
+        (np.array([1000, 2000], "M8[ns]"), np.array([1, 2])),
+        ([datetime(9999, 1, 1, 0, 0, 0, n) for n in (1, 3)], 253370764800000000 + np.array([1, 3])),
+        (np.array([2**60 + 1, 2**61 + 1], "M8[us]"), np.array([2**60 + 1, 2**61 + 1])),
+        ([timedelta(0), timedelta(seconds=1)], np.array([0, 1_000_000])),
+        ([Suit.CLUBS, Suit.HEARTS], np.array(["Suit.CLUBS", "Suit.HEARTS"], object)),
+    ],
+)
+def test_labels_of_any_type(labels, wanted, session_of, run):
+    X = pl.DataFrame({"x": [0.0, 1.0]})
+    predicted = run(session_of(make("DecisionTree", "binary").fit(X, labels)), X)[0]
+    np.testing.assert_array_equal(predicted, wanted, strict=True)
+
+
+def test_columns_may_have_the_names_of_the_graph(mixed, target_for, assert_agrees):
+    X, signal, new = mixed
+    names = ["prediction", "prediction_", "probabilities", "_0", "_1", "_30", "rows"]
+    names = dict(zip(X.columns, names, strict=True))
+    model = make("GradientBoosting", "multiclass", **TUNED)
+    model.fit(X.rename(names), target_for("multiclass", signal))
+    with pytest.warns(UserWarning, match="output of that name is"):
+        session = assert_agrees(model, new.rename(names))
+    assert [o.name for o in session.get_outputs()] == ["prediction__", "probabilities_"]
+
+
+def test_columns_without_names(session_of, run):
+    X, y = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0]]), [1.0, 2.0, 3.0]
+    model = make("DecisionTree", "regression")
+    assert run(session_of(model.fit(X, y)), pl.DataFrame(X, ["x0", "x1"]))[0].tolist() == y
+    with pytest.warns(UserWarning, match="the column without one is '__'"):
+        session = session_of(model.fit(pd.DataFrame(X, columns=["", "_"]), y))
+    assert run(session, pl.DataFrame(X, ["__", "_"]))[0].tolist() == y
+
+
+@pytest.mark.parametrize("task", ["regression", "multiclass"])
+def test_the_size_is_known_before_the_work(task, mixed, target_for, monkeypatch, tmp_path):
+    X, signal, _ = mixed
+    model = make("RandomForest", task, n_estimators=200).fit(X, target_for(task, signal))
+    size = onnx_file.build(model._model).ByteSize()
+    assert size <= onnx_file.estimated_bytes(model._model) <= 1.3 * size
+
+    monkeypatch.setattr(onnx_file, "MOST_BYTES", size - 1)
+    monkeypatch.delattr(onnx_file, "build")
+    with pytest.raises(ValueError, match="the format's limit"):
+        woodlot.export(model, tmp_path / "m.onnx")

@@ -1,0 +1,135 @@
+"""The check reaches deep splits, and refuses a file with one small fault."""
+
+import numpy as np
+import polars as pl
+import pytest
+from onnx import numpy_helper
+
+import woodlot
+from woodlot.data.table import Table
+from woodlot.io.exporting import onnx_file, probes, treelite_file
+from woodlot.io.exporting.candidates import encoded
+
+
+@pytest.fixture(scope="module")
+def deep():
+    """A chain of splits, whose end hardly any random row reaches."""
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame(np.eye(24) * rng.uniform(1, 2, 24))
+    model = woodlot.DecisionTreeRegressor(n_jobs=1).fit(X, rng.normal(size=24))
+    assert len(model._model.members[0].trees.feature) == 23
+    return model
+
+
+def attribute(proto, name):
+    return next(a for node in proto.graph.node for a in node.attribute if a.name == name)
+
+
+def edit(tensor, position, change):
+    values = numpy_helper.to_array(tensor).copy()
+    values[position] = change(values[position])
+    tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+
+
+def assert_caught(proto, model):
+    with pytest.raises(ValueError, match=r"onnxruntime .* differs from Woodlot on"):
+        onnx_file.check(proto.SerializeToString(), model._predictor, 1)
+
+
+@pytest.mark.parametrize("towards", [-np.inf, np.inf])
+def test_any_threshold_moved_by_the_least_step_is_caught(deep, towards):
+    for split in range(23):
+        proto = onnx_file.build(deep._model)
+        edit(attribute(proto, "nodes_splits").t, split, lambda x: np.nextafter(x, towards))
+        assert_caught(proto, deep)
+
+
+def test_any_gap_sent_the_wrong_way_is_caught(deep):
+    for split in range(23):
+        proto = onnx_file.build(deep._model)
+        attribute(proto, "nodes_missing_value_tracks_true").ints[split] ^= 1
+        assert_caught(proto, deep)
+
+
+def test_faults_in_the_encoding_are_caught(mixed):
+    X, signal, _ = mixed
+    model = woodlot.DecisionTreeRegressor(n_jobs=1).fit(X.select("colour"), signal)
+    proto = onnx_file.build(model._model)
+    attribute(proto, "keys_strings").strings[-1] = b"misspelt"
+    assert_caught(proto, model)
+
+    gap = model.predict(pl.DataFrame({"colour": [None]}))
+    levels = model._model.schema.columns[0].levels
+    code = np.flatnonzero(model.predict(pl.DataFrame({"colour": levels})) != gap)[0]
+    proto = onnx_file.build(model._model)
+    attribute(proto, "default_int64").i = code + 1
+    assert_caught(proto, model)
+
+
+def test_a_calendar_that_is_a_day_out_is_caught(mixed):
+    X, signal, _ = mixed
+    model = woodlot.GradientBoostingRegressor(n_estimators=5, n_jobs=1).fit(X[["when"]], signal)
+    proto = onnx_file.build(model._model)
+    constants = (t for t in proto.graph.initializer if not t.dims)
+    edit(next(t for t in constants if numpy_helper.to_array(t) == 719_468), (), lambda x: x + 1)
+    assert_caught(proto, model)
+
+
+def test_swapped_labels_are_caught_and_the_old_file_is_kept(mixed, monkeypatch, tmp_path):
+    X, signal, _ = mixed
+    model = woodlot.GradientBoostingClassifier(n_estimators=3, n_jobs=1)
+    proto = onnx_file.build(model.fit(X, np.where(signal > 4, "y", "n"))._model)
+    next(t for t in proto.graph.initializer if t.string_data).string_data.reverse()
+    monkeypatch.setattr(onnx_file, "build", lambda model: proto)
+    path = tmp_path / "m.onnx"
+    path.write_text("old")
+    with pytest.raises(ValueError, match="nothing was written"):
+        woodlot.export(model, path)
+    assert path.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_graph_that_does_not_load_is_refused(deep):
+    proto = onnx_file.build(deep._model)
+    proto.graph.node[0].op_type = "Unknown"
+    with pytest.raises(ValueError, match="cannot open it"):
+        onnx_file.check(proto.SerializeToString(), deep._predictor, 1)
+
+
+def test_a_fault_in_a_treelite_file_is_caught(deep, monkeypatch, tmp_path):
+    built = treelite_file.build(deep._model)
+    tree = built.get_tree_accessor(0)
+    thresholds = tree.get_field("threshold").copy()
+    thresholds[22] = np.nextafter(thresholds[22], np.inf)
+    tree.set_field("threshold", thresholds)
+    monkeypatch.setattr(treelite_file, "build", lambda model: built)
+    with pytest.raises(ValueError, match=r"Treelite .* differs from Woodlot on"):
+        woodlot.export(deep, tmp_path / "m.tl")
+    assert not list(tmp_path.iterdir())
+
+
+def share_of_leaves_reached(model):
+    rows = probes.probe_rows(model._model)
+    table = Table(tuple(map(encoded, model._model.schema.columns, rows)), len(rows[0]))
+    leaves = model._predictor.leaves(table, 1)
+    n_reached = sum(len(np.unique(of_tree)) for of_tree in leaves.T)
+    return n_reached / sum(len(member.trees.cover) for member in model._model.members)
+
+
+def test_the_rows_reach_every_leaf_of_a_forest(mixed):
+    model = woodlot.RandomForestRegressor(n_estimators=5, n_jobs=1).fit(*mixed[:2])
+    assert share_of_leaves_reached(model) == 1
+
+
+def test_the_rows_reach_the_leaves_below_several_readings_of_one_column(mixed):
+    X, signal, _ = mixed
+    model = woodlot.GradientBoostingRegressor(
+        n_estimators=5, n_folds=2, max_leaf_nodes=31, min_samples_leaf=5, n_jobs=1
+    )
+    assert share_of_leaves_reached(model.fit(X[["when"]], signal)) > 0.99
+
+
+def test_a_large_model_is_tried_on_few_rows(mixed, monkeypatch):
+    model = woodlot.RandomForestRegressor(n_estimators=20, n_jobs=1).fit(*mixed[:2])
+    monkeypatch.setattr(probes, "_MOST_SPLITS", 100)
+    assert 512 + 150 < len(probes.probe_rows(model._model)[0]) <= 512 + 300
