@@ -31,6 +31,8 @@ def stump(values, y):
         ),
         ([time(9), time(10)], ["x ≤ 09:30:00", "x > 09:30:00"]),
         (pd.to_timedelta([-2, -1], "h"), ["x ≤ -1:30:00", "x > -1:30:00"]),
+        (pd.to_timedelta([2, 3], "ms"), ["x ≤ 0:00:00.002500", "x > 0:00:00.002500"]),
+        (pd.to_timedelta([20, 30], "ns"), ["x ≤ 0.025 µs", "x > 0.025 µs"]),
     ],
 )
 def test_each_kind_of_column_is_put_in_words(values, expected):

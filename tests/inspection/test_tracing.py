@@ -236,3 +236,14 @@ def test_a_warm_start_is_traced_only_if_nothing_changed(kind):
 def test_a_bad_choice_is_named(name, choice):
     with pytest.raises(ValueError, match=name):
         woodlot.trace(*fitted("adaboost"), **{name: choice})
+
+
+def test_a_large_tree_is_cut_short_in_print_and_json_but_is_all_there():
+    X = np.random.default_rng(0).normal(size=(2000, 1))
+    model = woodlot.DecisionTreeRegressor(max_bins=2000, n_jobs=1).fit(X, X[:, 0])
+    result = woodlot.trace(model, X, X[:, 0])
+    nodes = result.to_dict()["rounds"][0]["trees"][0]["nodes"]
+    assert 500 < len(nodes) <= 1023
+    assert nodes[0]["n_leaves"] == 2000
+    assert len(repr(result).splitlines()) < 80
+    assert sum(node.leaf is not None for _, node in result.rounds[0].trees[0].root.walk()) == 2000

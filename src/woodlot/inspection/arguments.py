@@ -41,9 +41,8 @@ def some_rows(table: Table, max_rows: int | None) -> NDArray[np.int64]:
 
 def columns_in_use(model: Model) -> list[int]:
     """Those that some tree splits on."""
-    return sorted(
-        {m.features[j].column for m in model.members for j in np.unique(m.trees.feature).tolist()}
-    )
+    used = ((m, np.flatnonzero(np.bincount(m.trees.feature))) for m in model.members)
+    return sorted({member.features[j].column for member, features in used for j in features})
 
 
 def read_columns(model: Model, table: Table, wanted: list[int]) -> list[NDArray[np.float64]]:

@@ -108,8 +108,8 @@ class Conditions:
             column, threshold, values = _CLOCK, round(threshold * _HOUR), np.round(values * _HOUR)
         is_clock = column.kind in ("datetime", "time", "duration") and math.isfinite(threshold)
         if is_clock:
-            units = [_DAY, 1e6] if self._is_in_whole_days(index, column) else [1e6]
-            roundings = iter([threshold // unit * unit for unit in units])
+            is_date = self._is_in_whole_days(index, column)
+            roundings = iter([threshold // _DAY * _DAY] if is_date else [])
         else:
             roundings = _roundings(threshold)
         sides = values <= threshold

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,12 @@ import numpy as np
 from woodlot.inspection.conditions import Conditions
 from woodlot.inspection.display import Grid
 from woodlot.inspection.words import figure, listed
-from woodlot.model.ensemble import Model
+from woodlot.model.ensemble import Member, Model
 
 _MOST_LINES = 31
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Node:
     """A split, which has two children, or a leaf, which has none."""
 
@@ -30,13 +31,19 @@ class Node:
     """A leaf's values, before the say or the learning rate. For a split, their mean by cover."""
     answer: str
     """The value in words: a class, or figures."""
+    n_leaves: int = 1
     leaf: int | None = None
     """A leaf's position from the left, as `apply` gives it."""
     column: str | None = None
     """The user's column that a split reads."""
     offered: tuple[str, ...] = ()
     """In a forest's trace, the columns that a split chose among."""
-    children: tuple[Node, ...] = field(default=(), repr=False)
+    _make_children: Callable[[], tuple[Node, ...]] = field(default=tuple, repr=False)
+
+    @cached_property
+    def children(self) -> tuple[Node, ...]:
+        """Left and right. They are made on first use, since a tree may have a million nodes."""
+        return self._make_children()
 
     def walk(self, max_depth: int | None = None) -> Iterator[tuple[int, Node]]:
         """This node and those below it, each with its depth, in preorder."""
@@ -47,12 +54,19 @@ class Node:
             if depth != max_depth:
                 waiting += [(depth + 1, child) for child in reversed(node.children)]
 
-    def to_list(self) -> list[dict[str, Any]]:
+    def depth_within(self, n_nodes: int) -> int:
+        """The greatest depth down to which there are no more nodes than this."""
+        depth, level, total = 0, self.children, 1
+        while level and (total := total + len(level)) <= n_nodes:
+            depth, level = depth + 1, tuple(child for node in level for child in node.children)
+        return depth
+
+    def to_list(self, max_depth: int | None = None) -> list[dict[str, Any]]:
         """Flat and in preorder, since a tree may be deeper than JSON can nest."""
-        names = ("condition", "takes_gaps", "cover", "value", "answer", "leaf", "column", "offered")
+        names = [own.name for own in fields(self) if own.repr]
         return [
             {"depth": depth} | {name: getattr(node, name) for name in names}
-            for depth, node in self.walk()
+            for depth, node in self.walk(max_depth)
         ]
 
 
@@ -63,44 +77,63 @@ def tree_nodes(
     *,
     conditions: Conditions | None = None,
     offered: Sequence[Sequence[int]] = (),
+    ties: Container[int] = (),
 ) -> Node:
-    """The root of a member's tree, both counted from 0. `offered` has features for each split."""
-    trees, features = model.members[member].trees, model.members[member].features
-    conditions = conditions or Conditions(model, member)
-    first, leaves = trees.splits_of(tree).start, trees.leaves_of(tree)
-    children = trees.children[trees.splits_of(tree)].tolist()
-    values = trees.values[trees.value_row[leaves]].tolist()
-    covers = trees.cover[leaves].tolist()
-    below: dict[int, tuple[Node, Node]] = {}
+    """The root of a member's tree, both counted from 0.
 
-    def node(number: int, condition: str, takes_gaps: bool) -> Node:
-        if number < 0:
-            value = tuple(values[~number])
-            answer = answer_of(model, value)
-            return Node(condition, takes_gaps, covers[~number], value, answer, leaf=~number)
-        left, right = pair = below.pop(number)
-        cover = left.cover + right.cover
-        share = right.cover / cover if cover else 0.5
-        value = tuple(a + (b - a) * share for a, b in zip(left.value, right.value, strict=True))
+    `offered` has features for each split, and `ties` the leaves whose class won only a tie.
+    """
+    own = model.members[member]
+    source = _Tree(model, own, tree, conditions or Conditions(model, member), offered, ties)
+    leaves = own.trees.leaves_of(tree)
+    return source.node(0, range(leaves.stop - leaves.start), "", False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tree:
+    """In preorder, the leaves below any node are a range."""
+
+    model: Model
+    member: Member
+    index: int
+    conditions: Conditions
+    offered: Sequence[Sequence[int]]
+    ties: Container[int]
+
+    def node(self, split: int, leaves: range, condition: str, takes_gaps: bool) -> Node:
+        trees = self.member.trees
+        first = trees.leaves_of(self.index).start
+        own = slice(first + leaves.start, first + leaves.stop)
+        covers, values = trees.cover[own].astype(np.float64), trees.values[trees.value_row[own]]
+        cover = float(covers.sum())
+        mean = covers @ values / cover if len(leaves) > 1 and cover else values[0]
+        value = tuple(mean.tolist())
+        answer = answer_of(self.model, value)
+        if len(leaves) == 1:
+            answer += " (a tie)" if leaves.start in self.ties else ""
+            return Node(condition, takes_gaps, cover, value, answer, leaf=leaves.start)
+        feature = self.member.features[trees.feature[trees.splits_of(self.index)][split]]
         return Node(
             condition,
             takes_gaps,
             cover,
             value,
-            answer_of(model, value),
-            column=model.schema.names[features[trees.feature[first + number]].column],
-            offered=tuple(map(conditions.name, offered[number])) if offered else (),
-            children=pair,
+            answer,
+            n_leaves=len(leaves),
+            column=self.model.schema.names[feature.column],
+            offered=tuple(map(self.conditions.name, self.offered[split])) if self.offered else (),
+            _make_children=partial(self.children, split, leaves),
         )
 
-    # A split's children come after it, so no recursion is needed however deep the tree.
-    for split, (left, right) in reversed(list(enumerate(children))):
-        gap_left = bool(trees.gap_left[first + split])
-        below[split] = (
-            node(left, conditions.of(first + split, True), gap_left),
-            node(right, conditions.of(first + split, False), not gap_left),
+    def children(self, split: int, leaves: range) -> tuple[Node, Node]:
+        trees = self.member.trees
+        number = trees.splits_of(self.index).start + split
+        (left, right), gap_left = trees.children[number].tolist(), bool(trees.gap_left[number])
+        n_left = len(leaves) - 1 if right < 0 else right - split
+        return (
+            self.node(left, leaves[:n_left], self.conditions.of(number, True), gap_left),
+            self.node(right, leaves[n_left:], self.conditions.of(number, False), not gap_left),
         )
-    return node(0 if children else ~0, "", False)
 
 
 def answer_of(model: Model, value: Sequence[float]) -> str:
@@ -113,9 +146,7 @@ def answer_of(model: Model, value: Sequence[float]) -> str:
 
 def tree_grid(root: Node, heading: str) -> Grid:
     """A line for each node, down to the depth at which they would become too many."""
-    n_lines = np.cumsum(np.bincount([depth for depth, _ in root.walk(_MOST_LINES)]))
-    max_depth = int(n_lines.searchsorted(_MOST_LINES, "right")) - 1
-    lines = []
+    max_depth, lines = root.depth_within(_MOST_LINES), []
     for depth, node in root.walk(max_depth):
         cells = [
             "│ " * depth + (node.condition or "all rows"),

@@ -32,7 +32,7 @@ def adaboost_overview(rounds: Sequence[TracedRound]) -> list[Block]:
     columns = {"round": [str(round_.number) for round_ in rounds]}
     if "draws" in rounds[0].columns:
         columns["draw"] = [listed(np.repeat(rows, round_.columns["draws"])) for round_ in rounds]
-    if any(child.children for root in roots for child in root.children):
+    if any(root.n_leaves > 2 for root in roots):
         columns["first split"] = list(map(_shape, roots))
     else:
         columns["stump"] = list(map(_shape, roots))
@@ -105,5 +105,5 @@ def _row_set(numbers: Iterable[int]) -> str:
 def _shape(root: Node) -> str:
     if not root.children:
         return "no split"
-    n_leaves = sum(node.leaf is not None for _, node in root.walk())
-    return root.children[0].condition + (f" ({n_leaves:,} leaves)" if n_leaves > 2 else "")
+    size = f" ({root.n_leaves:,} leaves)" if root.n_leaves > 2 else ""
+    return root.children[0].condition + size

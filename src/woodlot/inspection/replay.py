@@ -13,15 +13,16 @@ from woodlot.algorithms.adaboost import AdaBoostTraining
 from woodlot.algorithms.boosting import BoostingTraining
 from woodlot.algorithms.forest import ForestTraining
 from woodlot.algorithms.training import Round
+from woodlot.data.table import Table
 from woodlot.engine.out_of_bag import out_of_bag_scores
 from woodlot.engine.predictor import Predictor
-from woodlot.engine.rows import pack
 from woodlot.estimators.base import Fitting
+from woodlot.inspection.arguments import columns_in_use, read_columns
 from woodlot.inspection.conditions import Conditions
 from woodlot.inspection.nodes import Node, tree_nodes
+from woodlot.inspection.regrowth import check_round
 from woodlot.inspection.rounds import Columns, TracedRound, TracedTree
 from woodlot.model.ensemble import Model
-from woodlot.model.trees import Trees
 
 State = TypeVar("State")
 
@@ -35,7 +36,9 @@ class Replay:
         self.model, self._rounds, self._rows = model, rounds, rows
         self._training, self._predictor = fitting.training, Predictor(model)
         examples = fitting.examples
-        self._table = examples.table.take(rows)
+        # A copy, since nodes are put in words later and the table may be the caller's memory.
+        cells = read_columns(model, examples.table.take(rows), columns_in_use(model))
+        self._table = Table(tuple(cells), len(rows))
         self._conditions = [Conditions(model, i, self._table) for i in range(len(model.members))]
         target = examples.target[rows]
         self.known: Columns = {
@@ -49,7 +52,7 @@ class Replay:
         leaves = self._predictor.leaves(self._table, training.data.n_threads)
         for index in self._rounds:
             [round_] = training.grow(index, 1)
-            self._check(index, round_)
+            check_round(self.model, index, round_)
             n_rows = training.data.n_training
             draws = training.rows.draws(index) if plan.n_draws else np.ones(n_rows)
             columns = {
@@ -91,18 +94,18 @@ class Replay:
                 columns["draws"] = draws[rows]
             columns["leaf"] = leaves[rows].astype(np.int64) + 1
             columns["prediction"] = self._answers(self._values(index, leaves[rows]))
-            root = tree_nodes(self.model, index, conditions=self._conditions[0])
             # The engine keeps only ratios, so the step before scaling is spelt out here.
             if of_classes:
                 columns["wrong"] = losses > 0
                 exponents = say * (2 * losses - 1) * (draws[rows] > 0)
-                root = self._with_ties(root, leaves, draws if training.plan.resample else weights)
+                ties = self._ties(leaves, draws if training.plan.resample else weights)
             else:
                 columns["loss"] = losses
-                exponents = -2 * say * (1 - losses)
+                exponents, ties = -2 * say * (1 - losses), set()
             with np.errstate(over="ignore"):
                 columns["unscaled_weight"] = weights[rows] * np.exp(exponents)
             columns["new_weight"] = state.weights()[rows]
+            root = tree_nodes(self.model, index, conditions=self._conditions[0], ties=ties)
             yield self._round(index, root, {"error": round_.loss, "say": say}, columns)
 
     def boosting(self, training: BoostingTraining) -> Iterator[TracedRound]:
@@ -184,31 +187,10 @@ class Replay:
         loop, n_done = self._training.rounds(), 0
         for chosen in self._rounds:
             for index in range(n_done, chosen):
-                self._check(index, next(loop, None))
+                check_round(self.model, index, next(loop, None))
             before = read()
-            yield chosen, self._check(chosen, next(loop, None)), before
+            yield chosen, check_round(self.model, chosen, next(loop, None)), before
             n_done = chosen + 1
-
-    def _check(self, index: int, round_: Round | None) -> Round:
-        if round_ is None or not self._is_as_stored(index, round_):
-            raise ValueError(
-                f"Round {index + 1} grows differently now from the model's own, so its training "
-                "cannot be traced. Its settings may have changed between warm starts, or another "
-                "version of Woodlot fitted it. Fit it again to trace it."
-            )
-        return round_
-
-    def _is_as_stored(self, index: int, round_: Round) -> bool:
-        members, step = self.model.members, self.model.trees_per_round
-        if len(round_.trees) != len(members) * step:
-            return False
-        for position, tree in enumerate(round_.trees):
-            member = members[position // step]
-            again = _outline(pack([tree], [round_.weight], member.features), 0, member.is_category)
-            stored = _outline(member.trees, index * step + position % step, member.is_category)
-            if len(again) != len(stored) or not all(map(np.array_equal, again, stored)):
-                return False
-        return True
 
     def _values(self, tree: int, leaves: NDArray[Any], member: int = 0) -> NDArray[np.float64]:
         trees = self.model.members[member].trees
@@ -218,35 +200,16 @@ class Replay:
         classes = self.model.classes
         return values[:, 0] if classes is None else classes[values.argmax(axis=1)]
 
-    def _with_ties(self, root: Node, leaves: NDArray[np.uint32], weights: NDArray[Any]) -> Node:
-        """A stump, with a note on each leaf in which the two heaviest classes weigh the same."""
+    def _ties(self, leaves: NDArray[np.uint32], weights: NDArray[Any]) -> set[int]:
+        """The leaves in which the two heaviest classes weigh the same."""
         data = self._training.data
-
-        def noted(node: Node) -> Node:
-            if node.leaf is None:
-                return node
-            own = leaves == node.leaf
-            *_, second, first = np.sort(np.bincount(data.target[own], weights[own], 2))
-            is_tie = first - second <= 1e-12 * first
-            return replace(node, answer=f"{node.answer} (a tie)") if is_tie else node
-
-        return noted(replace(root, children=tuple(map(noted, root.children))))
+        totals = np.zeros((leaves.max() + 1, data.n_classes + 1))
+        np.add.at(totals, (leaves, data.target), weights)
+        *_, second, first = np.sort(totals).T
+        return set(np.flatnonzero(first - second <= 1e-12 * first).tolist())
 
     def _round(
         self, index: int, root: Node, figures: dict[str, float], columns: Columns
     ) -> TracedRound:
         trees = (TracedTree(1, None, root),)
         return TracedRound(index + 1, trees, figures, {**self.known, **columns}, self.model)
-
-
-def _outline(trees: Trees, tree: int, is_category: NDArray[np.bool_]) -> list[NDArray[Any]]:
-    """All that decides a tree's answers, wherever among others it is stored."""
-    splits = trees.splits_of(tree)
-    of_levels = is_category[trees.feature[splits]]
-    return [
-        *(array[splits] for array in (trees.feature, trees.children, trees.gap_left)),
-        trees.threshold[splits][~of_levels],
-        trees.values[trees.value_row[trees.leaves_of(tree)]],
-        trees.weight[tree],
-        *map(trees.levels_of, (splits.start + np.flatnonzero(of_levels)).tolist()),
-    ]

@@ -19,6 +19,7 @@ Columns = Mapping[str, NDArray[Any]]
 
 _MOST_IN_FULL = 3
 _MOST_LINES = 100
+_MOST_NODES = 1023
 _HEADINGS = {
     "out_of_bag": "out of bag",
     "unscaled_weight": "before scaling",
@@ -81,9 +82,13 @@ class TracedRound(Result):
         return nw.from_dict(columns, backend=library).to_native()
 
     def to_dict(self) -> dict[str, Any]:
-        """All of it, in the types of strict JSON."""
+        """In the types of strict JSON. A tree has as many levels as fit in 1,023 nodes."""
         trees = [
-            {"member": tree.member, "class": tree.label, "nodes": tree.root.to_list()}
+            {
+                "member": tree.member,
+                "class": tree.label,
+                "nodes": tree.root.to_list(tree.root.depth_within(_MOST_NODES)),
+            }
             for tree in self.trees
         ]
         return plain({"round": self.number, **self.figures, "trees": trees, "rows": self.columns})
@@ -147,7 +152,7 @@ class Trace(Result):
     _overview: Sequence[Block]
 
     def to_dict(self) -> dict[str, Any]:
-        """All of it, in the types of strict JSON."""
+        """In the types of strict JSON, with each round as its own `to_dict` gives it."""
         names = ("family", "n_rounds", "n_rows", "rows", "start", "out_of_bag")
         own = plain({name: getattr(self, name) for name in names})
         return own | {"rounds": [round_.to_dict() for round_ in self.rounds]}

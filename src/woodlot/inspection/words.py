@@ -49,6 +49,8 @@ def cell_text(column: Column, number: float) -> str:
         is_single = abs(value) < 2**24 and float(np.float32(value)) == value
         return number_text(float(str(np.float32(value))) if is_single else value)
     if isinstance(value, timedelta):
+        if 0 < abs(number) < 1000:
+            return f"{number:.7g} µs"
         return f"-{-value}" if number < 0 else str(value)
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")

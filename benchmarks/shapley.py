@@ -1,0 +1,56 @@
+"""The time that SHAP values take, beside XGBoost's and LightGBM's, on models of the same size.
+
+    python benchmarks/shapley.py [--rows 50000 --explained 2000 --trees 100 --threads 2]
+
+Each library fits its own trees to the same synthetic regression table.
+"""
+
+import argparse
+
+import numpy as np
+from measure import apart, best_time, print_table
+
+
+def seconds(library, n_leaves, options):
+    X = np.random.default_rng(0).normal(size=(options.rows, 28))
+    y, rows = X[:, 0] + np.sin(X[:, :14] * X[:, 14:]).sum(axis=1), X[: options.explained]
+    shared = {"n_estimators": options.trees, "learning_rate": 0.1, "n_jobs": options.threads}
+    if library == "Woodlot":
+        import woodlot
+
+        model = woodlot.GradientBoostingRegressor(
+            preset="textbook", max_leaf_nodes=n_leaves, min_samples_leaf=5, **shared
+        ).fit(X, y)
+        return best_time(lambda: woodlot.shap_values(model, rows))[0]
+    if library == "LightGBM":
+        import lightgbm
+
+        model = lightgbm.LGBMRegressor(
+            num_leaves=n_leaves, min_child_samples=5, verbose=-1, **shared
+        ).fit(X, y)
+        return best_time(lambda: model.predict(rows, pred_contrib=True))[0]
+    import xgboost
+
+    model = xgboost.XGBRegressor(
+        max_leaves=n_leaves, max_depth=0, grow_policy="lossguide", min_child_weight=5, **shared
+    ).fit(X, y)
+    booster, matrix = model.get_booster(), xgboost.DMatrix(rows)
+    return best_time(lambda: booster.predict(matrix, pred_contribs=True))[0]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name, default in {"rows": 50_000, "explained": 2000, "trees": 100, "threads": 2}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--leaves", type=int, nargs="+", default=[8, 31, 255])
+    options, libraries = parser.parse_args(), ["Woodlot", "XGBoost", "LightGBM"]
+
+    def line(n_leaves):
+        times = [apart(seconds, n, n_leaves, options, threads=options.threads) for n in libraries]
+        return [n_leaves, *(f"{t:.3f} s" for t in times), f"{min(times[1:]) / times[0]:.1f}×"]
+
+    print_table(["leaves", *libraries, "lead"], map(line, options.leaves))
+
+
+if __name__ == "__main__":
+    main()
