@@ -90,7 +90,8 @@ def start_cluster():
 
     @contextmanager
     def start(n_workers, **options):
-        address = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+        any_port = {"dashboard_address": "127.0.0.1:0"}
+        address = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": any_port}
         options = {"threads_per_worker": 1, "silence_logs": logging.CRITICAL} | address | options
         with (
             dask.config.set(settings),

@@ -1,5 +1,7 @@
 """Fits on real worker processes, against the estimators' own."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -9,7 +11,7 @@ import pytest
 from sklearn.base import clone
 
 import woodlot as w
-from woodlot.dask import crew, exchange
+from woodlot.dask import crew
 from woodlot.dask.fitting import fit_partitions
 from woodlot.dask.partitions import split
 
@@ -61,3 +63,157 @@ def test_three_workers_give_the_local_model(check, client, assert_tidy, estimato
 @pytest.mark.usefixtures("by_rows")
 def test_a_forest_too_large_for_a_worker(check):
     check(w.RandomForestClassifier(n_estimators=3, max_depth=6, oob_score="f1_macro"), "three")
+
+
+def test_weights_with_whole_partitions_of_zeros(check, table):
+    weights = table[1].weight.where((table[1].index >= 37) & (table[1].index % 7 > 0), 0.0)
+    forest = w.RandomForestClassifier(
+        n_estimators=4, max_depth=5, oob_score=True, class_weight="balanced"
+    )
+    assert np.isnan(check(forest, "three", weights).oob_decision_function_[:37]).all()
+    booster = check(w.GradientBoostingRegressor(**EARLY, n_folds=1), "number", weights)
+    assert booster.predict_interval(table[0]).shape == (1500, 2)
+
+
+def test_a_class_of_no_weight_is_dropped_before_the_schema_is_learnt(check):
+    check(w.AdaBoostClassifier(n_estimators=2, class_weight={"rare": 0, "low": 3}), "three")
+
+
+def test_arrays_cut_unlike_each_other(client, assert_same):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(40_000, 4)).astype(np.float32)
+    X[:, 3] = np.arange(len(X))
+    y = (X[:, 0] > X[:, 1]).astype(np.int8)
+    estimator = w.GradientBoostingClassifier(n_estimators=2)
+    lazy = da.from_array(X, (15_000, 3)), da.from_array(y, 7_000)
+    fitted = w.dask.fit(clone(estimator), *lazy, client=client)
+    assert_same(fitted._model, estimator.fit(X, y)._model)
+
+
+@pytest.mark.parametrize("how", ["one reading", "two readings", "array", "persisted", "sorted"])
+def test_parquet_files(client, table, tmp_path, assert_same, how):
+    X, targets = table
+    whole = X.assign(y=targets.number)
+    for i in range(6):
+        whole.iloc[250 * i : 250 * (i + 1)].to_parquet(tmp_path / f"part.{i}.parquet")
+    frame, columns = dd.read_parquet(tmp_path), ["smooth", "town", "gappy"]
+    if how == "persisted":
+        frame = client.persist(frame)
+    with client.as_current(), dask.config.set(scheduler=client):
+        if how == "sorted":
+            frame, whole = frame.sort_values("smooth"), whole.sort_values("smooth")
+        y = frame.y
+        if how == "two readings":
+            y = dd.read_parquet(tmp_path, columns=["y"]).y
+        elif how == "array":
+            y = da.from_array(whole.y.to_numpy(), 250)
+        fitted = w.dask.fit(w.DecisionTreeRegressor(max_depth=4), frame[columns], y)
+    expected = clone(fitted).fit(whole[columns], whole.y.to_numpy() if how == "array" else whole.y)
+    assert_same(fitted._model, expected._model)
+
+
+def test_only_bins_move_between_workers(client, tmp_path):
+    def received(dask_worker):
+        return sum(entry["total"] for entry in dask_worker.transfer_incoming_log)
+
+    X = da.random.default_rng(0).normal(size=(400_000, 10), chunks=(25_000, 10))
+    before = sum(client.run(received).values())
+    w.dask.fit(w.AdaBoostClassifier(n_estimators=1, max_bins=255), X, X[:, 0] > 0, client=client)
+    # Ten bins and a label, for a row of eighty bytes.
+    assert 0 < sum(client.run(received).values()) - before < 400_000 * 15
+
+
+def test_a_sample_of_held_out_rows(client, table, in_partitions):
+    X, targets = table
+    lazy = in_partitions(X.assign(y=targets.number), CUTS)
+    estimator = w.GradientBoostingRegressor(**EARLY, n_folds=2)
+    unseen = fit_partitions(estimator, split(lazy[list(X)], lazy.y), client, n_unseen=200)
+    fitting = estimator._prepare(X, targets.number, None)
+    expected = fitting.training.unseen(estimator._complete(fitting)._model, 200)
+    assert len(unseen.rows) == 200
+    np.testing.assert_array_equal(unseen.rows, expected.rows)
+    np.testing.assert_array_equal(unseen.scores, expected.scores)
+    np.testing.assert_array_equal(unseen.target, targets.number[expected.rows])
+
+
+def test_two_fits_at_once(check):
+    with ThreadPoolExecutor(2) as pool:
+        fits = pool.map(lambda case: check(*case), FAMILIES[1:3])
+        assert [fitted.n_estimators_ for fitted in fits] == [4, 4]
+
+
+def test_progress_and_warnings_reach_the_client(client, capsys):
+    frame = pd.DataFrame({"flat": 1.0, "id": [f"row {i}" for i in range(40)], "y": [0, 1] * 20})
+    lazy = dd.from_pandas(frame, npartitions=2)
+    y = dd.from_pandas(frame.y.set_axis(frame.index + 1), npartitions=2).clear_divisions()
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        w.dask.fit(w.AdaBoostClassifier(verbose=True), lazy[["flat", "id"]], y, client=client)
+    messages = " ".join(str(warning.message) for warning in caught)
+    for expected in ("'id' is ignored", "no better than chance", "different index"):
+        assert messages.count(expected) == 1
+    assert "1/1" in capsys.readouterr().err
+
+
+def lazily(values, chunks=4):
+    return da.from_array(np.asarray(values), chunks)
+
+
+X8, Y8 = lazily(np.arange(16.0).reshape(8, 2)), lazily(np.arange(8.0))
+FRAME = dd.from_pandas(pd.DataFrame({"a": np.arange(8.0)}), npartitions=2)
+
+
+@pytest.mark.parametrize(
+    ("params", "arguments", "message"),
+    [
+        ({"warm_start": True}, (X8, Y8), "warm_start is not available"),
+        ({"n_estimators": -1}, (X8, Y8), "n_estimators"),
+        ({}, (np.zeros((8, 2)), Y8), "must be a Dask data frame or array"),
+        ({}, (X8, np.zeros(8)), "y must be a Dask series or array"),
+        ({}, (Y8, Y8), "must have rows and columns"),
+        ({}, (X8, Y8[:7]), "8 rows but y has 7"),
+        ({}, (X8[:0], Y8[:0]), "no rows"),
+        ({}, (FRAME, lazily(np.arange(8.0), 2)), "2 partitions but y has 4"),
+        ({}, (FRAME, lazily(np.arange(8.0), 5)), "In partition .: X has 4 rows but y has"),
+        ({}, (X8, lazily([1, 2, 3, 4, 5, np.nan, 7, 8])), "In partition 1: y has a gap"),
+        ({}, (X8, Y8 * 1e31), "the limit is"),
+        ({}, (X8, Y8, Y8 - 1), "must not be negative"),
+        ({}, (X8, Y8, Y8 * 0), "Every weight"),
+        ({"loss": "gamma"}, (X8, Y8), "needs a target above zero"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_nothing(client, assert_tidy, params, arguments, message):
+    estimator = w.GradientBoostingRegressor(**params)
+    with pytest.raises((ValueError, TypeError), match=message):
+        w.dask.fit(estimator, *arguments, client=client)
+    assert not hasattr(estimator, "params_")
+    assert_tidy(client)
+
+
+def test_no_client():
+    with pytest.raises(ValueError, match="no Dask client"):
+        w.dask.fit(w.DecisionTreeRegressor(), X8, Y8)
+
+
+def test_a_partition_that_changes_is_refused(client, tmp_path):
+    def growing():
+        with open(tmp_path / "readings", "ab") as readings:
+            readings.write(b".")
+            n_rows = 5 + readings.tell()
+        return np.arange(n_rows)[:, None], np.arange(n_rows), None
+
+    with pytest.raises(ValueError, match="had 6 rows when first read, and now has 7"):
+        fit_partitions(w.DecisionTreeRegressor(), [dask.delayed(growing)()], client)
+
+
+def test_ctrl_c_leaves_nothing(client, assert_tidy, monkeypatch):
+    def interrupted(rounds, *_):
+        next(rounds)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("woodlot.dask.fitting.collect", interrupted)
+    estimator = w.GradientBoostingRegressor(n_estimators=1_000_000)
+    with pytest.raises(KeyboardInterrupt) as kept_with_its_frames:
+        w.dask.fit(estimator, X8, Y8, client=client)
+    assert_tidy(client)
+    assert kept_with_its_frames.traceback
+    assert not hasattr(estimator, "params_")

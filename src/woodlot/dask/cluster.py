@@ -16,6 +16,8 @@ from distributed import Client, KilledWorker
 from distributed.protocol import to_serialize
 from distributed.system import MEMORY_LIMIT
 
+from woodlot.dask.recipes import applied
+
 T = TypeVar("T")
 Contact = tuple[str, str]
 """A worker's address, and the key of an actor on it."""
@@ -80,10 +82,7 @@ class Cluster:
 
     def start(self, tasks: Iterable[tuple[Callable[..., Any], Any]]) -> list[Any]:
         """The future of each function of a partition."""
-        calls = [dask.delayed(task, pure=False)(partition) for task, partition in tasks]
-        # Fused with the task that reads it, a partition's values never leave their worker.
-        with dask.config.set({"optimization.fuse.delayed": True}):
-            futures = self.client.compute(calls)
+        futures = self.client.compute([applied(*task) for task in tasks])
         self._futures += futures
         return list(futures)
 

@@ -20,7 +20,7 @@ _MOST_FAILURES = 3
 _RESTART_SECONDS = 5
 """How long Dask gets to replace a dead worker, whose rows the others may have no room for."""
 _COPIES = 3
-"""Of the bins: the partitions, the table by columns and the table by rows."""
+"""Of the bins: the table by columns, the table by rows, and room for its padding."""
 _STATE_BYTES = 64
 """About what a row needs for its target and weight, and again in each thread's tree."""
 _MEMORY_SHARE = 0.4
@@ -37,10 +37,8 @@ class Crew:
         """When the rounds are over, one from each worker that finished the model."""
         self._cluster, self._job, self._n_jobs = cluster, job, n_jobs
         self._done: list[Round] = []
-        self._sizes = [place.n_rows for place, _ in pieces]
-        self._parts = cluster.start(
-            (partial(job.binning.bin, place), partition) for place, partition in pieces
-        )
+        self._pieces = pieces
+        self._parts: list[Any] = []
         self._actors: list[Any] = []
 
     def rounds(self) -> Iterator[Round]:
@@ -48,7 +46,7 @@ class Crew:
         failures = 0
         while True:
             n_done = len(self._done)
-            self._cluster.wait(self._parts)
+            self._bin()
             workers = self._cluster.running_workers()
             try:
                 yield from (self._by_trees if self._fits_each(workers) else self._by_rows)(workers)
@@ -64,8 +62,14 @@ class Crew:
             self._cluster.release(self._actors)
             self._cluster.await_replacements(workers, _RESTART_SECONDS)
 
+    def _bin(self) -> None:
+        binning = self._job.binning
+        self._parts = self._cluster.start((partial(binning.bin, at), p) for at, p in self._pieces)
+        self._cluster.wait(self._parts)
+
     def _by_rows(self, workers: list[Worker]) -> Iterator[Round]:
-        runs = share_out(self._sizes, [self._threads(worker) for worker in workers])
+        sizes = [place.n_rows for place, _ in self._pieces]
+        runs = share_out(sizes, [self._threads(worker) for worker in workers])
         shares = {w: self._parts[run] for w, run in zip(workers, runs, strict=True)}
         contacts = self._hire({worker: parts for worker, parts in shares.items() if parts})
         self._cluster.ask("join", {own: (contacts, rank) for rank, own in enumerate(contacts)})
@@ -92,6 +96,8 @@ class Crew:
             trainer = partial(Trainer, self._job, n_threads=self._threads(worker))
             actor = self._cluster.submit(trainer, parts, workers=[worker.address], actor=True)
             self._actors.append(actor)
+        # Binning again after a loss is cheaper than holding every row once more all along.
+        self._cluster.release(self._parts)
         self._cluster.wait(self._actors, addresses)
         return [(at, actor.key) for at, actor in zip(addresses, self._actors, strict=True)]
 

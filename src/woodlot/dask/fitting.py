@@ -14,6 +14,7 @@ from woodlot.dask.binning import learn_binning
 from woodlot.dask.cluster import Cluster
 from woodlot.dask.crew import Crew
 from woodlot.dask.partitions import split
+from woodlot.dask.recipes import as_recipes
 from woodlot.dask.survey import Survey, survey
 from woodlot.dask.trainer import Job, Outcome, UnseenRows
 from woodlot.data.table import Table
@@ -71,7 +72,7 @@ def fit_partitions(
     oob_score, balanced = params.get("oob_score"), params.get("class_weight") == "balanced"
 
     with Cluster(_usable(client)) as cluster:
-        found, pieces = survey(cluster, partitions, is_classifier(estimator), params)
+        found, pieces = survey(cluster, as_recipes(partitions), is_classifier(estimator), params)
         n_classes = 0 if found.reader.classes is None else len(found.reader.classes)
         plan = estimator._plan(params, Shape(found.schema, found.n_rows, n_classes))
         binning = learn_binning(cluster, pieces, found, plan)
