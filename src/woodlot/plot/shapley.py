@@ -11,9 +11,8 @@ from scipy.stats import rankdata
 from woodlot.data.column import Column
 from woodlot.engine.keys import sample_rows
 from woodlot.inspection.arguments import check_count
-from woodlot.inspection.reporting.phrases import capital, rounded, short
+from woodlot.inspection.reporting.phrases import brief_cell, capital, rounded, short
 from woodlot.inspection.shapley import ShapValues
-from woodlot.inspection.words import cell_text
 from woodlot.plot import canvas
 from woodlot.plot.canvas import INK, MAIN, OTHER, QUIET, SOFT, Axes, Figure
 
@@ -89,7 +88,8 @@ def shap_waterfall(
     result = _of_one_score(result)
     canvas.check_position("row", row, len(result.values))
     check_count("max_columns", max_columns)
-    values, cells = result.values[row], result._cells(row)
+    values = result.values[row]
+    cells = list(map(brief_cell, result._schema.columns, result.data[row]))
     order = np.argsort(-np.abs(values), kind="stable")
     shown, rest = order[:max_columns], order[max_columns:]
     names = [f"{short(result.feature_names[j], 24)} = {cells[j]}" for j in shown]
@@ -141,5 +141,5 @@ def _name_extreme_levels(
     means = np.bincount(groups, values) / counts
     if np.ptp(means) > width / 4:
         for i, side in ((means.argmin(), "left"), (means.argmax(), "right")):
-            name = short(cell_text(column, codes[i]), 14)
+            name = short(brief_cell(column, codes[i]), 14)
             ax.text(means[i], line - 0.3, name, size=8, ha=side, color=INK, **canvas.LITERAL)

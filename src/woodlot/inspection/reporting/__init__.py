@@ -7,10 +7,10 @@ import warnings
 from typing import Any
 
 from woodlot.algorithms.training import Training
-from woodlot.data.source import count_rows, take_rows
+from woodlot.data.source import count_rows
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.description import Description, describe
-from woodlot.inspection.evaluation import evaluate
+from woodlot.inspection.evaluation import judge
 from woodlot.inspection.reporting.columns import columns
 from woodlot.inspection.reporting.effects import effects, ranked, reliance
 from woodlot.inspection.reporting.errors import errors
@@ -66,17 +66,14 @@ def _html(model: Estimator, X: Any, y: Any, outcomes: Outcomes) -> str:
     fitted, description, n_given = model._model, describe(model), count_rows(X)
     is_same_size = n_given == fitted.n_rows
     again = _training_again(model, X, y) if is_same_size else None
-    X_used, y_used = X, y
-    if len(outcomes.rows) < n_given:
-        X_used, y_used = take_rows(X, outcomes.rows), take_rows(y, outcomes.rows)
-    scores = evaluate(model, X_used, y_used)
-    shares, method = reliance(model, X_used, y_used, scores.n_rows)
+    scores = judge(model, outcomes.scores, outcomes.truth, None)
+    shares, method = reliance(model, X, y, n_given)
     rounds = some_rounds(fitted.n_rounds, _MOST_ROUNDS)
     sections = {
         "How good it is": quality(
             scores, outcomes, is_training=again is not None, may_be_training=is_same_size
         ),
-        "What drives it": effects(model, X_used, outcomes, shares, method),
+        "What drives it": effects(model, X, outcomes, shares, method),
         "Where it errs": errors(fitted, outcomes, ranked(shares)),
         "How it read each column": columns(description),
         "Inside the trees": viewer(fitted, rounds),

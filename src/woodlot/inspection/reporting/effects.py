@@ -31,15 +31,15 @@ _FEW_VALUES = 3
 _ROWS_AVERAGED = 500
 _REPEATS = 3
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 200, 5000
-_MOST_STEPS = 1e9
-"""Of one row from a node to its child, over all the shuffles."""
+_MOST_WORK = 1.5e9
+"""A walk through a tree counts as the root of its leaves, since a large one misses the cache."""
 
 
 def reliance(model: Estimator, X: Any, y: Any, n_rows: int) -> tuple[Floats, str]:
     """Each column's share, and how that was measured."""
     fitted = model._model
-    steps = sum(np.log2(np.diff(m.trees.split_start) + 2).sum() for m in fitted.members)
-    affordable = int(_MOST_STEPS / (steps * _REPEATS * max(1, len(columns_in_use(fitted)))))
+    work = sum(np.sqrt(np.diff(m.trees.split_start) + 1).sum() for m in fitted.members)
+    affordable = int(_MOST_WORK / (work * _REPEATS * max(1, len(columns_in_use(fitted)))))
     if affordable >= min(n_rows, _FEWEST_SHUFFLED):
         n_rows = min(n_rows, affordable, _MOST_SHUFFLED)
         rises = importance(model, X, y, n_repeats=_REPEATS, max_rows=n_rows).values.clip(0)

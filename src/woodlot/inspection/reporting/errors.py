@@ -13,8 +13,8 @@ from woodlot.inspection.arguments import read_columns
 from woodlot.inspection.display import Grid
 from woodlot.inspection.reporting.markup import axis, chart, mark, panel, scrolling, table, tag
 from woodlot.inspection.reporting.outcomes import Outcomes
-from woodlot.inspection.reporting.phrases import percent, rounded, short
-from woodlot.inspection.words import cell_text, counted
+from woodlot.inspection.reporting.phrases import brief_cell, percent, rounded, short
+from woodlot.inspection.words import counted
 from woodlot.model.ensemble import Model
 
 Floats = NDArray[np.float64]
@@ -80,10 +80,14 @@ def _matrix(outcomes: Outcomes) -> Element:
     names = [short(name, 24) for name in names]
     head = [tag("th", f"Answered {name}", scope="col") for name in names]
     body = tag("tbody")
+    # Where the rarest classes meet each other, an answer may be right or wrong.
+    diagonal = ["td.right"] * len(names)
+    if len(names) < len(outcomes.classes):
+        diagonal[-1] = "td"
     for i, (name, line) in enumerate(zip(names, counts, strict=True)):
         cells = [
             tag(
-                "td.right" if i == j else "td.wrong",
+                diagonal[i] if i == j else "td.wrong",
                 f"{count:,}",
                 style=f"--share: {(count / max(1, line.sum())) ** 0.5:.2f}",
             )
@@ -163,7 +167,7 @@ def _groups(column: Column, cells: Floats) -> NDArray[np.intp]:
 
 
 def _group_name(column: Column, cells: Floats) -> str:
-    low, high = (short(cell_text(column, cell)) for cell in (cells.min(), cells.max()))
+    low, high = (brief_cell(column, cell) for cell in (cells.min(), cells.max()))
     return f"{short(column.name)} " + (f"is {low}" if low == high else f"from {low} to {high}")
 
 
@@ -177,7 +181,7 @@ def _worst_rows(outcomes: Outcomes, columns: list[tuple[Column, Floats]]) -> Ite
             outcomes.text_of(outcomes.truth[i]),
             outcomes.text_of(predicted[i])
             + (f" ({percent(outcomes.answers[i].max())})" if outcomes.classes else ""),
-            *(short(cell_text(column, cells[i]), 32) for column, cells in columns),
+            *(brief_cell(column, cells[i]) for column, cells in columns),
         )
         for i in worst
     ]

@@ -25,6 +25,7 @@ class Outcomes:
     table: Table
     truth: NDArray[Any]
     """Numbers, or positions among the classes."""
+    scores: Floats
     answers: Floats
     """The classes' probabilities, or one column of predictions."""
     classes: tuple[str, ...]
@@ -49,8 +50,8 @@ class Outcomes:
 
     def sample(self, most: int) -> Outcomes:
         kept = some_rows(self.table, most)
-        parts = self.rows[kept], self.table.take(kept), self.truth[kept], self.answers[kept]
-        return Outcomes(*parts, self.classes, self.target)
+        by_row = self.truth[kept], self.scores[kept], self.answers[kept]
+        return Outcomes(self.rows[kept], self.table.take(kept), *by_row, self.classes, self.target)
 
     def text_of(self, value: Any) -> str:
         """A truth or a prediction."""
@@ -107,6 +108,9 @@ def outcomes_on(
 ) -> Outcomes:
     fitted, rows = model._model, some_rows(table, max_rows)
     table = table.take(rows)
-    answers = model._predictor.link(model._predictor.scores(table, model._n_threads))
+    scores = model._predictor.scores(table, model._n_threads)
     classes = () if fitted.classes is None else tuple(map(str, fitted.classes))
-    return Outcomes(rows, table, truth[rows], answers, classes, fitted.target_name or "the target")
+    target = fitted.target_name or "the target"
+    return Outcomes(
+        rows, table, truth[rows], scores, model._predictor.link(scores), classes, target
+    )

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.data.column import Column
 from woodlot.inspection.display import printable
+from woodlot.inspection.words import cell_text
 
 
 def short(name: str, most: int = 60) -> str:
@@ -31,6 +33,14 @@ def rounded(number: float, *, signed: bool = False, like: float | None = None) -
         return f"{number:{sign}.3g}".replace("-", "−")
     places = max(0, 2 - math.floor(math.log10(size))) if size else 0
     return f"{number:{sign}z,.{places}f}".replace("-", "−")
+
+
+def brief_cell(column: Column, number: float) -> str:
+    """A number keeps six significant digits, or two places if that is more."""
+    number = float(number)
+    if number and math.isfinite(number):
+        number = round(number, max(2, 5 - math.floor(math.log10(abs(number)))))
+    return short(cell_text(column, number), 32)
 
 
 def spread_of(values: Any) -> float:

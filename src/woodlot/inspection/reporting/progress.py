@@ -51,10 +51,10 @@ def stages(
 ) -> Iterator[Stage]:
     """Round 0 is the start. With `voters`, a forest's other trees have no say on a row."""
     for number, scores in _scores(model, outcomes, rounds, voters):
-        now = replace(outcomes, answers=model._predictor.link(scores))
+        now = replace(outcomes, scores=scores, answers=model._predictor.link(scores))
         known = np.where(np.isnan(scores[:, 0]), 0.0, 1.0)
         if known.any():
-            yield Stage(number, now.residuals, *_loss(model, now, scores, known))
+            yield Stage(number, now.residuals, *_loss(model, now, known))
 
 
 def _scores(
@@ -68,16 +68,28 @@ def _scores(
         staged = enumerate(predictor.staged_scores(table, model._n_threads), 1)
         yield from ((number, scores) for number, scores in staged if number in rounds)
         return
-    voters = np.ones((fitted.n_rounds, table.n_rows), np.bool_) if voters is None else voters
-    for number in filter(None, rounds):
-        is_grown = np.arange(fitted.n_rounds)[:, None] < number
-        yield number, predictor.scores_among(table, voters & is_grown, model._n_threads)
+
+    # Walking deep trees is most of the work, so it is done once for all the sizes of forest.
+    trees = fitted.members[0].trees
+    reached = trees.value_row[predictor.leaves(table, model._n_threads) + trees.first_leaf].T
+    voters = np.ones(reached.shape, np.bool_) if voters is None else voters
+    if fitted.combine == "median":
+        values = np.ma.array(trees.values[reached, 0], mask=~voters)
+        for number in filter(None, rounds):
+            yield number, np.ma.median(values[:number], axis=0).filled(np.nan)[:, None]
+        return
+    sums = np.zeros((table.n_rows, fitted.n_outputs))
+    for number, (own, votes) in enumerate(zip(reached, voters, strict=True), 1):
+        sums[votes] += trees.values[own[votes]]
+        if number in rounds:
+            n_voters = voters[:number].sum(axis=0)[:, None]
+            yield number, sums / np.where(n_voters > 0, n_voters, np.nan)
 
 
-def _loss(model: Estimator, now: Outcomes, scores: Floats, weights: Floats) -> tuple[str, float]:
+def _loss(model: Estimator, now: Outcomes, weights: Floats) -> tuple[str, float]:
     """The measure that suits the family, and its value."""
     if not now.classes:
-        judged = judge(model, scores, now.truth, weights)
+        judged = judge(model, now.scores, now.truth, weights)
         return LABELS[judged.loss], judged.metrics[judged.loss]
     if model._model.family != "boosting":
         return SHARE_WRONG, float(np.average(now.errors, weights=weights))
