@@ -22,7 +22,7 @@ if(WOODLOT_PORTABLE)
   target_compile_definitions(_core PRIVATE WOODLOT_PORTABLE)
 endif()
 if(WOODLOT_SANITIZE)
-  target_compile_options(_core PRIVATE -fsanitize=${WOODLOT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  target_compile_options(_core PRIVATE -fsanitize=${WOODLOT_SANITIZE} -fno-sanitize-recover=all -g1)
   target_link_options(_core PRIVATE -fsanitize=${WOODLOT_SANITIZE})
 endif()
 

@@ -35,16 +35,16 @@ class Split:
 
 def _recode(column, categories):
     if pd.api.types.is_datetime64_any_dtype(column):
-        return (column - column.min()).dt.total_seconds() / 86_400
+        return (column - column.min()).dt.total_seconds().to_numpy() / 86_400
     if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float)
-    codes = column.astype("category").cat.codes
+        return column.to_numpy(float)
+    codes = column.astype("category").cat.codes.to_numpy()
     if categories == "text":
         return codes.astype(str)
     return (
         codes
         if categories == "codes"
-        else codes.where(codes >= 0).astype("Int32").astype("category")
+        else pd.Categorical.from_codes(codes, range(codes.max() + 1))
     )
 
 

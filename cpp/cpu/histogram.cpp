@@ -196,7 +196,6 @@ void fill_columns(const Workspace& work, std::span<const int> features, int node
         for (int feature : features) {
           const BinColumn& column = table.column(feature, n_rows);
           column.visit([&, stride = column.stride](const auto* bins) {
-#pragma GCC unroll 4
             for (size_t i = 0; i < rows.size(); ++i) {
               Term(gathered, i, layout).add_to(first + bins[rows[i] * stride] * width);
             }

@@ -14,26 +14,29 @@ extern Simd g_simd;
 void choose_simd();
 std::string_view simd_name();
 
+// Each of these runs a local copy of the kernel. The compiler then knows that no store changes what
+// it captured, and can vectorise its loops.
+
 #if defined(__x86_64__) && !defined(WOODLOT_PORTABLE)
 #define WOODLOT_X86 1
 
 template <class Kernel>
-[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten,
-  gnu::noinline]] auto with_avx2(Kernel& kernel) {
-  return kernel();
+[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten, gnu::noinline]]
+auto with_avx2(const Kernel& kernel) {
+  return Kernel(kernel)();
 }
 
 template <class Kernel>
-[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,bmi,bmi2,popcnt"), gnu::flatten,
-  gnu::noinline]] auto
-with_avx512(Kernel& kernel) {
-  return kernel();
+[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,bmi,bmi2,popcnt"), gnu::flatten, gnu::noinline]]
+auto with_avx512(const Kernel& kernel) {
+  return Kernel(kernel)();
 }
 #endif
 
 template <class Kernel>
-[[gnu::flatten, gnu::noinline]] auto with_portable(Kernel& kernel) {
-  return kernel();
+[[gnu::flatten, gnu::noinline]]
+auto with_portable(const Kernel& kernel) {
+  return Kernel(kernel)();
 }
 
 // Runs a copy of `kernel`, with all that it calls inlined, compiled for the chosen set. The copies

@@ -149,3 +149,11 @@ def test_training_goes_on_from_rounds_that_are_done(n_classes):
     first, second = (model._prepare(table.X, table.target(n_classes), None).training for _ in "12")
     whole = list(first.rounds())
     assert [r.loss for r in second.rounds(whole[:3])] == [r.loss for r in whole[3:]]
+
+
+def test_a_warm_start_after_early_stopping_keeps_no_worse_round():
+    table = random_table(10, 600)
+    model = boosting(0, n_estimators=200, n_iter_no_change=10, learning_rate=0.3, warm_start=True)
+    least = model.fit(table.X, table.signal).validation_loss_[-1]
+    assert model.n_estimators_ < 190
+    assert model.fit(table.X, table.signal).validation_loss_[-1] == least

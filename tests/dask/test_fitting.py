@@ -104,6 +104,7 @@ def test_parquet_files(client, table, tmp_path, assert_same, how):
             frame, whole = frame.sort_values("smooth"), whole.sort_values("smooth")
         y = frame.y
         if how == "two readings":
+            frame, columns = dd.read_parquet(tmp_path), list(whole)
             y = dd.read_parquet(tmp_path, columns=["y"]).y
         elif how == "array":
             y = da.from_array(whole.y.to_numpy(), 250)

@@ -19,6 +19,8 @@ Values = NDArray[np.int64]
 
 FAN_OUT = 4
 _COMBINE = {"sum": np.add, "max": np.maximum}
+_MOST_INLINE_BYTES = 1 << 15
+"""Up to here, copying an array into the message is quicker than giving it a frame of its own."""
 
 
 @dataclass
@@ -56,15 +58,18 @@ class Exchange:
         self.traffic.n_exchanges += 1
         self.traffic.n_bytes += values.nbytes
         loop = self._worker.loop.asyncio_loop
-        answer = asyncio.run_coroutine_threadsafe(self.contribute(operation, values), loop)
+        answer = asyncio.run_coroutine_threadsafe(self._contribute(operation, values), loop)
         while True:
             try:
                 return answer.result(TICK)
             except TimeoutError:
                 self.check()
 
-    async def contribute(self, operation: Operation, values: Values) -> Values:
-        """This worker's own part, or that of a branch below it."""
+    async def receive(self, operation: Operation, values: Values | bytes) -> Values | bytes:
+        """For a worker below this one."""
+        return _packed(await self._contribute(operation, _unpacked(values)))
+
+    async def _contribute(self, operation: Operation, values: Values) -> Values:
         answer = self._answer = self._answer or asyncio.get_running_loop().create_future()
         self._parts.append((operation, values))
         if len(self._parts) == self._n_parts:
@@ -82,14 +87,24 @@ class Exchange:
                 raise RuntimeError(
                     "The workers are out of step. Do they all have the same version of Woodlot?"
                 )
-            total = _COMBINE[operation](total, values)
+            _COMBINE[operation](total, values, out=total)
         if self._parent is None:
             return total
-        address, key = self._parent
+        (address, key), packed = self._parent, _packed(total)
+        part = packed if isinstance(packed, bytes) else to_serialize(packed)
         try:
             reply = await self._worker.rpc(address).actor_execute(
-                actor=key, function="contribute", args=[operation, to_serialize(total)]
+                actor=key, function="receive", args=[operation, part]
             )
         except (OSError, KeyError) as error:
             raise WorkerLostError(f"The worker at {address} does not answer: {error!r}") from None
-        return np.require(answer_in(reply), requirements="A")
+        return _unpacked(answer_in(reply))
+
+
+def _packed(values: Values) -> Values | bytes:
+    return values.tobytes() if values.nbytes <= _MOST_INLINE_BYTES else values
+
+
+def _unpacked(values: Values | bytes) -> Values:
+    array = values if isinstance(values, np.ndarray) else np.frombuffer(values, np.int64)
+    return np.require(array, requirements="AW")

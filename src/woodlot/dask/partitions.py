@@ -15,19 +15,16 @@ def split(X: Any, y: Any, sample_weight: Any = None) -> list[Any]:
     X = by_rows(X)
     vectors = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     collections = [X, *(_cut_like(X, vector, title) for title, vector in vectors.items())]
-    if not any(isinstance(collection, da.Array) for collection in collections):
-        return list(
-            X.map_partitions(
-                _together,
-                *collections[1:],
-                meta=(None, object),
-                enforce_metadata=False,
-                clear_divisions=True,
-            ).to_delayed()
+    # Tuning joins small files, and differently for each choice of columns.
+    with dask.config.set({"optimization.tune.active": False}):
+        if any(isinstance(collection, da.Array) for collection in collections):
+            # Optimised apart, each would read for itself what they have in common.
+            pieces = (np.ravel(c.to_delayed(optimize_graph=False)) for c in collections)
+            return [dask.delayed(_together)(*own) for own in zip(*pieces, strict=True)]
+        together = dd.map_partitions(
+            _together, *collections, meta=(None, object), enforce_metadata=False, clear_divisions=True
         )
-    # Optimised apart, two readings of the same files may be joined into different partitions.
-    pieces = (np.ravel(c.to_delayed(optimize_graph=False)) for c in collections)
-    return [dask.delayed(_together)(*partition) for partition in zip(*pieces, strict=True)]
+        return list(together.to_delayed())
 
 
 def by_rows(X: Any) -> Any:

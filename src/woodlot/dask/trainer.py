@@ -82,8 +82,8 @@ class Trainer:
         self._rank, self._size = rank, len(contacts)
         self._exchange = Exchange(self._worker, contacts, rank)
 
-    async def contribute(self, operation: Operation, values: Values) -> Values:
-        return await self._exchange.contribute(operation, values)
+    async def receive(self, operation: Operation, values: Values | bytes) -> Values | bytes:
+        return await self._exchange.receive(operation, values)
 
     async def train(self, done: bytes) -> None:
         """Begins to train, from these rounds to the finished model."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -14,6 +13,7 @@ from woodlot.data.cells import Cells, Coded, Numbers, Value, kind_of
 from woodlot.data.clock import clock_to_utc, microseconds, zone_name
 from woodlot.data.column import Column, Kind
 from woodlot.data.levels import UNSEEN, LevelIndex, parse_number
+from woodlot.data.warning import warn
 
 HOLDS: dict[Kind, str] = {
     "number": "numbers",
@@ -45,11 +45,10 @@ def encode_levels(column: Column, index: LevelIndex, cells: Cells) -> NDArray[np
         counts = coded.counts()
         n_unseen = sum(counts[i] for i in unseen)
         if 2 * n_unseen > len(coded):
-            warnings.warn(
+            warn(
                 f"In column {column.name!r}, {n_unseen:,} of {len(coded):,} rows hold levels not "
                 f"seen in training, such as {values[max(unseen, key=counts.__getitem__)]!r}. "
-                "They are treated as gaps.",
-                stacklevel=2,
+                "They are treated as gaps."
             )
     return coded.spread(codes, -1, np.int32)
 
@@ -119,10 +118,9 @@ def _across_zones(column: Column, values: NDArray[Any], zone: str | None) -> NDA
     if zone is None and column.zone is not None:
         return clock_to_utc(values, column.zone)
     if column.zone is None and zone != "UTC":
-        warnings.warn(
+        warn(
             f"Column {column.name!r} is in the time zone {zone}, but had none in training, so "
-            "it is converted to UTC. If the training dates were local times, remove the zone.",
-            stacklevel=2,
+            "it is converted to UTC. If the training dates were local times, remove the zone."
         )
     return values
 

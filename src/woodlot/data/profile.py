@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from numbers import Integral
@@ -100,7 +100,7 @@ def positional_names(n_columns: int) -> tuple[str, ...]:
 def _chosen_categories(choice: Any, names: Sequence[str]) -> set[int]:
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return set()
-    is_list = isinstance(choice, Iterable) and not isinstance(choice, str)
+    is_list = isinstance(choice, Collection) and not isinstance(choice, str)
     items: list[Any] = list(choice) if is_list else [None]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):

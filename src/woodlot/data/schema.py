@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -27,6 +26,7 @@ from woodlot.data.profile import (
 )
 from woodlot.data.source import Source, canonical_csc, open_table
 from woodlot.data.table import Table
+from woodlot.data.warning import warn
 
 TINY_TABLE = 30
 """With no more rows than this, any column may be unique by chance."""
@@ -155,10 +155,9 @@ class Schema:
                 "features as input."
             )
         if source.names is not None and source.names != tuple(map(str, range(width))):
-            warnings.warn(
+            warn(
                 f"X has column names, but {model_name} was fitted without any, so its columns "
-                "are taken in the order they come.",
-                stacklevel=3,
+                "are taken in the order they come."
             )
         return range(width)
 
@@ -206,10 +205,9 @@ def _decide(name: str, seen: ColumnProfile, table: Profile) -> Column:
 
     is_identifier = len(seen.counts) == table.n_rows and not is_tiny
     if is_identifier and any(isinstance(level, str) for level in seen.counts):
-        warnings.warn(
+        warn(
             f"Column {name!r} is ignored: every row has a different text, as an identifier does. "
-            "If it holds numbers or dates, convert it to that type.",
-            stacklevel=4,
+            "If it holds numbers or dates, convert it to that type."
         )
         return Column(name, "ignored", n_gaps=0, is_identifier=True)
     levels = commonest_first(seen.counts)
@@ -229,16 +227,14 @@ def _warn_of_stray_text(name: str, levels: tuple[Level, ...]) -> None:
             if len(strays) > 2:
                 return
     if strays:
-        warnings.warn(
+        warn(
             f"Column {name!r} holds numbers apart from {' and '.join(map(repr, strays))}, so it "
             "is read as categories, without their order. Make that text a gap to use the "
-            "numbers, or list the column in categorical_features.",
-            stacklevel=5,
+            "numbers, or list the column in categorical_features."
         )
     elif any("." in str(level) for level in levels):
-        warnings.warn(
+        warn(
             f"Column {name!r} holds numbers as text, such as {levels[0]!r}, so it is read as "
             "categories, without their order. Convert it to numbers, or list the column in "
-            "categorical_features.",
-            stacklevel=5,
+            "categorical_features."
         )

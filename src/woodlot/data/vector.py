@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from woodlot.data.cells import Coded, Value
 from woodlot.data.series import is_a, is_series, read_cells
+from woodlot.data.warning import warn
 
 
 def as_vector(values: Any, title: str, n_rows: int) -> Any:
@@ -32,10 +32,9 @@ def as_vector(values: Any, title: str, n_rows: int) -> Any:
         if title == "y":
             from sklearn.exceptions import DataConversionWarning
 
-            warnings.warn(
+            warn(
                 "A column-vector y was passed when a 1d array was expected. It is flattened.",
                 DataConversionWarning,
-                stacklevel=4,
             )
     if len(values) != n_rows:
         raise ValueError(
@@ -84,10 +83,9 @@ def warn_if_misaligned(X: Any, y: Any, title: str = "y") -> None:
     if not (is_a(X, "pandas", "DataFrame") and is_a(y, "pandas", "Series", "DataFrame")):
         return
     if len(X) == len(y) and not X.index.equals(y.index) and X.index.isin(y.index).all():
-        warnings.warn(
+        warn(
             f"X and {title} have the same index labels in a different order. Rows are paired by "
-            f"position; to pair them by label, pass {title}.loc[X.index].",
-            stacklevel=3,
+            f"position; to pair them by label, pass {title}.loc[X.index]."
         )
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from woodlot import _core
 
 Reduce = Callable[[Literal["sum", "max"], NDArray[np.int64]], NDArray[np.int64]]
+"""Combines a flat array from each worker. It may overwrite the one that it is given."""
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ class AdaBoostClassifier(StagedClassifier, _AdaBoost):
         max_depth: int | None = 1,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: int | float | str | None = None,
         max_bins: int = 255,
         categorical_features: Any = "from_dtype",
@@ -70,6 +71,7 @@ class AdaBoostClassifier(StagedClassifier, _AdaBoost):
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
         self.max_bins = max_bins
         self.categorical_features = categorical_features
@@ -101,6 +103,7 @@ class AdaBoostRegressor(StagedRegressor, _AdaBoost):
         max_depth: int | None = 3,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: int | float | str | None = None,
         max_bins: int = 255,
         categorical_features: Any = "from_dtype",
@@ -115,6 +118,7 @@ class AdaBoostRegressor(StagedRegressor, _AdaBoost):
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
         self.max_bins = max_bins
         self.categorical_features = categorical_features

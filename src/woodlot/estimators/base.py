@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,15 +17,22 @@ from woodlot.algorithms.conclusion import conclude
 from woodlot.algorithms.training import Plan, Training
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
+from woodlot.data.warning import warn
 from woodlot.engine.predictor import Predictor
 from woodlot.engine.threads import count_threads
 from woodlot.estimators.examples import Examples, read_examples
+from woodlot.estimators.lopsided import warn_of_heavy_row
 from woodlot.estimators.parameters import Rule, checked, seed_from
 from woodlot.estimators.preparation import start_training
 from woodlot.estimators.progress import collect
 from woodlot.model.ensemble import Measure, Model
 
 Params = dict[str, Any]
+
+_KEPT_BY_WARM_START = (
+    *("categorical_features", "max_bins", "random_state", "bootstrap", "voting"),
+    *("preset", "loss", "quantile", "power", "monotonic_cst", "interaction_cst"),
+)
 
 
 @dataclass(frozen=True)
@@ -111,13 +119,23 @@ class Estimator(BaseEstimator):
         """Resolves, in place, the parameters that are left to the table, and makes the plan."""
         raise NotImplementedError
 
-    def _check_warm_start(self, params: Params) -> None:
-        """Refuses parameters under which new trees would not go with the fitted ones."""
-        if params["n_estimators"] < self._model.n_rounds:
+    def _to_continue(self, params: Params) -> Model:
+        """The model that a warm start adds to, unless new trees would not go with its own."""
+        for name in _KEPT_BY_WARM_START:
+            if params.get(name) != self.params_.get(name):
+                raise ValueError(
+                    f"warm_start cannot change {name} from {self.params_[name]!r:.80}. Set it "
+                    "back, or set warm_start=False to start afresh."
+                )
+        wanted, fitted = params["n_estimators"], self._model.n_rounds
+        if wanted < fitted:
             raise ValueError(
-                f"n_estimators={params['n_estimators']} is below the {self._model.n_rounds} that "
-                "are already fitted, and warm_start can only add to them."
+                f"n_estimators={wanted} is below the {fitted} that are already fitted, and "
+                "warm_start can only add to them."
             )
+        if wanted == fitted:
+            warn(f"warm_start adds no trees, since n_estimators={wanted} are already fitted.")
+        return self._model
 
     def _measure(self, model: Model, fitting: Fitting) -> Model:
         """The model, with whatever the parameters ask to have measured on the training rows."""
@@ -132,23 +150,26 @@ class Estimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any] | None = None
     ) -> Fitting:
         params = self._checked_params()
-        earlier = self._model if params.get("warm_start") and self.__sklearn_is_fitted__() else None
+        is_warm = params.get("warm_start") and self.__sklearn_is_fitted__()
         how: dict[str, Any] = {"of_classes": is_classifier(self), "params": params}
-        if earlier:
-            how |= {"schema": earlier.schema, "classes": earlier.classes}
-            params["random_state"] = self.params_["random_state"]
+        if is_warm:
+            how |= {"schema": self._model.schema, "classes": self._model.classes}
+            if not isinstance(self.get_params()["random_state"], Integral):
+                params["random_state"] = self.params_["random_state"]
         first = read_examples(X, y, sample_weight, **how)
+        warn_of_heavy_row(first)
         parts = [first]
         if validation:
             how |= {"schema": first.schema, "classes": first.classes}
-            parts.append(read_examples(*validation, **how, suffix="_val"))
+            try:
+                parts.append(read_examples(*validation, **how, suffix="_val"))
+            except ValueError as error:
+                raise ValueError(f"In the validation set: {error}") from None
 
         n_classes = 0 if first.classes is None else len(first.classes)
-        plan = self._plan(
-            params, Shape(first.schema, first.table.n_rows, n_classes, bool(validation))
-        )
-        if earlier:
-            self._check_warm_start(params)
+        shape = Shape(first.schema, first.table.n_rows, n_classes, bool(validation))
+        plan = self._plan(params, shape)
+        earlier = self._to_continue(params) if is_warm else None
         balanced = params.get("class_weight") == "balanced"
         training = start_training(
             plan, parts, earlier, balanced=balanced, n_threads=self._n_threads
@@ -181,7 +202,11 @@ class Estimator(BaseEstimator):
 
     @property
     def _n_threads(self) -> int:
-        return count_threads(self.n_jobs)
+        # It may be set after the fit. The usual value skips the check, for one-row predictions.
+        n_jobs = self.n_jobs
+        if type(n_jobs) is not int or not n_jobs:
+            n_jobs = checked({"n_jobs": n_jobs}, {})["n_jobs"]
+        return count_threads(n_jobs)
 
     def _encode(self, X: Any) -> Table:
         return self._model.schema.encode(X, type(self).__name__)

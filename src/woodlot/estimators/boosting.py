@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import BoostingPlan
 from woodlot.algorithms.losses import LossName
-from woodlot.estimators.base import Estimator, Params, Shape
+from woodlot.estimators.base import Estimator, Fitting, Params, Shape
+from woodlot.estimators.lopsided import warn_of_extreme_target
 from woodlot.estimators.parameters import RULES, one_of
 from woodlot.estimators.presets import AUTOMATIC, boosting_plan
 from woodlot.estimators.tasks import StagedClassifier, StagedRegressor
+from woodlot.model.ensemble import Model
 
 _RULES = {name: (*one_of("auto"), *RULES[name]) for name in AUTOMATIC}
 
@@ -51,17 +53,19 @@ class _GradientBoosting(Estimator):
     def _plan(self, params: Params, shape: Shape) -> BoostingPlan:
         return boosting_plan(params, shape)
 
-    def _check_warm_start(self, params: Params) -> None:
+    def _to_continue(self, params: Params) -> Model:
         first, *others = self._model.members
         if others or any(f.reading == "lookup" and f.label != "constant" for f in first.features):
             raise ValueError(
                 "warm_start cannot add to this model, which has fold members or target "
                 "statistics. Set warm_start=True before the first fit."
             )
-        super()._check_warm_start(params)
-        for name in ("preset", "loss", "quantile", "power", "monotonic_cst"):
-            if not np.array_equal(params.get(name), self.params_.get(name)):  # type: ignore[arg-type]
-                raise ValueError(f"warm_start cannot change {name} from {self.params_[name]!r}.")
+        return super()._to_continue(params)
+
+    def _measure(self, model: Model, fitting: Fitting) -> Model:
+        if fitting.params["loss"] == "squared_error" and fitting.params["n_iter_no_change"]:
+            warn_of_extreme_target(fitting.examples)
+        return model
 
 
 class GradientBoostingClassifier(StagedClassifier, _GradientBoosting):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import combinations
 from numbers import Integral
 from typing import Any
@@ -22,9 +22,15 @@ def monotone_columns(constraint: Any, schema: Schema, n_classes: int) -> tuple[i
             raise ValueError(
                 f"monotonic_cst has {len(constraint)} values, but X has {len(directions)} columns."
             )
-        constraint = dict(enumerate(constraint))
+        constraint = dict(zip(schema.names, constraint, strict=True))
+    named = set()
     for key, direction in constraint.items():
-        j = _position(key, schema, "monotonic_cst")
+        # A frame's names may be integers, and a dict goes by name before position.
+        is_name = not schema.named and str(key) in schema.names
+        j = _position(str(key) if is_name else key, schema, "monotonic_cst")
+        if j in named:
+            raise ValueError(f"monotonic_cst names {schema.names[j]!r} twice.")
+        named.add(j)
         if direction not in (-1, 0, 1):
             raise ValueError(
                 f"monotonic_cst must be -1, 0 or 1, but {schema.names[j]!r} has {direction!r}."
@@ -56,7 +62,7 @@ def interaction_groups(constraint: Any, schema: Schema) -> tuple[frozenset[int],
         return tuple(map(frozenset, combinations(columns, 2 if constraint == "pairwise" else 1)))
     groups = []
     for group in constraint:
-        if isinstance(group, str) or not isinstance(group, Iterable):
+        if not isinstance(group, list):
             raise ValueError(
                 f"interaction_cst must be a list of lists of columns, but holds {group!r}."
             )
@@ -67,7 +73,11 @@ def interaction_groups(constraint: Any, schema: Schema) -> tuple[frozenset[int],
 def _position(key: Any, schema: Schema, parameter: str) -> int:
     if isinstance(key, str) and key in schema.names:
         return schema.names.index(key)
-    if isinstance(key, Integral) and 0 <= int(key) < len(schema.names):
+    if (
+        isinstance(key, Integral)
+        and not isinstance(key, bool)
+        and 0 <= int(key) < len(schema.names)
+    ):
         return int(key)
     raise ValueError(
         f"{parameter} names {key!r}, which is not among the {len(schema.names)} columns of X."

@@ -48,26 +48,17 @@ class _RandomForest(Estimator):
             combine=params.get("aggregation", "mean"),
         )
 
-    def _check_warm_start(self, params: Params) -> None:
-        super()._check_warm_start(params)
-        for name in ("bootstrap", "voting"):
-            if params.get(name) != self.params_.get(name):
-                raise ValueError(f"warm_start cannot change {name} from {self.params_[name]!r}.")
+    def _to_continue(self, params: Params) -> Model:
+        model = super()._to_continue(params)
+        # Which rows the earlier trees left out is known only while draws keep their size.
+        same_draws = params["max_samples"] == self.params_["max_samples"]
+        return model if same_draws else replace(model, fingerprint=None)
 
     def _measure(self, model: Model, fitting: Fitting) -> Model:
-        params = fitting.params
-        # The earlier trees' draws can be repeated only if they were of the same size.
-        if (
-            params["warm_start"]
-            and self.__sklearn_is_fitted__()
-            and params["max_samples"] != self.params_["max_samples"]
-        ):
-            model = replace(model, fingerprint=None, calibration=None)
-        if not params["oob_score"]:
+        choice = fitting.params["oob_score"]
+        if not choice:
             return model
-        return with_out_of_bag(
-            model, fitting.training.unseen(model), fitting.examples, params["oob_score"]
-        )
+        return with_out_of_bag(model, fitting.training.unseen(model), fitting.examples, choice)
 
 
 class RandomForestClassifier(Classifier, _RandomForest):
@@ -88,6 +79,7 @@ class RandomForestClassifier(Classifier, _RandomForest):
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_samples_split: int | float = 2,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = "sqrt",
@@ -108,6 +100,7 @@ class RandomForestClassifier(Classifier, _RandomForest):
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.min_samples_split = min_samples_split
         self.min_impurity_decrease = min_impurity_decrease
         self.max_features = max_features
@@ -142,6 +135,7 @@ class RandomForestRegressor(Regressor, _RandomForest):
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_samples_split: int | float = 2,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = 1.0,
@@ -161,6 +155,7 @@ class RandomForestRegressor(Regressor, _RandomForest):
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.min_samples_split = min_samples_split
         self.min_impurity_decrease = min_impurity_decrease
         self.max_features = max_features

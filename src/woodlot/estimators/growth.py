@@ -11,6 +11,8 @@ from woodlot.estimators.parameters import count_of
 
 def tree_settings(params: Params, shape: Shape, **others: Any) -> TreeSettings:
     """Shares of the rows become counts, in `params` too."""
+    # Weights have a mean of 1, and a bootstrap weighs each row by how often it was drawn.
+    total_weight = params.get("max_samples") or shape.n_rows
     params["min_samples_leaf"] = count_of(params["min_samples_leaf"], shape.n_rows)
     if "min_samples_split" in params:
         params["min_samples_split"] = count_of(params["min_samples_split"], shape.n_rows, 2)
@@ -19,6 +21,7 @@ def tree_settings(params: Params, shape: Shape, **others: Any) -> TreeSettings:
         max_leaves=params["max_leaf_nodes"],
         min_rows_leaf=params["min_samples_leaf"],
         min_rows_split=params.get("min_samples_split", 2),
+        min_weight_leaf=params.get("min_weight_fraction_leaf", 0.0) * total_weight,
         min_impurity_decrease=params.get("min_impurity_decrease", 0.0),
         max_features=params["max_features"],
         **others,

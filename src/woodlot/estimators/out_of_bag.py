@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from woodlot.algorithms.training import Unseen
+from woodlot.data.warning import warn
 from woodlot.estimators.examples import Examples
 from woodlot.model.ensemble import Model
 
@@ -24,7 +24,8 @@ _WORDS_FOR_PROBABILITIES = ("prob", "score")
 class _KnownClasses(ClassifierMixin, BaseEstimator):
     """What a scorer is given for a classifier. Its X is the probabilities themselves."""
 
-    classes_: NDArray[Any]
+    def __init__(self, classes_: NDArray[Any]) -> None:
+        self.classes_ = classes_
 
     def predict(self, X: NDArray[np.float64]) -> NDArray[Any]:
         return self.classes_.take(X.argmax(axis=1))
@@ -66,15 +67,20 @@ def score_of(
 ) -> float:
     """Over rows that all have an out-of-bag prediction; NaN if there are none."""
     if not len(scores):
-        warnings.warn(
-            "Every tree drew every row, so oob_score_ is NaN. Use more trees.", stacklevel=2
-        )
+        warn("Every tree drew every row, so oob_score_ is NaN. Use more trees.")
         return np.nan
-    if classes is None:
-        return float(scorer_for(choice, False)(_KnownNumbers(), scores, target))
-    known = _KnownClasses()
-    known.classes_ = classes
-    return float(scorer_for(choice, True)(known, scores, classes.take(target)))
+    known, truth = _KnownNumbers(), target
+    if classes is not None:
+        known, truth = _KnownClasses(classes), classes.take(target)
+    scorer = scorer_for(choice, classes is not None)
+    try:
+        return float(scorer(known, scores, truth))
+    except (AttributeError, TypeError, ValueError) as error:
+        task = "regressor" if classes is None else "classifier"
+        raise ValueError(
+            f"oob_score={getattr(choice, '__name__', choice)!r:.80} cannot score this {task}'s "
+            f"out-of-bag predictions: {error}"
+        ) from error
 
 
 def with_out_of_bag(model: Model, unseen: Unseen | None, examples: Examples, choice: Any) -> Model:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from woodlot.data.series import is_a
 from woodlot.model.bins import MAX_BINS
 
 MAX_ROUNDS = 1_000_000
@@ -49,7 +50,7 @@ BOOLEAN = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
 SHARE = Rule(
     "a share above 0.0 and up to 1.0", lambda v: _is_number(v) and not _is_whole(v) and 0 < v <= 1
 )
-LIST = Rule("a list", lambda v: isinstance(v, list | tuple | np.ndarray))
+LIST = Rule("a list", lambda v: isinstance(v, list))
 DICT = Rule("a dict", lambda v: isinstance(v, Mapping))
 NOT_NEGATIVE = number("of at least 0", lambda v: 0 <= v < math.inf)
 
@@ -58,6 +59,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "max_leaf_nodes": (whole(2), NONE),
     "min_samples_leaf": (whole(1), SHARE),
     "min_samples_split": (whole(2), SHARE),
+    "min_weight_fraction_leaf": (number("from 0 to 0.5", lambda v: 0 <= v <= 0.5),),
     "min_impurity_decrease": (NOT_NEGATIVE,),
     "max_features": (whole(1), SHARE, *one_of("sqrt", "log2"), NONE),
     "max_bins": (whole(2, MAX_BINS),),
@@ -70,7 +72,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
         ),
         NONE,
     ),
-    "n_jobs": (Rule("a whole number other than 0", lambda v: _is_whole(v) and v != 0), NONE),
+    "n_jobs": (NONE, Rule("a whole number other than 0", lambda v: _is_whole(v) and v != 0)),
     "verbose": (BOOLEAN, whole(0)),
     "n_estimators": (whole(1, MAX_ROUNDS),),
     "warm_start": (BOOLEAN,),
@@ -99,14 +101,28 @@ RULES: dict[str, tuple[Rule, ...]] = {
 
 
 def checked(params: Mapping[str, Any], own_rules: Mapping[str, tuple[Rule, ...]]) -> dict[str, Any]:
-    """The parameters, with NumPy's numbers as Python's. The schema checks its own."""
-    for name, value in params.items():
+    """Copies of the parameters, in Python's own types. The schema checks its own."""
+    plain = {name: _plain(value) for name, value in params.items()}
+    # As a list, a series of directions would lose the names that it has for them.
+    if is_a(params.get("monotonic_cst"), "pandas", "Series"):
+        plain["monotonic_cst"] = params["monotonic_cst"].to_dict()
+    for name, value in plain.items():
         rules = own_rules.get(name) or RULES.get(name)
         if rules and not any(rule.accepts(value) for rule in rules):
             *others, last = (rule.words for rule in rules)
             choices = f"{', '.join(others)} or {last}" if others else last
-            raise ValueError(f"{name} must be {choices}, not {value!r:.80}.")
-    return {name: v.item() if isinstance(v, np.generic) else v for name, v in params.items()}
+            raise ValueError(f"{name} must be {choices}, not {params[name]!r:.80}.")
+    return plain
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Collection) and not isinstance(value, str | bytes):
+        return [_plain(item) for item in value]
+    return value
 
 
 def seed_from(random_state: Any) -> int:

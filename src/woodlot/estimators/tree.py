@@ -38,6 +38,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_samples_split: int | float = 2,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = None,
@@ -52,6 +53,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.min_samples_split = min_samples_split
         self.min_impurity_decrease = min_impurity_decrease
         self.max_features = max_features
@@ -75,6 +77,7 @@ class DecisionTreeRegressor(Regressor, _DecisionTree):
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_samples_split: int | float = 2,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = None,
@@ -88,6 +91,7 @@ class DecisionTreeRegressor(Regressor, _DecisionTree):
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.min_samples_split = min_samples_split
         self.min_impurity_decrease = min_impurity_decrease
         self.max_features = max_features

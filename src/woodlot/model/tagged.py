@@ -10,6 +10,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,8 @@ def to_tagged(value: Any) -> Any:
             return {"bytes": value.hex()}
         case Decimal():
             return {"decimal": str(value)}
+        case UUID():
+            return {"uuid": str(value)}
         case datetime() if not getattr(value, "nanosecond", 0):
             return {"datetime": [value.isoformat(), zone_name(value.tzinfo)]}
         case date() if not isinstance(value, datetime):
@@ -97,6 +100,7 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "float": float,
     "bytes": bytes.fromhex,
     "decimal": Decimal,
+    "uuid": UUID,
     "date": date.fromisoformat,
     "time": time.fromisoformat,
 }

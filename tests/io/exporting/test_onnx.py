@@ -153,14 +153,27 @@ def test_a_tied_vote_goes_to_the_first_class(mixed, target_for, session_of, run)
     assert set(labels[shares[:, 0] == 0.5]) == {0}
 
 
-def test_set_splits_in_a_chain_with_equal_leaves(assert_agrees):
-    """onnxruntime would merge these if it saw small codes."""
-    rng = np.random.default_rng(0)
-    X = pl.DataFrame({"c": [[*"abcdefg", None][i] for i in rng.integers(0, 8, 60)]})
-    y = rng.integers(0, 2, 60).astype(float)
-    model = make("RandomForest", "regression", n_estimators=20).fit(X, y)
-    trees = model._model.members[0].trees
-    assert_agrees(with_member(model, trees=replace(trees, values=trees.values.round())), X)
+def test_set_splits_in_a_chain_are_not_merged(assert_agrees):
+    """Below "a" and below "b" the trees differ only in where a gap goes."""
+    X = pl.DataFrame({"c": [*"aaabbbccc"], "x": [-1.0, 1.0, None] * 3})
+    model = make("DecisionTree", "regression").fit(X, np.arange(9.0))
+    grown = model._model.members[0].trees
+    chain = replace(
+        grown,
+        split_start=np.array([0, 4]),
+        feature=np.int32([0, 1, 0, 1]),
+        children=np.int32([[1, 2], [~0, ~1], [3, ~4], [~2, ~3]]),
+        threshold=np.array([0.0, 0.0, 1.0, 0.0]),
+        gap_left=np.uint8([0, 1, 0, 0]),
+        gain_share=grown.gain_share[:4],
+        value_row=np.arange(5, dtype=np.int32),
+        cover=grown.cover[:5],
+        values=np.array([[1.0], [2.0], [1.0], [2.0], [5.0]]),
+        set_start=np.array([0, 1, 2]),
+        set_levels=np.uint16([0, 1]),
+    )
+    assert with_member(model, trees=chain).predict(X).tolist() == [1, 2, 1, 1, 2, 2, 5, 5, 5]
+    assert_agrees(model, X)
 
 
 def test_empty_sets(mixed, assert_agrees):

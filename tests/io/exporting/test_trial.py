@@ -55,7 +55,7 @@ def test_faults_in_the_encoding_are_caught(mixed):
     X, signal, _ = mixed
     model = woodlot.DecisionTreeRegressor(n_jobs=1).fit(X.select("colour"), signal)
     proto = onnx_file.build(model._model)
-    attribute(proto, "keys_strings").strings[-1] = b"misspelt"
+    attribute(proto, "keys_strings").strings[0] = b"misspelt"
     assert_caught(proto, model)
 
     gap = model.predict(pl.DataFrame({"colour": [None]}))

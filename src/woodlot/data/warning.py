@@ -1,0 +1,16 @@
+"""Warnings that point at the user's own line."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+
+_LIBRARIES = ("woodlot", "sklearn", "joblib")
+
+
+def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
+    """A fixed `stacklevel` cannot do this, since one check is reached by calls of many depths."""
+    frame, level = inspect.currentframe(), 1
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

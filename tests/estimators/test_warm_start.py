@@ -1,0 +1,116 @@
+"""Adding trees to a fitted forest or boosted model."""
+
+import pickle
+
+import numpy as np
+import pytest
+from estimators.cases import answers, assert_same, mixed, numbers, of_family
+
+import woodlot
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+X, SIGNAL = numbers()
+FRAME, FRAME_SIGNAL = mixed()
+
+
+@pytest.fixture(params=of_family("RandomForest", "GradientBoosting"), ids=str)
+def case(request):
+    return request.param
+
+
+def started(case, table=X, signal=SIGNAL, **params):
+    model = case.default(n_estimators=5, warm_start=True, **params).fit(table, case.target(signal))
+    return model.set_params(n_estimators=12)
+
+
+@pytest.mark.parametrize("random_state", [3, None])
+def test_two_steps_give_the_model_of_one(case, random_state):
+    y = case.target(FRAME_SIGNAL)
+    model = started(case, FRAME, FRAME_SIGNAL, random_state=random_state).fit(FRAME, y)
+    at_once = case.cls(**model.params_).fit(FRAME, y)
+    np.testing.assert_allclose(answers(model, FRAME), answers(at_once, FRAME), atol=1e-6)
+    assert model.apply(FRAME).shape == (200, 12)
+
+
+def test_other_rows_get_new_trees_and_leave_the_old_ones(case):
+    model = started(case, FRAME, FRAME_SIGNAL)
+    leaves, (other, signal) = model.apply(FRAME), mixed(150, seed=1)
+    other.loc[:20, ["colour", "count"]] = "pink", np.nan
+    before = model.score(other, case.target(-signal))
+    model.fit(other.iloc[:, ::-1], case.target(-signal))
+    np.testing.assert_array_equal(model.apply(FRAME)[:, :5], leaves)
+    assert model.score(other, case.target(-signal)) > before + 0.3
+
+
+def test_later_rows_may_lack_a_class_but_not_bring_one():
+    y = np.digitize(SIGNAL, [-1, 1])
+    for cls in (woodlot.RandomForestClassifier, woodlot.GradientBoostingClassifier):
+        model = cls(n_estimators=5, warm_start=True).fit(X, y)
+        model.set_params(n_estimators=8).fit(X[y > 0], y[y > 0])
+        assert model.classes_.tolist() == [0, 1, 2]
+        assert model.score(X[y > 0], y[y > 0]) > 0.85
+        with pytest.raises(ValueError, match=r"label 3 .* not among the model's classes"):
+            model.set_params(n_estimators=9).fit(X, y + 1)
+
+
+def test_no_more_trees_is_a_warning_and_fewer_an_error(case):
+    model, y = started(case), case.target(SIGNAL)
+    with pytest.warns(UserWarning, match="adds no trees"):
+        model.set_params(n_estimators=5).fit(X, y[::-1])
+    assert_same(model, X, started(case), X)
+    with pytest.raises(ValueError, match="n_estimators=4 is below the 5"):
+        model.set_params(n_estimators=4).fit(X, y)
+
+
+def test_a_change_that_the_old_trees_would_ignore_is_refused(case):
+    changes = {
+        "max_bins": 7,
+        "categorical_features": [0],
+        "random_state": 1,
+        "bootstrap": False,
+        "voting": "hard",
+        "preset": "textbook",
+        "monotonic_cst": [1, 0, 0],
+        "interaction_cst": "pairwise",
+    } | ({} if case.of_classes else {"loss": "huber"})
+    for name in changes.keys() & case.cls().get_params():
+        model = started(case, max_bins=200).set_params(**{name: changes[name]})
+        before = pickle.dumps(model)
+        with pytest.raises(ValueError, match=f"warm_start cannot change {name}"):
+            model.fit(X, case.target(SIGNAL))
+        assert pickle.dumps(model) == before
+
+
+def test_without_warm_start_a_fit_starts_afresh(case):
+    y = case.target(-SIGNAL)
+    model = started(case).set_params(warm_start=False).fit(X, y)
+    assert_same(model, X, case.default(n_estimators=12).fit(X, y), X)
+
+
+def test_a_model_of_fold_members_cannot_be_added_to():
+    model = woodlot.GradientBoostingRegressor(n_estimators=3, n_folds=2).fit(X, SIGNAL)
+    with pytest.raises(ValueError, match="Set warm_start=True before the first fit"):
+        model.set_params(n_estimators=6, n_folds=1, warm_start=True).fit(X, SIGNAL)
+
+
+@pytest.mark.parametrize("case", of_family("RandomForest"), ids=str)
+def test_out_of_bag_covers_all_the_trees_or_is_refused(case):
+    y = case.target(SIGNAL)
+    model = started(case).set_params(oob_score=True).fit(X, y)
+    assert model.oob_score_ == case.default(n_estimators=12, oob_score=True).fit(X, y).oob_score_
+    for params, rows in [({}, slice(None, None, -1)), ({"max_samples": 50}, slice(None))]:
+        model = started(case, oob_score=True).set_params(**params)
+        with pytest.raises(ValueError, match="other rows or another max_samples"):
+            model.fit(X[rows], y[rows])
+        model.set_params(oob_score=False).fit(X[rows], y[rows])
+        assert not hasattr(model, "oob_score_")
+        with pytest.raises(ValueError, match="other rows or another max_samples"):
+            model.set_params(oob_score=True, n_estimators=15).fit(X[rows], y[rows])
+
+
+def test_intervals_do_not_outlive_the_rows_that_they_were_measured_on():
+    model = woodlot.RandomForestRegressor(n_estimators=9, warm_start=True).fit(X, SIGNAL)
+    model.set_params(n_estimators=12).fit(X, SIGNAL * 100)
+    with pytest.raises(ValueError, match="Call calibrate"):
+        model.predict_interval(X)

@@ -1,0 +1,115 @@
+"""Small models that between them use every part of the model file, and ways to open one up.
+
+When the format gets a new version, run this file to add its fixtures. Never replace the old ones.
+"""
+
+import io
+import json
+import zipfile
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import woodlot
+from woodlot.model.archive import VERSION
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+_BOOSTING = {"n_estimators": 4, "max_leaf_nodes": 6, "n_folds": 2, "max_features": 1.0}
+_FOREST = {"n_estimators": 4, "max_depth": 4}
+SAMPLES = {
+    "tree_classifier": ("DecisionTreeClassifier", "size", {"max_depth": 4}),
+    "tree_regressor": ("DecisionTreeRegressor", "price", {"max_depth": 4}),
+    "forest_classifier": (
+        "RandomForestClassifier",
+        "size",
+        _FOREST | {"warm_start": True, "max_bins": 32, "class_weight": {"large": 2.0}},
+    ),
+    "forest_regressor": ("RandomForestRegressor", "price", _FOREST | {"oob_score": True}),
+    "adaboost_classifier": ("AdaBoostClassifier", "size", {"n_estimators": 6}),
+    "adaboost_regressor": ("AdaBoostRegressor", "price", {"n_estimators": 4}),
+    "boosting_binary": ("GradientBoostingClassifier", "sold", _BOOSTING),
+    "boosting_multiclass": ("GradientBoostingClassifier", "size", _BOOSTING),
+    "boosting_textbook": (
+        "GradientBoostingClassifier",
+        "size",
+        {"preset": "textbook", "n_estimators": 2, "warm_start": True, "max_bins": 32},
+    ),
+    "boosting_regressor": ("GradientBoostingRegressor", "price", _BOOSTING | {"loss": "gamma"}),
+}
+
+
+def table(n_rows=600, seed=0):
+    """The features, and a frame of three targets."""
+    rng = np.random.default_rng(seed)
+    town, day, area = (
+        rng.integers(40, size=n_rows),
+        rng.integers(900, size=n_rows),
+        rng.random(n_rows),
+    )
+    colour = rng.choice(["red", "grün", "青", None], n_rows)
+    signal = town % 5 / 2 + 2 * (day % 7 > 4) + 2 * area + (colour == "red")
+    price = signal + rng.gamma(2, 0.05 + area / 4)
+    features = {
+        "town": [f"town {number}" for number in town],
+        "listed": [date(2020, 1, 6) + timedelta(int(number)) for number in day],
+        "area": pl.Series(np.where(rng.random(n_rows) < 0.1, np.nan, area)).fill_nan(None),
+        "colour": colour.tolist(),
+        "garden": rng.random(n_rows) < 0.5,
+    }
+    size = np.array(["small", "medium", "large"])[np.digitize(price, [2.5, 4])]
+    return pl.DataFrame(features), pl.DataFrame({"price": price, "size": size, "sold": price > 3})
+
+
+def fit(name, n_jobs=1):
+    kind, target, params = SAMPLES[name]
+    X, targets = table()
+    return getattr(woodlot, kind)(**params, n_jobs=n_jobs).fit(X, targets[target])
+
+
+def answers(model, X):
+    found = {"predict": model.predict(X), "apply": model.apply(X)}
+    if hasattr(model, "predict_proba"):
+        found["predict_proba"] = model.predict_proba(X)
+    if model._model.calibration:
+        found["predict_interval"] = model.predict_interval(X, 0.5)
+    if hasattr(model, "predict_quantiles"):
+        found["predict_quantiles"] = model.predict_quantiles(X, [0.25, 0.75])
+    return found
+
+
+def fixture_rows():
+    return pl.read_csv(FIXTURES / "rows.csv", try_parse_dates=True)
+
+
+def unpack(path):
+    """A model file's document and arrays, read without Woodlot."""
+    with zipfile.ZipFile(path) as archive:
+        arrays = {
+            name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
+            for name in archive.namelist()
+            if name.endswith(".npy")
+        }
+        return json.loads(archive.read("woodlot.json")), arrays
+
+
+def pack(path, document, arrays):
+    """A sound zip of whatever it is given, written without Woodlot."""
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("woodlot.json", json.dumps(document))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as entry:
+                entry.write(array) if isinstance(array, bytes) else np.save(entry, array)
+    return path
+
+
+if __name__ == "__main__":
+    folder = FIXTURES / f"version_{VERSION}"
+    folder.mkdir()
+    for name in SAMPLES:
+        model = fit(name)
+        model.save(folder / f"{name}.woodlot")
+        expected = {key: value.tolist() for key, value in answers(model, fixture_rows()).items()}
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

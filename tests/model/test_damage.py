@@ -1,0 +1,200 @@
+"""A file that is not as `save` wrote it gets a clear error, or is a model that is safe to use."""
+
+import io
+import itertools
+import struct
+import tracemalloc
+import zipfile
+
+import numpy as np
+import pytest
+from model.samples import FIXTURES, pack, unpack
+from numpy.testing import assert_allclose
+
+import woodlot
+from woodlot.model.archive import Damage
+from woodlot.model.tree_checks import _check_preorder
+
+FOLDER = FIXTURES / "version_1"
+TREE = FOLDER / "tree_regressor.woodlot"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "bad.woodlot"
+
+
+def refused(path, message):
+    """The error names the file, and finding it out takes little memory."""
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=message) as caught:
+            woodlot.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()
+    assert path.name in str(caught.value)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _imported():
+    woodlot.load(TREE)
+
+
+def test_a_missing_file(path):
+    with pytest.raises(FileNotFoundError, match=path.name):
+        woodlot.load(path)
+
+
+@pytest.mark.parametrize("contents", [b"", b"a,b\n1,2\n", b"\x80\x04N."])
+def test_another_kind_of_file(contents, path):
+    path.write_bytes(contents)
+    refused(path, "is not a Woodlot model file")
+
+
+def test_another_kind_of_zip(path):
+    with open(path, "wb") as file:
+        np.savez(file, a=[1])
+    refused(path, "is not a Woodlot model file")
+
+
+def test_a_newer_file(path):
+    refused(pack(path, {"format": "woodlot", "version": 2}, {}), "version 2, .* Upgrade Woodlot")
+
+
+def test_a_file_cut_short_anywhere(path):
+    whole = TREE.read_bytes()
+    for length in [*range(4, len(whole), 97), len(whole) - 1]:
+        path.write_bytes(whole[:length])
+        refused(path, "cut short")
+
+
+def test_one_bit_of_a_threshold(path):
+    document, arrays = unpack(TREE)
+    contents = bytearray(pack(path, document, arrays).read_bytes())
+    contents[contents.index(arrays["members/0/threshold"].tobytes())] ^= 1
+    path.write_bytes(contents)
+    refused(path, "altered")
+
+
+def test_an_array_of_pickled_objects(path):
+    document, arrays = unpack(TREE)
+    refused(pack(path, document, arrays | {"prior": np.array([{}])}), "not an array of numbers")
+
+
+def test_a_header_that_declares_more_than_is_there(path):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": (10**9,)}
+    )
+    document, arrays = unpack(TREE)
+    refused(pack(path, document, arrays | {"prior": header.getvalue()}), "as its shape says")
+
+
+@pytest.mark.parametrize(("declared", "message"), [(None, "would unpack to"), (100, "altered")])
+def test_an_entry_that_inflates_a_thousandfold(declared, message, path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("woodlot.json", b" " * (24 << 20))
+    if declared:
+        contents = bytearray(path.read_bytes())
+        struct.pack_into("<I", contents, contents.rindex(b"PK\x01\x02") + 24, declared)
+        path.write_bytes(contents)
+    refused(path, message)
+
+
+def test_json_nested_beyond_the_stack(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("woodlot.json", "[" * 200_000)
+    refused(path, "not a JSON object")
+
+
+def test_labels_of_a_huge_width(path):
+    document, arrays = unpack(FOLDER / "tree_classifier.woodlot")
+    document["model"]["classes"]["array"]["dtype"] = "U99999999"
+    refused(pack(path, document, arrays), "too large")
+
+
+@pytest.mark.parametrize(
+    ("name", "position", "value", "message"),
+    [
+        ("children", (1, 0), 0, "preorder"),
+        ("children", (0, 1), 10**6, "preorder"),
+        ("children", (-1, 1), -(2**31), "preorder"),
+        ("feature", 0, 5, "no known feature"),
+        ("feature", 0, -1, "no known feature"),
+        ("value_row", 0, 10**6, "no value"),
+        ("output", 0, 1, "no known score"),
+        ("split_start", -1, 10**6, "share out the splits"),
+        ("set_start", -1, 10**6, "share out their levels"),
+        ("set_levels", -1, 40, "no known level"),
+        ("set_levels", 0, 39, "do not ascend"),
+        ("threshold", 0, np.nan, "not a number"),
+        ("threshold", slice(None), 10**6, "own set"),
+        ("gap_left", 0, 2, "neither left nor right"),
+        ("values", (0, 0), np.inf, "not all finite"),
+        ("cover", 0, -1, "cover is negative"),
+        ("base", 0, np.nan, "base"),
+    ],
+)
+def test_one_wrong_entry_in_an_array(name, position, value, message, path):
+    document, arrays = unpack(TREE)
+    arrays[f"members/0/{name}"][position] = value
+    refused(pack(path, document, arrays), message)
+
+
+def shapes(n_splits, split=0, leaf=0):
+    """Every tree of this size, as its root and its splits' children in preorder."""
+    if not n_splits:
+        yield ~leaf, []
+    for n_left in range(n_splits):
+        lefts = shapes(n_left, split + 1, leaf)
+        rights = shapes(n_splits - 1 - n_left, split + 1 + n_left, leaf + n_left + 1)
+        for (left, on_left), (right, on_right) in itertools.product(lefts, rights):
+            yield split, [left, right, *on_left, *on_right]
+
+
+def is_accepted(children):
+    try:
+        _check_preorder(np.reshape(children, (-1, 2)), np.array([0, len(children) // 2]))
+    except Damage:
+        return False
+    return True
+
+
+def test_only_trees_in_preorder_are_accepted():
+    valid = [children for _, children in shapes(4)]
+    assert len(valid) == 14
+    for children in valid:
+        assert is_accepted(children)
+        for position, other in itertools.product(range(8), range(-6, 5)):
+            changed = [*children[:position], other, *children[position + 1 :]]
+            assert is_accepted(changed) == (changed in valid)
+        for i, j in itertools.combinations(range(8), 2):
+            swapped = list(children)
+            swapped[i], swapped[j] = swapped[j], swapped[i]
+            assert is_accepted(swapped) == (swapped in valid)
+
+
+def test_a_tree_far_deeper_than_the_stack(path):
+    depth = 60_000
+    X = np.array([[-5.0], [0.5], [31_000.5], [1e9]])
+    woodlot.DecisionTreeRegressor(n_jobs=1).fit(X, X[:, 0]).save(path)
+    document, arrays = unpack(path)
+    splits = np.arange(depth, dtype=np.int32)
+    children = np.column_stack([~splits, splits + 1])
+    children[-1, 1] = ~depth
+    chain = {
+        "split_start": np.array([0, depth]),
+        "feature": splits * 0,
+        "children": children,
+        "threshold": splits.astype(float),
+        "gap_left": np.zeros(depth, np.uint8),
+        "gain_share": np.zeros(depth, np.float32),
+        "value_row": np.arange(depth + 1, dtype=np.int32),
+        "cover": np.ones(depth + 1, np.float32),
+        "values": np.arange(depth + 1.0)[:, None],
+    }
+    arrays |= {f"members/0/{name}": array for name, array in chain.items()}
+    tree, expected = woodlot.load(pack(path, document, arrays)), np.array([0, 1, 31_001, depth])
+    assert_allclose(tree.predict(X), expected)
+    assert_allclose(woodlot.shap_values(tree, X).values.ravel(), expected - depth / 2, rtol=1e-6)

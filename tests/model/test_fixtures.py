@@ -1,0 +1,44 @@
+"""Files that earlier releases wrote open with the same predictions. Never write them afresh."""
+
+import json
+
+import numpy as np
+import pytest
+from model.samples import FIXTURES, SAMPLES, answers, fixture_rows, table
+from numpy.testing import assert_allclose, assert_array_equal
+
+import woodlot
+from woodlot.model.archive import VERSION
+
+FILES = sorted(FIXTURES.glob("*/*.woodlot"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_predictions_are_those_recorded(path):
+    found = answers(woodlot.load(path), fixture_rows())
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert found.keys() == expected.keys()
+    for method, values in expected.items():
+        if found[method].dtype.kind == "f":
+            assert_allclose(found[method], values, rtol=1e-12, err_msg=method)
+        else:
+            assert_array_equal(found[method], values, err_msg=method)
+
+
+def test_this_version_has_fixtures_that_use_every_kind_of_split():
+    folder = FIXTURES / f"version_{VERSION}"
+    models = [woodlot.load(folder / f"{name}.woodlot")._model for name in SAMPLES]
+    members = [member for model in models for member in model.members]
+    readings = {m.features[j].reading for m in members for j in np.unique(m.trees.feature)}
+    assert readings >= {"number", "level", "lookup", "weekday"}
+    assert any(model.calibration and model.calibration.members for model in models)
+    assert any(model.bins for model in models)
+
+
+@pytest.mark.parametrize("name", ["forest_classifier", "boosting_textbook"])
+def test_a_warm_start_adds_to_an_old_file(name):
+    model, (X, targets) = woodlot.load(FIXTURES / "version_1" / f"{name}.woodlot"), table()
+    before = model.apply(X)
+    after = model.set_params(n_estimators=6).fit(X, targets["size"]).apply(X)
+    assert after.shape[1] > before.shape[1]
+    assert_array_equal(after[:, : before.shape[1]], before)
