@@ -33,7 +33,7 @@ def test_predictions_are_monotone(case):
 
 def test_a_date_is_monotone_whatever_its_calendar_would_tell(case):
     frame, signal = mixed()
-    y = case.target(signal + 4 * (frame["when"].dt.dayofweek % 2) - 2)
+    y = case.target(signal + 4 * (frame["when"].dt.day_of_week % 2) - 2)
     model = case.small(monotonic_cst={"when": 1}).fit(frame, y)
     assert steps_along(model, frame, "when", pd.date_range("2024-05-01", periods=15)).min() >= 0
 
