@@ -11,7 +11,8 @@ struct Loss {
   LossKind kind = LossKind::squared_error;
   double quantile = 0.5;  // the one to predict; for Huber, the share of errors that count as small
   double power = 1.5;     // Tweedie's: 1 is Poisson and 2 is gamma
-  double unit = 1.0;      // scales Tweedie's residual and hessian, so that a row counts about 1
+  // Scales Tweedie's residual and hessian, so that a row counts about 1. Huber's `first_limit`.
+  double unit = 1.0;
 
   bool is_of_classes() const { return kind == LossKind::binary || kind == LossKind::multiclass; }
 

@@ -74,7 +74,6 @@ void Residuals::set_huber_limit(int n_threads) {
       n_threads)[0];
   // If nearly all errors are zero, a limit of zero would hide the others.
   if (huber_.limit == 0) huber_.limit = kInfinity;
-  if (huber_.first_limit < 0) huber_.first_limit = huber_.limit;
 }
 
 void Residuals::pass(int n_threads, const std::function<void(size_t, size_t)>& move) {

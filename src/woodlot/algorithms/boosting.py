@@ -56,6 +56,7 @@ class BoostingTraining:
         loss, self.link = plan.loss, plan.loss.link(data.n_classes)
         loss.check_target(data)
         self.base = earlier.model.members[0].base if earlier else loss.base(data)
+        self.unit = loss.unit(data, self.base)
         self.members = Members(
             data,
             n_folds=plan.n_folds,
@@ -71,7 +72,7 @@ class BoostingTraining:
             loss=loss.kind(data.n_classes),
             quantile=loss.quantile,
             power=loss.power,
-            unit=math.exp((loss.power - 2) * self.base[0]) if self.link == "exp" else 1.0,
+            unit=self.unit,
             newton_gain=plan.newton_gain,
             vector_leaves=plan.vector_leaves,
             subsample=plan.subsample,
@@ -80,10 +81,12 @@ class BoostingTraining:
         start = self.base if earlier is None or earlier.scores is None else earlier.scores
         self.members.add_to(self.rows, start, plan.seed)
         self.trees_per_round = 1 if plan.vector_leaves else len(self.base)
+        self._to_beat = self.members.losses(self.rows)[1] if earlier else math.inf
         self._surplus: list[Round] = []
 
     def rounds(self, done: Sequence[Round] = ()) -> Iterator[Round]:
-        rows, rate, stopping = self.rows, self.plan.rate, Stopping(self.plan.patience)
+        rows, rate = self.rows, self.plan.rate
+        stopping = Stopping(self.plan.patience, self._to_beat)
         for round_ in done:
             rows.revisit(round_.trees)
             rows.step(round_.trees, rate)
@@ -100,7 +103,8 @@ class BoostingTraining:
             yield Round(number, trees, rate, loss, held_out_loss)
 
     def finish(self, rounds: Sequence[Round]) -> Model:
-        n_kept = Stopping.best_of([round_.held_out_loss for round_ in rounds], self.plan.patience)
+        held_out_losses = [round_.held_out_loss for round_ in rounds]
+        n_kept = Stopping.best_of(held_out_losses, self.plan.patience, self._to_beat)
         kept, self._surplus = rounds[:n_kept], list(rounds[n_kept:])
         return Model(
             family="boosting",

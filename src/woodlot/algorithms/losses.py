@@ -5,6 +5,7 @@ cpp/rows/losses.hpp has each one's residual, hessian and leaf step.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -69,6 +70,16 @@ class Loss:
                 return data.prior
             case kind:
                 return np.array([data.quantile(self.quantile if kind == "quantile" else 0.5)])
+
+    def unit(self, data: Dataset, base: NDArray[np.float64]) -> float:
+        """The size that the loss takes from the target, the same in every round."""
+        match self.kind(data.n_classes):
+            case "tweedie":
+                return math.exp((self.power - 2) * base[0])
+            case "huber":
+                return data.quantile(self.quantile, distance_from=base[0]) or math.inf
+            case _:
+                return 1.0
 
     def check_target(self, data: Dataset) -> None:
         if self.kind(data.n_classes) != "tweedie":

@@ -10,19 +10,22 @@ _TOLERANCE = 1e-7
 
 
 class Stopping:
-    """Follows the held-out loss from round to round. With no patience, it never stops."""
+    """Follows the held-out loss from round to round. With no patience, it never stops.
 
-    def __init__(self, patience: int | None) -> None:
+    `to_beat` is the loss of an earlier model, which a warm start keeps unless a round does better.
+    """
+
+    def __init__(self, patience: int | None, to_beat: float = math.inf) -> None:
         self._patience = patience
         self._least_gain = 0.0
-        self._best_loss = math.inf
+        self._best_loss = to_beat
         self._n_rounds = 0
         self._n_best = 0
 
     @classmethod
-    def best_of(cls, losses: Sequence[float], patience: int | None) -> int:
+    def best_of(cls, losses: Sequence[float], patience: int | None, to_beat: float = math.inf) -> int:
         """How many of the rounds with these losses to keep."""
-        stopping = cls(patience)
+        stopping = cls(patience, to_beat)
         for loss in losses:
             stopping.note(loss)
         return stopping._n_best

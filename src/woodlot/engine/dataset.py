@@ -89,9 +89,11 @@ class Dataset:
         total = self.peers.sum(np.array([own % 2**64], np.uint64).view(np.int64))
         return (int(total[0]) + self.table.bins_checksum()) % 2**53
 
-    def quantile(self, level: float) -> float:
-        """Of the training rows' targets."""
-        return _core.quantile(*self._training_part(), level, self.peers.core, self.n_threads)
+    def quantile(self, level: float, distance_from: float | None = None) -> float:
+        """Of the training rows' targets, or of their distances from a value."""
+        target, weights = self._training_part()
+        values = target if distance_from is None else np.abs(target - distance_from)
+        return _core.quantile(values, weights, level, self.peers.core, self.n_threads)
 
     def totals(
         self, groups: NDArray[np.int32], n_groups: int, values: NDArray[Any] | None = None

@@ -50,10 +50,13 @@ class Members:
             self.tables = [statistics.table(fold, max_bins) for fold in self._held]
 
     def add_to(self, rows: BoostingRows, start: NDArray[np.float64], seed: int) -> None:
-        for index, (table, fold) in enumerate(zip(self.tables, self._held, strict=True)):
-            held_out = self._folds == fold if self.hold_out else None
+        for index, table in enumerate(self.tables):
+            held_out = self.held_out_by(index) if self.hold_out else None
             key = key_for(seed, Purpose.TREES, index)
             rows.add_member(table.arranged(self._data.n_threads), held_out, start, key)
+
+    def held_out_by(self, member: int) -> NDArray[np.bool_]:
+        return self._folds == self._held[member]
 
     def losses(self, rows: BoostingRows) -> tuple[float, float]:
         """The mean loss on training rows and on held-out rows, pooled over the members."""

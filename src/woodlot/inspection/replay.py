@@ -172,11 +172,11 @@ class Replay:
         """The engine's, without the row's weight or the loss's unit. NaN for a held-out row."""
         residuals = self._chosen(training.rows.residuals(member))
         if training.link == "exp":
-            residuals /= np.exp((training.plan.loss.power - 2) * training.base[0])
+            residuals /= training.unit
         if training.data.weights is not None:
             residuals /= training.data.weights[self._rows, None]
-        if (members := training.members).hold_out:
-            residuals[members._folds[self._rows] == members._held[member]] = np.nan
+        if training.members.hold_out:
+            residuals[training.members.held_out_by(member)[self._rows]] = np.nan
         return residuals
 
     def _chosen(self, by_row_and_output: NDArray[np.float64]) -> NDArray[np.float64]:
