@@ -114,6 +114,16 @@ def test_labels_of_a_huge_width(path):
     refused(pack(path, document, arrays), "too large")
 
 
+@pytest.mark.parametrize("tag", ["array", "scalar"])
+def test_wide_text_anywhere_else(tag, path):
+    wide = {tag: {"dtype": "U16000000", "shape": [], "items": ["a"]}}
+    document, arrays = unpack(FOLDER / "tree_classifier.woodlot")
+    document["parameters"]["categorical_features"] = [wide] * 3
+    refused(pack(path, document, arrays), "cannot be read")
+    document["model"]["classes"]["array"] |= {"dtype": "O", "items": [wide] * 3}
+    refused(pack(path, document, arrays), "cannot be read")
+
+
 @pytest.mark.parametrize(
     ("name", "position", "value", "message"),
     [

@@ -133,7 +133,7 @@ def test_a_label_that_cannot_be_stored_is_named_and_the_old_file_stays(labels, p
     assert path.read_bytes() == b"old"
 
 
-def test_parameters_keep_their_structure(path):
+def test_parameters_come_back_in_pythons_own_types(path):
     model = woodlot.GradientBoostingClassifier(
         n_estimators=2,
         class_weight={0: 1.0, 1: np.float32(2)},
@@ -141,7 +141,21 @@ def test_parameters_keep_their_structure(path):
         interaction_cst=[{0, 1}, (2,), ["x1", "x2"]],
         random_state=2**64 - 1,
     ).fit(X, SIDE)
-    assert_same(reopened(model, path).get_params(), model.get_params())
+    plain = {
+        "class_weight": {0: 1.0, 1: 2.0},
+        "monotonic_cst": [1, 0, 0],
+        "interaction_cst": [[0, 1], [2], ["x1", "x2"]],
+    }
+    loaded = reopened(model, path)
+    assert_same(loaded.get_params(), model.get_params() | plain)
+    assert_same(loaded.fit(X, SIDE)._model, model._model)
+
+
+@pytest.mark.parametrize("labels", [np.array(["a", "b"]), np.array([3, 4], np.int8)])
+def test_class_weights_keyed_by_numpys_labels(labels, path):
+    weights = dict(zip(labels, [1.0, 3.0], strict=True))
+    model = woodlot.DecisionTreeClassifier(class_weight=weights).fit(X, labels[SIDE])
+    assert reopened(model, path).class_weight == weights
 
 
 def test_a_function_is_saved_as_true_and_a_generator_as_its_seed(path):

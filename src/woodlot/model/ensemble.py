@@ -88,6 +88,8 @@ class Model:
             trees = member.trees
             # Only boosting's trees have gains on one scale; the others count as they vote.
             by_tree = trees.gain if self.family == "boosting" else trees.weight
+            if self.combine == "weighted_median" and not by_tree.any():
+                by_tree = np.ones_like(by_tree)  # A lone tree with no say still decides.
             by_split = np.repeat(by_tree, np.diff(trees.split_start)) * trees.gain_share
             by_feature = np.bincount(trees.feature, by_split, len(member.features))
             np.add.at(gains, [feature.column for feature in member.features], by_feature)

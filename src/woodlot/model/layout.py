@@ -17,7 +17,7 @@ from woodlot.data.schema import Schema
 from woodlot.model.archive import Arrays, Damage
 from woodlot.model.bins import Bins
 from woodlot.model.ensemble import Calibration, Member, Model
-from woodlot.model.tagged import from_tagged, to_tagged
+from woodlot.model.tagged import from_tagged_array, to_tagged_array
 from woodlot.model.trees import Trees
 
 _TREE_ARRAYS = {
@@ -58,7 +58,7 @@ def field(data: Any, name: str, *types: type) -> Any:
 
 def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
     try:
-        classes = to_tagged(model.classes)
+        classes = None if model.classes is None else to_tagged_array(model.classes)
     except TypeError as error:
         raise ValueError(
             f"A model file cannot hold this model's labels: {error}. Fit with labels that are "
@@ -91,9 +91,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         schema = Schema.from_json(field(document, "schema", dict))
     except ValueError as error:
         raise Damage(f"its schema is not valid ({error})") from None
-    classes = from_tagged(field(document, "classes", dict, NoneType))
-    if not isinstance(classes, np.ndarray | None):
-        raise Damage("its classes are not an array")
+    classes = field(document, "classes", dict, NoneType)
     measures: dict[Any, NDArray[np.float64]] = {
         name: _array(arrays, f"measures/{name}", np.float64, 2 if name == "out_of_bag" else 1)
         for name in map(str, field(document, "measures", list))
@@ -101,7 +99,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
     return Model(
         **{name: field(document, name, *types) for name, types in _FACTS.items()},
         schema=schema,
-        classes=classes,
+        classes=None if classes is None else from_tagged_array(classes),
         members=_members(field(document, "members", list), "members", arrays),
         prior=_array(arrays, "prior"),
         measures=measures,

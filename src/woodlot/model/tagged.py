@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -21,7 +21,8 @@ from woodlot.model.archive import Damage
 MAX_ARRAY_BYTES = 64 << 20
 """An array of text is as wide as its longest item throughout, so a short file could fill memory."""
 
-_DTYPE = re.compile(r"b1|[iu][1248]|f[248]|[US]\d{1,8}|[Mm]8\[\d{0,9}[A-Za-z]{1,2}\]|O|T")
+_SCALAR_DTYPE = re.compile(r"b1|[iu][1248]|f[248]|[Mm]8\[\d{0,9}[A-Za-z]{1,2}\]")
+_ARRAY_DTYPE = re.compile(rf"{_SCALAR_DTYPE.pattern}|[US]\d{{1,8}}|O|T")
 _DEEPEST = 16
 
 
@@ -30,10 +31,10 @@ def to_tagged(value: Any) -> Any:
     if value is None or type(value) in (bool, int, str):
         return value
     match value:
-        case np.ndarray():
-            return {"array": _from_array(value)}
+        case np.str_() | np.bytes_():
+            return to_tagged(value.item())
         case np.generic():
-            return {"scalar": _from_array(np.asarray(value))}
+            return {"scalar": _from_array(np.asarray(value), _SCALAR_DTYPE)}
         case Enum():
             pass
         case float():
@@ -56,30 +57,44 @@ def to_tagged(value: Any) -> Any:
             return {"dict": [[to_tagged(key), to_tagged(item)] for key, item in value.items()]}
         case tuple():
             return {"tuple": [to_tagged(item) for item in value]}
-        case set() | frozenset():
-            return {"set": sorted(map(to_tagged, value), key=json.dumps)}
-        case Collection() if not isinstance(value, str):
+        case list():
             return [to_tagged(item) for item in value]
     raise TypeError(f"{value!r:.60}, of type {type(value).__name__}")
 
 
 def from_tagged(data: Any) -> Any:
-    try:
+    with _reading():
         return _read(data, 0)
+
+
+def to_tagged_array(array: NDArray[Any]) -> dict[str, Any]:
+    """No other value may hold an array, so that `MAX_ARRAY_BYTES` bounds a whole file's."""
+    return {"array": _from_array(array, _ARRAY_DTYPE)}
+
+
+def from_tagged_array(data: Any) -> NDArray[Any]:
+    with _reading():
+        return _to_array(data["array"], _ARRAY_DTYPE, 0)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
     except (ValueError, TypeError, KeyError, ArithmeticError) as error:
         raise Damage(f"a label or a parameter cannot be read ({error!s:.100})") from error
 
 
-def _from_array(array: NDArray[Any]) -> dict[str, Any]:
+def _from_array(array: NDArray[Any], dtypes: re.Pattern[str]) -> dict[str, Any]:
     dtype = array.dtype.kind if array.dtype.kind in "OT" else array.dtype.str[1:]
-    if not _DTYPE.fullmatch(dtype) or array.nbytes > MAX_ARRAY_BYTES:
+    if not dtypes.fullmatch(dtype) or array.nbytes > MAX_ARRAY_BYTES:
         raise TypeError(f"an array of {array.size:,} items of type {array.dtype}")
     items = (array.astype(np.int64) if array.dtype.kind in "Mm" else array).ravel().tolist()
     return {"dtype": dtype, "shape": list(array.shape), "items": list(map(to_tagged, items))}
 
 
-def _to_array(data: Any, depth: int) -> NDArray[Any]:
-    if not _DTYPE.fullmatch(data["dtype"]):
+def _to_array(data: Any, dtypes: re.Pattern[str], depth: int) -> NDArray[Any]:
+    if not dtypes.fullmatch(data["dtype"]):
         raise ValueError("unknown dtype")
     dtype, items = np.dtype(data["dtype"]), _read_all(data["items"], depth)
     if dtype.itemsize * len(items) > MAX_ARRAY_BYTES:
@@ -109,7 +124,6 @@ _FROM_ITEMS: dict[str, Callable[[list[Any]], Any]] = {
     "timedelta": lambda items: timedelta(*items),
     "dict": dict,
     "tuple": tuple,
-    "set": set,
 }
 
 
@@ -119,10 +133,8 @@ def _read(data: Any, depth: int) -> Any:
     if not isinstance(data, dict):
         return data
     [(tag, body)] = data.items()
-    if tag == "array":
-        return _to_array(body, depth)
     if tag == "scalar":
-        return _to_array(body, depth).reshape(())[()]
+        return _to_array(body, _SCALAR_DTYPE, depth).reshape(())[()]
     if isinstance(body, str):
         return _FROM_TEXT[tag](body)
     return _FROM_ITEMS[tag](_read_all(body, depth))
