@@ -83,4 +83,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "dask", "plot"]
+    # `help` reads every name here, and `dask` and `plot` raise without their extras.
+    return [*__all__, "__version__"]

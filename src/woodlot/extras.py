@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+REQUIREMENTS = {
+    "plot": ["matplotlib>=3.9"],
+    "onnx": ["onnx>=1.17", "onnxruntime>=1.21"],
+    "treelite": ["treelite>=4.4"],
+    "dask": ["dask[dataframe,distributed]>=2025.1"],
+}
+"""As in pyproject.toml. Installing these needs neither Woodlot's source nor a compiler."""
 
 
 @contextmanager
@@ -13,7 +22,8 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"This needs {error.name}, which comes with Woodlot's {extra!r} extra. In Woodlot's "
-            f"source folder, run: pip install '.[{extra}]'",
+            f"This needs {error.name}, from Woodlot's {extra!r} extra. Run: pip install "
+            f"{shlex.join(REQUIREMENTS[extra])} (or, in Woodlot's source folder, pip install "
+            f"'.[{extra}]')",
             name=error.name,
         ) from None

@@ -1,0 +1,48 @@
+"""Running part of a test in a process of its own, which may be limited, interrupted or killed."""
+
+import multiprocessing
+import resource
+import signal
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+PATIENCE = 120
+"""Seconds after which a child has hung, and its alarm ends it."""
+
+# The server has imported Woodlot and done nothing else, so each child starts quickly and alike.
+_SERVER = multiprocessing.get_context("forkserver")
+_SERVER.set_forkserver_preload(["pytest", "woodlot.estimators.saving"])
+
+
+def in_child(function, *args):
+    """The function's result or exception. If the child dies, this raises BrokenProcessPool."""
+    module = f"machines.{Path(function.__code__.co_filename).stem}"
+    with ProcessPoolExecutor(1, _SERVER) as pool:
+        return pool.submit(_call, module, function.__name__, args).result()
+
+
+def _call(module, name, args):
+    signal.alarm(PATIENCE)
+    return getattr(import_module(module), name)(*args)
+
+
+@contextmanager
+def limit(kind, most):
+    before = resource.getrlimit(kind)
+    resource.setrlimit(kind, (most, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(kind, before)
+
+
+def spare_memory(n_bytes):
+    """A cap this far above what the process has mapped, which depends on the machine's cores."""
+    pages = int(Path("/proc/self/statm").read_text().split()[0])
+    return limit(resource.RLIMIT_AS, pages * resource.getpagesize() + n_bytes)
+
+
+def count_threads():
+    return len(list(Path("/proc/self/task").iterdir()))
