@@ -72,14 +72,16 @@ _HOMES = {
     "trace": "inspection.tracing",
 }
 
+# Hidden from type checkers, which would take it to mean that every name exists.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name in ("dask", "plot"):
-        return import_module(f"woodlot.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'woodlot' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"woodlot.{_HOMES[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> Any:
+        if name in ("dask", "plot"):
+            return import_module(f"woodlot.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'woodlot' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"woodlot.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -73,3 +73,8 @@ def test_bad_arguments_are_named(arguments, message):
     model, X, y = fitted("median")
     with pytest.raises(ValueError, match=message):
         woodlot.importance(model, **{"X": X, "y": y} | arguments)
+
+
+def test_a_scorer_for_another_task_is_refused_by_its_own_parameters_name():
+    with pytest.raises(ValueError, match=r"^scoring cannot score this model: .*continuous"):
+        woodlot.importance(*fitted("regression tree"), scoring="accuracy")

@@ -73,7 +73,7 @@ def test_covers_and_values_are_those_of_the_rows_in_each_leaf():
 
 def test_a_tree_may_be_one_leaf_or_deeper_than_pythons_stack():
     lone = woodlot.DecisionTreeClassifier(min_samples_leaf=6).fit(*tax())
-    assert [node["answer"] for node in tree_nodes(lone._model, 0).to_list()] == ["No (0.70)"]
+    assert [node.answer for _, node in tree_nodes(lone._model, 0).walk()] == ["No (0.70)"]
     rows = np.arange(1200)
     deep = woodlot.DecisionTreeClassifier(max_bins=2000, n_jobs=1).fit(rows[:, None], rows % 2)
-    assert max(node["depth"] for node in tree_nodes(deep._model, 0).to_list()) == 1199
+    assert max(depth for depth, _ in tree_nodes(deep._model, 0).walk()) == 1199

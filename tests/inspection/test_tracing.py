@@ -1,8 +1,12 @@
+import enum
 import json
 import re
+from datetime import datetime, timedelta
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from inspection.mixed_models import MODELS, N_ROWS, answers, fitted, mixed, tax
 
@@ -247,3 +251,24 @@ def test_a_large_tree_is_cut_short_in_print_and_json_but_is_all_there():
     assert nodes[0]["n_leaves"] == 2000
     assert len(repr(result).splitlines()) < 80
     assert sum(node.leaf is not None for _, node in result.rounds[0].trees[0].root.walk()) == 2000
+
+
+Size = enum.Enum("Size", ["LARGE", "SMALL"])
+
+
+@pytest.mark.parametrize("library", ["polars", "pandas", "pyarrow"])
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (pl.Series(["b", "a"], dtype=pl.Enum(["b", "a"])), ["b", "a"]),
+        (list(Size), ["Size.LARGE", "Size.SMALL"]),
+        ([1, 2**70], ["1", str(2**70)]),
+        (np.array(["2020", "2021"], "M8[s]"), [datetime(2020, 1, 1), datetime(2021, 1, 1)]),
+        (np.array([1, 2], "m8[D]"), [timedelta(1), timedelta(2)]),
+    ],
+)
+def test_a_round_becomes_a_frame_whatever_its_labels(labels, expected, library):
+    X = [[0], [1]]
+    round_ = woodlot.trace(woodlot.DecisionTreeClassifier().fit(X, labels), X, labels).rounds[0]
+    frame = nw.from_native(round_.to_frame(library))
+    assert frame["target"].to_list() == frame["prediction"].to_list() == expected

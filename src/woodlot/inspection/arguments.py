@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from woodlot.data.features import Feature
 from woodlot.data.table import Table
+from woodlot.data.target import encode_labels, read_numbers
+from woodlot.data.vector import warn_if_misaligned
 from woodlot.engine.keys import sample_rows
 from woodlot.engine.source import read_features
 from woodlot.estimators.base import Estimator
@@ -53,3 +55,11 @@ def read_columns(model: Model, table: Table, wanted: list[int]) -> list[NDArray[
     for j, own in zip(kept, values, strict=True):
         columns[j] = own
     return columns
+
+
+def read_truth(model: Model, X: Any, y: Any, n_rows: int) -> NDArray[Any]:
+    """Numbers, or positions among the model's classes."""
+    classes = model.classes
+    truth = read_numbers(y, n_rows) if classes is None else encode_labels(y, classes, n_rows)
+    warn_if_misaligned(X, y)
+    return truth

@@ -18,8 +18,9 @@ from woodlot.estimators.parameters import MAX_FOLDS, checked, one_of, seed_from,
 from woodlot.inspection.display import Block, Grid, Result
 from woodlot.inspection.evaluation import Evaluation, judge
 from woodlot.inspection.families import FAMILIES, TASKS, Task, task_of
-from woodlot.inspection.metrics import LABELS, figure
+from woodlot.inspection.metrics import LABELS
 from woodlot.inspection.strict_json import plain
+from woodlot.inspection.words import significant
 
 Floats = NDArray[np.float64]
 
@@ -46,7 +47,19 @@ class Standing:
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
-    """The `standings`, best first by the metric that `loss` names."""
+    """The families, ranked by cross-validation.
+
+    Attributes
+    ----------
+    task
+        "classification" or "regression".
+    n_rows, n_folds
+        How many rows of positive weight there were, and in how many folds.
+    loss
+        The name of the metric that ranks them.
+    standings
+        A `Standing` for each family and for a constant, best first.
+    """
 
     task: Task
     n_rows: int
@@ -127,7 +140,7 @@ def compare(
             start = time.perf_counter()
             fit_without(held, estimator, X, y, weights)
             seconds += time.perf_counter() - start
-            results.append(judge_on(held, estimator, X, target, weights))
+            results.append(_judge_on(held, estimator, X, target, weights))
         standings.append(_standing(name, [r.metrics for r in results], seconds / n_folds))
     standings.append(_standing("constant", [r.baseline for r in results], 0.0))
     loss = results[0].loss
@@ -154,7 +167,7 @@ def fit_without(
     estimator.fit(X, y, weights)
 
 
-def judge_on(
+def _judge_on(
     held: NDArray[np.int64], estimator: Estimator, X: Any, target: NDArray[Any], weights: Floats
 ) -> Evaluation:
     scores = estimator._predictor.scores(estimator._encode(X).take(held), estimator._n_threads)
@@ -172,7 +185,7 @@ def _standing(name: str, by_fold: list[dict[str, float]], seconds: float) -> Sta
 
 def _with_spread(mean: float, spread: float) -> str:
     """The spread has as many decimal places as the mean."""
-    text = figure(mean)
+    text = significant(mean)
     if np.isnan(spread):
         return text
     places = len(text.partition(".")[2])

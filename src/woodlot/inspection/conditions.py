@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from woodlot.data.column import Column
 from woodlot.data.table import Table
 from woodlot.engine.source import read_features
-from woodlot.inspection.words import cell_text, level_text, listed, number_text
+from woodlot.inspection.words import cell_text, level_text, listed, number_text, places_for
 from woodlot.model.ensemble import Model
 
 _MOST_LEVELS = 6
@@ -126,9 +126,9 @@ class Conditions:
 
 
 def _roundings(number: float) -> Iterator[float]:
-    """Ever finer, from six digits. Two decimal places are always kept, for a large offset."""
+    """Ever finer."""
     if number and math.isfinite(number):
-        first = max(2, 5 - math.floor(math.log10(abs(number))))
+        first = places_for(number)
         yield from (round(number, places) for places in range(first, first + 11))
 
 

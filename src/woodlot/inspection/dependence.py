@@ -5,15 +5,18 @@ from __future__ import annotations
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, time, timedelta
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.data.clock import microseconds
 from woodlot.data.column import Column
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
+from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import (
     check_count,
     columns_in_use,
@@ -72,7 +75,7 @@ class PartialDependence(Result):
 
 
 def partial_dependence(
-    model: Any, X: Any, column: str | int, *, n_points: int = 20, max_rows: int | None = 2000
+    model: Estimator, X: Any, column: str | int, *, n_points: int = 20, max_rows: int | None = 2000
 ) -> PartialDependence:
     """Set one column to each of several values in all rows, and average the predictions.
 
@@ -90,10 +93,6 @@ def partial_dependence(
         The most values to try: evenly spaced quantiles, or a category's commonest levels.
     max_rows
         Of a longer table, a sample of this many rows is averaged over. None uses all.
-
-    Returns
-    -------
-    PartialDependence
     """
     fitted = model_of(model)
     check_count("n_points", n_points, 2)
@@ -121,6 +120,21 @@ def partial_dependence(
         classes=None if fitted.classes is None else fitted.classes.copy(),
         n_rows=sample.n_rows,
     )
+
+
+def positions_of(result: PartialDependence) -> Floats:
+    """The values that were tried, as numbers for an axis."""
+    clock = date | time | timedelta
+    return np.array([microseconds(v) if isinstance(v, clock) else v for v in result.grid], float)
+
+
+def spaced_labels(result: PartialDependence, most: int) -> list[tuple[float, str]]:
+    """Positions and labels for the values that lie nearest to even steps along the axis."""
+    at, labels = positions_of(result), result.labels
+    if result.kind == "datetime" and at[-1] - at[0] > 7 * 86_400e6:
+        labels = [label.partition(" ")[0] for label in labels]
+    nearest = np.abs(at - np.linspace(at[0], at[-1], most)[:, None]).argmin(axis=1)
+    return [(float(at[i]), labels[i]) for i in np.unique(nearest).tolist()]
 
 
 def _position(schema: Schema, column: Any) -> int:

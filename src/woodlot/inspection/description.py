@@ -11,6 +11,7 @@ from woodlot.data.column import Column, Level
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import model_of
 from woodlot.inspection.display import Block, Grid, Result
+from woodlot.inspection.phrases import short
 from woodlot.inspection.strict_json import plain
 from woodlot.inspection.words import counted, level_text, listed
 
@@ -197,5 +198,4 @@ def _count_or_dash(n: int | None) -> str:
 
 
 def _some(values: Sequence[Any], most: int) -> str:
-    texts = map(level_text, values)
-    return listed((text if len(text) <= 30 else text[:29] + "…" for text in texts), most)
+    return listed((short(level_text(value), 30) for value in values), most)

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.target import encode_labels, read_numbers
 from woodlot.data.vector import warn_if_misaligned
 from woodlot.data.weights import read_weights
 from woodlot.estimators.base import Estimator
-from woodlot.inspection.arguments import model_of
+from woodlot.inspection.arguments import model_of, read_truth
 from woodlot.inspection.display import Block, Grid, Result
-from woodlot.inspection.metrics import LABELS, class_metrics, figure, number_metrics, own_loss
+from woodlot.inspection.metrics import LABELS, class_metrics, number_metrics, own_loss
 from woodlot.inspection.strict_json import plain
-from woodlot.inspection.words import counted
+from woodlot.inspection.words import counted, significant
 from woodlot.model.ensemble import Model
 
 Floats = NDArray[np.float64]
@@ -65,11 +64,14 @@ class Evaluation(Result):
         return blocks
 
     def _figures(self) -> list[Block]:
-        rows = [(LABELS[k], figure(v), figure(self.baseline[k])) for k, v in self.metrics.items()]
+        rows = [
+            (LABELS[k], significant(v), significant(self.baseline[k]))
+            for k, v in self.metrics.items()
+        ]
         if self.loss == "log_loss":
             note = f"The baseline always predicts {self.constant}, with the training shares."
         else:
-            note = f"The baseline always predicts {figure(self.constant)}."
+            note = f"The baseline always predicts {significant(self.constant)}."
         if self.metrics[self.loss] >= self.baseline[self.loss]:
             note += f" The model's {LABELS[self.loss]} is no better."
         return [Grid(("metric", "model", "baseline"), rows), note]
@@ -93,13 +95,8 @@ def evaluate(model: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Eva
     fitted, table = model_of(model), model._encode(X)
     if not table.n_rows:
         raise ValueError("X has no rows, so there is nothing to score.")
-    target: NDArray[Any]
-    if fitted.classes is None:
-        target = read_numbers(y, table.n_rows)
-    else:
-        target = encode_labels(y, fitted.classes, table.n_rows)
+    target = read_truth(fitted, X, y, table.n_rows)
     weights = read_weights(sample_weight, table.n_rows)
-    warn_if_misaligned(X, y)
     warn_if_misaligned(X, sample_weight, "sample_weight")
     result = judge(model, model._predictor.scores(table, model._n_threads), target, weights)
     is_alike = result.n_rows == fitted.n_rows and _has_prior(fitted, target, weights)

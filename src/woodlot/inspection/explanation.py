@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from woodlot.data.series import is_a, is_series
 from woodlot.data.source import Source
 from woodlot.data.table import Table
+from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import columns_in_use, model_of, read_columns
 from woodlot.inspection.conditions import Conditions
 from woodlot.inspection.display import Block, Grid, Result
@@ -166,7 +167,7 @@ class Explanation(Result):
         return Grid(list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def explain(model: Any, row: Any) -> Explanation:
+def explain(model: Estimator, row: Any) -> Explanation:
     """Follow one row through every tree, to the votes or the sum that give its prediction.
 
     Parameters
@@ -176,10 +177,6 @@ def explain(model: Any, row: Any) -> Explanation:
     row
         A table of one row, a dict or a pandas Series by column name, or a list or 1-D array in
         the order of the training columns.
-
-    Returns
-    -------
-    Explanation
     """
     fitted = model_of(model)
     table = model._encode(_as_table(row))

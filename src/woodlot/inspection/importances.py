@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.table import Table
-from woodlot.data.target import encode_labels, read_numbers
-from woodlot.data.vector import warn_if_misaligned
+from woodlot.estimators.base import Estimator
 from woodlot.estimators.out_of_bag import score_of
 from woodlot.inspection.arguments import (
     check_count,
     columns_in_use,
     model_of,
     read_columns,
+    read_truth,
     some_rows,
 )
 from woodlot.inspection.display import Block, Grid, Result
@@ -67,7 +67,7 @@ class Importance(Result):
 
 
 def importance(
-    model: Any,
+    model: Estimator,
     X: Any = None,
     y: Any = None,
     *,
@@ -99,10 +99,6 @@ def importance(
         Of a longer table, a sample of this many rows is used. None uses all.
     random_state
         The seed of the shuffles.
-
-    Returns
-    -------
-    Importance
     """
     fitted = model_of(model)
     names = list(fitted.schema.names)
@@ -126,20 +122,18 @@ def importance(
     check_count("n_repeats", n_repeats)
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be a scorer, its name or a metric, not {scoring!r:.60}.")
-    warn_if_misaligned(X, y)
-    classes, n_rows = fitted.classes, table.n_rows
-    target = read_numbers(y, n_rows) if classes is None else encode_labels(y, classes, n_rows)
+    target = read_truth(fitted, X, y, table.n_rows)
     generator = np.random.default_rng(random_state)
     orders = [generator.permutation(len(rows)) for _ in range(n_repeats)]
     rises = _rises(model, table.take(rows), target[rows], scoring, orders)
-    change = "rise in " + ("root mean squared error" if classes is None else "Brier score")
+    change = "rise in " + ("root mean squared error" if fitted.classes is None else "Brier score")
     if scoring is not None:
         change = f"fall in {scoring if isinstance(scoring, str) else 'the score'}"
     measure = f"{change} when the column is shuffled"
     return Importance(method, measure, names, rises.mean(axis=1), rises.std(axis=1))
 
 
-def _mean_shap(model: Any, table: Table, rows: NDArray[np.int64]) -> Floats:
+def _mean_shap(model: Estimator, table: Table, rows: NDArray[np.int64]) -> Floats:
     total = np.zeros(model.n_features_in_)
     step = max(64, _CELLS_AT_ONCE // (len(total) * model._model.n_outputs))
     for start in range(0, len(rows), step):
@@ -150,7 +144,11 @@ def _mean_shap(model: Any, table: Table, rows: NDArray[np.int64]) -> Floats:
 
 
 def _rises(
-    model: Any, table: Table, target: NDArray[Any], scoring: Any, orders: list[NDArray[np.int64]]
+    model: Estimator,
+    table: Table,
+    target: NDArray[Any],
+    scoring: Any,
+    orders: list[NDArray[np.int64]],
 ) -> Floats:
     """How much worse the model does, by column and by shuffle."""
     predictor, classes = model._predictor, model._model.classes
@@ -163,7 +161,10 @@ def _rises(
         scores = predictor.scores(Table(tuple(columns), table.n_rows), model._n_threads)
         answers = predictor.link(scores, model._n_threads)
         if scoring is not None:
-            return -score_of(answers, target, classes, scoring)
+            try:
+                return -score_of(answers, target, classes, scoring)
+            except ValueError as error:  # Its own message speaks of oob_score.
+                raise ValueError(f"scoring cannot score this model: {error.__cause__}") from None
         if classes is None:
             return float(np.sqrt(np.mean((answers[:, 0] - target) ** 2)))
         answers[np.arange(len(target)), target] -= 1

@@ -31,13 +31,9 @@ _LEAST_PROBABILITY = 1e-15
 """Keeps the log loss of a sure, wrong answer finite."""
 
 
-def figure(value: float) -> str:
-    """About four significant digits, and every digit before the point."""
-    if not math.isfinite(value):
-        return "-"
-    if 1000 <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:#.4g}".rstrip(".") if value else "0"
+def log_loss(labels: NDArray[np.int32], probabilities: Floats, weights: Floats) -> float:
+    of_truth = np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_PROBABILITY)
+    return _mean(-np.log(of_truth), weights)
 
 
 def class_metrics(
@@ -45,7 +41,6 @@ def class_metrics(
 ) -> dict[str, float]:
     """Balanced accuracy and ROC AUC are plain means over the classes that occur."""
     is_right = probabilities.argmax(axis=1) == labels
-    of_truth = np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_PROBABILITY)
     present = np.unique(labels)
     recalls = (
         np.bincount(labels, weights * is_right)[present] / np.bincount(labels, weights)[present]
@@ -54,7 +49,7 @@ def class_metrics(
     ranked = present[1:] if probabilities.shape[1] == 2 or len(present) == 1 else present
     areas = [roc_auc_score(labels == k, probabilities[:, k], sample_weight=weights) for k in ranked]
     return {
-        "log_loss": _mean(-np.log(of_truth), weights),
+        "log_loss": log_loss(labels, probabilities, weights),
         "accuracy": _mean(is_right, weights),
         "balanced_accuracy": float(recalls.mean()),
         "roc_auc": float(np.mean(areas)) if areas else math.nan,

@@ -15,6 +15,7 @@ from woodlot.inspection.words import figure, listed
 from woodlot.model.ensemble import Member, Model
 
 _MOST_LINES = 31
+_MOST_LISTED = 1023
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Node:
     answer: str
     """The value in words: a class, or figures."""
     n_leaves: int = 1
+    """How many leaves lie below it, or 1 for a leaf."""
     leaf: int | None = None
     """A leaf's position from the left, as `apply` gives it."""
     column: str | None = None
@@ -53,21 +55,6 @@ class Node:
             yield depth, node
             if depth != max_depth:
                 waiting += [(depth + 1, child) for child in reversed(node.children)]
-
-    def depth_within(self, n_nodes: int) -> int:
-        """The greatest depth down to which there are no more nodes than this."""
-        depth, level, total = 0, self.children, 1
-        while level and (total := total + len(level)) <= n_nodes:
-            depth, level = depth + 1, tuple(child for node in level for child in node.children)
-        return depth
-
-    def to_list(self, max_depth: int | None = None) -> list[dict[str, Any]]:
-        """Flat and in preorder, since a tree may be deeper than JSON can nest."""
-        names = [own.name for own in fields(self) if own.repr]
-        return [
-            {"depth": depth} | {name: getattr(node, name) for name in names}
-            for depth, node in self.walk(max_depth)
-        ]
 
 
 def tree_nodes(
@@ -146,7 +133,7 @@ def answer_of(model: Model, value: Sequence[float]) -> str:
 
 def tree_grid(root: Node, heading: str) -> Grid:
     """A line for each node, down to the depth at which they would become too many."""
-    max_depth, lines = root.depth_within(_MOST_LINES), []
+    max_depth, lines = _depth_within(root, _MOST_LINES), []
     for depth, node in root.walk(max_depth):
         cells = [
             "│ " * depth + (node.condition or "all rows"),
@@ -157,3 +144,20 @@ def tree_grid(root: Node, heading: str) -> Grid:
         lines.append([*cells, listed(node.offered, 8)] if root.offered else cells)
     header = ["node", "rows", "leaf", heading, *(["columns offered"] if root.offered else [])]
     return Grid(header, lines, "lrrrl")
+
+
+def tree_list(root: Node) -> list[dict[str, Any]]:
+    """The top nodes, flat and in preorder, since a tree may be deeper than JSON can nest."""
+    names = [own.name for own in fields(root) if own.repr]
+    return [
+        {"depth": depth} | {name: getattr(node, name) for name in names}
+        for depth, node in root.walk(_depth_within(root, _MOST_LISTED))
+    ]
+
+
+def _depth_within(root: Node, n_nodes: int) -> int:
+    """The greatest depth down to which there are no more nodes than this."""
+    depth, level, total = 0, root.children, 1
+    while level and (total := total + len(level)) <= n_nodes:
+        depth, level = depth + 1, tuple(child for node in level for child in node.children)
+    return depth

@@ -20,6 +20,7 @@ from woodlot.estimators.base import Fitting
 from woodlot.inspection.arguments import columns_in_use, read_columns
 from woodlot.inspection.conditions import Conditions
 from woodlot.inspection.nodes import Node, tree_nodes
+from woodlot.inspection.progress import out_of_bag_voters
 from woodlot.inspection.regrowth import check_round
 from woodlot.inspection.rounds import Columns, TracedRound, TracedTree
 from woodlot.model.ensemble import Model
@@ -70,8 +71,7 @@ class Replay:
             return {}
         model, rows, data = self.model, self._rows, training.data
         scores = out_of_bag_scores(model, training.rows, data, rows)
-        bits = training.rows.out_of_bag(0, model.n_rounds).reshape(model.n_rounds, -1)
-        voters = (bits[:, rows // 8] >> rows % 8 & 1).astype(np.bool_)
+        voters = out_of_bag_voters(training, model.n_rounds, rows)
         columns = {**self.known, "n_trees": voters.sum(axis=0)}
         if model.classes is None:
             return columns | {"prediction": scores[:, 0]}

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.inspection.display import Block, Grid, Result
-from woodlot.inspection.nodes import Node, tree_grid
+from woodlot.inspection.nodes import Node, tree_grid, tree_list
 from woodlot.inspection.strict_json import plain
 from woodlot.inspection.words import counted, figure
 from woodlot.model.ensemble import Model
@@ -19,7 +21,6 @@ Columns = Mapping[str, NDArray[Any]]
 
 _MOST_IN_FULL = 3
 _MOST_LINES = 100
-_MOST_NODES = 1023
 _HEADINGS = {
     "out_of_bag": "out of bag",
     "unscaled_weight": "before scaling",
@@ -64,6 +65,7 @@ class TracedRound(Result):
     def to_frame(self, library: Literal["polars", "pandas", "pyarrow"] = "polars") -> Any:
         """A "polars", "pandas" or "pyarrow" table, with rows and leaves counted from 1.
 
+        Labels that have no type in a table, such as the members of an `enum.Enum`, become text.
         Every family has the columns `row`, `target` and `leaf`.
 
         - Forest: `draws`, `out_of_bag`, and the tree's `prediction`.
@@ -78,17 +80,13 @@ class TracedRound(Result):
 
         if library not in ("polars", "pandas", "pyarrow"):
             raise ValueError(f"library must be 'polars', 'pandas' or 'pyarrow', not {library!r}.")
-        columns = {k: v.tolist() if v.dtype == object else v for k, v in self.columns.items()}
+        columns = {name: _for_any_library(values) for name, values in self.columns.items()}
         return nw.from_dict(columns, backend=library).to_native()
 
     def to_dict(self) -> dict[str, Any]:
         """In the types of strict JSON. A tree has as many levels as fit in 1,023 nodes."""
         trees = [
-            {
-                "member": tree.member,
-                "class": tree.label,
-                "nodes": tree.root.to_list(tree.root.depth_within(_MOST_NODES)),
-            }
+            {"member": tree.member, "class": tree.label, "nodes": tree_list(tree.root)}
             for tree in self.trees
         ]
         return plain({"round": self.number, **self.figures, "trees": trees, "rows": self.columns})
@@ -178,6 +176,22 @@ def headings_for(model: Model) -> dict[str, str]:
     is_p = model.family == "boosting" and model.classes is not None
     headings = {"score": score, "prediction": "p" if is_p else "prediction"}
     return _HEADINGS | headings | {f"new_{name}": f"new {text}" for name, text in headings.items()}
+
+
+def _for_any_library(values: NDArray[Any]) -> NDArray[Any] | list[Any]:
+    if values.dtype.kind in "Mm" and values.dtype != "M8[D]":
+        is_usual = np.datetime_data(values.dtype)[0] in ("ms", "us", "ns")
+        return values if is_usual else values.astype(f"{values.dtype.kind}8[us]")
+    if values.dtype != object:
+        return values
+    cells = values.tolist()
+    return cells if all(map(_has_a_type, cells)) else list(map(str, cells))
+
+
+def _has_a_type(label: Any) -> bool:
+    if isinstance(label, int):
+        return -(2**63) <= label < 2**63
+    return isinstance(label, str | bytes | float | Decimal | date | time | timedelta | np.generic)
 
 
 def _grid(columns: Columns, headings: Mapping[str, str]) -> list[Block]:

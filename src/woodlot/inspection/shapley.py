@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from woodlot.data.schema import Schema
 from woodlot.data.target import encode_labels
+from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import model_of, read_columns
 from woodlot.inspection.display import Block, Grid, Result
 from woodlot.inspection.words import cell_text, counted, figure
@@ -124,7 +125,7 @@ class ShapValues(Result):
         return [title, Grid(["column", *headings], lines)]
 
 
-def shap_values(model: Any, X: Any) -> ShapValues:
+def shap_values(model: Estimator, X: Any) -> ShapValues:
     """Share each row's raw score among the columns, by exact path-dependent TreeSHAP.
 
     A column and the features derived from it count as one. The raw score is the scale on which
@@ -137,10 +138,6 @@ def shap_values(model: Any, X: Any) -> ShapValues:
         A fitted estimator. A median forest or an `AdaBoostRegressor` is not a sum, and is refused.
     X
         The rows to explain.
-
-    Returns
-    -------
-    ShapValues
     """
     fitted = model_of(model)
     check_is_sum(fitted)

@@ -13,13 +13,12 @@ from woodlot.algorithms.adaboost import AdaBoostTraining
 from woodlot.algorithms.boosting import BoostingTraining
 from woodlot.algorithms.forest import ForestTraining
 from woodlot.data.schema import Schema
-from woodlot.estimators.base import Fitting
+from woodlot.estimators.base import Estimator, Fitting
 from woodlot.estimators.examples import Examples
 from woodlot.inspection.arguments import check_count, model_of
 from woodlot.inspection.overview import adaboost_overview, boosting_overview, forest_overview
 from woodlot.inspection.replay import Replay
 from woodlot.inspection.rounds import Columns, Trace
-from woodlot.model.ensemble import Model
 
 Choice = int | str | Iterable[int] | None
 
@@ -28,7 +27,7 @@ _USUAL_ROWS = 20
 
 
 def trace(
-    model: Any,
+    model: Estimator,
     X: Any,
     y: Any,
     sample_weight: Any = None,
@@ -56,10 +55,6 @@ def trace(
         far as the last chosen round; a forest grows only the chosen trees.
     X_val, y_val, sample_weight_val
         The validation rows, if `fit` was given any.
-
-    Returns
-    -------
-    Trace
     """
     fitted = model_of(model)
     numbers = _numbers("rounds", rounds, _USUAL_ROUNDS, fitted.n_rounds)
@@ -87,9 +82,9 @@ def trace(
     return Trace(fitted.family, traced, replay.known["row"], *sizes, start, out_of_bag, overview)
 
 
-def prepare_again(model: Any, X: Any, y: Any, sample_weight: Any, validation: Any) -> Fitting:
+def prepare_again(model: Estimator, X: Any, y: Any, sample_weight: Any, validation: Any) -> Fitting:
     """The model's training, ready for its first round. Other data than it had is refused."""
-    fitted: Model = model._model
+    fitted = model._model
     if fitted.fingerprint is None:
         raise ValueError(
             "This model's trees were grown by warm starts on different rows or draws, so no one "
@@ -99,7 +94,7 @@ def prepare_again(model: Any, X: Any, y: Any, sample_weight: Any, validation: An
     # For its errors, which name a missing column or a value of the wrong kind.
     model._encode(X)
     again = type(model)(**model.params_ | {"n_jobs": model.n_jobs})
-    fitting: Fitting = again._prepare(X, y, sample_weight, validation)
+    fitting = again._prepare(X, y, sample_weight, validation)
     data = fitting.training.data
     # The fingerprint is of codes, which levels with other names may share.
     pairs = zip(data.table.schema.columns, fitted.schema.columns, strict=False)

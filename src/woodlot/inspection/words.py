@@ -68,12 +68,26 @@ def number_text(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
+def places_for(number: float) -> int:
+    """For six significant digits, and at least two, for a large offset. It is finite and not 0."""
+    return max(2, 5 - math.floor(math.log10(abs(number))))
+
+
 def figure(number: float) -> str:
     """Four decimal places, or four digits where that would hide the number."""
     if math.isnan(number):
         return ""
     is_ordinary = number == 0 or 1e-3 <= abs(number) < 1e15
     return f"{number + 0.0:.4f}" if is_ordinary else f"{number:.3e}"
+
+
+def significant(value: float) -> str:
+    """About four significant digits, and every digit before the point."""
+    if not math.isfinite(value):
+        return "-"
+    if 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:#.4g}".rstrip(".") if value else "0"
 
 
 def listed(items: Iterable[Any], most: int = 12, between: str = ", ") -> str:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from woodlot.inspection.arguments import check_count
-from woodlot.inspection.dependence import PartialDependence
+from woodlot.inspection.dependence import PartialDependence, positions_of, spaced_labels
 from woodlot.inspection.importances import Importance
-from woodlot.inspection.reporting.effects import positions_of, spaced_labels
-from woodlot.inspection.reporting.phrases import capital
+from woodlot.inspection.phrases import capital
 from woodlot.plot import canvas
 from woodlot.plot.canvas import INK, MAIN, Axes, Figure
 

@@ -9,8 +9,8 @@ from sklearn.metrics import auc, roc_curve
 
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import check_count, model_of
-from woodlot.inspection.reporting.outcomes import Outcomes, outcomes_of
-from woodlot.inspection.reporting.phrases import short
+from woodlot.inspection.outcomes import Outcomes, outcomes_of
+from woodlot.inspection.phrases import short
 from woodlot.plot import canvas
 from woodlot.plot.canvas import INK, MAIN, QUIET, Axes, Figure
 

@@ -10,9 +10,9 @@ from woodlot.algorithms.adaboost import amount_of_say
 from woodlot.algorithms.forest import ForestTraining
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import model_of
-from woodlot.inspection.reporting.outcomes import outcomes_of, outcomes_on
-from woodlot.inspection.reporting.phrases import capital
-from woodlot.inspection.reporting.progress import Stage, out_of_bag_voters, some_rounds, stages
+from woodlot.inspection.outcomes import outcomes_of, outcomes_on
+from woodlot.inspection.phrases import capital
+from woodlot.inspection.progress import Stage, out_of_bag_voters, some_rounds, stages
 from woodlot.inspection.tracing import prepare_again
 from woodlot.plot import canvas
 from woodlot.plot.canvas import MAIN, OTHER, QUIET, SOFT, Axes, Figure

@@ -10,7 +10,7 @@ import numpy as np
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import check_count, model_of
 from woodlot.inspection.conditions import Conditions
-from woodlot.inspection.reporting.outlines import Outline, leaf_meaning, outline
+from woodlot.inspection.outlines import Outline, leaf_meaning, outline
 from woodlot.plot import canvas
 from woodlot.plot.canvas import INK, LITERAL, MAIN, OTHER, QUIET, Axes, Figure
 

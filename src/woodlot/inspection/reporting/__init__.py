@@ -11,13 +11,13 @@ from woodlot.data.source import count_rows
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.description import Description, describe
 from woodlot.inspection.evaluation import judge
+from woodlot.inspection.outcomes import Outcomes, outcomes_of
+from woodlot.inspection.phrases import short
+from woodlot.inspection.progress import some_rounds
 from woodlot.inspection.reporting.columns import columns
 from woodlot.inspection.reporting.effects import effects, ranked, reliance
 from woodlot.inspection.reporting.errors import errors
-from woodlot.inspection.reporting.outcomes import Outcomes, outcomes_of
 from woodlot.inspection.reporting.page import page
-from woodlot.inspection.reporting.phrases import short
-from woodlot.inspection.reporting.progress import some_rounds
 from woodlot.inspection.reporting.quality import quality
 from woodlot.inspection.reporting.stepper import stepper
 from woodlot.inspection.reporting.viewer import viewer

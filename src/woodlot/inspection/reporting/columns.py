@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 
 from woodlot.inspection.description import ColumnDescription, Description
 from woodlot.inspection.display import Grid
+from woodlot.inspection.phrases import capital, percent, short
 from woodlot.inspection.reporting.markup import table, tag
-from woodlot.inspection.reporting.phrases import capital, percent, short
 from woodlot.inspection.strict_json import plain
 from woodlot.inspection.words import counted
 

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import date, time, timedelta
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.clock import microseconds
 from woodlot.data.column import Column
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.arguments import columns_in_use, read_columns
-from woodlot.inspection.dependence import PartialDependence, partial_dependence
+from woodlot.inspection.dependence import (
+    PartialDependence,
+    partial_dependence,
+    positions_of,
+    spaced_labels,
+)
 from woodlot.inspection.importances import importance
+from woodlot.inspection.outcomes import Outcomes
+from woodlot.inspection.phrases import percent, short
 from woodlot.inspection.reporting.markup import Tone, axis, bars, chart, mark, panel, tag
-from woodlot.inspection.reporting.outcomes import Outcomes
-from woodlot.inspection.reporting.phrases import percent, short
 from woodlot.inspection.words import counted
 
 Floats = NDArray[np.float64]
@@ -94,21 +97,6 @@ def effects(
             "leaves their other columns alone, and averages the predictions. Of a category, at "
             f"most the {_MOST_LEVELS} commonest values are shown.",
         )
-
-
-def positions_of(result: PartialDependence) -> Floats:
-    """The values that were tried, as numbers for an axis."""
-    clock = date | time | timedelta
-    return np.array([microseconds(v) if isinstance(v, clock) else v for v in result.grid], float)
-
-
-def spaced_labels(result: PartialDependence, most: int) -> list[tuple[float, str]]:
-    """Positions and labels for the values that lie nearest to even steps along the axis."""
-    at, labels = positions_of(result), result.labels
-    if result.kind == "datetime" and at[-1] - at[0] > 7 * 86_400e6:
-        labels = [label.partition(" ")[0] for label in labels]
-    nearest = np.abs(at - np.linspace(at[0], at[-1], most)[:, None]).argmin(axis=1)
-    return [(float(at[i]), labels[i]) for i in np.unique(nearest).tolist()]
 
 
 def _try_values(

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from woodlot.data.column import Column
 from woodlot.inspection.arguments import read_columns
 from woodlot.inspection.display import Grid
+from woodlot.inspection.outcomes import Outcomes
+from woodlot.inspection.phrases import brief_cell, percent, rounded, short
 from woodlot.inspection.reporting.markup import axis, chart, mark, panel, scrolling, table, tag
-from woodlot.inspection.reporting.outcomes import Outcomes
-from woodlot.inspection.reporting.phrases import brief_cell, percent, rounded, short
 from woodlot.inspection.words import counted
 from woodlot.model.ensemble import Model
 

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from woodlot.inspection.display import Grid, printable
-from woodlot.inspection.reporting.phrases import short
+from woodlot.inspection.phrases import short
 from woodlot.inspection.strict_json import plain
 
 Tone = Literal["main", "other", "quiet", "pale"]

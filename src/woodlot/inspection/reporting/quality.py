@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element
 
 from woodlot.inspection.display import Grid
 from woodlot.inspection.evaluation import Evaluation
-from woodlot.inspection.metrics import LABELS, figure
+from woodlot.inspection.metrics import LABELS
+from woodlot.inspection.outcomes import Outcomes
+from woodlot.inspection.phrases import capital, percent, rounded, short
 from woodlot.inspection.reporting.markup import bars, table, tag
-from woodlot.inspection.reporting.outcomes import Outcomes
-from woodlot.inspection.reporting.phrases import capital, percent, rounded, short
-from woodlot.inspection.words import counted
+from woodlot.inspection.words import counted, significant
 
 _FEW_ROWS = 100
 _MEANINGS = {
@@ -51,7 +51,7 @@ def quality(
         yield tag("p", f"With only {counted(scores.n_rows, 'row')}, every figure here is rough.")
 
     def text(name: str, value: float) -> str:
-        return percent(value) if name.endswith("accuracy") else figure(value).replace("-", "−")
+        return percent(value) if name.endswith("accuracy") else significant(value).replace("-", "−")
 
     lines = [
         (capital(LABELS[name]), text(name, value), text(name, scores.baseline[name]))

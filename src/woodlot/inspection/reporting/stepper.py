@@ -12,10 +12,10 @@ import numpy as np
 from woodlot.algorithms.forest import ForestTraining
 from woodlot.algorithms.training import Training
 from woodlot.estimators.base import Estimator
+from woodlot.inspection.outcomes import Outcomes
+from woodlot.inspection.phrases import capital, percent, rounded, short
+from woodlot.inspection.progress import SHARE_WRONG, Stage, out_of_bag_voters, stages
 from woodlot.inspection.reporting.markup import as_json, axis, mark, panel, tag
-from woodlot.inspection.reporting.outcomes import Outcomes
-from woodlot.inspection.reporting.phrases import capital, percent, rounded, short
-from woodlot.inspection.reporting.progress import SHARE_WRONG, Stage, out_of_bag_voters, stages
 from woodlot.inspection.tracing import trace
 from woodlot.inspection.words import counted
 from woodlot.model.ensemble import Model

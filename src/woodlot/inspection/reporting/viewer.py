@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from woodlot.inspection.conditions import Conditions
+from woodlot.inspection.outlines import leaf_meaning, outline
+from woodlot.inspection.phrases import short
 from woodlot.inspection.reporting.markup import as_json, tag
-from woodlot.inspection.reporting.outlines import leaf_meaning, outline
-from woodlot.inspection.reporting.phrases import short
 from woodlot.model.ensemble import Model
 
 _DEPTH = 6

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from woodlot.algorithms.forest import ForestTraining
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.evaluation import judge
-from woodlot.inspection.metrics import LABELS
-from woodlot.inspection.reporting.outcomes import Outcomes
+from woodlot.inspection.metrics import LABELS, log_loss
+from woodlot.inspection.outcomes import Outcomes
 
 Floats = NDArray[np.float64]
 Voters = NDArray[np.bool_]
 
 SHARE_WRONG = "share of rows wrong"
-_LEAST_PROBABILITY = 1e-15
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,5 +92,4 @@ def _loss(model: Estimator, now: Outcomes, weights: Floats) -> tuple[str, float]
         return LABELS[judged.loss], judged.metrics[judged.loss]
     if model._model.family != "boosting":
         return SHARE_WRONG, float(np.average(now.errors, weights=weights))
-    of_truth = now.answers[np.arange(len(now.truth)), now.truth].clip(_LEAST_PROBABILITY)
-    return LABELS["log_loss"], float(np.average(-np.log(of_truth), weights=weights))
+    return LABELS["log_loss"], log_loss(now.truth, now.answers, weights)

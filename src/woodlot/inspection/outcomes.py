@@ -9,11 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.table import Table
-from woodlot.data.target import encode_labels, read_numbers
-from woodlot.data.vector import warn_if_misaligned
 from woodlot.estimators.base import Estimator
-from woodlot.inspection.arguments import model_of, some_rows
-from woodlot.inspection.reporting.phrases import rounded, short, spread_of
+from woodlot.inspection.arguments import model_of, read_truth, some_rows
+from woodlot.inspection.phrases import rounded, short, spread_of
 
 Floats = NDArray[np.float64]
 
@@ -94,13 +92,10 @@ class Outcomes:
 
 def outcomes_of(model: Estimator, X: Any, y: Any, max_rows: int | None = None) -> Outcomes:
     """Of a longer table than `max_rows`, every row is checked and a sample is predicted."""
-    classes, table = model_of(model).classes, model._encode(X)
+    fitted, table = model_of(model), model._encode(X)
     if not table.n_rows:
         raise ValueError("X has no rows, so there is nothing to show.")
-    n_rows = table.n_rows
-    truth = read_numbers(y, n_rows) if classes is None else encode_labels(y, classes, n_rows)
-    warn_if_misaligned(X, y)
-    return outcomes_on(model, table, truth, max_rows)
+    return outcomes_on(model, table, read_truth(fitted, X, y, table.n_rows), max_rows)
 
 
 def outcomes_on(

@@ -9,7 +9,7 @@ import numpy as np
 
 from woodlot.data.column import Column
 from woodlot.inspection.display import printable
-from woodlot.inspection.words import cell_text
+from woodlot.inspection.words import cell_text, places_for
 
 
 def short(name: str, most: int = 60) -> str:
@@ -39,7 +39,7 @@ def brief_cell(column: Column, number: float) -> str:
     """A number keeps six significant digits, or two places if that is more."""
     number = float(number)
     if number and math.isfinite(number):
-        number = round(number, max(2, 5 - math.floor(math.log10(abs(number)))))
+        number = round(number, places_for(number))
     return short(cell_text(column, number), 32)
 
 

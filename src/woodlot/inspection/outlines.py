@@ -1,4 +1,4 @@
-"""The top of a tree, in words. The work does not grow with what lies below."""
+"""The top of a tree, in the few words that a drawing has room for."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from woodlot.inspection.conditions import Conditions
 from woodlot.inspection.nodes import answer_of
-from woodlot.inspection.reporting.phrases import percent, rounded, short, spread_of
+from woodlot.inspection.phrases import percent, rounded, short, spread_of
 from woodlot.model.ensemble import Model
 
 
