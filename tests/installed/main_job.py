@@ -29,10 +29,12 @@ def program(name, *args):
 
 def command(*args, status=0):
     """In this process, which saves importing scikit-learn again."""
-    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+    stream = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+    with redirect_stdout(stream), redirect_stderr(stream):
         found = main(list(map(str, args)))
-    assert found == status, printed.getvalue()
-    return printed.getvalue()
+    printed = stream.buffer.getvalue().decode()
+    assert found == status, printed
+    return printed
 
 
 def check_the_environment():
