@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "cpu/buffer.hpp"
+
 namespace woodlot {
 namespace {
 
@@ -86,23 +88,38 @@ class Team {
     return tasks_in(open) > 0 && uint64_t(slot) < open >> kTaskBits;
   }
 
+  // A thread's first use of its thread-local data allocates, and the process aborts if that fails.
+  // So each starts alone, with memory that was set aside for it.
   void hire(int n_workers) {
     try {
       while (std::ssize(workers_) < n_workers) {
-        workers_.emplace_back(&Team::serve, this, static_cast<int>(workers_.size()) + 1);
+        std::unique_lock lock(mutex_);
+        {
+          const Buffer<char> set_aside(size_t{2} << 20);
+          workers_.emplace_back(&Team::serve, this, static_cast<int>(workers_.size()) + 1);
+        }
+        work_done_.wait(lock, [&] { return n_settled_ == workers_.size(); });
       }
     } catch (const std::system_error&) {
       // The system allows no more threads. Those that there are do all the tasks.
+    } catch (const std::bad_alloc&) {
+      // Nor is there room for another.
     }
   }
 
-  void serve(int slot) {
+  void settle_in() {
+    std::lock_guard lock(mutex_);
     t_serving = this;
     t_is_worker = true;
-    // Touches the runtime's exception state now: its first use allocates, and must not have to
-    // when memory has run out.
+    // The runtime's exception state is thread-local too.
     volatile int in_flight = std::uncaught_exceptions();
     (void)in_flight;
+    ++n_settled_;
+    work_done_.notify_one();
+  }
+
+  void serve(int slot) {
+    settle_in();
     const auto wanted = [&] { return has_task(open_, slot) || closing_; };
     while (!closing_) {
       take_tasks(slot);
@@ -160,6 +177,7 @@ class Team {
   std::mutex mutex_;
   std::condition_variable work_posted_, work_done_;
   std::vector<std::thread> workers_;
+  size_t n_settled_ = 0;
 };
 
 thread_local std::unique_ptr<Team> t_team;
