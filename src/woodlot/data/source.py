@@ -77,7 +77,12 @@ def open_table(X: Any) -> Source:
 
 
 def count_rows(X: Any) -> int:
-    return len(X) if isinstance(X, list | tuple) else int(_as_container(X).shape[0])
+    """A table that is past the limits is refused here, before its target is read."""
+    if isinstance(X, list | tuple):
+        return len(X)
+    n_rows, n_columns = _as_container(X).shape
+    limits.check_shape(n_rows, n_columns)
+    return int(n_rows)
 
 
 def take_rows(X: Any, positions: NDArray[Any] | Sequence[int]) -> Any:
