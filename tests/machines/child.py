@@ -1,12 +1,15 @@
 """Running part of a test in a process of its own, which may be limited, interrupted or killed."""
 
 import multiprocessing
+import re
 import resource
 import signal
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+
+import pytest
 
 PATIENCE = 120
 """Seconds after which a child has hung, and its alarm ends it."""
@@ -25,7 +28,10 @@ def in_child(function, *args):
 
 def _call(module, name, args):
     signal.alarm(PATIENCE)
-    return getattr(import_module(module), name)(*args)
+    try:
+        return getattr(import_module(module), name)(*args)
+    except pytest.fail.Exception as failure:  # It cannot be pickled.
+        raise AssertionError(str(failure)) from failure
 
 
 @contextmanager
@@ -38,10 +44,14 @@ def limit(kind, most):
         resource.setrlimit(kind, before)
 
 
-def spare_memory(n_bytes):
-    """A cap this far above what the process has mapped, which depends on the machine's cores."""
-    pages = int(Path("/proc/self/statm").read_text().split()[0])
-    return limit(resource.RLIMIT_AS, pages * resource.getpagesize() + n_bytes)
+def spare_memory(n_bytes, kind=resource.RLIMIT_DATA):
+    """A cap this far above what the process has now, which depends on the machine's cores.
+
+    A cap on addresses does not bind until `malloc` has used up those that it keeps in reserve.
+    """
+    name = {resource.RLIMIT_DATA: "VmData", resource.RLIMIT_AS: "VmSize"}[kind]
+    kilobytes = re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return limit(kind, 1024 * int(kilobytes) + n_bytes)
 
 
 def count_threads():

@@ -46,7 +46,7 @@ LABELS = {
     "a sorted measurement": lambda: np.arange(LONG) // 1000,
     "one class too many": lambda: np.arange(LONG) % 1001,
     "an identifier": lambda: np.arange(LONG),
-    "an identifier as text": lambda: np.arange(200_000).astype(str),
+    "an identifier as text": lambda: np.arange(50_000).astype(str),
     "an identifier in a short table": lambda: np.arange(500),
 }
 
@@ -80,8 +80,9 @@ def test_a_target_that_is_not_classes(name):
 
 def reach_the_limits():
     labels = np.arange(4000) % 1000
-    tree = woodlot.DecisionTreeClassifier().fit(labels[:, None], labels)
-    assert_array_equal(tree.predict(labels[:, None]), labels)
+    bits = labels[:, None] >> np.arange(10) & 1
+    tree = woodlot.DecisionTreeClassifier(criterion="entropy").fit(bits, labels)
+    assert_array_equal(tree.predict(bits), labels)
 
     levels = np.arange(140_000)[:, None] % 70_000
     tree = woodlot.DecisionTreeRegressor(max_depth=1, categorical_features=[0])

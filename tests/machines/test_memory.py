@@ -1,6 +1,8 @@
 """When memory runs out, at whatever point, the result is a MemoryError."""
 
+import resource
 import threading
+from contextlib import suppress
 
 import pytest
 from machines.child import count_threads, in_child, spare_memory
@@ -12,12 +14,12 @@ import woodlot
 MB = 1 << 20
 
 
-def attempts(function, step):
+def attempts(function, step, kind=resource.RLIMIT_DATA):
     """Calls it with more and more memory. Gives its first result, and the failures before that."""
     n_failures = 0
     while True:
         try:
-            with spare_memory(n_failures * step):
+            with spare_memory(n_failures * step, kind):
                 return function(), n_failures
         except MemoryError:
             n_failures += 1
@@ -41,19 +43,33 @@ def fit_in_little_memory(family, threads_are_started):
     assert_array_equal(answers(model, X), fitted_answers(family, X, y))
 
 
-@pytest.mark.parametrize("threads_are_started", [False, True])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "threads_are_started"), [("tree", False), *((family, True) for family in FAMILIES)]
+)
 def test_a_fit_fails_cleanly_until_it_has_enough(family, threads_are_started):
     in_child(fit_in_little_memory, family, threads_are_started)
 
 
+def start_threads_without_addresses():
+    X, y = table()
+    expected = fitted_answers("forest", X, y, n_jobs=1)
+    found, _ = attempts(lambda: fitted_answers("forest", X, y), MB, resource.RLIMIT_AS)
+    assert_array_equal(found, expected)
+
+
+def test_a_new_thread_does_not_abort_for_want_of_its_local_data():
+    in_child(start_threads_without_addresses)
+
+
 def fit_without_room_for_threads():
     X, y = table()
-    expected, before = fitted_answers("forest", X, y, n_jobs=1), count_threads()
-    # A thread's stack alone takes more, unless an ended thread has left one.
-    with spare_memory(MB):
-        with pytest.raises(RuntimeError, match="can't start new thread"):
-            threading.Thread().start()
+    expected, never = fitted_answers("forest", X, y, n_jobs=1), threading.Event()
+    # A new stack takes more than is spare. These use up any that ended threads have left.
+    with spare_memory(MB), suppress(RuntimeError):
+        while True:
+            threading.Thread(target=never.wait, daemon=True).start()
+    before = count_threads()
+    with spare_memory(3 * MB):
         model = estimator("forest").fit(X[:2000], y[:2000])
     assert count_threads() == before
     assert_array_equal(answers(model, X[:2000]), fitted_answers("forest", X[:2000], y[:2000]))

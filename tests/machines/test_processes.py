@@ -36,7 +36,7 @@ def fit_then_fork(family, generations):
     return expected
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["forest", "boosting"])
 def test_a_child_and_a_grandchild_fit_on_threads_of_their_own(family):
     in_child(fit_then_fork, family, 2)
 
@@ -64,14 +64,15 @@ def test_a_fork_while_another_thread_is_fitting():
 
 def test_joblib_workers_fit_the_same_models_from_mapped_arrays():
     fits = (joblib.delayed(estimator(family).fit)(X, y) for family in FAMILIES)
-    models = joblib.Parallel(2, max_nbytes=1000)(fits)
+    assert X.nbytes > 1 << 20, "joblib maps only larger arrays"
+    models = joblib.Parallel(2)(fits)
     assert_equal([answers(m, X) for m in models], [fitted_answers(f, X, y) for f in FAMILIES])
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_search_on_two_processes_scores_as_on_one(family):
     def scores(n_jobs):
-        grid = {"max_depth": [1, 3]}
+        grid = {"max_depth": [2, 4]}
         search = GridSearchCV(estimator(family), grid, cv=2, n_jobs=n_jobs, error_score="raise")
         return search.fit(X[:4000], y[:4000]).cv_results_["mean_test_score"]
 

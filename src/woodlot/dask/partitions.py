@@ -22,7 +22,11 @@ def split(X: Any, y: Any, sample_weight: Any = None) -> list[Any]:
             pieces = (np.ravel(c.to_delayed(optimize_graph=False)) for c in collections)
             return [dask.delayed(_together)(*own) for own in zip(*pieces, strict=True)]
         together = dd.map_partitions(
-            _together, *collections, meta=(None, object), enforce_metadata=False, clear_divisions=True
+            _together,
+            *collections,
+            meta=(None, object),
+            enforce_metadata=False,
+            clear_divisions=True,
         )
         return list(together.to_delayed())
 
