@@ -6,6 +6,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import woodlot
@@ -37,6 +38,13 @@ TAX = "train tax.csv --target Evade --model tree"
             "train penguins.csv --target bill_length_mm --drop-target-gaps --task classification",
             "line 2: column 'bill_length_mm' holds '39.1', which is no class",
         ),
+        (f"{TAX} --out new.csv", "Use new.woodlot"),
+        (
+            "train tax.csv --target Income --set learning_rate=1000 --set n_estimators=300",
+            "Lower learning_rate",
+        ),
+        ("compare tax.csv --target Evade --folds 11", "--folds 11 needs as many rows"),
+        ("predict nothing tax.csv --out new.json", "Cannot write the JSON file"),
         ("predict nothing tax.csv", "nothing"),
         ("predict tax.csv tax.csv", "tax.csv"),
         ("describe .", "."),
@@ -66,6 +74,14 @@ def test_the_librarys_words_become_the_command_lines(refusal, rows, flags, words
     message = refusal(f"train t.csv --target y {flags}")
     assert words in message
     assert not re.search(r" [Xy] |Regressor|sample_weight", message)
+
+
+@pytest.mark.parametrize("cell", [[1], {"a": 1}])
+def test_a_column_of_lists_or_records(run, refusal, cell):
+    pl.read_csv("tax.csv").with_columns(tags=pl.Series([cell] * 10)).write_parquet("t.parquet")
+    assert "Use --drop tags." in refusal("train t.parquet --target Evade")
+    assert "holds lists or records" in refusal("train t.parquet --target tags")
+    run("train t.parquet --target Evade --model tree --drop tags")
 
 
 def test_new_rows_are_checked_against_the_model(run, refusal):

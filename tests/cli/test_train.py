@@ -116,3 +116,16 @@ def test_a_warning_is_one_plain_line(run, houses):
     err = run("train h.csv --target price --model tree").err
     assert err.startswith("Warning: Column '[bold]' is ignored")
     assert err.count("\n") == 1
+
+
+def test_a_setting_needs_no_quotes_round_its_words(run):
+    settings = "--set categorical_features=[Income] --set class_weight={Yes:2}"
+    run(f"train tax.csv --target Evade --model tree {settings} --out m")
+    params = woodlot.load("m").params_
+    assert (params["categorical_features"], params["class_weight"]) == (["Income"], {"Yes": 2})
+
+
+def test_a_flag_that_predict_will_need_again_is_pointed_out(run):
+    line = "train tax.csv --target Evade --model tree --out m --gaps unknown"
+    assert run(line).err == ""
+    assert "does not keep --gaps -999. Give that again" in run(f"{line} --gaps -999").err

@@ -12,6 +12,14 @@ from woodlot import __version__
 from woodlot.cli import inspect, predict, train
 from woodlot.cli.messages import complain, plain_warnings
 
+_MISTAKES = (
+    click.ClickException,
+    ValueError,
+    OverflowError,
+    OSError,
+    ModuleNotFoundError,
+    MemoryError,
+)
 _MISTAKE = 2
 _INTERRUPTED = 130
 
@@ -42,6 +50,6 @@ def main(args: Sequence[str] | None = None) -> int:
         error.show()
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
-    except (click.ClickException, ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
+    except _MISTAKES as error:
         complain("Error", error)
     return _MISTAKE

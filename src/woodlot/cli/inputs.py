@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from woodlot.cli.messages import tell
+from woodlot.cli.messages import as_flags, tell
 from woodlot.cli.options import Answers
 from woodlot.data.column import Column
 from woodlot.data.target import encode_labels
@@ -52,6 +52,13 @@ def for_training(path: str, reading: ReadOptions, answers: Answers, task: Task |
     contents = read_for_training(path, reading, required=names)
     if contents.frame.width == len(names):
         raise click.UsageError(f"{contents.source} has no other column to predict the target from.")
+    for cells in contents.frame:
+        if cells.dtype.is_nested():
+            advice = "" if cells.name in names else f" Use {as_flags('drop', cells.name)}."
+            raise click.UsageError(
+                f"{contents.source}: column {quoted(cells.name)} holds lists or records, which "
+                f"a model cannot read.{advice}"
+            )
     contents, n_left_out = _with_targets(contents, answers.target, answers.drop_target_gaps)
     y = contents.frame[answers.target]
     task = task or task_of(y, len(y))
@@ -72,7 +79,7 @@ def for_scoring(model: Estimator, path: str, reading: ReadOptions, answers: Answ
         raise click.UsageError(f"The model reads {quoted(answers.weight)}, so it is no weight.")
     _, *weight = answer_columns(target, answers.weight)
     wanted = [target_column(model, target), *(Column(name, "number") for name in weight)]
-    contents, _ = read_for_model(path, [*fitted.schema.columns, *wanted], reading)
+    contents, _ = read_for_model(path, fitted.schema, reading, answers=wanted)
     contents, n_left_out = _with_targets(contents, target, answers.drop_target_gaps)
     y = contents.frame[target]
     if fitted.classes is None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MOST_NUMBERS = 1_000_000
 
 
-class _Numbers(click.ParamType):
+class _Numbers(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
     """Such as 1,4-6, counted from 1; or all."""
 
     name = "numbers"
@@ -84,6 +84,8 @@ def compare(
 
     rows = for_training(data, reading, answers, task)
     rows.announce()
+    if folds > len(rows.y):
+        raise click.UsageError(f"--folds {folds} needs as many rows, but there are {len(rows.y)}.")
     show(woodlot.compare(rows.X, rows.y, rows.weights, task=rows.task, n_folds=folds), as_json)
 
 
@@ -104,7 +106,7 @@ def explain(
     from woodlot.io.tables import read_for_model
 
     model = woodlot.load(model_path)
-    frame = read_for_model(data, model._model.schema.columns, reading)[0].frame
+    frame = read_for_model(data, model._model.schema, reading)[0].frame
     if row is None and frame.height > 1:
         raise click.UsageError(f"The table has {frame.height:,} rows. Choose one, as with --row 1.")
     if row is not None and row > frame.height:

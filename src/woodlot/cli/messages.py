@@ -17,6 +17,7 @@ _TERMS = {
     r"use a Classifier": "give --task classification",
     r"list the column in categorical_features": "name the column with --text",
     r"call calibrate\(X, y\) with": "give --calibrate a file of",
+    r"use save": "give train --out",
     r"coverage=": "--interval ",
     r"Set (?=\w+=)": "Give --set ",
     r"X, y and any sample_weight( or X_val)? as fit had": "table and flags as train had",

@@ -56,11 +56,13 @@ def predict(
 
     from woodlot import load
     from woodlot.io.tables import read_for_model, write_table
+    from woodlot.io.tables.write import check_format
 
+    check_format(out)
     model = load(model_path)
     if interval is not None:
         _prepare_intervals(model, calibrate, reading)
-    contents, kept = read_for_model(data, model._model.schema.columns, reading, keep=keep)
+    contents, kept = read_for_model(data, model._model.schema, reading, keep=keep)
     columns = _predictions(model, contents.frame, interval)
     if both := [cells.name for cells in columns if cells.name in kept.schema]:
         raise click.UsageError(f"Cannot keep {both[0]!r}: the result has a column of that name.")

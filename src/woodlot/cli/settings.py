@@ -35,6 +35,13 @@ def _value(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     try:
-        return ast.literal_eval(text)
+        return ast.literal_eval(_BareWords().visit(ast.parse(text, mode="eval")))
     except (ValueError, SyntaxError, TypeError):
         return text
+
+
+class _BareWords(ast.NodeTransformer):
+    """A shell takes the quotes out of ["year"] and {"age":1}."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Constant:
+        return ast.Constant(_WORDS.get(node.id.lower(), node.id))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from woodlot.cli import options
-from woodlot.cli.messages import show, tell
+from woodlot.cli.messages import as_flags, show, tell
 from woodlot.cli.outputs import checked_output
 from woodlot.cli.settings import check_names, parse_settings
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from woodlot.estimators.base import Estimator
     from woodlot.inspection.families import Task
     from woodlot.io.tables import ReadOptions
+
+_TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
 @click.command(cls=options.TableCommand)
@@ -56,6 +58,11 @@ def train(
     DATA is a CSV, TSV, Parquet or xlsx file, or - for standard input.
     """
     path = None if out is None else checked_output(out, data)
+    if path and path.suffix.lower() in _TABLE_ENDINGS:
+        raise click.UsageError(
+            f"--out names the model file, but {out} is a table's name. Use "
+            f"{path.stem}.woodlot; woodlot predict then writes the predictions."
+        )
     if scheduler is None and "*" in data and not Path(data).expanduser().exists():
         raise click.UsageError(f"There is no file {data}. For many files, give --scheduler local.")
     params = parse_settings(settings)
@@ -89,5 +96,20 @@ def train(
     estimator.verbose = estimator.params_["verbose"] = False
     if path:
         estimator.save(path)
+        _remind_of_flags(reading)
     chosen = "regression" if estimator._model.classes is None else "classification"
     show(Summary(chosen, task is not None, describe(estimator), score, out), as_json)
+
+
+def _remind_of_flags(reading: ReadOptions) -> None:
+    """Left out at predict, these would change what a number means, with no error."""
+    from woodlot.data.levels import parse_number
+
+    markers = [gap for gap in reading.gaps if parse_number(gap) is not None]
+    flags = [as_flags("gaps", markers)] if markers else []
+    if reading.decimal == ",":
+        flags.append(as_flags("decimal", ","))
+    if flags:
+        tell(
+            f"The model does not keep {' '.join(flags)}. Give that again with files like this one."
+        )

@@ -48,6 +48,12 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    @property
+    def made_up_names(self) -> tuple[str, ...]:
+        """All the names if the training table had none, and otherwise none."""
+        is_made_up = not self.named and self.names == positional_names(len(self.columns))
+        return self.names if is_made_up else ()
+
     @classmethod
     def from_profile(cls, table: Profile) -> Schema:
         if not table.n_rows:
@@ -147,7 +153,7 @@ class Schema:
             missing = [c.name for c in self.columns if c.name not in found and c.kind != "ignored"]
             if not missing:
                 return [found.get(name, -1) for name in self.names]
-            if self.named or self.names != positional_names(width):
+            if not self.made_up_names:
                 raise ValueError(self._missing_columns(missing, source.names, model_name))
         if source.n_columns != width:
             raise ValueError(

@@ -1,6 +1,8 @@
 """An ambiguous file gets a message with the cause, and an option that does settle it."""
 
+import bz2
 import gzip
+import lzma
 from datetime import date
 
 import polars as pl
@@ -11,6 +13,8 @@ from woodlot.io.tables import TableError, read_table, source
 ROWS = "x,1\ny,2\nz,4\n"
 CLEAN = {"a": ["x", "y", "z"], "b": [1, 2, 4]}
 LONG = "".join(f"x,{n}\n" for n in range(1, 13))
+LEVELS = "x,p\ny,q\n" * 10
+CLEAN_LEVELS = {"a": ["x", "y"] * 10, "b": ["p", "q"] * 10}
 
 # The file, part of the message, one option that it offers, and the table under that option.
 CASES = {
@@ -85,6 +89,30 @@ CASES = {
         {"a": [None, 1], "b": [None, 2]},
     ),
     "second header": (f"a,b\nName,Size\n{ROWS}", "second header", {"skip_lines": [2]}, CLEAN),
+    "second header above text": (
+        f"a,b\nName,Kind\n{LEVELS}",
+        "line 2 looks like a second header",
+        {"skip_lines": [2]},
+        CLEAN_LEVELS,
+    ),
+    "wide title above text": (
+        f"Poll,May\na,b\n{LEVELS}",
+        "line 2",
+        {"header_line": 2},
+        CLEAN_LEVELS,
+    ),
+    "rare levels on top": (
+        f"a,b\nz,r\n{LEVELS}",
+        "no other row has 'z' in column 'a'",
+        {"header_line": 1},
+        {"a": ["z", *CLEAN_LEVELS["a"]], "b": ["r", *CLEAN_LEVELS["b"]]},
+    ),
+    "note right under text": (
+        f"a,b\n{LEVELS}Source: a poll,\n",
+        "line 22 looks like a note",
+        {"skip_lines": [22]},
+        CLEAN_LEVELS,
+    ),
     "third header": (f"a,b\nName,Size\n,kg\n{ROWS}", "line 2", {"skip_lines": [2, 3]}, CLEAN),
     "title as wide as the table": (f"Sales,May\na,b\n{ROWS}", "line 2", {"header_line": 2}, CLEAN),
     "groups above the header": (f"G,G\na,b\n{ROWS}", "named 'G'", {"header_line": 2}, CLEAN),
@@ -173,6 +201,10 @@ def test_the_offered_option_settles_it(save, case):
         (b"PAR1\x15\x00\x15", "cannot be read as Parquet"),
         (b"PK\x03\x04\x14\x00", "cannot be read as an xlsx"),
         (b"\xd0\xcf\x11\xe0\xa1", "old or encrypted workbook"),
+        (bz2.compress(b"a,b\n1,2\n"), "compressed, but not by gzip"),
+        (lzma.compress(b"a,b\n1,2\n"), "compressed, but not by gzip"),
+        (pl.DataFrame({"a": [1]}).write_ipc(None).getvalue(), "an Arrow file"),
+        ('[\n  {"a": 1}\n]', "is JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
@@ -223,6 +255,7 @@ def test_paths(tmp_path):
     [
         ({"skip_lines": 2}, "a list of line numbers"),
         ({"header_line": -1}, "header_line must be"),
+        ({"header_line": 10**30}, "header_line must be"),
         ({"header_line": 9}, "nothing on line 9"),
         ({"separator": "::"}, "one ASCII character"),
         ({"decimal": ";"}, "decimal must be"),
@@ -238,3 +271,16 @@ def test_paths(tmp_path):
 def test_a_wrong_option(save, option, cause):
     with pytest.raises(ValueError, match=cause):
         read_table(save(f"a,b\n{ROWS}"), **option)
+
+
+@pytest.mark.parametrize(
+    "rows", [f"z,p\n{LEVELS}w,q\n", "".join(f"Name {n},Street {n}\n" for n in range(22))], ids=len
+)
+def test_text_that_only_resembles_a_second_header_or_a_note(save, rows):
+    assert read_table(save(f"a,b\n{rows}")).height == 22
+
+
+def test_closed_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(TableError, match="input is closed"):
+        read_table("-")

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from woodlot.data.column import Column
-from woodlot.data.schema import learn_schema
+from woodlot.data.schema import Schema, learn_schema
 from woodlot.io.tables import ReadOptions, TableError, TableWarning, read_for_model, read_table
 
 
@@ -31,6 +31,8 @@ def fitted(columns, **attributes):
         ([1.5, 2.5], ["007", "n/a"], [7, None]),
         ([True, False], ["Yes", "0", "F"], [True, False, False]),
         ([date(2024, 1, 1)], ["20240115"], [date(2024, 1, 15)]),
+        ([date(2024, 1, 1)], ["2024-02", "Mar 2024"], [date(2024, 2, 1), date(2024, 3, 1)]),
+        (["2024-01", "x"], ["2024-01"], ["2024-01"]),
         ([time(1)], ["8:30"], [time(8, 30)]),
         ([timedelta(1)], ["8:30"], [timedelta(hours=8.5)]),
     ],
@@ -98,9 +100,9 @@ def test_a_regressor_has_numbers_for_a_target(save):
 
 
 def test_kept_columns_are_as_written_and_an_ignored_one_may_be_absent(save):
-    columns = [Column("x", "number"), Column("name", "ignored")]
+    schema = Schema((Column("x", "number"), Column("name", "ignored")), named=True)
     contents, kept = read_for_model(
-        save("id,x\n007,1.50\n"), columns, ReadOptions(), keep=["id", "x"]
+        save("id,x\n007,1.50\n"), schema, ReadOptions(), keep=["id", "x"]
     )
     assert contents.frame.row(0) == (1.5, None)
     assert kept.row(0) == ("007", "1.50")
@@ -121,3 +123,33 @@ def test_parquet_of_other_types(tmp_path):
 def test_an_unfitted_model(save):
     with pytest.raises(TypeError, match="fitted Woodlot estimator"):
         read_table(save("x\n1\n"), model=object())
+
+
+@pytest.mark.parametrize("model", [None, fitted({"x": [1.5]})], ids=["training", "model"])
+@pytest.mark.parametrize("cell", ["-999", "-999.0", "-999,00"])
+def test_a_number_that_stands_for_a_gap_in_any_spelling(save, model, cell):
+    frame = read_table(save(f"x;y\n{cell};q\n7;q\n"), model=model, gaps=["-999"])
+    assert frame["x"].to_list() == [None, 7]
+
+
+def test_a_spreadsheets_count_of_days_is_named(save):
+    with pytest.raises(TableError, match=r"'45324' .* format the column as dates"):
+        read_table(save("x,y\n45324,q\n"), model=fitted({"x": [date(2024, 1, 1)]}))
+
+
+def test_a_model_without_names_takes_columns_in_order(save):
+    model = SimpleNamespace(_model=SimpleNamespace(schema=learn_schema(np.eye(2))))
+    assert read_table(save("3,4\n"), model=model, header_line=0).row(0) == (3, 4)
+    assert read_table(save("x1,x0\n3,4\n"), model=model).row(0) == (4, 3)
+    path = save("y,id,b,a\n1,2,3,4\n")
+    with pytest.warns(TableWarning, match="taken in their order"):
+        assert read_table(path, model=model, target="y", drop=["id"]).row(0) == (3, 4, 1)
+    with pytest.raises(TableError, match="its 2 columns in order, but there are 4"):
+        read_table(path, model=model)
+    with pytest.raises(TableError, match="lacks the columns 'x0', 'x1'"):
+        read_table(save("a,b\n3,4\n"), model=fitted({"x0": [1], "x1": [1]}))
+
+
+def test_a_name_written_as_words_is_suggested(save):
+    with pytest.raises(TableError, match="Is 'Sold On' meant"):
+        read_table(save("Sold On,y\n1,2\n"), model=fitted({"sold_on": [1]}))

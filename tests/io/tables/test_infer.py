@@ -25,6 +25,12 @@ def read(save):
         (["$1,200.50", "-$3", "($4)"], [1200.5, -3.0, -4.0]),
         (["12,34,567", "1"], [1234567, 1]),
         (["１２", "3"], [12, 3]),
+        (["٤٢", "१०", "–3"], [42, 10, -3]),
+        (["\u200e1.5", "2\u200b "], [1.5, 2.0]),
+        (["2024-01", "2024/2", "03/2024", "Apr 2024"], [date(2024, m, 1) for m in (1, 2, 3, 4)]),
+        (["September 2024", "2024-Oct", "2024年11月"], [date(2024, m, 1) for m in (9, 10, 11)]),
+        (["2024Q1", "Q2 2024", "2024-Q3", "q4/2024"], [date(2024, m, 1) for m in (1, 4, 7, 10)]),
+        (["Jan 5, 2024 at 10:30 PM"], [datetime(2024, 1, 5, 22, 30)]),
         (["1", "?", "-", "None", "."], [1, None, None, None, None]),
         (["9007199254740993", "NaN"], [2**53 + 1, None]),
         (["18446744073709551615", "1"], [2**64 - 1, 1]),
@@ -56,6 +62,9 @@ def test_values(read, cells, values):
         ["NA", "EMEA", "APAC"],
         ["1.2.10", "1.3.11"],
         ["1-5", "6-10", "11-20"],
+        ["2018-19", "2019-20"],
+        ["1234-05", "4321-11"],
+        ["May", "June", "Q1"],
         ["10²", "10³"],
         ["1st", "2nd", "3rd"],
         [f"{row}{seat}" for row in range(1, 9) for seat in "ABCD"],
@@ -88,7 +97,8 @@ def test_a_word_for_a_gap_however_common(read, n_words):
 
 
 @pytest.mark.parametrize(
-    "spellings", ["{} kg", "{}°C", "{} kg|{} g|{} lb", "R$ {}", "USD {}", "${}|€{}"]
+    "spellings",
+    ["{} kg", "{}°C", "{} kg|{} g|{} lb", "R$ {}", "USD {}", "${}|€{}", "{} sq ft", "kr {}"],
 )
 def test_numbers_with_units(read, spellings):
     cells = [way.format(cell) for cell in MEASUREMENTS for way in spellings.split("|")]
@@ -104,6 +114,7 @@ def test_numbers_with_units(read, spellings):
         (["15 janvier 2024"], "looks like a date"),
         (["Mon Jan 15 08:30:00 2024"], "looks like a date"),
         ([*map(str, range(10, 50)), "05"], "line 42: '05' .* whole column is read as text"),
+        *(([cell], "looks like a date") for cell in ("Jan-24", "5-Jan", "2024-W05", "1:23.456")),
         (["Male", "male"], "differ only in letter case"),
     ],
     ids=lambda value: value[0],
@@ -141,3 +152,9 @@ def test_an_empty_line_is_a_gap_in_a_table_of_one_column(save):
 
 def test_the_target_comes_back_as_it_was_asked_for(save):
     assert read_table(save("a,Sale Price\nx,1\n"), target="saleprice").columns == ["a", "saleprice"]
+
+
+def test_a_bare_number_among_percentages(read):
+    assert read(["7%", "0", "0.5"]) == [0.07, 0, 0.5]
+    with pytest.warns(TableWarning, match="line 3: '5' .* read as 500%"):
+        assert read(["7%", "5"]) == [0.07, 5]

@@ -10,6 +10,8 @@ LOOKS_LIKE_VALUE = r"^[-+−(]?\p{Sc}?[.,]?\d[\d\s.,:/'T+-]*([eE][-+]?\d+)?[Z%)]
 """A number, date or time, roughly: enough to tell a row of data from a row of names."""
 
 _FORMULA = r"'*\s*[-=+@－＝＋＠]|'*[\t\r]"
+_UNSEEN = r"[\s\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
+"""Spaces, and the marks without width that come with text copied from a web page."""
 _ERROR_CELL = r"#(n/a|na|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|error!)"
 _GAP_AMONG_TEXT = rf"^((?i:n/a|<na>|{_ERROR_CELL})|NaN|nan|NULL|null|\\N)$"
 _GAP_AMONG_VALUES = rf"(?i)^(n[./]?a\.?|<na>|nan|nat|null|none|\\n|[?.–—]|-+|{_ERROR_CELL})$"
@@ -31,7 +33,7 @@ def tidy(cells: pl.Series, gaps: Collection[str] = ()) -> pl.Series:
     """Cells without the spaces round them. Empty ones, and those among `gaps`, become null."""
     text = unguard(cells).str.strip_chars()
     if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFC")
+        text = text.str.normalize("NFC").str.replace_all(f"^{_UNSEEN}+|{_UNSEEN}+$", "")
     return without(text, text.is_in(["", *(gap.strip() for gap in gaps)]))
 
 

@@ -36,7 +36,7 @@ def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
         return without_markers(cells, parser)
     cells = as_text(cells, parser.grid)
     if kind == "number" and (numbers := parser.plain_numbers(cells)) is not None:
-        return numbers
+        return without_markers(numbers, parser)
     parsers: dict[str, tuple[str, Callable[[pl.Series], pl.Series]]] = {
         "number": ("a number", parser.numbers),
         "boolean": ("true or false", lambda text: parse_booleans(text, any_spelling=True)),
@@ -50,11 +50,11 @@ def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
     strays = parsed.is_null() & text.is_not_null()
     if strays.any():
         raise parser.stray_error(text, strays, expected)
-    return parsed
+    return without_markers(parsed, parser)
 
 
 def without_markers(cells: pl.Series, parser: Parser) -> pl.Series:
-    """A column of a stored type, with null for the gap markers that the user named."""
+    """Null for the gap markers that the user named. Among numbers, -999 is also -999.0."""
     markers = pl.Series(parser.options.gaps, dtype=pl.String)
     if markers.is_empty():
         return cells

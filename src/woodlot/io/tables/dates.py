@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import polars as pl
 
 from woodlot.io.tables.cells import without
@@ -13,12 +15,26 @@ _ISO = {
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]\.?m\.?)?"
 _MOMENT = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>[^:]{6,20}?)"
-    rf"(?:(?:t|,? +)(?<clock>{_CLOCK}) ?(?<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
+    rf"(?:(?:t|,? +(?:at )?)(?<clock>{_CLOCK}) ?(?<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
 )
-_MONTH = (
+MONTH = (
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
     r"(?:uary|ruary|ch|il|ember|e|y|ust|tember|t|ober)?"
 )
+_YEAR = r"(?<year>(?:19|20)[0-9][0-9])"
+_PERIODS = {
+    rf"^{_YEAR}[-/年](?<month>\d\d?)月?$": "${year}-${month}-1",
+    rf"^(?<month>\d\d?)[-/]{_YEAR}$": "${year}-${month}-1",
+    rf"^(?<month>{MONTH})[-/., ]+{_YEAR}$": "${year}-${month}-1",
+    rf"^{_YEAR}[-/ ](?<month>{MONTH})$": "${year}-${month}-1",
+    **{
+        shape: f"${{year}}-{3 * quarter - 2}-1"
+        for quarter in (1, 2, 3, 4)
+        for shape in (f"^{_YEAR}[- ]?q{quarter}$", f"^q{quarter}[-/ ]{_YEAR}$")
+    },
+}
+"""A month or a quarter, and its first day."""
+LIKE_PERIOD = "(?i)" + "|".join(re.sub(r"\?<\w+>", "?:", shape) for shape in _PERIODS)
 _DURATION = (
     r"^(?:(?<days>-?[0-9]{1,6}) days?,? ?\+?)?"
     r"(?:(?<sign>-)?(?<hours>[0-9]{1,7}):(?<minutes>[0-5][0-9])"
@@ -44,9 +60,12 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
 
 
 def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
+    if text.str.contains(LIKE_PERIOD).any():
+        for period, first_day in _PERIODS.items():
+            text = text.str.replace(period, first_day)
     # Two-digit years need a shape that a version number, such as 1.2.10, does not have.
     text = without(text, text.str.contains(r"^(\d[-.]\d\d?|\d\d[-.]\d)[-.]\d\d$"))
-    text = text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}").str.replace(_MONTH, " ${1} ")
+    text = text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}").str.replace(MONTH, " ${1} ")
     day = pl.first().str.replace_all(r"[-/., 年月日]+", " ").str.strip_chars()
     order = "%d %m" if day_first else "%m %d"
     layouts = {

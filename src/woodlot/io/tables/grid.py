@@ -89,9 +89,10 @@ class Grid:
                 found[name] = positions[0]
                 taken.add(positions[0])
         if missing := [name for name in required if name not in found]:
-            others = [name for at, name in enumerate(self.names) if at not in taken]
-            near = difflib.get_close_matches(missing[0], others, n=1)
-            hint = f"Is {quoted(near[0])} meant?" if near else f"It has {listed(self.names)}."
+            others = {fold(name): name for at, name in enumerate(self.names) if at not in taken}
+            hint = f"It has {listed(self.names)}."
+            for near in difflib.get_close_matches(fold(missing[0]), others, n=1):
+                hint = f"Is {quoted(others[near])} meant?"
             plural = "s" if len(missing) > 1 else ""
             raise TableError(f"{self.source} lacks the column{plural} {listed(missing)}. {hint}")
         return found

@@ -8,7 +8,7 @@ import polars as pl
 
 from woodlot.io.tables.cells import levels_only, parse_booleans, tidy, values_only
 from woodlot.io.tables.conform import as_text, without_markers
-from woodlot.io.tables.dates import parse_durations, parse_times
+from woodlot.io.tables.dates import LIKE_PERIOD, MONTH, parse_durations, parse_times
 from woodlot.io.tables.errors import Fix, TableError, listed, quoted, warn
 from woodlot.io.tables.grid import Grid, fold
 from woodlot.io.tables.numbers import are_codes
@@ -18,10 +18,16 @@ from woodlot.io.tables.parser import Parser
 _FEW_LEVELS = 20
 """A column with no more distinct values than this loses little by being read as text."""
 _WITH_UNIT = (
-    r"^[-+]?(\d[\d.,]*\s?[\p{L}\p{So}\p{Sc}][^\d\s]{0,9}"
-    r"|\p{L}{0,3}\p{Sc}\s?[\d.,]+|[A-Z]{3}\s[\d.,]+[.,]\d\d)$"
+    r"^[-+]?(\d[\d.,]*\s?([\p{L}\p{So}\p{Sc}][^\d\s]{0,9}|\p{Ll}{1,6}\.? \p{Ll}{1,6}\.?)"
+    r"|(\p{L}{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|Rs\.?)\s?[\d.,]+"
+    r"|[A-Z]{3}\s[\d.,]+[.,]\d\d)$"
 )
-_LIKE_DATE = r"^\S*\s?(\d{4}-\d\d-\d\d\b|\b\d\d?\.? (de )?\p{L}+\.? (de )?\d{4}$)|\d:\d\d.* \d{4}$"
+_THREE_PARTS = r"\d[-/., ]+\w+[-/., ]+\d|\p{L}\.? \d+\D+\d|\d\p{L}+\d"
+_LIKE_DATE = (
+    r"^\S*\s?(\d{4}-\d\d-\d\d\b|\b\d\d?\.? (de )?\p{L}+\.? (de )?\d{4}$)|\d:\d\d.* \d{4}$"
+    r"|^\d\d?[./]\d\d?[./]\d{4} \d|^\d{4}-?W\d\d$|^\d+:\d\d\.\d+$"
+    rf"|(?i)^(\d\d?[- ]{MONTH}|{MONTH}[- ]\d\d?)$"
+)
 
 
 def infer_columns(grid: Grid, options: ReadOptions) -> pl.DataFrame:
@@ -48,10 +54,8 @@ def infer_columns(grid: Grid, options: ReadOptions) -> pl.DataFrame:
         cells = grid.columns[position].alias(name)
         if position in forced:
             column = tidy(as_text(cells, grid), options.gaps)
-        elif grid.is_typed:
-            column = without_markers(cells, parser)
         else:
-            column = _infer(cells, parser)
+            column = without_markers(cells if grid.is_typed else _infer(cells, parser), parser)
         columns.append(column.alias(name))
         if position in grid.unnamed:
             warn(
@@ -89,7 +93,7 @@ def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Se
     best, expected = values.clear(len(values)), ""
     for name, sign, parse in (
         ("a number", r"(?i)^[^\p{L}:/]*(e[-+]?\d+|inf|infinity)?$", parser.numbers),
-        ("a date", r"\d[-/., ]+\w+[-/., ]+\d|\p{L}\.? \d+\D+\d|\d\p{L}+\d", parser.dates),
+        ("a date", f"{_THREE_PARTS}|{LIKE_PERIOD}", parser.dates),
         ("a time of day", r"^\d+:\d", parse_times),
         ("a duration", r"^-?\d+(:\d| day.*:)", parse_durations),
     ):
@@ -155,8 +159,8 @@ def _warn_of_unread_dates(values: pl.Series, parser: Parser, as_levels: Fix) -> 
     like_dates = values.str.contains(_LIKE_DATE)
     if 2 * like_dates.sum() > values.count():
         warn(
-            f"{parser.cell(values, like_dates.arg_true()[0])} looks like a date, but is read as "
-            "text. Write dates as 2024-01-31 or 2024-01-31 08:30:00+01:00.",
+            f"{parser.cell(values, like_dates.arg_true()[0])} looks like a date or a time, but "
+            "is read as text. Write it as 2024-01, 2024-01-31, 08:30:00 or 2024-01-31 08:30+01:00.",
             as_levels,
         )
 

@@ -11,6 +11,7 @@ from woodlot.io.tables.cells import LOOKS_LIKE_VALUE, tidy
 from woodlot.io.tables.errors import Fix, TableError
 from woodlot.io.tables.grid import Grid, Rows, fold
 from woodlot.io.tables.options import ReadOptions
+from woodlot.io.tables.outsiders import check_outsiders
 from woodlot.io.tables.totals import check_totals_label
 
 _TOP_ROWS = 100
@@ -68,6 +69,7 @@ def lay_out(rows: Rows, options: ReadOptions, expected: Sequence[str]) -> Grid:
     _check_dashes(body, options)
     if options.totals_row is not False:
         check_totals_label(grid, options)
+    check_outsiders(grid, line, options)
     return grid
 
 

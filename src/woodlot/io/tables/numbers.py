@@ -6,6 +6,7 @@ import polars as pl
 
 from woodlot.io.tables.cells import without
 
+_OTHER_DIGIT = r"[\d--0-9]"
 _EITHER_WAY = r"^[-+]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
 """What reads as a number whether its point is a decimal mark or groups thousands."""
 
@@ -27,7 +28,10 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Read tidy text, given its decimal mark. Whole numbers stay exact, as far as 64 bits go."""
     # Normalising makes wide digits and narrow spaces plain, but would make 10³ into 103.
     text = without(text, text.str.contains(r"\p{No}"))
-    text = text.str.normalize("NFKC").str.replace("−", "-", literal=True)
+    text = text.str.normalize("NFKC").str.replace("[−–]", "-")
+    if text.str.contains(_OTHER_DIGIT).any():
+        digits = set("".join(text.str.extract_all(_OTHER_DIGIT).list.join("").drop_nulls()))
+        text = text.str.replace_many({digit: str(int(digit)) for digit in digits})
     currencies = text.str.extract(r"(\p{Sc})").drop_nulls()
     if currencies.n_unique() == 1:
         text = text.str.replace(r"^([-+(]?)\p{Sc} ?| ?\p{Sc}(\)?)$", "${1}${2}")

@@ -39,7 +39,7 @@ class ReadOptions:
         object.__setattr__(self, "skip_lines", lines)
         line = self.header_line
         self._require(
-            line is None or (isinstance(line, int) and line >= 0),
+            line is None or (isinstance(line, int) and 0 <= line < 2**32),
             "header_line",
             "a line number counted from 1, or 0 for no header",
         )

@@ -18,6 +18,7 @@ from woodlot.io.tables.options import ReadOptions
 _SAMPLE_ROWS = 1000
 _YEAR_LAST = r"(^| )\d\d?[-/.] ?\d\d?[-/.]"
 _SHORT_ISO = r"^\d\d-(0[1-9]|1[0-2])-([0-2]\d|3[01])( |$)"
+_SERIAL = r"^[1-5]\d{4}([.,]\d+)?$"
 _Way = TypeVar("_Way", str, bool)
 
 
@@ -41,6 +42,17 @@ class Parser:
         return cells.is_in([gap.strip() for gap in self.options.gaps]).any()
 
     def numbers(self, text: pl.Series) -> pl.Series:
+        numbers = self._numbers(text)
+        is_percent = text.str.ends_with("%")
+        is_bare = ~is_percent & (numbers.cast(pl.Float64).abs() > 1)
+        if (is_percent & numbers.is_not_null()).any() and len(rows := is_bare.arg_true()):
+            warn(
+                f"{self.cell(text, rows[0])} has no % sign, as others there have, so it is read "
+                f"as {100 * numbers[rows[0]]:g}%. Add the sign if it is a percentage."
+            )
+        return numbers
+
+    def _numbers(self, text: pl.Series) -> pl.Series:
         if self.options.decimal is not None or not text.str.contains("[.,]").any():
             return parse_numbers(text, self.options.decimal or ".")
         point, comma = parse_numbers(text, "."), parse_numbers(text, ",")
@@ -112,6 +124,9 @@ class Parser:
         rows = strays.arg_true()
         problem = f"{self.cell(text, rows[0])} is not {expected}"
         problem += f", nor are {len(rows) - 1:,} more of its cells." if len(rows) > 2 else "."
+        if expected == "a date" and text.filter(strays).str.contains(_SERIAL).all():
+            problem += " If it is a spreadsheet's count of days, format the column as dates there."
+            return TableError(problem, *fixes)
         ways = [Fix("gaps", [*self.options.gaps, text[rows[0]]], "if it stands for a gap"), *fixes]
         if len(rows) < min(len(text), 4) and not self.grid.is_typed:
             lines = self.grid.lines.gather(rows).to_list()

@@ -10,9 +10,11 @@ from typing import Any
 import polars as pl
 
 from woodlot.data.column import Column
+from woodlot.data.schema import Schema
 from woodlot.io.tables.cells import unguard
 from woodlot.io.tables.conform import conform
-from woodlot.io.tables.errors import warn
+from woodlot.io.tables.errors import Fix, TableError, warn
+from woodlot.io.tables.grid import Grid, fold
 from woodlot.io.tables.infer import infer_columns
 from woodlot.io.tables.options import ReadOptions
 from woodlot.io.tables.parser import Parser
@@ -118,10 +120,10 @@ def read_table(
         return read_for_training(path, options, required=[] if target is None else [target]).frame
     if not hasattr(model, "_model"):
         raise TypeError(f"model must be a fitted Woodlot estimator, not {model!r}.")
-    columns = list(model._model.schema.columns)
-    if target is not None:
-        columns.append(target_column(model, target))
-    contents, kept = read_for_model(path, columns, options, keep=options.text)
+    answers = [] if target is None else [target_column(model, target)]
+    contents, kept = read_for_model(
+        path, model._model.schema, options, answers=answers, keep=options.text
+    )
     frame = contents.frame
     return frame.with_columns(cells for cells in kept if cells.name not in frame.schema)
 
@@ -154,16 +156,18 @@ def read_for_training(
 
 def read_for_model(
     path: str | os.PathLike[str],
-    columns: Sequence[Column],
+    schema: Schema,
     options: ReadOptions,
     *,
+    answers: Sequence[Column] = (),
     keep: Collection[str] = (),
 ) -> tuple[Contents, pl.DataFrame]:
-    """The `columns` as their schema says, and the `keep` columns as the file has them.
+    """The schema's columns and `answers`, parsed, and the `keep` columns as the file has them.
 
     Both have every data row, in the file's order. No other column is parsed. An ignored column
     that the file lacks is all gaps.
     """
+    columns = [*schema.columns, *answers]
     names = [column.name for column in columns]
     if len(set(names)) < len(names):
         raise ValueError(f"The column {names[-1]!r} cannot be both a feature and the target.")
@@ -171,6 +175,9 @@ def read_for_model(
     if both := [name for name in needed if name in options.drop]:
         raise ValueError(f"The model needs the column {both[0]!r}, so it cannot be dropped.")
     grid = load_grid(path, options, expected=needed)
+    if schema.made_up_names:
+        others = [*(column.name for column in answers), *keep, *options.drop]
+        grid = _named_in_order(grid, schema.made_up_names, others, options)
     positions = grid.find(needed, optional=names)
     parser = Parser(grid, options)
     absent = pl.repeat(None, len(grid.lines), dtype=pl.String, eager=True)
@@ -187,3 +194,25 @@ def read_for_model(
     kept = [grid.columns[position].alias(name) for name, position in grid.find(keep).items()]
     contents = Contents(frame, grid.source, grid.lines, grid.unit)
     return contents, pl.DataFrame(kept if grid.is_typed else [unguard(cells) for cells in kept])
+
+
+def _named_in_order(
+    grid: Grid, names: Sequence[str], others: Sequence[str], options: ReadOptions
+) -> Grid:
+    """For a model fitted on an array, whose columns are those that `others` does not name."""
+    if not set(names).isdisjoint(map(fold, grid.names)):
+        return grid
+    taken = set(grid.find(others).values())
+    own = [position for position in range(len(grid.names)) if position not in taken]
+    if len(own) != len(names):
+        spare = [grid.names[position] for position in own[len(names) :]]
+        fixes = [Fix("drop", [*options.drop, *spare[:10]], "or whichever are spare")]
+        raise TableError(
+            f"{grid.source}: the model was fitted without column names, so it takes its "
+            f"{len(names):,} columns in order, but there are {len(own):,}.",
+            *(fixes if spare else ()),
+        )
+    if options.header_line != 0:
+        warn(f"{grid.source}: the model has no column names, so they are taken in their order.")
+    renamed = dict(zip(own, names, strict=True))
+    return replace(grid, names=[renamed.get(at, name) for at, name in enumerate(grid.names)])

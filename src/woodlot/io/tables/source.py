@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Sequence
@@ -20,6 +21,12 @@ from woodlot.io.tables.options import ReadOptions
 from woodlot.io.tables.workbook import read_sheet
 
 MAX_UNPACKED_BYTES = 2 << 30
+_OTHER_FORMATS = {
+    rb"\xd0\xcf\x11\xe0": ("an old or encrypted workbook", "Save it as xlsx or CSV."),
+    rb"BZh[1-9]1AY&SY|\xfd7zXZ|\(\xb5/\xfd": ("compressed, but not by gzip", "Unpack it first."),
+    rb"ARROW1\0": ("an Arrow file", "Save it as Parquet."),
+    rb'\s*\[?\s*\{\s*"[^"\n]*"\s*:': ("JSON", "Save it as CSV or Parquet."),
+}
 
 
 def load_grid(
@@ -29,11 +36,14 @@ def load_grid(
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a file's path or '-', not a {type(path).__name__}.")
     source = "standard input" if path == "-" else os.fspath(path)
+    if path == "-" and sys.stdin is None:
+        raise TableError("Standard input is closed. Name a table file.")
     data = sys.stdin.buffer.read() if path == "-" else _read_file(Path(path).expanduser())
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data, source)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise TableError(f"{source} is an old or encrypted workbook. Save it as xlsx or CSV.")
+    for signature, (kind, advice) in _OTHER_FORMATS.items():
+        if re.match(signature, data):
+            raise TableError(f"{source} is {kind}. {advice}")
     if data.startswith(b"PK\x03\x04"):
         return lay_out(read_sheet(data, source, options), options, expected)
     if options.sheet is not None:

@@ -16,6 +16,12 @@ from woodlot.io.tables.errors import quoted
 from woodlot.model.atomic import replacing
 
 _BATCH_CELLS = 1_000_000
+_NOT_WRITTEN = {
+    "workbook": (".xlsx", ".xls", ".ods"),
+    "JSON file": (".json", ".jsonl", ".ndjson"),
+    "Arrow file": (".arrow", ".feather"),
+    "archive": (".zip", ".bz2", ".xz", ".zst"),
+}
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
@@ -29,8 +35,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
         sys.stdout.buffer.flush()
         return
     name = Path(path).name.lower()
-    if name.endswith((".xlsx", ".xls")):
-        raise ValueError(f"Cannot write the workbook {path}. Name a .csv or .parquet file.")
+    check_format(path)
     separator = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
     with replacing(Path(path).expanduser()) as file:
         if name.endswith((".parquet", ".pq")):
@@ -40,6 +45,13 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
                 packed.writelines(_delimited(frame, separator))
         else:
             file.writelines(_delimited(frame, separator))
+
+
+def check_format(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that promises a format which is not written."""
+    for kind, endings in _NOT_WRITTEN.items():
+        if Path(path).name.lower().removesuffix(".gz").endswith(endings):
+            raise ValueError(f"Cannot write the {kind} {path}. Name a .csv or .parquet file.")
 
 
 def _delimited(frame: pl.DataFrame, separator: str) -> Iterator[bytes]:
