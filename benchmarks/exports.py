@@ -8,7 +8,6 @@ predicted label differs.
 """
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from tables import catalogue
 
 import woodlot
 
@@ -78,7 +78,7 @@ def main():
     parser.add_argument("--tables", nargs="+", help="only these tables")
     parser.add_argument("--jobs", type=int, default=-1, help="n_jobs")
     options = parser.parse_args()
-    tables = {t["name"]: t for t in json.loads((options.folder / "datasets.json").read_text())}
+    tables = catalogue(options.folder)
     if unknown := set(options.tables or ()) - tables.keys():
         parser.error(f"datasets.json does not list {', '.join(sorted(unknown))}")
 

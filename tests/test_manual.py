@@ -6,7 +6,10 @@ A block that cannot run has the line `<!-- not run: the reason -->` above it, an
 import re
 import shutil
 import tomllib
+from dataclasses import is_dataclass
+from inspect import getdoc
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import pytest
 from matplotlib import pyplot
@@ -66,3 +69,21 @@ def test_every_page_is_in_the_navigation():
 def test_every_public_name_is_in_the_reference():
     listed = re.findall(r"^::: woodlot\.(\w+)$", (DOCS / "api.md").read_text("utf-8"), re.MULTILINE)
     assert sorted(listed) == sorted([*woodlot.__all__, "dask", "plot"])
+
+
+def test_every_result_is_in_the_reference_with_all_its_fields():
+    """From the public functions, through what they return, to what that holds."""
+    functions = [getattr(woodlot, name) for name in woodlot.__all__]
+    waiting = [get_type_hints(f)["return"] for f in functions if "inspection" in f.__module__]
+    results = set()
+    while waiting:
+        kind = waiting.pop()
+        waiting += get_args(kind)
+        if is_dataclass(kind) and kind not in results:
+            results.add(kind)
+            public = {k: v for k, v in get_type_hints(kind).items() if not k.startswith("_")}
+            waiting += public.values()
+            described = re.findall(r"^(\w+(?:, \w+)*)\n    ", getdoc(kind), re.MULTILINE)
+            assert ", ".join(described) == ", ".join(public), kind
+    listed = re.findall(r"^::: (\S+\.inspection\S+)$", (DOCS / "api.md").read_text("utf-8"), re.M)
+    assert set(listed) == {f"{kind.__module__}.{kind.__name__}" for kind in results}

@@ -20,26 +20,39 @@ _MOST_LISTED = 1023
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """A split, which has two children, or a leaf, which has none."""
+    """A split, which has two children, or a leaf, which has none.
+
+    Attributes
+    ----------
+    condition
+        What sends a row here from the parent, such as "Income ≤ 97.5". Empty at the root.
+    takes_gaps
+        Whether a gap in the parent's column comes this way.
+    cover
+        The weight of the training rows that came here.
+    value
+        A leaf's values, before the say or the learning rate. For a split, their mean by cover.
+    answer
+        The value in words: a class, or figures.
+    n_leaves
+        How many leaves lie below it, or 1 for a leaf.
+    leaf
+        A leaf's position from the left, as `apply` gives it.
+    column
+        The user's column that a split reads.
+    offered
+        In a forest's trace, the columns that a split chose among.
+    """
 
     condition: str
-    """What sends a row here from the parent, such as "Income ≤ 97.5". Empty at the root."""
     takes_gaps: bool
-    """Whether a gap in the parent's column comes this way."""
     cover: float
-    """The weight of the training rows that came here."""
     value: tuple[float, ...]
-    """A leaf's values, before the say or the learning rate. For a split, their mean by cover."""
     answer: str
-    """The value in words: a class, or figures."""
     n_leaves: int = 1
-    """How many leaves lie below it, or 1 for a leaf."""
     leaf: int | None = None
-    """A leaf's position from the left, as `apply` gives it."""
     column: str | None = None
-    """The user's column that a split reads."""
     offered: tuple[str, ...] = ()
-    """In a forest's trace, the columns that a split chose among."""
     _make_children: Callable[[], tuple[Node, ...]] = field(default=tuple, repr=False)
 
     @cached_property

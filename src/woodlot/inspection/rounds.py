@@ -32,7 +32,17 @@ _HEADINGS = {
 
 @dataclass(frozen=True, eq=False)
 class TracedTree:
-    """A tree of one round: its member, from 1, and its class if each class has its own tree."""
+    """A tree of one round.
+
+    Attributes
+    ----------
+    member
+        Counted from 1.
+    label
+        Its class, if each class has a tree of its own; otherwise None.
+    root
+        Its first `Node`.
+    """
 
     member: int
     label: Any
