@@ -185,7 +185,7 @@ class Estimator(BaseEstimator):
         return self._adopt(model, params)
 
     def _adopt(self, model: Model, params: Params) -> Self:
-        vars(self).update(_predictor=Predictor(model), params_=params)
+        self.__dict__.update(_predictor=Predictor(model), params_=params)
         return self
 
     @property

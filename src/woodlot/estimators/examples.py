@@ -63,7 +63,9 @@ def read_examples(
     warn_if_misaligned(X, y, f"y{suffix}")
     warn_if_misaligned(X, sample_weight, f"sample_weight{suffix}")
     if classes is not None:
-        weights = weigh_classes(weights, target, classes, params.get("class_weight"))
+        weights = weigh_classes(
+            weights, np.asarray(target, np.int32), classes, params.get("class_weight")
+        )
         if weights is not None and not weights.any():
             raise ValueError("class_weight leaves every row with a weight of zero.")
 
@@ -76,7 +78,7 @@ def read_examples(
         table, target, weights = table.take(rows), target[rows], weights[rows]
     if not of_classes:
         check_target_size(target.min(), target.max())
-    target = np.require(target, requirements="CA")
+    target = np.require(target, requirements=["C", "A"])
     return Examples(schema, table, target, classes, target_name(y), weights, rows, n_rows)
 
 

@@ -25,6 +25,7 @@ def fitted(columns, **attributes):
         (["7", "x"], ["7"], ["7"]),
         (["New York", "Oslo"], [" new york", "NEWYORK", "Rome"], ["New York", "New York", "Rome"]),
         (["WD ", "New"], ["WD", "WD "], ["WD ", "WD "]),
+        (["round", "Inc."], ["round.", "Inc"], ["round", "Inc."]),
         (["NA", "EU"], ["NA"], ["NA"]),
         (["Na", "Cl"], ["NA", "na"], [None, "Na"]),
         (["2024-01-15", "x"], ["2024-01-15"], ["2024-01-15"]),

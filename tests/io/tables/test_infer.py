@@ -115,6 +115,7 @@ def test_numbers_with_units(read, spellings):
         (["Mon Jan 15 08:30:00 2024"], "looks like a date"),
         ([*map(str, range(10, 50)), "05"], "line 42: '05' .* whole column is read as text"),
         *(([cell], "looks like a date") for cell in ("Jan-24", "5-Jan", "2024-W05", "1:23.456")),
+        (["round", "round."], "or a full stop"),
         (["Male", "male"], "differ only in letter case"),
     ],
     ids=lambda value: value[0],

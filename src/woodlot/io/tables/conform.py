@@ -12,7 +12,7 @@ from woodlot.data.column import Column
 from woodlot.io.tables.cells import levels_only, parse_booleans, tidy, unguard, without
 from woodlot.io.tables.dates import parse_durations, parse_times, spell_durations
 from woodlot.io.tables.errors import TableError, quoted, warn
-from woodlot.io.tables.grid import Grid, fold
+from woodlot.io.tables.grid import Grid, fold_level
 from woodlot.io.tables.parser import Parser
 
 
@@ -99,7 +99,7 @@ def _match_levels(cells: pl.Series, column: Column, parser: Parser) -> pl.Series
 
     near = defaultdict(list)
     for level in levels:
-        near[fold(level)].append(level)
+        near[fold_level(level)].append(level)
     # Codes of one width get back the leading zeros that a spreadsheet took from them.
     is_padded = all(level.isdecimal() and len(level) == len(levels[0]) for level in levels)
     width = len(levels[0]) if levels and is_padded else 0
@@ -108,7 +108,7 @@ def _match_levels(cells: pl.Series, column: Column, parser: Parser) -> pl.Series
 
     spellings, doubtful = [], []
     for exact, known, cell, value in zip(written, is_level, text, unmarked, strict=True):
-        matches = [] if cell is None else near.get(fold(cell), [])
+        matches = [] if cell is None else near.get(fold_level(cell), [])
         if not matches and cell and (whole := re.fullmatch(r"(-?[0-9]+)(\.0+)?", cell)):
             matches = near.get(whole[1].zfill(width)) or near.get(f"{whole[1]}.0", [])
         if known or cell in matches:

@@ -101,3 +101,8 @@ class Grid:
 def fold(text: str) -> str:
     """What is left of a name or level without its letter case and spaces."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def fold_level(text: str) -> str:
+    """The same, and without the full stop that may be typed after a word."""
+    return fold(text).removesuffix(".")

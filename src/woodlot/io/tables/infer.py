@@ -10,7 +10,7 @@ from woodlot.io.tables.cells import levels_only, parse_booleans, tidy, values_on
 from woodlot.io.tables.conform import as_text, without_markers
 from woodlot.io.tables.dates import LIKE_PERIOD, MONTH, parse_durations, parse_times
 from woodlot.io.tables.errors import Fix, TableError, listed, quoted, warn
-from woodlot.io.tables.grid import Grid, fold
+from woodlot.io.tables.grid import Grid, fold_level
 from woodlot.io.tables.numbers import are_codes
 from woodlot.io.tables.options import ReadOptions
 from woodlot.io.tables.parser import Parser
@@ -172,11 +172,11 @@ def _warn_of_near_levels(levels: pl.Series, grid: Grid) -> None:
         return
     seen: dict[str, str] = {}
     for level in distinct:
-        first = seen.setdefault(fold(level), level)
+        first = seen.setdefault(fold_level(level), level)
         if first != level and len(level) > 1:
             warn(
                 f"{grid.place((levels == level).arg_true()[0])}: {quoted(level)} and "
-                f"{quoted(first)} in column {quoted(levels.name)} differ only in letter case or "
-                "spaces. They are read as two levels."
+                f"{quoted(first)} in column {quoted(levels.name)} differ only in letter case, "
+                "spaces or a full stop. They are read as two levels."
             )
             return
