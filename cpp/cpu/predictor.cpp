@@ -47,6 +47,18 @@ Predictor::Predictor(const Trees& trees, std::vector<Feature> features, std::vec
   }
 }
 
+// Nothing unless the walks repay making the outline and encoding the rows.
+const Outline* Predictor::outline_for(size_t n_rows, size_t n_trees, int n_threads) const {
+  const auto n_splits = size_t(trees_.split_start[trees_.n_trees]);
+  if (n_rows < Walk::kMostWalkers || 4 * n_rows * n_trees < n_splits ||
+      16 * n_trees < used_.size() || !Outline::can_hold(trees_, features_.size())) {
+    return nullptr;
+  }
+  std::lock_guard lock(outline_mutex_);
+  if (!outline_) outline_.emplace(trees_, categorical_, n_threads);
+  return &*outline_;
+}
+
 // Calls start(begin, n) on each block of rows, then visit(tree, begin, n, leaves) for each tree.
 template <class Start, class Visitor>
 void Predictor::visit_leaves(const Source& source, Request request, Start start,
@@ -75,18 +87,21 @@ void Predictor::visit_leaves(const Source& source, Request request, Start start,
     return;
   }
 
-  // A block is as long as lets its values stay in cache beside one tree.
+  // Blocks are long, so that a tree serves many rows each time that it comes into cache.
   const int n_threads = threads_for(n_visits, most_threads);
-  const size_t longest = std::clamp<size_t>((1 << 16) / (features_.size() + 1), 16, 4096);
-  const size_t block = std::clamp<size_t>((n_rows + n_threads - 1) / n_threads, 1, longest) | 1;
+  const Outline* const outline = outline_for(n_rows, end_tree - first_tree, n_threads);
+  const size_t longest = std::clamp<size_t>((1 << 19) / (features_.size() + 1), 16, 1 << 15);
+  const size_t n_blocks = (n_rows / longest / n_threads + 1) * n_threads;
+  const size_t block = (n_rows / n_blocks + 1) | 1;
   std::vector<std::optional<Walk>> walks(n_threads);
   parallel_blocks(n_rows, block, n_threads, [&](size_t begin, size_t end, int slot) {
-    if (!walks[slot]) walks[slot].emplace(trees_, features_, used_, categorical_);
+    if (!walks[slot]) walks[slot].emplace(trees_, outline, features_, used_, categorical_);
     Walk& walk = *walks[slot];
     const size_t n = end - begin;
     walk.read(source, begin, n);
     start(begin, n);
     for (int first = first_tree; first < end_tree; first += walk.trees_at_once()) {
+      if (n >= Walk::kMostWalkers) checkpoint();
       const int last = std::min(end_tree, first + walk.trees_at_once());
       const int32_t* const leaves = walk.find_leaves(first, last);
       for (int tree = first; tree < last; ++tree)

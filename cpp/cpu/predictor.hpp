@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "cpu/outline.hpp"
 #include "cpu/sweep.hpp"
 
 namespace woodlot {
@@ -29,6 +30,8 @@ class Predictor {
   void apply(const Source& source, Request request, int32_t* leaves) const;
 
  private:
+  const Outline* outline_for(size_t n_rows, size_t n_trees, int n_threads) const;
+
   template <class Start, class Visitor>
   void visit_leaves(const Source& source, Request request, Start start, Visitor visit) const;
 
@@ -39,6 +42,8 @@ class Predictor {
   std::vector<uint8_t> categorical_;
   mutable std::once_flag sweep_built_;
   mutable std::optional<Sweep> sweep_;
+  mutable std::mutex outline_mutex_;
+  mutable std::optional<Outline> outline_;
 };
 
 }  // namespace woodlot

@@ -46,6 +46,9 @@ class Ranker {
     for (size_t i = 0; i < n; ++i) ranks[i] = values[i] == values[i] ? ranks[i] + 1 : 0;
   }
 
+  // Infinity just past the last.
+  double edge(int32_t index) const { return edges_[index]; }
+
  private:
   // Never falls as x rises, so an edge in an earlier cell is below x and one in a later is not.
   int32_t cell(double x) const {

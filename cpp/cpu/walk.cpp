@@ -5,35 +5,42 @@ namespace woodlot {
 void Walk::read(const Source& source, size_t begin, size_t n) {
   n_rows_ = n;
   values_.reserve(features_.size() * n);
-  walkers_.reserve(trees_at_once() * n);
+  codes_.reserve(outline_ ? features_.size() * n : 0);
   leaves_.reserve(trees_at_once() * n);
-  bool special = false;
-  for (int feature : used_) {
-    double* const values = values_.data() + feature * n;
-    source.read(features_[feature], begin, n, values);
-    special |= categorical_[feature] != 0;
-    for (size_t i = 0; i < n; ++i) special |= values[i] != values[i];
+  // Few rows at a time, which stay in cache from column to column of a table stored by row.
+  for (size_t row = 0; row < n; row += Ranker::kBlock) {
+    const size_t size = std::min(Ranker::kBlock, n - row);
+    for (int feature : used_) {
+      const size_t start = feature * n + row;
+      source.read(features_[feature], begin + row, size, &values_[start]);
+      if (outline_) outline_->encode(feature, &values_[start], size, &codes_[start]);
+    }
   }
-  plain_ = !special;
 }
 
 const int32_t* Walk::find_leaves(int first, int end) {
   const auto n = static_cast<uint32_t>(n_rows_);
   size_t n_walkers = 0;
+  const auto finish = [&] {
+    outline_ ? advance_by_code(n_walkers) : advance_by_value(n_walkers);
+    n_walkers = 0;
+  };
   for (int tree = first; tree < end; ++tree) {
     const auto root = static_cast<uint32_t>(trees_.split_start[tree]), number = (tree - first) * n;
     if (trees_.n_splits(tree) == 0) {
       std::fill_n(leaves_.data() + number, n, 0);
       continue;
     }
-    for (uint32_t row = 0; row < n; ++row) walkers_[n_walkers++] = {root, root, row, number + row};
+    for (uint32_t row = 0; row < n; ++row) {
+      walkers_[n_walkers++] = {root, root, row, number + row};
+      if (n_walkers == kMostWalkers) finish();
+    }
   }
-  plain_ ? advance<true>(n_walkers) : advance<false>(n_walkers);
+  finish();
   return leaves_.data();
 }
 
-template <bool kPlain>
-void Walk::advance(size_t n_walkers) {
+void Walk::advance_by_value(size_t n_walkers) {
   const Trees trees = trees_;
   const size_t n_rows = n_rows_;
   const double* const values = values_.data();
@@ -46,9 +53,8 @@ void Walk::advance(size_t n_walkers) {
       Walker walker = walkers[i];
       const size_t split = walker.split, feature = trees.feature[split];
       const double x = values[feature * n_rows + walker.row];
-      const bool right =
-          kPlain ? x > trees.threshold[split] : trees.goes_right(split, x, categorical[feature]);
-      const int32_t child = trees.children[2 * split + right];
+      const int32_t child =
+          trees.children[2 * split + trees.goes_right(split, x, categorical[feature])];
       leaves[walker.number] = ~child;
       walker.split = walker.first_split + child;
       walkers[n_kept] = walker;
@@ -56,6 +62,48 @@ void Walk::advance(size_t n_walkers) {
     }
     n_walkers = n_kept;
   }
+}
+
+// A walker above its leaf repeats its last step, so those that are done need be dropped only now
+// and then. The leaves are looked up last, all together.
+void Walk::advance_by_code(size_t n_walkers) {
+  constexpr int kStepsAtOnce = 4;
+  const Outline::Split* const splits = outline_->splits();
+  const size_t n_rows = n_rows_, n_all = n_walkers;
+  const uint16_t* const codes = codes_.data();
+  struct Position {
+    uint32_t split, row, walker, branch;
+  };
+  Position positions[kMostWalkers];
+  uint32_t last_branch[kMostWalkers];
+  for (uint32_t i = 0; i < n_all; ++i) positions[i] = {walkers_[i].split, walkers_[i].row, i, 0};
+
+  const auto step = [&](Position& at) {
+    const Outline::Split split = splits[at.split];
+    const size_t cell = split.feature * n_rows + at.row;
+    const uint16_t code = codes[cell] - split.gap_right;
+    uint32_t right = code > split.code;
+    if (code == split.code) [[unlikely]] {
+      right = trees_.goes_right(at.split, values_[cell], categorical_[split.feature]);
+    }
+    const uint32_t branch = 2 * at.split + right;
+    at.split += (split.right_offset & -right) | (split.left_offset & ~right);
+    return branch;
+  };
+  while (n_walkers > 0) {
+    for (int turn = 1; turn < kStepsAtOnce; ++turn) {
+      for (size_t i = 0; i < n_walkers; ++i) step(positions[i]);
+    }
+    for (size_t i = 0; i < n_walkers; ++i) positions[i].branch = step(positions[i]);
+    size_t n_kept = 0;
+    for (size_t i = 0; i < n_walkers; ++i) {
+      const Position at = positions[n_kept] = positions[i];
+      last_branch[at.walker] = at.branch;
+      n_kept += at.split != at.branch / 2;
+    }
+    n_walkers = n_kept;
+  }
+  for (size_t i = 0; i < n_all; ++i) leaves_[walkers_[i].number] = ~trees_.children[last_branch[i]];
 }
 
 }  // namespace woodlot

@@ -1,0 +1,70 @@
+#include "cpu/outline.hpp"
+
+#include "cpu/pool.hpp"
+#include "cpu/simd.hpp"
+
+namespace woodlot {
+namespace {
+
+constexpr size_t kMostEdges = 2048;
+constexpr int64_t kSplitsPerEdge = 8;
+constexpr uint16_t kCategory = 2;
+
+}  // namespace
+
+Outline::Outline(const Trees& trees, std::span<const uint8_t> categorical, int n_threads)
+    : categorical_(categorical), splits_(trees.split_start[trees.n_trees]) {
+  choose_edges(trees);
+  parallel_for(trees.n_trees, n_threads, [&](size_t tree, int) { add_tree(trees, int(tree)); });
+}
+
+// A sample of each number's thresholds.
+void Outline::choose_edges(const Trees& trees) {
+  std::vector<std::vector<double>> samples(categorical_.size());
+  for (int64_t split = 0; split < trees.split_start[trees.n_trees]; split += kSplitsPerEdge) {
+    const int feature = trees.feature[split];
+    if (categorical_[feature] || samples[feature].size() == kMostEdges) continue;
+    samples[feature].push_back(trees.threshold[split]);
+  }
+  for (std::vector<double>& edges : samples) {
+    std::ranges::sort(edges);
+    edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
+    rankers_.emplace_back(edges);
+  }
+}
+
+void Outline::add_tree(const Trees& trees, int tree) {
+  const int64_t first = trees.split_start[tree];
+  for (int own = 0; own < trees.n_splits(tree); ++own) {
+    const int64_t split = first + own;
+    const int feature = trees.feature[split];
+    const int32_t left = trees.children[2 * split], right = trees.children[2 * split + 1];
+    uint32_t code = kCategory;
+    if (!categorical_[feature]) {
+      // Values have even codes. A threshold that is an edge lies between two of those.
+      int32_t rank;
+      rankers_[feature].rank(&trees.threshold[split], 1, &rank);
+      code = 2 * rank + (rankers_[feature].edge(rank - 1) == trees.threshold[split]);
+    }
+    const bool gap_right = !trees.gap_left[split];
+    splits_[split] = {uint16_t(code - gap_right), uint16_t(feature), gap_right, left >= 0,
+                      uint32_t(std::max(right - own, 0))};
+  }
+}
+
+void Outline::encode(int feature, const double* values, size_t n, uint16_t* codes) const {
+  if (categorical_[feature]) {
+    std::fill_n(codes, n, kCategory);
+    return;
+  }
+  vectorised([=, &ranker = rankers_[feature]] {
+    int32_t ranks[Ranker::kBlock];
+    for (size_t begin = 0; begin < n; begin += Ranker::kBlock) {
+      const size_t size = std::min(Ranker::kBlock, n - begin);
+      ranker.rank(values + begin, size, ranks);
+      for (size_t i = 0; i < size; ++i) codes[begin + i] = uint16_t(2 * ranks[i]);
+    }
+  });
+}
+
+}  // namespace woodlot
