@@ -1,0 +1,123 @@
+"""How Woodlot's time and memory change with the threads and with the size of the table."""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import contestants as c
+import numpy as np
+import pandas as pd
+import tables
+from measure import apart, best_time, fit_and_predict, print_table
+from scipy import sparse
+
+FAMILIES = {
+    "boosting": (c.booster, 1_000_000),
+    "forest": (c.forest, 200_000),
+    "adaboost": (c.adaboost, 200_000),
+}
+
+
+def fit_time(family, threads, at_once=1):
+    make, n_rows = FAMILIES[family]
+    split = tables.synthetic(n_rows)
+
+    def fit(_):
+        make("Woodlot", split.task, threads).fit(split.X, split.y)
+
+    with ThreadPoolExecutor(at_once) as pool:
+        return best_time(lambda: list(pool.map(fit, range(at_once))), 3)[0] / at_once
+
+
+def by_threads(threads, repeats):
+    """The serial share is the one that Amdahl's law infers from the speed-up."""
+    rows = []
+    for family in FAMILIES:
+        ways = [(1, 1), (threads, 1), (4 * threads, 1), (threads, 2)]
+        times = [[apart(fit_time, family, *way, threads=1) for way in ways] for _ in range(repeats)]
+        one, usual, crowded, two_fits = np.min(times, axis=0)
+        serial = (threads * usual / one - 1) / (threads - 1)
+        ratios = (f"{ratio:.2f}×" for ratio in (one / usual, crowded / usual, two_fits / usual))
+        rows.append([family, f"{one:.2f}", f"{usual:.2f}", *ratios, f"{serial:.0%}"])
+    header = ["family", "1 thread (s)", f"{threads} threads (s)", "speed-up"]
+    print_table([*header, f"{4 * threads} threads", "two fits, each", "serial share"], rows)
+
+
+def with_levels(n_levels):
+    """Four more columns, of categories that each shift the target."""
+    split, rng = tables.synthetic(200_000, task="regression"), np.random.default_rng(1)
+    X, y = pd.DataFrame(np.vstack([split.X, split.X_test])), np.append(split.y, split.y_test)
+    for j in range(28, 32):
+        codes = rng.integers(n_levels, size=len(y))
+        X[j] = pd.Categorical(codes)
+        y += rng.normal(size=n_levels)[codes] / 2
+    n = len(split.y)
+    return replace(split, X=X[:n], y=y[:n], X_test=X[n:], y_test=y[n:])
+
+
+def thinned(n_columns):
+    """A sparse matrix, in which a row has 28 values however wide it is."""
+    split, rng = tables.synthetic(100_000), np.random.default_rng(1)
+
+    def spread(X):
+        columns = np.arange(28) * (n_columns // 28) + rng.integers(n_columns // 28, size=X.shape)
+        starts = np.arange(len(X) + 1) * 28
+        return sparse.csr_array((X.ravel(), columns.ravel(), starts), (len(X), n_columns))
+
+    return replace(split, X=spread(split.X), X_test=spread(split.X_test))
+
+
+GROWTH = {
+    "rows": (1_000_000, lambda n: tables.synthetic(n)),
+    "columns": (28, lambda n: tables.synthetic(200_000, n)),
+    "sparse columns": (280, thinned),
+    "classes": (3, lambda n: tables.synthetic(100_000, task="multiclass", n_classes=n)),
+    "levels": (100, with_levels),
+}
+
+
+def grown(what, size, threads):
+    split = GROWTH[what][1](size)
+    return fit_and_predict(c.booster("Woodlot", split.task, threads), split)
+
+
+def by_size(threads):
+    rows = []
+    for what, (size, _) in GROWTH.items():
+        small, large = (apart(grown, what, n, threads, threads=1) for n in (size, 10 * size))
+        rows.append([what, f"{size:,} → {10 * size:,}"])
+        for key, digits in (("fit", 2), ("memory", 0)):
+            a, b = small[key], large[key]
+            rows[-1].append(f"{a:.{digits}f} → {b:.{digits}f} ({b / a:.1f}×)")
+    print_table(["boosting", "size", "fit (s)", "peak (MB)"], rows)
+
+
+def cost_per_cell():
+    """A stump sums every cell once. More columns add only cells, so the rest of a round cancels."""
+    import woodlot
+
+    def seconds(n_columns, n_rounds):
+        model = woodlot.GradientBoostingRegressor(
+            preset="textbook", max_depth=1, n_estimators=n_rounds, n_jobs=1
+        )
+        X = np.ascontiguousarray(split.X[:, :n_columns])
+        return best_time(lambda: model.fit(X, split.y), 6)[0]
+
+    split = tables.synthetic(1_000_000, 32, "regression")
+    narrow, wide = (seconds(n, 110) - seconds(n, 10) for n in (8, 32))
+    return (wide - narrow) / (100 * 24 * len(split.y)) * 1e9
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=2)
+    options = parser.parse_args()
+    if options.threads > 1:
+        by_threads(options.threads, options.repeats)
+    by_size(options.threads)
+    print(f"A histogram cell on consecutive rows: {apart(cost_per_cell, threads=1):.2f} ns")
+
+
+if __name__ == "__main__":
+    main()
