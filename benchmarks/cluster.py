@@ -1,6 +1,6 @@
 """Boosting on a local Dask cluster, against as many threads in one process and xgboost.dask.
 
-    python benchmarks/cluster.py [--rows 4000000] [--workers 2] [--repeats 3]
+    python benchmarks/cluster.py [--rows 4000000] [--workers 2] [--repeats 3] [--traffic]
 
 Both libraries start from the same array, already in the workers' memory. Times include binning.
 """
@@ -34,14 +34,9 @@ def on_workers(client, array, n_partitions):
     return whole
 
 
-def woodlot_on_cluster(client, X, y, trees, crews):
-    def remembered(*arguments):
-        crews.append(crew.Crew(*arguments))
-        return crews[-1]
-
+def woodlot_on_cluster(client, X, y, trees):
     estimator = booster("Woodlot", "binary", 1).set_params(n_estimators=trees)
-    with mock.patch.object(fitting, "Crew", remembered):
-        return woodlot.dask.fit(estimator, X, y, client=client)
+    return woodlot.dask.fit(estimator, X, y, client=client)
 
 
 def xgboost_on_cluster(client, X, y, trees):
@@ -54,6 +49,57 @@ def xgboost_on_cluster(client, X, y, trees):
     return local
 
 
+def print_times(client, X, y, table, options):
+    trees = options.trees
+    local = booster("Woodlot", "binary", options.workers).set_params(n_estimators=trees)
+    fits = {
+        "Woodlot, local": lambda: local.fit(table.X, table.y),
+        "Woodlot, Dask": lambda: woodlot_on_cluster(client, X, y, trees),
+    }
+    if not options.no_xgboost:
+        fits["XGBoost, Dask"] = lambda: xgboost_on_cluster(client, X, y, trees)
+    # Neither library is charged for its imports.
+    client.run(exec, "import woodlot.dask, woodlot.estimators.boosting, xgboost.dask")
+    seconds, answers = {name: [] for name in fits}, {}
+    for _ in range(options.repeats):
+        for name, fit in fits.items():
+            start = time.perf_counter()
+            model = fit()
+            seconds[name].append(time.perf_counter() - start)
+            answers[name] = model.predict_proba(table.X_test)
+
+    print("| | fit (s) | × local | log loss |\n|---|---|---|---|")
+    for name, own in seconds.items():
+        ratio = min(own) / min(seconds["Woodlot, local"])
+        print(f"| {name} | {min(own):.2f} | {ratio:.2f} | {table.loss(answers[name]):.4f} |")
+    same = np.array_equal(answers["Woodlot, local"], answers["Woodlot, Dask"])
+    print(f"\nThe same predictions locally and on Dask: {same}")
+
+
+def print_traffic(client, X, y, trees):
+    """One worker's, set-up included. The forest is treated as too large for a worker."""
+    estimators = {
+        "boosting, 31 leaves": booster("Woodlot", "binary", 1),
+        "AdaBoost, stumps": woodlot.AdaBoostClassifier(),
+        "forest by rows, depth 8": woodlot.RandomForestClassifier(max_depth=8),
+    }
+    crews = []
+
+    def remembered(*arguments):
+        crews.append(crew.Crew(*arguments))
+        return crews[-1]
+
+    print("| For each tree | round trips | MB each way |\n|---|---|---|")
+    with (
+        mock.patch.object(fitting, "Crew", remembered),
+        mock.patch.object(crew, "_MEMORY_SHARE", 0),
+    ):
+        for name, estimator in estimators.items():
+            woodlot.dask.fit(estimator.set_params(n_estimators=trees), X, y, client=client)
+            sent = crews[-1].outcomes[0].traffic
+            print(f"| {name} | {sent.n_exchanges / trees:.1f} | {sent.n_bytes / trees / 1e6:.2f} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=4_000_000)
@@ -63,8 +109,9 @@ def main():
     parser.add_argument("--partitions", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3, help="the quickest counts")
     parser.add_argument("--no-xgboost", action="store_true")
+    parser.add_argument("--traffic", action="store_true", help="count bytes instead of seconds")
     options = parser.parse_args()
-    table, trees, crews = synthetic(options.rows, options.columns), options.trees, []
+    table = synthetic(options.rows, options.columns)
 
     with (
         LocalCluster(
@@ -77,35 +124,12 @@ def main():
         Client(cluster) as client,
     ):
         X, y = (on_workers(client, array, options.partitions) for array in (table.X, table.y))
-        local = booster("Woodlot", "binary", options.workers).set_params(n_estimators=trees)
-        fits = {
-            "Woodlot, local": lambda: local.fit(table.X, table.y),
-            "Woodlot, Dask": lambda: woodlot_on_cluster(client, X, y, trees, crews),
-        }
-        if not options.no_xgboost:
-            fits["XGBoost, Dask"] = lambda: xgboost_on_cluster(client, X, y, trees)
-        # Neither library is charged for its imports.
-        client.run(exec, "import woodlot.dask, woodlot.estimators.boosting, xgboost.dask")
-        seconds, answers = {name: [] for name in fits}, {}
-        for _ in range(options.repeats):
-            for name, fit in fits.items():
-                start = time.perf_counter()
-                model = fit()
-                seconds[name].append(time.perf_counter() - start)
-                answers[name] = model.predict_proba(table.X_test)
-
-    print(f"{options.rows:,} × {options.columns}, {trees} trees, {options.workers} workers\n")
-    print("| | fit (s) | × local | log loss |\n|---|---|---|---|")
-    for name, own in seconds.items():
-        ratio = min(own) / min(seconds["Woodlot, local"])
-        print(f"| {name} | {min(own):.2f} | {ratio:.2f} | {table.loss(answers[name]):.4f} |")
-    same = np.array_equal(answers["Woodlot, local"], answers["Woodlot, Dask"])
-    traffic = crews[-1].outcomes[0].traffic
-    print(f"\nThe same predictions locally and on Dask: {same}")
-    print(
-        f"For each tree and worker: {traffic.n_exchanges / trees:.1f} round trips, "
-        f"{traffic.n_bytes / trees / 1e6:.2f} MB each way"
-    )
+        print(f"{options.rows:,} × {options.columns}, {options.trees} trees, ", end="")
+        print(f"{options.workers} workers\n")
+        if options.traffic:
+            print_traffic(client, X, y, options.trees)
+        else:
+            print_times(client, X, y, table, options)
 
 
 if __name__ == "__main__":
