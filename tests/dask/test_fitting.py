@@ -190,6 +190,13 @@ def test_a_mistake_is_named_and_leaves_nothing(client, assert_tidy, params, argu
     assert_tidy(client)
 
 
+def test_labels_must_repeat_in_the_table_but_not_in_a_partition(client):
+    X, tree = lazily(np.zeros((300, 1)), 150), w.DecisionTreeClassifier()
+    with pytest.raises(ValueError, match="300 different labels in 300 rows"):
+        w.dask.fit(tree, X, lazily(np.arange(300)), client=client)
+    assert len(w.dask.fit(tree, X, lazily(np.arange(300) % 160), client=client).classes_) == 160
+
+
 def test_no_client():
     with pytest.raises(ValueError, match="no Dask client"):
         w.dask.fit(w.DecisionTreeRegressor(), X8, Y8)

@@ -109,6 +109,8 @@ class _Findings:
     profile: Profile
     n_given: int
     classes: NDArray[Any] | None
+    used_classes: NDArray[Any] | None
+    """Those of its rows of positive weight."""
     ends: tuple[float, ...]
     """The lowest and highest target, if there is any."""
     target_name: str | None
@@ -134,6 +136,8 @@ def survey(
     if of_classes and n_given:
         labels = np.concatenate([part.classes for part in found if part.classes is not None])
         classes, _ = read_labels(labels, len(labels), _NO_ROWS)
+        if whole.n_rows < 2 * len(classes):
+            _refuse_identifiers(found, whole.n_rows)
         reader = Reader(True, classes, params["class_weight"])
         weigh_classes(None, np.empty(0, np.int32), classes, reader.class_weight)
         if isinstance(reader.class_weight, Mapping) and 0 in reader.class_weight.values():
@@ -166,14 +170,22 @@ def _find(
         raise ValueError(f"In partition {number}: {error}") from None
     n_given, target = count_rows(X), targets.target
     indexes = [part.index for part in partition if is_a(part, "pandas", "DataFrame", "Series")]
+    classes = targets.classes if n_given else None
     return _Findings(
         profile=seen,
         n_given=n_given,
-        classes=targets.classes if n_given else None,
+        classes=classes,
+        used_classes=None if classes is None else classes[np.bincount(target).nonzero()],
         ends=(target.min(), target.max()) if len(target) else (),
         target_name=target_name(y),
         is_misaligned=not all(index.equals(indexes[0]) for index in indexes),
     )
+
+
+def _refuse_identifiers(found: Sequence[_Findings], n_rows: int) -> None:
+    """Reads a target with the table's own length and labels, as one machine would."""
+    used = np.concatenate([part.used_classes for part in found if part.used_classes is not None])
+    read_labels(np.resize(used, n_rows), n_rows)
 
 
 def _merge(found: list[_Findings]) -> tuple[Profile, list[_Findings]]:
