@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 import dask
 from dask.utils import parse_timedelta
-from distributed import Client, KilledWorker
+from distributed import KilledWorker
 from distributed.protocol import to_serialize
 from distributed.system import MEMORY_LIMIT
 
@@ -47,7 +47,7 @@ class Cluster:
     """The tasks of one fit. Leaving the `with` block removes them and their results."""
 
     def __init__(self, client: Any) -> None:
-        self.client: Client = client
+        self.client = client
         self._futures: list[Any] = []
         self._patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
 

@@ -107,4 +107,4 @@ def _packed(values: Values) -> Values | bytes:
 
 def _unpacked(values: Values | bytes) -> Values:
     array = values if isinstance(values, np.ndarray) else np.frombuffer(values, np.int64)
-    return np.require(array, requirements="AW")
+    return np.require(array, requirements=["A", "W"])
