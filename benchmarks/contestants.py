@@ -1,4 +1,4 @@
-"""Each library's estimator at matching settings. A library is imported only when it is asked for."""
+"""Each library's estimator at matching settings. A library is imported only when asked for."""
 
 BOOSTERS = ("Woodlot", "XGBoost", "LightGBM", "LightGBM quantised", "scikit-learn")
 FORESTS = ("Woodlot", "scikit-learn", "oneDAL")
@@ -15,8 +15,10 @@ def booster(library, task, threads, leaves=31):
         import woodlot
 
         return _pick(woodlot, "GradientBoosting", task)(
-            preset="textbook",
-            split_gain="newton",
+            n_estimators=100,
+            learning_rate=0.1,
+            subsample=1.0,
+            max_features=1.0,
             max_leaf_nodes=leaves,
             min_samples_leaf=20,
             l2_regularization=1.0,

@@ -42,9 +42,7 @@ def _recode(column, categories):
     if categories == "text":
         return codes.astype(str)
     return (
-        codes
-        if categories == "codes"
-        else pd.Categorical.from_codes(codes, range(codes.max() + 1))
+        codes if categories == "codes" else pd.Categorical.from_codes(codes, range(codes.max() + 1))
     )
 
 

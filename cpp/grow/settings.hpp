@@ -21,12 +21,9 @@ struct TreeSettings {
   int64_t max_features = INT32_MAX;
   bool shuffle_features = false;  // even if all are offered, so that ties favour none
 
-  // Within a node, levels with fewer rows go with the gaps.
-  int64_t min_rows_level = 1;
-  // Levels are ordered by their mean, shrunk as if each had this many more average rows.
-  double level_smoothing = 0.0;
-  // A set split competes with this share of its gain, since it has more ways to fit noise.
-  double set_discount = 1.0;
+  // A set of many levels has many ways to fit noise. With this, a split among n of them competes
+  // with 3 / n of its gain, and levels are ordered by means that are shrunk towards the node's.
+  bool cautious_sets = false;
 
   std::vector<int> monotone;                   // by feature: -1, 0 or 1; or empty
   std::vector<std::vector<int>> interactions;  // groups of features, each ascending; or empty

@@ -69,25 +69,11 @@ void SplitSearch::start_node(const int64_t* totals) {
   }
 }
 
-// Lists the levels that stand alone, and last the pool of gaps and small levels, as bin 0.
+// The gaps, if there are any, come last, as one more level.
 int SplitSearch::list_levels(const int64_t* histogram, int n) {
-  const int width = layout().width, weight = layout().n_values;
-  pooled_.assign(histogram, histogram + width);
-  int kept = 0;
-  for (int i = 0; i < n; ++i) {
-    const int64_t* cell = histogram + size_t(bins_[i]) * width;
-    if (layout().count(cell[weight]) >= settings_->min_rows_level) {
-      bins_[kept] = bins_[i];
-      level_sums_[kept++] = cell;
-    } else {
-      for (int lane = 0; lane < width; ++lane) pooled_[lane] += cell[lane];
-    }
-  }
-  if (pooled_[weight] != 0) {
-    bins_[kept] = 0;
-    level_sums_[kept++] = pooled_.data();
-  }
-  return kept;
+  if (histogram[layout().n_values] != 0) bins_[n++] = 0;
+  for (int i = 0; i < n; ++i) level_sums_[i] = histogram + size_t(bins_[i]) * layout().width;
+  return n;
 }
 
 std::span<const int> SplitSearch::lanes_to_order_by(int n) {
@@ -116,8 +102,8 @@ void SplitSearch::order_levels(int n, int by) {
   const int weight = layout().n_values;
   const double total_weight = std::max(1.0, double(layout().weight(totals_[weight])));
   const double mean = double(totals_[by]) / total_weight;
-  const double smoothing =
-      settings_->level_smoothing * total_weight / double(layout().count(totals_[weight]));
+  const double row_weight = total_weight / double(layout().count(totals_[weight]));
+  const double smoothing = settings_->cautious_sets ? kExtraRows * row_weight : 0.0;
   order_.resize(n);
   for (int i = 0; i < n; ++i) {
     const auto value = double(level_sums_[i][by]);

@@ -43,6 +43,8 @@ class SplitSearch {
  private:
   // More orders than this seldom find a better set, and each costs a sort.
   static constexpr size_t kMostOrders = 4;
+  // For cautious sets: the levels that cost nothing, and the average rows added to each level.
+  static constexpr int kFreeLevels = 3, kExtraRows = 10;
 
   const Layout& layout() const { return rules_.layout; }
   int64_t* running(int lane) { return &running_[size_t(lane) * stride_]; }
@@ -122,9 +124,8 @@ class SplitSearch {
       int64_t score = best_cut(n - 1, zeros_.data(), 0.0);
       if (score < 0) continue;
       const auto cut = static_cast<int>(kPositionMask - (score & kPositionMask)) / 2;
-      if (n > 2) {
-        score =
-            rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * settings_->set_discount);
+      if (settings_->cautious_sets && n > kFreeLevels) {
+        score = rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * kFreeLevels / n);
       }
       if (best.loses_to(score & ~kPositionMask, rank_) && accept(score, cut, zeros_.data(), best)) {
         record_set(feature, n, cut, best);
@@ -165,7 +166,6 @@ class SplitSearch {
   std::vector<double> gains_;
 
   std::vector<const int64_t*> level_sums_;
-  std::vector<int64_t> pooled_;
   std::vector<uint64_t> order_, spare_order_;
   std::vector<int> order_lanes_;
 };

@@ -47,12 +47,12 @@ def test_the_textbook_preset_agrees_with_scikit_learn(n_classes, limits):
     ],
 )
 def test_stopping_keeps_the_rounds_up_to_the_best(losses, patience, n_seen, n_kept):
-    stopping, seen = Stopping(patience), []
+    stopping, seen = Stopping(patience, 1e-7, np.inf), []
     for loss in losses:
         if not stopping.is_over:
             stopping.note(loss)
             seen.append(loss)
-    assert (len(seen), Stopping.best_of(seen, patience)) == (n_seen, n_kept)
+    assert (len(seen), stopping.n_to_keep) == (n_seen, n_kept)
 
 
 @pytest.mark.parametrize("preset", ["textbook", "tuned"])

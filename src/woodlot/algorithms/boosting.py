@@ -37,6 +37,7 @@ class BoostingPlan:
     """One tree a round for all classes, instead of one for each."""
     n_folds: int = 1
     patience: int | None = None
+    tolerance: float = 1e-7
     dates: frozenset[int] = frozenset()
     """The columns that also get calendar parts."""
     categories: frozenset[int] = frozenset()
@@ -86,11 +87,10 @@ class BoostingTraining:
 
     def rounds(self, done: Sequence[Round] = ()) -> Iterator[Round]:
         rows, rate = self.rows, self.plan.rate
-        stopping = Stopping(self.plan.patience, self._to_beat)
+        stopping = self._stopping_after(done)
         for round_ in done:
             rows.revisit(round_.trees)
             rows.step(round_.trees, rate)
-            stopping.note(round_.held_out_loss)
 
         first = len(done) + (self._earlier.model.n_rounds if self._earlier else 0)
         for number in range(first, self.plan.n_rounds):
@@ -103,8 +103,7 @@ class BoostingTraining:
             yield Round(number, trees, rate, loss, held_out_loss)
 
     def finish(self, rounds: Sequence[Round]) -> Model:
-        held_out_losses = [round_.held_out_loss for round_ in rounds]
-        n_kept = Stopping.best_of(held_out_losses, self.plan.patience, self._to_beat)
+        n_kept = self._stopping_after(rounds).n_to_keep
         kept, self._surplus = rounds[:n_kept], list(rounds[n_kept:])
         return Model(
             family="boosting",
@@ -130,6 +129,12 @@ class BoostingTraining:
             self.rows.revisit(trees)
             self.rows.step(trees, -self.plan.rate)
         return Unseen(*self.members.held_out_scores(self.rows, len(self.base), size))
+
+    def _stopping_after(self, rounds: Sequence[Round]) -> Stopping:
+        stopping = Stopping(self.plan.patience, self.plan.tolerance, self._to_beat)
+        for round_ in rounds:
+            stopping.note(round_.held_out_loss)
+        return stopping
 
     def _member(self, index: int, rounds: Sequence[Round]) -> Member:
         earlier = self._earlier.model.members[0] if self._earlier else None

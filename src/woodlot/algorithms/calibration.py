@@ -55,7 +55,7 @@ def calibrate(
             min_rows_leaf=40,
             l2=20.0,
             max_features=0.5,
-            min_rows_level=40,
+            cautious_sets=True,
         ),
         max_bins=255,
         seed=seed,

@@ -40,9 +40,7 @@ class TreeSettings:
     max_features: int | float | str | None = None
     """A count, a share, "sqrt" or "log2" of the features, derived ones included."""
     shuffle_features: bool = False
-    min_rows_level: int = 1
-    level_smoothing: float = 0.0
-    set_discount: float = 1.0
+    cautious_sets: bool = False
     monotone: tuple[int, ...] = ()
     """By column: -1, 0 or 1."""
     interactions: tuple[frozenset[int], ...] = ()
@@ -69,9 +67,7 @@ class TreeSettings:
             l2=self.l2,
             max_features=self.features_offered(len(features)),
             shuffle_features=self.shuffle_features,
-            min_rows_level=self.min_rows_level,
-            level_smoothing=self.level_smoothing,
-            set_discount=self.set_discount,
+            cautious_sets=self.cautious_sets,
             monotone=[self.monotone[column] for column in columns] if any(self.monotone) else [],
             interactions=[
                 [j for j, column in enumerate(columns) if column in group]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from woodlot.algorithms.forest import ForestPlan
 from woodlot.data.features import plain_features
+from woodlot.data.schema import TINY_TABLE
 from woodlot.estimators.base import Estimator, Fitting, Params, Shape
 from woodlot.estimators.growth import tree_settings
 from woodlot.estimators.out_of_bag import scorer_for, with_out_of_bag
@@ -34,7 +35,11 @@ class _RandomForest(Estimator):
         if isinstance(params["max_samples"], float):
             params["max_samples"] = max(1, round(params["max_samples"] * shape.n_rows))
         tree = tree_settings(
-            params, shape, criterion=params["criterion"], shuffle_features=params["bootstrap"]
+            params,
+            shape,
+            criterion=params["criterion"],
+            shuffle_features=params["bootstrap"],
+            cautious_sets=params["bootstrap"] and shape.n_rows >= TINY_TABLE,
         )
         params["max_features"] = tree.features_offered(len(plain_features(shape.schema)))
         return ForestPlan(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from woodlot.algorithms.boosting import BoostingPlan
 from woodlot.algorithms.losses import Loss
@@ -31,28 +30,18 @@ AUTOMATIC = tuple(_TEXTBOOK)
 
 _FEW_LEVELS = 12
 """A category with more also gets level statistics."""
-TUNE: dict[str, Any] = {}
 
 
 def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
     is_tuned = params["preset"] == "tuned"
     given = {name: params[name] for name in AUTOMATIC if params[name] != "auto"}
-    one_member = shape.has_validation or params["warm_start"]
-    params |= (_tuned(given, shape, one_member) if is_tuned else _textbook(given)) | given
+    params |= (_tuned(params, given, shape) if is_tuned else _textbook(given)) | given
     _check_folds(params, shape)
 
     monotone = monotone_columns(params["monotonic_cst"], shape.schema, shape.n_classes)
     derivable = [(j, c) for j, c in enumerate(shape.schema.columns) if is_tuned and not monotone[j]]
     # Statistics from a first fit's targets would leak them into the later rounds.
-    many_levels = [
-        j
-        for j, c in derivable
-        if c.n_codes > TUNE.get("few", _FEW_LEVELS) and not params["warm_start"]
-    ]
-    newton_gain = params["split_gain"] == "newton"
-    for_levels = TUNE.get(
-        "levels", {"min_rows_level": 10, "level_smoothing": 10.0, "set_discount": 1.0}
-    )
+    many_levels = [j for j, c in derivable if c.n_codes > _FEW_LEVELS and not params["warm_start"]]
     return BoostingPlan(
         tree=tree_settings(
             params,
@@ -61,7 +50,7 @@ def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
             l2=params["l2_regularization"],
             monotone=monotone,
             interactions=interaction_groups(params["interaction_cst"], shape.schema),
-            **(for_levels if is_tuned and shape.n_rows > TINY_TABLE else {}),
+            cautious_sets=is_tuned and shape.n_rows >= TINY_TABLE,
         ),
         max_bins=params["max_bins"],
         seed=params["random_state"],
@@ -69,10 +58,11 @@ def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
         n_rounds=params["n_estimators"],
         rate=params["learning_rate"],
         subsample=params["subsample"],
-        newton_gain=newton_gain,
-        vector_leaves=is_tuned and shape.n_classes > 2 and TUNE.get("vector", True),
+        newton_gain=params["split_gain"] == "newton",
+        vector_leaves=is_tuned and shape.n_classes > 2 and "n_estimators" not in given,
         n_folds=params["n_folds"],
         patience=params["n_iter_no_change"],
+        tolerance=5e-4 if is_tuned and shape.n_classes > 2 else 1e-7,
         dates=frozenset(j for j, c in derivable if c.kind == "datetime"),
         categories=frozenset(many_levels),
     )
@@ -82,26 +72,37 @@ def _textbook(given: Params) -> Params:
     return _TEXTBOOK | ({"max_depth": None} if given.get("max_leaf_nodes") else {})
 
 
-def _tuned(given: Params, shape: Shape, one_member: bool) -> Params:
-    n_rows = shape.n_rows
+def _tuned(params: Params, given: Params, shape: Shape) -> Params:
+    """docs/accuracy.md gives the reasons."""
+    n_rows, many_classes = shape.n_rows, shape.n_classes > 2
     is_tiny = n_rows < TINY_TABLE
     counts_rounds = "n_estimators" in given or (is_tiny and not shape.has_validation)
-    patience = given.get("n_iter_no_change", None if counts_rounds else 50)
-    rate = min(0.2, max(0.03, 0.05 * math.pow(n_rows / 20_000, 0.25)))
+    one_member = counts_rounds or shape.has_validation or params["warm_start"]
+    patience = given.get("n_iter_no_change", None if counts_rounds else 20 if many_classes else 50)
+    rate = max(0.03, 0.05 * (n_rows / 20_000) ** 0.25) * (3 if many_classes else 1)
+    share = min(0.5, max(0.05, 2.5 / math.sqrt(len(shape.schema.columns))))
     return {
         "n_estimators": 2000 if patience else 100,
-        "learning_rate": round(rate, 3) if patience else 0.1,
+        "learning_rate": round(min(rate, 0.2), 3) if patience else 0.1,
         "max_depth": None,
-        "max_leaf_nodes": 31,
-        "min_samples_leaf": 1 if is_tiny else 5,
-        "max_features": 1.0 if is_tiny else 0.35,
+        "max_leaf_nodes": 63 if many_classes or n_rows > 100_000 else 31,
+        "min_samples_leaf": 1 if is_tiny else _rows_in_a_leaf(params, n_rows),
+        "max_features": 1.0 if is_tiny else round(share, 2),
         "max_bins": 255,
-        "subsample": 1.0 if is_tiny else 0.75,
-        "l2_regularization": 1.0 if is_tiny else 3.0,
+        "subsample": 1.0 if is_tiny else 0.9,
+        "l2_regularization": 0.1 if many_classes and not is_tiny else 1.0,
         "split_gain": "newton",
-        "n_folds": 1 if counts_rounds or one_member or n_rows > 200_000 else 5,
+        "n_folds": 1 if one_member or n_rows > 200_000 else 5,
         "n_iter_no_change": patience,
     }
+
+
+def _rows_in_a_leaf(params: Params, n_rows: int) -> int:
+    """A leaf's quantile is biased unless some of its rows lie beyond it."""
+    if params["loss"] != "quantile" or params["quantile"] is None:
+        return 5
+    tail = min(params["quantile"], 1 - params["quantile"])
+    return max(5, min(n_rows // 20, round(4 / tail)))
 
 
 def _check_folds(params: Params, shape: Shape) -> None:
