@@ -22,7 +22,7 @@ struct Usual {
 };
 
 // From a sample, as only speed depends on it. A majority vote finds any bin with over half.
-Usual usual_bin(const BinColumn& column, size_t n_rows) {
+Usual find_usual(const BinColumn& column, size_t n_rows) {
   const size_t step = n_rows / 512 | 1;
   return column.visit([&](auto* bins) {
     int leader = 0, lead = 0, others = 0, seen = 0;
@@ -108,8 +108,10 @@ void BinnedTable::arrange(int n_threads) {
 
 void BinnedTable::plan_panels(int n_threads) {
   std::vector<Usual> usual(n_features());
+  usual_bins_.resize(usual.size());
   parallel_for(usual.size(), n_threads, [&](size_t feature, int) {
-    usual[feature] = usual_bin(columns_[feature], n_rows_);
+    usual[feature] = find_usual(columns_[feature], n_rows_);
+    usual_bins_[feature] = usual[feature].bin;
   });
   const auto saving = [&](int feature) {
     if (size_t(binnings_[feature].n_bins) > Panel::kMostCells) return 0.0;

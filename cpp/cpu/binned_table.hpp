@@ -74,6 +74,9 @@ class BinnedTable {
     return n_rows_read < few_rows_ ? in_panel_[feature] : columns_[feature];
   }
 
+  // A bin that holds most of the rows, if one does.
+  int usual_bin(int feature) const { return usual_bins_[feature]; }
+
   std::span<const Panel> panels() const { return panels_; }
 
   // The work of adding one row to all panels, in dense cells.
@@ -90,6 +93,7 @@ class BinnedTable {
   int most_bins_ = 1;
   std::vector<std::shared_ptr<Buffer<uint8_t>>> storage_;
   std::vector<BinColumn> columns_, in_panel_;
+  std::vector<int> usual_bins_;
   std::vector<Panel> panels_;
   size_t few_rows_ = 0;
   double row_cost_ = 0.0;

@@ -200,6 +200,19 @@ void PanelSearch::sum_with_peers() {
     std::copy_n(&all[job * size], size, jobs_[job].parts[0]);
 }
 
+// Where a histogram has the weight and count of the feature's usual bin.
+size_t PanelSearch::usual_count(int feature) const {
+  const size_t cell = work_.table->first_cell(feature) + work_.table->usual_bin(feature);
+  return cell * work_.layout().width + work_.layout().n_values;
+}
+
+// With too few rows outside its usual bin to fill a leaf, a feature cannot split a node, nor any
+// below it. Only that bin's count is then kept up to date.
+bool PanelSearch::is_spent(int node, int64_t in_usual) const {
+  const int64_t outside = work_.sapling.count(node) - work_.layout().count(in_usual);
+  return outside < work_.sapling.settings().min_rows_leaf;
+}
+
 void PanelSearch::scan(Job& job, size_t range, int first, int end, Scratch& scratch) {
   const BinnedTable& table = *work_.table;
   const size_t width = work_.layout().width;
@@ -214,9 +227,15 @@ void PanelSearch::scan(Job& job, size_t range, int first, int end, Scratch& scra
         const Binning& binning = table.binnings()[feature];
         const size_t start = table.first_cell(feature) * width;
         int64_t* const cells = side.histogram + start;
+        const int64_t* const sibling = job.summed.histogram + start;
+        const size_t usual = usual_count(feature) - start;
+        const int64_t in_usual = cells[usual] - (side_index == 1 ? sibling[usual] : 0);
+        if (is_spent(side.node, in_usual)) {
+          cells[usual] = in_usual;
+          continue;
+        }
         if (side_index == 1) {
-          std::transform(cells, cells + binning.n_bins * width, job.summed.histogram + start, cells,
-                         std::minus());
+          std::transform(cells, cells + binning.n_bins * width, sibling, cells, std::minus());
         }
         if (side.ranks[feature] < 0) continue;
         scratch.search.consider(feature, side.ranks[feature], binning, cells, best);
@@ -241,6 +260,7 @@ void PanelSearch::conclude(Job& job, int side_index) {
       while (draw.drawn() < draw.size() && !best.found()) {
         const int rank = draw.drawn(), feature = draw.next();
         if (rank < draw.quota()) continue;
+        if (is_spent(side.node, side.histogram[usual_count(feature)])) continue;
         scratch.search.consider(
             feature, rank, work_.table->binnings()[feature],
             side.histogram + work_.table->first_cell(feature) * work_.layout().width, best);

@@ -47,6 +47,8 @@ class PanelSearch {
   void add_job(int summed, int derived, int64_t* parent_histogram, std::span<const int> wanted);
   void fill(Job& job, size_t part, const Panel& panel, Scratch& scratch);
   void merge(Job& job, int first, int end);
+  size_t usual_count(int feature) const;
+  bool is_spent(int node, int64_t in_usual) const;
   void scan(Job& job, size_t range, int first, int end, Scratch& scratch);
   void search_by_panel(int n_threads);
   void search_by_part(int n_threads);

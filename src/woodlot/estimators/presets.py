@@ -85,7 +85,7 @@ def _tuned(params: Params, given: Params, shape: Shape) -> Params:
         "n_estimators": 2000 if patience else 100,
         "learning_rate": round(min(rate, 0.2), 3) if patience else 0.1,
         "max_depth": None,
-        "max_leaf_nodes": 63 if many_classes or n_rows > 100_000 else 31,
+        "max_leaf_nodes": 63 if n_rows > (10_000 if many_classes else 100_000) else 31,
         "min_samples_leaf": 1 if is_tiny else _rows_in_a_leaf(params, n_rows),
         "max_features": 1.0 if is_tiny else round(share, 2),
         "max_bins": 255,
