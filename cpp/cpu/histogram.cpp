@@ -21,13 +21,15 @@ struct Bases {
   int64_t* of[Panel::kMostBytes];
 };
 
-template <class Term>
+// If kFull, every feature has 256 cells, so the loop needs no table of where they start.
+template <class Term, bool kFull>
 void add_dense(const Panel& panel, const Bases& bases, std::span<const Row> rows,
                const int64_t* gathered, const Layout layout) {
   const size_t width = Term::width(layout), stride = panel.stride;
-  const size_t n_wide = panel.wide.size(), n_narrow = panel.narrow.size();
+  const size_t n_wide = kFull ? 0 : panel.wide.size(), n_narrow = panel.narrow.size();
   const uint8_t* const table = panel.rows.data();
   int64_t* const* const narrow_bases = bases.of + n_wide;
+  int64_t* const first = bases.of[0];
   for (size_t i = 0; i < std::min(kAhead, rows.size()); ++i) {
     __builtin_prefetch(table + rows[i] * stride);
   }
@@ -43,7 +45,7 @@ void add_dense(const Panel& panel, const Bases& bases, std::span<const Row> rows
 #pragma GCC unroll 32
     for (size_t j = 0; j < Panel::kMostBytes; ++j) {
       if (j == n_narrow) break;
-      term.add_to(narrow_bases[j] + bins[j] * width);
+      term.add_to((kFull ? first + j * 256 * width : narrow_bases[j]) + bins[j] * width);
     }
   }
 }
@@ -86,7 +88,11 @@ void fill_usual_bins(const BinnedTable& table, const Panel& panel, const int64_t
 template <class Term>
 void add_chunk(const Panel& panel, const Bases& bases, std::span<const Row> rows,
                const int64_t* gathered, const Layout layout, int64_t* cells, int64_t* total) {
-  if (panel.stride > 0) add_dense<Term>(panel, bases, rows, gathered, layout);
+  if (panel.wide.empty() && panel.sparse.empty() && panel.n_cells == 256 * panel.narrow.size()) {
+    add_dense<Term, true>(panel, bases, rows, gathered, layout);
+  } else if (panel.stride > 0) {
+    add_dense<Term, false>(panel, bases, rows, gathered, layout);
+  }
   if (panel.sparse.empty()) return;
   add_sparse<Term>(panel, cells, rows, gathered, layout);
   for (size_t i = 0; i < rows.size(); ++i) Term(gathered, i, layout).add_to(total);
