@@ -24,6 +24,8 @@ struct TreeSettings {
   // A set of many levels has many ways to fit noise. With this, a split among n of them competes
   // with 3 / n of its gain, and levels are ordered by means that are shrunk towards the node's.
   bool cautious_sets = false;
+  // In a node with more than 12 levels, those of fewer than 10 rows go with the gaps.
+  bool pool_rare_levels = false;
 
   std::vector<int> monotone;                   // by feature: -1, 0 or 1; or empty
   std::vector<std::vector<int>> interactions;  // groups of features, each ascending; or empty

@@ -69,11 +69,26 @@ void SplitSearch::start_node(const int64_t* totals) {
   }
 }
 
-// The gaps, if there are any, come last, as one more level.
+// Lists the levels that stand alone, and last the pool of gaps and rare levels, as bin 0.
 int SplitSearch::list_levels(const int64_t* histogram, int n) {
-  if (histogram[layout().n_values] != 0) bins_[n++] = 0;
-  for (int i = 0; i < n; ++i) level_sums_[i] = histogram + size_t(bins_[i]) * layout().width;
-  return n;
+  const int width = layout().width, weight = layout().n_values;
+  const bool pools = settings_->pool_rare_levels && n > kMostUnpooledLevels;
+  pooled_.assign(histogram, histogram + width);
+  int kept = 0;
+  for (int i = 0; i < n; ++i) {
+    const int64_t* cell = histogram + size_t(bins_[i]) * width;
+    if (pools && layout().count(cell[weight]) < kFewestRowsInLevel) {
+      for (int lane = 0; lane < width; ++lane) pooled_[lane] += cell[lane];
+    } else {
+      bins_[kept] = bins_[i];
+      level_sums_[kept++] = cell;
+    }
+  }
+  if (pooled_[weight] != 0) {
+    bins_[kept] = 0;
+    level_sums_[kept++] = pooled_.data();
+  }
+  return kept;
 }
 
 std::span<const int> SplitSearch::lanes_to_order_by(int n) {

@@ -45,6 +45,7 @@ class SplitSearch {
   static constexpr size_t kMostOrders = 4;
   // For cautious sets: the levels that cost nothing, and the average rows added to each level.
   static constexpr int kFreeLevels = 3, kExtraRows = 10;
+  static constexpr int kMostUnpooledLevels = 12, kFewestRowsInLevel = 10;
 
   const Layout& layout() const { return rules_.layout; }
   int64_t* running(int lane) { return &running_[size_t(lane) * stride_]; }
@@ -121,13 +122,14 @@ class SplitSearch {
     if (n < 2) return;
     for (int by : lanes_to_order_by(n)) {
       order_levels(n, by);
-      int64_t score = best_cut(n - 1, zeros_.data(), 0.0);
+      const int64_t score = best_cut(n - 1, zeros_.data(), 0.0);
       if (score < 0) continue;
       const auto cut = static_cast<int>(kPositionMask - (score & kPositionMask)) / 2;
-      if (settings_->cautious_sets && n > kFreeLevels) {
-        score = rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * kFreeLevels / n);
-      }
-      if (best.loses_to(score & ~kPositionMask, rank_) && accept(score, cut, zeros_.data(), best)) {
+      const double share = settings_->cautious_sets ? std::min(1.0, double{kFreeLevels} / n) : 1.0;
+      const int64_t contesting =
+          rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * share);
+      if (best.loses_to(contesting, rank_) && accept(score, cut, zeros_.data(), best)) {
+        best.score = contesting;
         record_set(feature, n, cut, best);
       }
     }
@@ -166,6 +168,7 @@ class SplitSearch {
   std::vector<double> gains_;
 
   std::vector<const int64_t*> level_sums_;
+  std::vector<int64_t> pooled_;
   std::vector<uint64_t> order_, spare_order_;
   std::vector<int> order_lanes_;
 };

@@ -88,6 +88,7 @@ class TreeSettings:
         max_features: int,
         shuffle_features: bool,
         cautious_sets: bool,
+        pool_rare_levels: bool,
         monotone: Sequence[int],
         interactions: Sequence[Sequence[int]],
         record_offers: bool,

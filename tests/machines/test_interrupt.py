@@ -63,7 +63,9 @@ def stop_and_start_again(family, n_jobs, large, function, params):
 def test_among_endless_rounds(family, n_jobs):
     function = "grow" if family == "forest" else "rounds"
     endless = {"n_estimators": 1_000_000} | ({} if family == "forest" else {"learning_rate": 1e-6})
-    in_child(stop_and_start_again, family, n_jobs, (30_000, 6), function, endless)
+    # One call into the core grows a batch of a forest's trees, and must last for three stops.
+    shape = (400_000 if family == "forest" else 30_000), 6
+    in_child(stop_and_start_again, family, n_jobs, shape, function, endless)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])

@@ -58,9 +58,8 @@ def check_forest(estimator, X, y, weights=None):
         if drawn:
             w = fitting.training.rows.draws(tree).astype(float)
         values = targets * w[:, None]
-        grower = Grower(
-            columns, member.is_category, values, w, params["criterion"], limits_of(estimator), drawn
-        )
+        rules = params["criterion"], limits_of(estimator), drawn, drawn and len(y) >= 30
+        grower = Grower(columns, member.is_category, values, w, *rules)
         key = child_key(key_for(params["random_state"], Purpose.TREES), tree)
         leaves = assert_same_tree(member, tree, grower.grow(np.flatnonzero(w), key), columns, w)
         means = [values[leaf.rows].sum(axis=0) / w[leaf.rows].sum() for leaf in leaves]

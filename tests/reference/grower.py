@@ -33,6 +33,8 @@ class Split:
     threshold: float = np.nan
     gap_left: bool | None = None
     """None if the node has no gap."""
+    share: float = 1.0
+    """Of the gain, with which it competes."""
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Grower:
     criterion: str
     limits: Limits = field(default_factory=Limits)
     shuffle: bool = False
+    cautious_sets: bool = False
 
     def grow(self, rows, tree_key=0):
         """Best first, which without a limit on leaves gives the same tree as depth first."""
@@ -101,7 +104,7 @@ class Grower:
             search = self.set_splits if self.is_category[feature] else self.threshold_splits
             splits += search(feature, rows)
         if splits:
-            best = splits[first_best(np.array([split.gain for split in splits]))]
+            best = splits[first_best(np.array([split.gain * split.share for split in splits]))]
             if best.gain >= limits.min_impurity_decrease * self.total_weight:
                 node.split = best
         return node
@@ -162,13 +165,18 @@ class Grower:
         distinct, places, sums = self.sums_by_value(self.columns[feature, rows], rows)
         total, splits = sums.sum(axis=0), []
         excess = sums[:, :-2] / sums[:, -2:-1] - total[:-2] / total[-2]
+        shrunk, share = excess, 1.0
+        if self.cautious_sets:
+            weights, ten_rows = sums[:, -2:-1], 10 * total[-2] / total[-1]
+            shrunk, share = excess * weights / (weights + ten_rows), min(1, 3 / len(distinct))
         for value in self.values_to_order_by(excess, sums[:, -2], total):
-            order = np.argsort(excess[:, value].round(9), kind="stable")
+            order = np.argsort(shrunk[:, value].round(9), kind="stable")
             gains = self.gains(np.cumsum(sums[order], axis=0)[:-1], total)
             if np.isfinite(gains).any():
                 left = order[: first_best(gains) + 1]
                 side = len(distinct) - 1 in left if np.isnan(distinct[-1]) else None
-                splits.append(Split(gains.max(), feature, np.isin(places, left), gap_left=side))
+                goes_left = np.isin(places, left)
+                splits.append(Split(gains.max(), feature, goes_left, gap_left=side, share=share))
         return splits
 
     def values_to_order_by(self, excess, weights, total):

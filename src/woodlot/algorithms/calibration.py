@@ -56,6 +56,7 @@ def calibrate(
             l2=20.0,
             max_features=0.5,
             cautious_sets=True,
+            pool_rare_levels=True,
         ),
         max_bins=255,
         seed=seed,

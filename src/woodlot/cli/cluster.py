@@ -86,10 +86,10 @@ def _connected(scheduler: str) -> Iterator[Any]:
     try:
         if scheduler == "local":
             how = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-            with LocalCluster(**how) as cluster, Client(cluster) as client:  # type: ignore[no-untyped-call]
+            with LocalCluster(**how) as cluster, Client(cluster) as client:
                 yield client
         else:
-            with Client(scheduler) as client:  # type: ignore[no-untyped-call]
+            with Client(scheduler) as client:
                 yield client
     except (ClusterError, KilledWorker) as error:
         raise click.ClickException(str(error)) from None

@@ -36,7 +36,8 @@ class BinnedTable:
         self.bins: tuple[Bins, ...] = (*(base.bins if base else ()), *bins)
         self.n_rows = n_rows
         binnings = [self._binning(*pair) for pair in zip(features, bins, strict=True)]
-        self._core = _core.BinnedTable(binnings, n_rows, base._core if base else None)
+        shared = base._core if base else None
+        self._core: _core.BinnedTable = _core.BinnedTable(binnings, n_rows, shared)
         self._is_arranged = False
 
     def fill(self, table: Table, first_row: int, n_threads: int) -> None:
@@ -59,7 +60,7 @@ class BinnedTable:
         return self._core.checksum(self.n_rows, first_row, n_threads)
 
     def bins_checksum(self) -> int:
-        return zlib.crc32(np.concatenate([bins.bounds for bins in self.bins]))
+        return zlib.crc32(np.concatenate([bins.bounds for bins in self.bins]).tobytes())
 
     def stand_ins(self, rows: NDArray[np.int64]) -> Table:
         """Values that take these rows' paths through any tree grown on the underived features."""

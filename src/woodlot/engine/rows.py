@@ -41,6 +41,7 @@ class TreeSettings:
     """A count, a share, "sqrt" or "log2" of the features, derived ones included."""
     shuffle_features: bool = False
     cautious_sets: bool = False
+    pool_rare_levels: bool = False
     monotone: tuple[int, ...] = ()
     """By column: -1, 0 or 1."""
     interactions: tuple[frozenset[int], ...] = ()
@@ -68,6 +69,7 @@ class TreeSettings:
             max_features=self.features_offered(len(features)),
             shuffle_features=self.shuffle_features,
             cautious_sets=self.cautious_sets,
+            pool_rare_levels=self.pool_rare_levels,
             monotone=[self.monotone[column] for column in columns] if any(self.monotone) else [],
             interactions=[
                 [j for j, column in enumerate(columns) if column in group]

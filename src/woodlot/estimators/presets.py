@@ -51,6 +51,8 @@ def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
             monotone=monotone,
             interactions=interaction_groups(params["interaction_cst"], shape.schema),
             cautious_sets=is_tuned and shape.n_rows >= TINY_TABLE,
+            # The statistics then carry what rare levels say, with less noise.
+            pool_rare_levels=bool(many_levels),
         ),
         max_bins=params["max_bins"],
         seed=params["random_state"],
