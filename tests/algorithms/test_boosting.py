@@ -151,6 +151,17 @@ def test_training_goes_on_from_rounds_that_are_done(n_classes):
     assert [r.loss for r in second.rounds(whole[:3])] == [r.loss for r in whole[3:]]
 
 
+@pytest.mark.parametrize(("first", "later"), [(None, 9), (9, None)])
+def test_a_warm_start_keeps_the_first_fits_kind_of_leaf(first, later):
+    table = random_table(10, 600)
+    X, y = table.X, table.target(3)
+    model = boosting(3, preset="tuned", n_estimators=3, n_iter_no_change=first, warm_start=True)
+    before = model.fit(X, y).decision_function(X)
+    model.set_params(n_estimators=5, n_iter_no_change=later).fit(X, y)
+    assert model.apply(X).shape[1] == (5 if first else 15)
+    assert_array_equal(list(model.staged_decision_function(X))[2], before)
+
+
 def test_a_warm_start_after_early_stopping_keeps_no_worse_round():
     table = random_table(10, 600)
     model = boosting(0, n_estimators=200, n_iter_no_change=10, learning_rate=0.3, warm_start=True)

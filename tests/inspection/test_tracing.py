@@ -22,6 +22,16 @@ def whole(model, X, y, *args, **kwargs):
     return woodlot.trace(model, X, y, *args, rounds="all", rows="all", **kwargs)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_model_at_its_defaults_follows_from_its_resolved_settings(n_classes):
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    y = np.digitize(X[:, 0], [0, 0.8][: n_classes - 1])
+    model = woodlot.GradientBoostingClassifier().fit(X, y)
+    again = woodlot.GradientBoostingClassifier(**model.params_).fit(X, y)
+    assert np.array_equal(again.predict_proba(X), model.predict_proba(X))
+    assert woodlot.trace(model, X, y).rounds
+
+
 def test_adaboost_prints_the_worked_example():
     result = woodlot.trace(woodlot.AdaBoostClassifier(n_estimators=6).fit(*tax()), *tax())
     header, _, *lines = lines_of(result)

@@ -30,7 +30,7 @@ FITS = {
     "narrow": ("GradientBoostingClassifier", LONG, 2, {"n_estimators": 4}),
     "listed": ("GradientBoostingRegressor", SPARSE, 0, {"n_estimators": 3}),
     "wide": ("GradientBoostingRegressor", WIDE, 0, {"n_estimators": 4, "max_bins": 400}),
-    "vectors": ("GradientBoostingClassifier", LONG, 5, {"n_estimators": 2}),
+    "vectors": ("GradientBoostingClassifier", LONG, 5, {"n_estimators": 2, "n_iter_no_change": 2}),
     "classes": ("GradientBoostingClassifier", SMALL, 3, {"n_estimators": 5, "preset": "textbook"}),
     "folds": ("GradientBoostingRegressor", SMALL, 0, {"n_estimators": 8, "n_folds": 3}),
     "huber": ("GradientBoostingRegressor", LONG, 0, {"n_estimators": 2, "loss": "huber"}),

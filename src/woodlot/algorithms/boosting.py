@@ -66,6 +66,9 @@ class BoostingTraining:
             max_bins=plan.max_bins,
             key=key_for(plan.seed, Purpose.FOLDS),
         )
+        vector_leaves = plan.vector_leaves
+        if earlier:
+            vector_leaves = earlier.model.trees_per_round < len(self.base)
         self.rows = boosting_rows(
             data,
             plan.tree,
@@ -75,13 +78,13 @@ class BoostingTraining:
             power=loss.power,
             unit=self.unit,
             newton_gain=plan.newton_gain,
-            vector_leaves=plan.vector_leaves,
+            vector_leaves=vector_leaves,
             subsample=plan.subsample,
             max_step=math.inf if self.link == "identity" else _LONGEST_STEP,
         )
         start = self.base if earlier is None or earlier.scores is None else earlier.scores
         self.members.add_to(self.rows, start, plan.seed)
-        self.trees_per_round = 1 if plan.vector_leaves else len(self.base)
+        self.trees_per_round = 1 if vector_leaves else len(self.base)
         self._to_beat = self.members.losses(self.rows)[1] if earlier else math.inf
         self._surplus: list[Round] = []
 

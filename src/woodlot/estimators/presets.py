@@ -42,6 +42,7 @@ def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
     derivable = [(j, c) for j, c in enumerate(shape.schema.columns) if is_tuned and not monotone[j]]
     # Statistics from a first fit's targets would leak them into the later rounds.
     many_levels = [j for j, c in derivable if c.n_codes > _FEW_LEVELS and not params["warm_start"]]
+    holds_out = shape.has_validation or params["n_folds"] > 1 or bool(params["n_iter_no_change"])
     return BoostingPlan(
         tree=tree_settings(
             params,
@@ -61,7 +62,7 @@ def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
         rate=params["learning_rate"],
         subsample=params["subsample"],
         newton_gain=params["split_gain"] == "newton",
-        vector_leaves=is_tuned and shape.n_classes > 2 and "n_estimators" not in given,
+        vector_leaves=is_tuned and shape.n_classes > 2 and holds_out,
         n_folds=params["n_folds"],
         patience=params["n_iter_no_change"],
         tolerance=5e-4 if is_tuned and shape.n_classes > 2 else 1e-7,
