@@ -97,7 +97,10 @@ def unseen_score(estimator: Estimator, scores: Any, target: Any, weights: Any) -
     """From the rows that the training itself kept from some of the trees."""
     model, evaluation = estimator._model, judge(estimator, scores, target, weights)
     if model.family == "forest":
-        return Score("out-of-bag", "each from the trees that never drew it", evaluation)
+        how = "each from the trees that never drew it"
+        if model.classes is not None:
+            how += " (fewer trees are more often sure and wrong, which overstates the log loss)"
+        return Score("out-of-bag", how, evaluation)
     how = "which no tree was grown on"
     if len(model.members) > 1:
         how = "each from the member that held it out"
