@@ -59,11 +59,8 @@ void Outline::encode(int feature, const double* values, size_t n, uint16_t* code
   }
   vectorised([=, &ranker = rankers_[feature]] {
     int32_t ranks[Ranker::kBlock];
-    for (size_t begin = 0; begin < n; begin += Ranker::kBlock) {
-      const size_t size = std::min(Ranker::kBlock, n - begin);
-      ranker.rank(values + begin, size, ranks);
-      for (size_t i = 0; i < size; ++i) codes[begin + i] = uint16_t(2 * ranks[i]);
-    }
+    ranker.rank(values, n, ranks);
+    for (size_t i = 0; i < n; ++i) codes[i] = uint16_t(2 * ranks[i]);
   });
 }
 

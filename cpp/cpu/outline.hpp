@@ -28,6 +28,7 @@ class Outline {
 
   const Split* splits() const { return splits_.data(); }
 
+  // At most Ranker::kBlock values.
   void encode(int feature, const double* values, size_t n, uint16_t* codes) const;
 
  private:
