@@ -139,7 +139,7 @@ void BinnedTable::plan_panels(int n_threads) {
     panel.stride += bytes;
     row_cost_ += sparse ? 1.0 - saving(feature) : 1.0;
     if (sparse) {
-      panel.sparse.push_back({feature, usual[feature].bin});
+      panel.sparse.push_back(feature);
     } else {
       (columns_[feature].wide ? panel.wide : panel.narrow).push_back(feature);
     }
@@ -179,8 +179,8 @@ void BinnedTable::list_sparse(Panel& panel, int n_threads) {
   parallel_blocks(n_rows_, kRows, n_threads, [&](size_t begin, size_t end, int) {
     uint16_t counts[kRows] = {};
     vectorised([&, begin, n = end - begin] {
-      for (const auto [feature, usual] : panel.sparse) {
-        columns_[feature].visit([&, usual = usual](auto* bins) {
+      for (int feature : panel.sparse) {
+        columns_[feature].visit([&, usual = usual_bins_[feature]](auto* bins) {
           for (size_t i = 0; i < n; ++i) counts[i] += bins[begin + i] != usual;
         });
       }
@@ -197,9 +197,9 @@ void BinnedTable::list_sparse(Panel& panel, int n_threads) {
     for (size_t row = begin; row < end; ++row) {
       next[row - begin] = panel.entries.data() + (start[row] += block_start[begin / kRows]);
     }
-    for (const auto [feature, usual] : panel.sparse) {
+    for (int feature : panel.sparse) {
       const size_t first = first_cell_[feature] - panel.first_cell;
-      columns_[feature].visit([&, usual = usual](auto* bins) {
+      columns_[feature].visit([&, usual = usual_bins_[feature]](auto* bins) {
         for (size_t row = begin; row < end; ++row) {
           if (bins[row] != usual) *next[row - begin]++ = static_cast<uint16_t>(first + bins[row]);
         }

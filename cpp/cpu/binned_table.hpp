@@ -39,10 +39,7 @@ struct Panel {
 
   // Features that are mostly in one bin list only the other rows' cells. The usual bin's sums are
   // what the others leave of the total.
-  struct Sparse {
-    int feature, usual_bin;
-  };
-  std::vector<Sparse> sparse;
+  std::vector<int> sparse;
   Buffer<size_t> entry_start;
   Buffer<uint16_t> entries;
 };

@@ -74,9 +74,9 @@ template <class Term>
 void fill_usual_bins(const BinnedTable& table, const Panel& panel, const int64_t* total,
                      int64_t* cells, const Layout layout) {
   const size_t width = Term::width(layout);
-  for (const auto [feature, usual] : panel.sparse) {
+  for (int feature : panel.sparse) {
     int64_t* const first = cells + (table.first_cell(feature) - panel.first_cell) * width;
-    const size_t n_bins = table.binnings()[feature].n_bins;
+    const size_t n_bins = table.binnings()[feature].n_bins, usual = table.usual_bin(feature);
     for (size_t lane = 0; lane < width; ++lane) {
       int64_t others = 0;
       for (size_t bin = 0; bin < n_bins; ++bin) others += first[bin * width + lane];
@@ -114,8 +114,8 @@ void fill_panel_narrow(const Workspace& work, const Panel& panel, Part part, Scr
   const Layout layout = work.layout();
   if (scratch.narrow_histogram.size() < panel.n_cells)
     scratch.narrow_histogram.resize(panel.n_cells);
-  int64_t *const narrow = scratch.narrow_histogram.data(), *const gathered =
-                                                               scratch.gathered.data();
+  int64_t* const narrow = scratch.narrow_histogram.data();
+  int64_t* const gathered = scratch.gathered.data();
   const Bases bases(*work.table, panel, narrow, 1);
   size_t n_held = 0;
   int64_t total = 0;
