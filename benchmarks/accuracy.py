@@ -25,6 +25,8 @@ def run(library, family, folder, name, seed, threads):
     model, categories = untuned(library, family, split.task, threads)
     if categories:
         split = split.recoded(categories)
+    if categories and family == "AdaBoost":
+        split = split.filled()
     text = {"cat_features": list(split.X.select_dtypes(exclude="number"))}
     start = time.perf_counter()
     model.fit(split.X, split.y, **text if library == "CatBoost" else {})
@@ -54,7 +56,7 @@ def contest(family, name, options):
         for library in list(runs)[:: -1 if seed % 2 else 1]:
             arguments = library, family, options.data, name, seed, options.threads
             runs[library].append(apart(run, *arguments, threads=options.threads))
-    return runs.values()
+    return tuple(runs.values())
 
 
 def mean(runs, key):
@@ -99,12 +101,15 @@ def main():
     options = parser.parse_args()
     for family in options.families:
         names, peer = options.tables or tables.catalogue(options.data), PEERS[family]
-        results = {name: tuple(contest(family, name, options)) for name in names}
+        results = {}
         print_table(
             [family, "loss", peer, "ratio", "fit (s)", f"{peer} (s)", "error rates", "intervals"],
-            [row(name, *result) for name, result in results.items()],
+            (row(n, *results.setdefault(n, contest(family, n, options))) for n in names),
         )
         summarise("All tables", results.values())
+        if len(results) > 1:
+            slowest = max(results, key=lambda name: mean(results[name][1], "time"))
+            summarise(f"Without {slowest}", [r for name, r in results.items() if name != slowest])
         for label, of_classes in (("Classes", True), ("Regression", False)):
             if chosen := [r for r in results.values() if ("wrong" in r[0][0]) == of_classes]:
                 summarise(label, chosen)

@@ -6,6 +6,7 @@ import pickle
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 
@@ -53,7 +54,7 @@ def _megabytes(field):
 
 
 def print_table(header, rows):
-    """As Markdown."""
-    for cells in [header, ["---"] * len(header), *rows]:
+    """As Markdown, each row as soon as it comes."""
+    for cells in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print()

@@ -38,7 +38,8 @@ def run(case, library, folder, threads):
     table, make, _ = CASES[case]
     split = tables.real(folder, table) if isinstance(table, str) else tables.synthetic(**table)
     if library != "Woodlot":
-        split = split.recoded("category" if case.startswith("boosting") else "codes")
+        boosts = case.startswith("boosting")
+        split = split.recoded("category") if boosts else split.recoded("codes").filled()
     return fit_and_predict(make(library, split.task, threads), split)
 
 

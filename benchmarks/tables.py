@@ -32,6 +32,13 @@ class Split:
         both = pd.DataFrame({f"c{j}": _recode(both[c], categories) for j, c in enumerate(both)})
         return replace(self, X=both[: len(self.y)], X_test=both[len(self.y) :])
 
+    def filled(self):
+        """For a peer that takes no gaps: the training rows' medians stand in for them."""
+        if isinstance(self.X, np.ndarray):
+            return self
+        medians = self.X.median()
+        return replace(self, X=self.X.fillna(medians), X_test=self.X_test.fillna(medians))
+
 
 def _recode(column, categories):
     if pd.api.types.is_datetime64_any_dtype(column):
