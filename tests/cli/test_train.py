@@ -125,7 +125,18 @@ def test_a_setting_needs_no_quotes_round_its_words(run):
     assert (params["categorical_features"], params["class_weight"]) == (["Income"], {"Yes": 2})
 
 
-def test_a_flag_that_predict_will_need_again_is_pointed_out(run):
-    line = "train tax.csv --target Evade --model tree --out m --gaps unknown"
+def test_a_model_keeps_its_gap_markers(run):
+    rows = ["1,low", "2,low", "8,high", "9,high", "-999,high", "-999,high"]
+    Path("marked.csv").write_text("\n".join(["x,y", *rows]))
+    Path("new.csv").write_text("x\n-999\n-999.0\n-998\nunknown\n")
+    run("train marked.csv --target y --model tree --gaps -999 --out m")
+    predictions = run("predict m new.csv --gaps unknown").table["prediction"]
+    assert predictions.to_list() == ["high", "high", "low", "high"]
+    assert run("evaluate m marked.csv --json").json["metrics"]["accuracy"] == 1
+    assert woodlot.read_table("marked.csv", model=woodlot.load("m"))["x"].null_count() == 2
+
+
+def test_a_decimal_comma_is_pointed_out_since_the_next_file_may_differ(run):
+    line = "train tax.csv --target Evade --model tree --out m"
     assert run(line).err == ""
-    assert "does not keep --gaps -999. Give that again" in run(f"{line} --gaps -999").err
+    assert "Give --decimal , again" in run(f"{line} --decimal ,").err

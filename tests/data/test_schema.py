@@ -208,6 +208,8 @@ GOOD = Schema((Column("a", "category", ("x", 2)),), named=True).to_json()
         {},
         GOOD | {"more": 1},
         GOOD | {"named": 1},
+        GOOD | {"gap_markers": "-999"},
+        GOOD | {"gap_markers": [-999]},
         GOOD | {"columns": []},
         GOOD | {"columns": {"a": 1}},
         GOOD | {"columns": [None]},

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -95,21 +97,16 @@ def train(
     # The model file does not depend on where the progress went.
     estimator.verbose = estimator.params_["verbose"] = False
     if path:
+        _keep_gap_markers(estimator, reading.gaps)
         estimator.save(path)
-        _remind_of_flags(reading)
+        if reading.decimal == ",":
+            tell(f"Give {as_flags('decimal', ',')} again with files like this one.")
     chosen = "regression" if estimator._model.classes is None else "classification"
     show(Summary(chosen, task is not None, describe(estimator), score, out), as_json)
 
 
-def _remind_of_flags(reading: ReadOptions) -> None:
-    """Left out at predict, these would change what a number means, with no error."""
-    from woodlot.data.levels import parse_number
-
-    markers = [gap for gap in reading.gaps if parse_number(gap) is not None]
-    flags = [as_flags("gaps", markers)] if markers else []
-    if reading.decimal == ",":
-        flags.append(as_flags("decimal", ","))
-    if flags:
-        tell(
-            f"The model does not keep {' '.join(flags)}. Give that again with files like this one."
-        )
+def _keep_gap_markers(estimator: Estimator, markers: Collection[str]) -> None:
+    """Forgotten at predict, a marker such as -999 would be read as a number, with no error."""
+    model = estimator._model
+    schema = replace(model.schema, gap_markers=tuple(markers))
+    estimator._adopt(replace(model, schema=schema), estimator.params_)

@@ -43,6 +43,8 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool
     """Whether the training columns had text for names."""
+    gap_markers: tuple[str, ...] = ()
+    """Cells that the user called gaps in the training file, and so in every later file."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -81,25 +83,28 @@ class Schema:
         return Table(tuple(values), source.n_rows)
 
     def to_json(self) -> dict[str, Any]:
-        return {"named": self.named, "columns": [column_to_json(c) for c in self.columns]}
+        columns = [column_to_json(column) for column in self.columns]
+        return {"named": self.named, "columns": columns, "gap_markers": list(self.gap_markers)}
 
     @classmethod
     def from_json(cls, data: Any) -> Schema:
-        if not isinstance(data, dict) or data.keys() != {"named", "columns"}:
-            raise ValueError("A schema must have exactly the fields 'named' and 'columns'.")
-        named, columns = data["named"], data["columns"]
+        if not isinstance(data, dict) or data.keys() != {"named", "columns", "gap_markers"}:
+            raise ValueError("A schema must have exactly the fields named, columns, gap_markers.")
+        named, columns, markers = data["named"], data["columns"], data["gap_markers"]
         if not isinstance(named, bool):
             raise ValueError("A schema's 'named' must be true or false.")
         if not isinstance(columns, list) or not 1 <= len(columns) <= limits.MAX_COLUMNS:
             raise ValueError(f"A schema must list from 1 to {limits.MAX_COLUMNS:,} columns.")
-        schema = cls(tuple(map(column_from_json, columns)), named)
+        if not isinstance(markers, list) or not all(isinstance(cell, str) for cell in markers):
+            raise ValueError("A schema's gap markers must be a list of texts.")
+        schema = cls(tuple(map(column_from_json, columns)), named, tuple(markers))
         if len(set(schema.names)) < len(columns):
             raise ValueError("A schema's columns must have different names.")
         return schema
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickle does not depend on which look-up tables have been built.
-        return Schema, (self.columns, self.named)
+        return Schema, (self.columns, self.named, self.gap_markers)
 
     @cached_property
     def _plain_row_shape(self) -> tuple[int] | None:
