@@ -91,6 +91,14 @@ def test_rows_can_be_taken_from_a_column(make):
     assert np.asarray(take_rows(make([5, 6, 7]), [2, 0])).tolist() == [7, 5]
 
 
+@pytest.mark.parametrize("last", [np.int16, np.float32, "Int16"])
+def test_a_few_rows_of_a_wide_frame_keep_their_values(last):
+    values = np.arange(3 * 150, dtype=np.int16).reshape(3, 150)
+    X = pd.DataFrame(values).rename(columns=str).astype({"149": last})
+    schema = learn_schema(X)
+    assert_array_equal(np.column_stack(schema.encode(X[X.columns[::-1]]).values), values)
+
+
 def test_rows_can_be_taken_from_arrow_string_views():
     X = pa.table({"a": pa.array(["x", "y", "z"], pa.string_view())})
     assert take_rows(X, [2, 0]).column(0).to_pylist() == ["z", "x"]

@@ -63,7 +63,7 @@ def open_table(X: Any) -> Source:
         return Source(n_rows, n_columns, lambda j: _dense_column(exact, j), matrix=sparse)
 
     if is_a(X, "pandas", "DataFrame"):
-        labels, columns = X.columns.tolist(), [series for _, series in X.items()]
+        labels, columns = X.columns.tolist(), _pandas_columns(X)
     elif is_a(X, "polars", "DataFrame"):
         labels, columns = X.columns, X.get_columns()
     else:
@@ -109,6 +109,15 @@ def canonical_csc(X: Any) -> Any:
     matrix.indices = np.ascontiguousarray(matrix.indices, np.int32)
     matrix.indptr = np.ascontiguousarray(matrix.indptr, np.int32)
     return matrix
+
+
+def _pandas_columns(X: Any) -> list[Any]:
+    """For a few rows of a wide frame, making its series takes longer than copying its numbers."""
+    if len(X) <= 100 < X.shape[1]:
+        dtype, *others = set(X.dtypes)
+        if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return list(X.to_numpy().T)
+    return [series for _, series in X.items()]
 
 
 def _tidy_csc(X: Any) -> Any:
