@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "cpu/buffer.hpp"
 #include "cpu/source.hpp"
 
 namespace woodlot {
@@ -41,6 +42,13 @@ Result<T> to_numpy(std::vector<T> values) {
   auto* owned = new std::vector<T>(std::move(values));
   const nb::capsule owner(owned, [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
   return Result<T>(owned->data(), {owned->size()}, owner);
+}
+
+template <class T>
+Result<T> to_numpy(Buffer<T> values, size_t size) {
+  auto* owned = new Buffer<T>(std::move(values));
+  const nb::capsule owner(owned, [](void* p) noexcept { delete static_cast<Buffer<T>*>(p); });
+  return Result<T>(owned->data(), {size}, owner);
 }
 
 // An array of value(i) for each i below n.

@@ -63,34 +63,34 @@ nb::dict pack(std::vector<Tree*> trees, std::vector<bool> categorical, bool cons
   const auto joined = [&]<class T>(std::vector<T> Tree::* member) {
     size_t size = 0;
     for (const Tree* tree : trees) size += (tree->*member).size();
-    std::vector<T> all;
-    all.reserve(size);
+    Buffer<T> all(size);
+    T* next = all.data();
     for (Tree* tree : trees) {
-      all.insert(all.end(), (tree->*member).begin(), (tree->*member).end());
+      next = std::ranges::copy(tree->*member, next).out;
       if (consume) tree->*member = std::vector<T>();
     }
-    return all;
+    return to_numpy(std::move(all), size);
   };
   auto feature = joined(&Tree::feature), value_row = joined(&Tree::value_row);
   auto threshold = joined(&Tree::threshold);
   for (size_t i = 0; i < trees.size(); ++i) {
     for (int64_t split = split_start[i]; split < split_start[i + 1]; ++split) {
-      if (categorical[feature[split]]) threshold[split] += double(first_set[i]);
+      if (categorical[feature.data()[split]]) threshold.data()[split] += double(first_set[i]);
     }
     for (size_t leaf = split_start[i] + i; leaf <= split_start[i + 1] + i; ++leaf) {
-      value_row[leaf] += static_cast<int32_t>(first_row[i]);
+      value_row.data()[leaf] += static_cast<int32_t>(first_row[i]);
     }
   }
   nb::dict arrays;
   arrays["split_start"] = to_numpy(std::move(split_start));
   arrays["output"] = tabulate(trees.size(), [&](size_t i) { return trees[i]->output; });
   arrays["gain"] = tabulate(trees.size(), [&](size_t i) { return trees[i]->gain; });
-  arrays["feature"] = to_numpy(std::move(feature));
-  arrays["threshold"] = to_numpy(std::move(threshold));
-  arrays["value_row"] = to_numpy(std::move(value_row));
+  arrays["feature"] = feature;
+  arrays["threshold"] = threshold;
+  arrays["value_row"] = value_row;
   arrays["set_start"] = to_numpy(std::move(set_start));
   for_each_array([&](const char* name, auto member) {
-    if (!arrays.contains(name)) arrays[name] = to_numpy(joined(member));
+    if (!arrays.contains(name)) arrays[name] = joined(member);
   });
   return arrays;
 }

@@ -8,13 +8,21 @@ namespace {
 // Stable and without branches. Returns the count on the left.
 template <class GoesRight>
 size_t partition(Row* __restrict rows, size_t n, Row* __restrict spare, GoesRight goes_right) {
+  constexpr size_t kRun = 512;
   size_t n_right = 0;
+  for (size_t begin = 0; begin < n; begin += kRun) {
+    const size_t size = std::min(kRun, n - begin);
+    // A loop of its own, so that the scattered reads overlap.
+    uint8_t sides[kRun];
 #pragma GCC unroll 4
-  for (size_t i = 0; i < n; ++i) {
-    const Row row = rows[i];
-    rows[i - n_right] = row;
-    spare[n_right] = row;
-    n_right += goes_right(row);
+    for (size_t i = 0; i < size; ++i) sides[i] = goes_right(rows[begin + i]);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < size; ++i) {
+      const Row row = rows[begin + i];
+      rows[begin + i - n_right] = row;
+      spare[n_right] = row;
+      n_right += sides[i];
+    }
   }
   std::memcpy(rows + n - n_right, spare, n_right * sizeof(Row));
   return n - n_right;

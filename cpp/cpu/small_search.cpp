@@ -1,6 +1,9 @@
 #include "cpu/small_search.hpp"
 
+#include <climits>
+
 #include "cpu/simd.hpp"
+#include "cpu/tiny_search.hpp"
 
 namespace woodlot {
 namespace {
@@ -9,7 +12,9 @@ template <class Term>
 class SmallNode {
  public:
   SmallNode(const Workspace& work, std::span<const Row> rows, Scratch& scratch)
-      : table_(*work.table), layout_(work.layout()), rows_(rows), scratch_(scratch) {}
+      : table_(*work.table), layout_(work.layout()), rows_(rows), scratch_(scratch) {
+    std::fill_n(bins_, kMostTinyRows, 0);
+  }
 
   void consider_next(Split& best) {
     const int rank = scratch_.draw.drawn(), feature = scratch_.draw.next();
@@ -19,6 +24,10 @@ class SmallNode {
     const size_t n = rows_.size(), width = Term::width(layout);
     const int64_t* const gathered = scratch_.gathered.data();
     int64_t* const histogram = scratch_.column_histogram.data();
+    if (std::is_same_v<Term, PairTerm> && n <= kMostTinyRows && !binning.categorical &&
+        !has_gaps_) {
+      return consider_tiny<kMostTinyRows>(scratch_.search, feature, rank, n, bins_, gathered, best);
+    }
     if (n >= size_t(binning.n_bins)) {
       for (size_t i = 0; i < n; ++i) Term(gathered, i, layout).add_to(histogram + bins_[i] * width);
       scratch_.search.consider(feature, rank, binning, histogram, best);
@@ -56,12 +65,14 @@ class SmallNode {
   bool read_bins(int feature) {
     const BinColumn& column = table_.column(feature, rows_.size());
     return column.visit([&, stride = column.stride, rows = rows_](const auto* bins) {
-      const unsigned first = bins[rows[0] * stride];
-      unsigned differences = 0;
+      unsigned lowest = UINT_MAX, any = 0;
       for (size_t i = 0; i < rows.size(); ++i) {
-        differences |= (bins_[i] = bins[rows[i] * stride]) ^ first;
+        const unsigned bin = bins_[i] = bins[rows[i] * stride];
+        lowest = std::min(lowest, bin);
+        any |= bin;
       }
-      return differences != 0;
+      has_gaps_ = lowest == 0;
+      return any != lowest;
     });
   }
 
@@ -70,6 +81,7 @@ class SmallNode {
   std::span<const Row> rows_;
   Scratch& scratch_;
   uint16_t bins_[kMostSmallRows];
+  bool has_gaps_ = false;
 };
 
 // Considers the features of rank `first` onwards, for as long as `go_on()`.

@@ -5,7 +5,7 @@ namespace woodlot {
 void Walk::read(const Source& source, size_t begin, size_t n) {
   n_rows_ = n;
   values_.reserve(features_.size() * n);
-  codes_.reserve(outline_ ? features_.size() * n : 0);
+  codes_.reserve(outline_ ? first_code(n) + tile_size() : 0);
   leaves_.reserve(trees_at_once() * n);
   // Few rows at a time, which stay in cache from column to column of a table stored by row.
   for (size_t row = 0; row < n; row += Ranker::kBlock) {
@@ -13,7 +13,9 @@ void Walk::read(const Source& source, size_t begin, size_t n) {
     for (int feature : used_) {
       const size_t start = feature * n + row;
       source.read(features_[feature], begin + row, size, &values_[start]);
-      if (outline_) outline_->encode(feature, &values_[start], size, &codes_[start]);
+      if (!outline_) continue;
+      outline_->encode(feature, &values_[start], size,
+                       &codes_[first_code(row) + feature * tile_rows()]);
     }
   }
 }
@@ -64,27 +66,39 @@ void Walk::advance_by_value(size_t n_walkers) {
   }
 }
 
+// The walks read only a few lines of a wide tile.
+void Walk::prefetch_tile_after(size_t row) const {
+  constexpr size_t kMostFeatures = 128, kCodesInLine = 32;
+  const size_t next = (row / Ranker::kBlock + 1) * Ranker::kBlock;
+  if (features_.size() > kMostFeatures || next >= n_rows_ || next - row > kMostWalkers) return;
+  const uint16_t* const tile = &codes_[first_code(next)];
+  for (size_t i = 0; i < tile_size(); i += kCodesInLine) __builtin_prefetch(tile + i, 0, 2);
+}
+
 // A walker above its leaf repeats its last step, so those that are done need be dropped only now
 // and then. The leaves are looked up last, all together.
 void Walk::advance_by_code(size_t n_walkers) {
   constexpr int kStepsAtOnce = 4;
   const Outline::Split* const splits = outline_->splits();
-  const size_t n_rows = n_rows_, n_all = n_walkers;
+  const size_t n_rows = n_rows_, n_all = n_walkers, stride = tile_rows();
   const uint16_t* const codes = codes_.data();
   struct Position {
-    uint32_t split, row, walker, branch;
+    uint32_t split, first_code, walker, branch;
   };
   Position positions[kMostWalkers];
   uint32_t last_branch[kMostWalkers];
-  for (uint32_t i = 0; i < n_all; ++i) positions[i] = {walkers_[i].split, walkers_[i].row, i, 0};
+  for (uint32_t i = 0; i < n_all; ++i) {
+    positions[i] = {walkers_[i].split, first_code(walkers_[i].row), i, 0};
+  }
+  if (n_all > 0) prefetch_tile_after(walkers_[n_all - 1].row);
 
   const auto step = [&](Position& at) {
     const Outline::Split split = splits[at.split];
-    const size_t cell = split.feature * n_rows + at.row;
-    const uint16_t code = codes[cell] - split.gap_right;
+    const uint16_t code = codes[at.first_code + split.feature * stride] - split.gap_right;
     uint32_t right = code > split.code;
     if (code == split.code) [[unlikely]] {
-      right = trees_.goes_right(at.split, values_[cell], categorical_[split.feature]);
+      const double x = values_[split.feature * n_rows + walkers_[at.walker].row];
+      right = trees_.goes_right(at.split, x, categorical_[split.feature]);
     }
     const uint32_t branch = 2 * at.split + right;
     at.split += (split.right_offset & -right) | (split.left_offset & ~right);

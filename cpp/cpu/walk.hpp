@@ -37,6 +37,14 @@ class Walk {
     uint32_t split, first_split, row, number;
   };
 
+  // Codes lie in tiles of a few rows, feature by feature, so those of one batch lie together.
+  size_t tile_rows() const { return std::min(Ranker::kBlock, n_rows_); }
+  size_t tile_size() const { return tile_rows() * features_.size(); }
+  uint32_t first_code(size_t row) const {
+    return static_cast<uint32_t>(row / Ranker::kBlock * tile_size() + row % Ranker::kBlock);
+  }
+
+  void prefetch_tile_after(size_t row) const;
   void advance_by_value(size_t n_walkers);
   void advance_by_code(size_t n_walkers);
 

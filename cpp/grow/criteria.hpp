@@ -19,8 +19,8 @@ struct Running {
   const int64_t* sums;
   int64_t extra, total;
 
-  int64_t left(int cut) const { return sums[cut] + extra; }
-  int64_t right(int cut) const { return total - extra - sums[cut]; }
+  int64_t left(int64_t cut) const { return sums[cut] + extra; }
+  int64_t right(int64_t cut) const { return total - extra - sums[cut]; }
 };
 
 // The rules for a cut, in the units of the sums.
@@ -37,7 +37,7 @@ struct CutRules {
   }
 };
 
-inline int64_t cut_score(double gain, bool allowed, int cut) {
+inline int64_t cut_score(double gain, bool allowed, int64_t cut) {
   return allowed ? rounded_gain(gain) | (kPositionMask - 2 * cut) : kNoScore;
 }
 
@@ -46,15 +46,21 @@ inline int64_t cut_score(double gain, bool allowed, int cut) {
 // and only (Lb − Ra)² / ab depends on the cut. Gini is the squared error of the class indicators.
 
 // `direction` is 1 if the mean must rise from left to right, -1 if it must fall, and else 0.
+// Of equal gains, the cut with the lowest `position` scores best.
+inline int64_t score_of_one_value(int64_t cut, int64_t position, Running value, Running weight,
+                                  CutRules rules, double direction) {
+  const int64_t left = weight.left(cut), right = weight.right(cut);
+  const double a = rules.weight(left), b = rules.weight(right);
+  const double d = to_double(value.left(cut)) * b - to_double(value.right(cut)) * a;
+  const bool allowed = rules.allows(left, right) & (d * direction <= 0.0);
+  return cut_score(d * d / (a * b), allowed, position);
+}
+
 inline int64_t best_of_one_value(int n, Running value, Running weight, CutRules rules,
                                  double direction) {
   int64_t best = kNoScore;
-  for (int cut = 0; cut < n; ++cut) {
-    const int64_t left = weight.left(cut), right = weight.right(cut);
-    const double a = rules.weight(left), b = rules.weight(right);
-    const double d = to_double(value.left(cut)) * b - to_double(value.right(cut)) * a;
-    const bool allowed = rules.allows(left, right) & (d * direction <= 0.0);
-    best = std::max(best, cut_score(d * d / (a * b), allowed, cut));
+  for (int64_t cut = 0; cut < n; ++cut) {
+    best = std::max(best, score_of_one_value(cut, cut, value, weight, rules, direction));
   }
   return best;
 }

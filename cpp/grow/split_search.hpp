@@ -40,6 +40,21 @@ class SplitSearch {
     consider(feature, rank, binning, histogram, every_bin, best);
   }
 
+  // For a search of one value that scores the cuts itself.
+  const CutRules& rules() const { return rules_; }
+  const int64_t* totals() const { return totals_; }
+  double direction_of(int feature) const {
+    return settings_->monotone.empty() ? 0 : settings_->monotone[feature];
+  }
+
+  // Replaces `best` with such a search's winner, unless that gains too little.
+  void offer(const Cut& cut, int rank, int64_t score, int64_t left_value, int64_t left_weight,
+             Split& best) {
+    rank_ = rank;
+    running(0)[0] = left_value, running(1)[0] = left_weight;
+    if (accept(score, 0, zeros_.data(), best)) best.cut = cut;
+  }
+
  private:
   // More orders than this seldom find a better set, and each costs a sort.
   static constexpr size_t kMostOrders = 4;
@@ -99,7 +114,7 @@ class SplitSearch {
       int64_t sum = 0;
       for (int i = 0; i < n; ++i) sums[i] = sum += histogram[bins_[i] * width + lane];
     }
-    const double direction = settings_->monotone.empty() ? 0 : settings_->monotone[feature];
+    const double direction = direction_of(feature);
     int64_t score = kNoScore;
     for (int gaps_left = 0; gaps_left <= int{has_gaps}; ++gaps_left) {
       const int64_t found = best_cut(gaps_left ? n - 1 : n - 1 + has_gaps,

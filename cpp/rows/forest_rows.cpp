@@ -63,24 +63,39 @@ Tree ForestRows::grow_one(int64_t number, int slot, int n_threads) {
     cover.push_back(double(sapling.weight(node)) * terms.layout.weight_unit);
   }
   Tree tree = terms.harvest(builder, sapling, table_, cover, settings_.votes);
-  if (settings_.deviations) set_deviations(number, slot, n_threads, tree);
+  if (settings_.deviations) set_deviations(number, sapling, slot, n_threads, tree);
   return tree;
 }
 
 // Each tree notes another quantile, spread evenly by the golden ratio. Across the trees, a row's
 // leaves then give a sample of the targets near it, though no training row is stored.
-void ForestRows::set_deviations(int64_t number, int slot, int n_threads, Tree& tree) {
+void ForestRows::set_deviations(int64_t number, const Sapling& sapling, int slot, int n_threads,
+                                Tree& tree) {
+  tree.deviation.resize(tree.n_leaves());
+  // A leaf of one row has that row's target as its value, and needs no search.
+  const std::span<const int> nodes = builders_[slot].leaves();
+  std::vector<uint32_t> leaves, group_of_leaf(nodes.size(), UINT32_MAX);
+  for (uint32_t leaf = 0; leaf < nodes.size(); ++leaf) {
+    if (sapling.count(nodes[leaf]) == 1) continue;
+    group_of_leaf[leaf] = static_cast<uint32_t>(leaves.size());
+    leaves.push_back(leaf);
+  }
+  if (leaves.empty()) return;
   leaf_of_[slot].reserve(target_.n_rows);
   const uint32_t *leaf_of = leaf_of_[slot].data(), *counts = counts_[slot].data();
   builders_[slot].note_leaves(leaf_of_[slot].data());
+  const auto group_of = [&](size_t row) { return group_of_leaf[leaf_of[row]]; };
   const double level = std::fmod(0.5 + double(number) * std::numbers::phi, 1.0);
   const std::vector<double> targets = quantiles(
-      target_.n_rows, tree.n_leaves(), level, [=](size_t row) { return leaf_of[row]; },
+      target_.n_rows, leaves.size(), level, group_of,
       [y = target_.numbers](size_t row) { return y[row]; },
-      [&](size_t row) { return counts ? int64_t{counts[row]} : weights_.fixed(row); },
+      [&](size_t row) {
+        const int64_t weight = counts ? counts[row] : weights_.fixed(row);
+        return weight == 0 || group_of(row) == UINT32_MAX ? 0 : weight;
+      },
       builders_.peers(), n_threads);
-  for (int leaf = 0; leaf < tree.n_leaves(); ++leaf) {
-    tree.deviation.push_back(static_cast<float>(targets[leaf] - tree.values[leaf]));
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    tree.deviation[leaves[i]] = static_cast<float>(targets[i] - tree.values[leaves[i]]);
   }
 }
 

@@ -33,7 +33,7 @@ class ForestRows {
 
  private:
   Tree grow_one(int64_t number, int slot, int n_threads);
-  void set_deviations(int64_t number, int slot, int n_threads, Tree& tree);
+  void set_deviations(int64_t number, const Sapling& sapling, int slot, int n_threads, Tree& tree);
 
   const BinnedTable& table_;
   Target target_;

@@ -77,6 +77,16 @@ def test_small_nodes_of_a_column_with_thousands_of_bins():
     check_forest(tree, table.X, table.signal)
 
 
+@pytest.mark.parametrize("n_classes", [0, 2])
+@pytest.mark.parametrize("n_rows", [2, 8, 9, 16, 17, 32, 33, 120])
+def test_tiny_nodes_with_ties_and_without_gaps(n_rows, n_classes):
+    rng = np.random.default_rng(n_rows)
+    X = rng.integers([2, 5, 40, 1000], size=(n_rows, 4)).astype(float)
+    y = rng.permutation(n_rows) % (n_classes or 4)
+    kind = woodlot.DecisionTreeClassifier if n_classes else woodlot.DecisionTreeRegressor
+    check_forest(kind(min_samples_leaf=1 + n_rows % 2), X, y)
+
+
 @pytest.mark.parametrize("n_jobs", [1, 5])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_narrow_sums_are_exact_on_small_whole_residuals(shape, n_jobs):
