@@ -12,7 +12,7 @@ from statistics import fmean, geometric_mean, median
 import numpy as np
 import tables
 from contestants import untuned
-from measure import apart, print_table
+from measure import apart, print_header, print_row
 
 PEERS = {"GradientBoosting": "CatBoost", "RandomForest": "scikit-learn", "AdaBoost": "scikit-learn"}
 MOST_ROWS = 30_000
@@ -25,8 +25,8 @@ def run(library, family, folder, name, seed, threads):
     model, categories = untuned(library, family, split.task, threads)
     if categories:
         split = split.recoded(categories)
-    if categories and family == "AdaBoost":
-        split = split.filled()
+        if family == "AdaBoost":
+            split = split.filled()
     text = {"cat_features": list(split.X.select_dtypes(exclude="number"))}
     start = time.perf_counter()
     model.fit(split.X, split.y, **text if library == "CatBoost" else {})
@@ -102,10 +102,13 @@ def main():
     for family in options.families:
         names, peer = options.tables or tables.catalogue(options.data), PEERS[family]
         results = {}
-        print_table(
-            [family, "loss", peer, "ratio", "fit (s)", f"{peer} (s)", "error rates", "intervals"],
-            (row(n, *results.setdefault(n, contest(family, n, options))) for n in names),
+        print_header(
+            [family, "loss", peer, "ratio", "fit (s)", f"{peer} (s)", "error rates", "intervals"]
         )
+        for name in names:
+            results[name] = contest(family, name, options)
+            print_row(row(name, *results[name]))
+        print()
         summarise("All tables", results.values())
         if len(results) > 1:
             slowest = max(results, key=lambda name: mean(results[name][1], "time"))

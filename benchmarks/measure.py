@@ -6,7 +6,6 @@ import pickle
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
-from itertools import chain
 from pathlib import Path
 
 
@@ -54,7 +53,17 @@ def _megabytes(field):
 
 
 def print_table(header, rows):
-    """As Markdown, each row as soon as it comes."""
-    for cells in chain([header, ["---"] * len(header)], rows):
-        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    """As Markdown."""
+    print_header(header)
+    for cells in rows:
+        print_row(cells)
     print()
+
+
+def print_header(names):
+    print_row(names)
+    print_row(["---"] * len(names))
+
+
+def print_row(cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
