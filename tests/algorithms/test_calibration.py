@@ -52,6 +52,24 @@ def test_intervals_cover_and_are_wider_where_the_noise_is(name):
     assert widths.mean() < 2 * np.quantile(np.abs(Y - predicted), covered.mean())
 
 
+def test_rows_that_are_mostly_predicted_exactly_are_covered_as_often_as_others():
+    rng = np.random.default_rng(6)
+    X = rng.uniform(-1, 1, (12_000, 3))
+    is_lumpy = X[:, 0] > 0
+    y = rng.normal(size=len(X)) * np.where(is_lumpy, 2 * (rng.random(len(X)) < 0.25), 1)
+    model = woodlot.DecisionTreeRegressor().fit(X[:10], np.zeros(10)).calibrate(X[:6000], y[:6000])
+    covered, is_lumpy = inside(model.predict_interval(X[6000:]), y[6000:]), is_lumpy[6000:]
+    assert_allclose([covered[is_lumpy].mean(), covered[~is_lumpy].mean()], 0.9, atol=0.025)
+
+
+@pytest.mark.parametrize("share_missed", [0, 0.03])
+def test_intervals_cover_when_few_rows_or_none_are_missed(share_missed):
+    y = np.where(np.random.default_rng(7).random(len(Y)) < share_missed, Y, 0)
+    model = woodlot.DecisionTreeRegressor().fit(X[:10], np.zeros(10)).calibrate(X[:4000], y[:4000])
+    assert not model.predict_interval(X[4000:], 0.9).any()
+    assert inside(model.predict_interval(X[4000:], 0.99), y[4000:]).mean() > 0.983
+
+
 @pytest.mark.parametrize("n_rows", [19, 200])
 def test_few_calibration_rows_cover_on_average(n_rows):
     model = woodlot.DecisionTreeRegressor(max_depth=6).fit(*TRAIN)

@@ -1,7 +1,7 @@
 """Conformal intervals that are wider where the rows are harder.
 
-A row's spread is modelled in two steps: from its prediction, and then by a small boosted model of
-what that leaves. Misses are measured in spreads that were not fitted on them, and an interval
+A row's spread is a high quantile of its miss. It is modelled in two steps: from the prediction, and
+then by a small boosted model of what that leaves. Misses are measured in spreads, and an interval
 reaches as many spreads each way as covers the wanted share of those misses.
 """
 
@@ -27,8 +27,10 @@ MOST_ROWS = 10_000
 _MOST_COLUMNS = 32
 _ROWS_A_KNOT = 150
 _FEWEST_BOOSTED_ROWS = 500
+_QUANTILE = 0.9
+"""The mean miss would say little of the large ones where some rows are predicted almost exactly."""
 _LEAST_SPREAD = 0.02
-"""Of the mean miss. Where every miss was zero, the next may not be."""
+"""Of the usual one. Where every miss was zero, the next may not be."""
 
 
 def telling_columns(model: Model) -> set[int]:
@@ -60,13 +62,13 @@ def calibrate(
         ),
         max_bins=255,
         seed=seed,
-        loss=Loss("gamma", power=2.0),
+        loss=Loss("quantile", quantile=_QUANTILE),
         n_rounds=60,
         rate=0.15,
         n_folds=3,
         patience=5,
     )
-    target = np.maximum(misses, _LEAST_SPREAD)
+    target = np.log(np.maximum(misses, _LEAST_SPREAD))
     training = plan.start(
         Dataset(table=table, target=target, peers=Peers(len(target)), n_threads=n_threads)
     )
@@ -89,7 +91,7 @@ def spreads_to_cover(calibration: Calibration, coverage: float) -> float:
 
 
 def _spread_by_prediction(predictions: Floats, misses: Floats) -> tuple[Floats, Floats]:
-    """The mean prediction and the mean miss in each of a few equal bands of the predictions."""
+    """The mean prediction and the spread in each of a few equal bands of the predictions."""
     n_bands = min(12, len(misses) // _ROWS_A_KNOT + 1)
     edges = np.sort(predictions)[np.arange(1, n_bands) * len(misses) // n_bands]
     _, bands, counts = np.unique(
@@ -97,4 +99,5 @@ def _spread_by_prediction(predictions: Floats, misses: Floats) -> tuple[Floats, 
     )
     least = _LEAST_SPREAD * misses.mean() or np.finfo(float).tiny
     knots = np.sort(np.bincount(bands, predictions) / counts)
-    return knots, np.maximum(np.bincount(bands, misses) / counts, least)
+    spreads = [np.quantile(misses[bands == band], _QUANTILE) for band in range(len(counts))]
+    return knots, np.maximum(spreads, least)

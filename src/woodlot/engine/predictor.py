@@ -103,7 +103,7 @@ class Predictor:
         return self._by_block(table, n_threads, of_block, len(levels))
 
     def spreads(self, table: Table, predictions: Floats, n_threads: int) -> Floats:
-        """How far a calibrated regressor expects to miss each row."""
+        """The unit of each row's interval, in a calibrated regressor."""
         calibration = self.model.calibration
         assert calibration is not None
         spreads = np.interp(predictions, calibration.knots, calibration.spreads)
