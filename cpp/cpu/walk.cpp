@@ -66,15 +66,6 @@ void Walk::advance_by_value(size_t n_walkers) {
   }
 }
 
-// The walks read only a few lines of a wide tile.
-void Walk::prefetch_tile_after(size_t row) const {
-  constexpr size_t kMostFeatures = 128, kCodesInLine = 32;
-  const size_t next = (row / Ranker::kBlock + 1) * Ranker::kBlock;
-  if (features_.size() > kMostFeatures || next >= n_rows_ || next - row > kMostWalkers) return;
-  const uint16_t* const tile = &codes_[first_code(next)];
-  for (size_t i = 0; i < tile_size(); i += kCodesInLine) __builtin_prefetch(tile + i, 0, 2);
-}
-
 // A walker above its leaf repeats its last step, so those that are done need be dropped only now
 // and then. The leaves are looked up last, all together.
 void Walk::advance_by_code(size_t n_walkers) {
@@ -90,7 +81,6 @@ void Walk::advance_by_code(size_t n_walkers) {
   for (uint32_t i = 0; i < n_all; ++i) {
     positions[i] = {walkers_[i].split, first_code(walkers_[i].row), i, 0};
   }
-  if (n_all > 0) prefetch_tile_after(walkers_[n_all - 1].row);
 
   const auto step = [&](Position& at) {
     const Outline::Split split = splits[at.split];

@@ -44,7 +44,6 @@ class Walk {
     return static_cast<uint32_t>(row / Ranker::kBlock * tile_size() + row % Ranker::kBlock);
   }
 
-  void prefetch_tile_after(size_t row) const;
   void advance_by_value(size_t n_walkers);
   void advance_by_code(size_t n_walkers);
 
