@@ -18,14 +18,14 @@ class SmallNode {
 
   void consider_next(Split& best) {
     const int rank = scratch_.draw.drawn(), feature = scratch_.draw.next();
-    if (!read_bins(feature)) return;
+    const auto [varies, has_gaps] = read_bins(feature);
+    if (!varies) return;
     const Binning& binning = table_.binnings()[feature];
     const Layout layout = layout_;
     const size_t n = rows_.size(), width = Term::width(layout);
     const int64_t* const gathered = scratch_.gathered.data();
     int64_t* const histogram = scratch_.column_histogram.data();
-    if (std::is_same_v<Term, PairTerm> && n <= kMostTinyRows && !binning.categorical &&
-        !has_gaps_) {
+    if (std::is_same_v<Term, PairTerm> && n <= kMostTinyRows && !binning.categorical && !has_gaps) {
       return consider_tiny<kMostTinyRows>(scratch_.search, feature, rank, n, bins_, gathered, best);
     }
     if (n >= size_t(binning.n_bins)) {
@@ -61,8 +61,11 @@ class SmallNode {
   }
 
  private:
-  // False if the rows are all in one bin.
-  bool read_bins(int feature) {
+  struct Seen {
+    bool varies, has_gaps;
+  };
+
+  Seen read_bins(int feature) {
     const BinColumn& column = table_.column(feature, rows_.size());
     return column.visit([&, stride = column.stride, rows = rows_](const auto* bins) {
       unsigned lowest = UINT_MAX, any = 0;
@@ -71,8 +74,7 @@ class SmallNode {
         lowest = std::min(lowest, bin);
         any |= bin;
       }
-      has_gaps_ = lowest == 0;
-      return any != lowest;
+      return Seen{any != lowest, lowest == 0};
     });
   }
 
@@ -81,7 +83,6 @@ class SmallNode {
   std::span<const Row> rows_;
   Scratch& scratch_;
   uint16_t bins_[kMostSmallRows];
-  bool has_gaps_ = false;
 };
 
 // Considers the features of rank `first` onwards, for as long as `go_on()`.

@@ -38,9 +38,9 @@ void consider_tiny(SplitSearch& search, int feature, int rank, size_t n, const u
   for (size_t i = 0; i < kPlaces; ++i) {
     score = std::max(score, score_of_one_value(i, cuts[i], value, weight, rules, direction));
   }
-  if (score < 0 || !best.loses_to(score & ~kPositionMask, rank)) return;
+  if (score < 0 || !best.loses_to(gain_bits_of(score), rank)) return;
 
-  const auto left = static_cast<uint16_t>((kPositionMask - (score & kPositionMask)) / 2);
+  const auto left = static_cast<uint16_t>(cut_of(score));
   uint16_t right = UINT16_MAX;
   size_t at = 0;
   for (size_t row = 0; row < n; ++row) {

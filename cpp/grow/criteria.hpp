@@ -41,6 +41,13 @@ inline int64_t cut_score(double gain, bool allowed, int64_t cut) {
   return allowed ? rounded_gain(gain) | (kPositionMask - 2 * cut) : kNoScore;
 }
 
+// Positions are two apart, so a score less one ranks between its own cut and the next.
+inline int64_t just_below(int64_t score) { return score - 1; }
+inline bool is_just_below(int64_t score) { return score % 2 == 0; }
+
+inline int cut_of(int64_t score) { return static_cast<int>(~score & kPositionMask) / 2; }
+inline int64_t gain_bits_of(int64_t score) { return score & ~kPositionMask; }
+
 // Squared error, Newton and Gini are one formula. With sums L and R on weights a and b,
 //   L²/a + R²/b = (Lb − Ra)² / (ab (a + b)) + (L + R)² / (a + b),
 // and only (Lb − Ra)² / ab depends on the cut. Gini is the squared error of the class indicators.

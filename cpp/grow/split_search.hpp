@@ -51,8 +51,9 @@ class SplitSearch {
   void offer(const Cut& cut, int rank, int64_t score, int64_t left_value, int64_t left_weight,
              Split& best) {
     rank_ = rank;
-    running(0)[0] = left_value, running(1)[0] = left_weight;
-    if (accept(score, 0, zeros_.data(), best)) best.cut = cut;
+    if (!accept(score, best)) return;
+    best.cut = cut;
+    best.left_sums = {left_value, left_weight};
   }
 
  private:
@@ -119,15 +120,13 @@ class SplitSearch {
     for (int gaps_left = 0; gaps_left <= int{has_gaps}; ++gaps_left) {
       const int64_t found = best_cut(gaps_left ? n - 1 : n - 1 + has_gaps,
                                      gaps_left ? histogram : zeros_.data(), direction);
-      score = std::max(score, found - gaps_left);
+      score = std::max(score, gaps_left ? just_below(found) : found);
     }
-    if (score < 0 || !best.loses_to(score & ~kPositionMask, rank_)) return;
-    const auto position = static_cast<int>(kPositionMask - (score & kPositionMask));
-    const int cut = position / 2;
-    const Gaps gaps = !has_gaps ? Gaps::unseen : position % 2 ? Gaps::left : Gaps::right;
-    if (accept(score, cut, gaps == Gaps::left ? histogram : zeros_.data(), best)) {
-      best.cut = {feature, bins_[cut], cut + 1 < n ? bins_[cut + 1] : uint16_t{0}, gaps};
-    }
+    if (score < 0 || !best.loses_to(gain_bits_of(score), rank_) || !accept(score, best)) return;
+    const int cut = cut_of(score);
+    const Gaps gaps = !has_gaps ? Gaps::unseen : is_just_below(score) ? Gaps::left : Gaps::right;
+    best.cut = {feature, bins_[cut], cut + 1 < n ? bins_[cut + 1] : uint16_t{0}, gaps};
+    record_left_sums(cut, gaps == Gaps::left ? histogram : zeros_.data(), best);
   }
 
   // For one value, the best set is a run of the levels in order of their means (Fisher, 1958).
@@ -139,29 +138,31 @@ class SplitSearch {
       order_levels(n, by);
       const int64_t score = best_cut(n - 1, zeros_.data(), 0.0);
       if (score < 0) continue;
-      const auto cut = static_cast<int>(kPositionMask - (score & kPositionMask)) / 2;
       const double share = settings_->cautious_sets ? std::min(1.0, double{kFreeLevels} / n) : 1.0;
-      const int64_t contesting =
-          rounded_gain(std::bit_cast<double>(score & ~kPositionMask) * share);
-      if (best.loses_to(contesting, rank_) && accept(score, cut, zeros_.data(), best)) {
+      const int64_t contesting = rounded_gain(std::bit_cast<double>(gain_bits_of(score)) * share);
+      if (best.loses_to(contesting, rank_) && accept(score, best)) {
         best.score = contesting;
-        record_set(feature, n, cut, best);
+        record_set(feature, n, cut_of(score), best);
+        record_left_sums(cut_of(score), zeros_.data(), best);
       }
     }
   }
 
-  bool accept(int64_t score, int cut, const int64_t* extra, Split& best) {
-    score &= ~kPositionMask;
-    const double gain = std::bit_cast<double>(score) * gain_unit_ + gain_offset_;
+  // False if the gain is too small. Otherwise the caller goes on to record the cut and its sums.
+  bool accept(int64_t score, Split& best) {
+    const double gain = std::bit_cast<double>(gain_bits_of(score)) * gain_unit_ + gain_offset_;
     if (!(gain > least_gain_)) return false;
-    best.score = score;
+    best.score = gain_bits_of(score);
     best.rank = rank_;
     best.gain = gain;
+    best.levels.clear();
+    return true;
+  }
+
+  void record_left_sums(int cut, const int64_t* extra, Split& best) {
     best.left_sums.assign(layout().width, 0);
     for (int lane : lanes_) best.left_sums[lane] = side(lane, extra).left(cut);
     best.left_sums[layout().n_values] = side(layout().n_values, extra).left(cut);
-    best.levels.clear();
-    return true;
   }
 
   [[gnu::noinline]] int list_levels(const int64_t* histogram, int n);
