@@ -35,20 +35,20 @@ T* data_of(const std::optional<Array<T>>& array) {
   return array ? array->data() : nullptr;
 }
 
-template <class T>
-Result<T> to_numpy(std::vector<T> values) {
-  // An empty vector has no address to give.
-  values.reserve(1);
-  auto* owned = new std::vector<T>(std::move(values));
-  const nb::capsule owner(owned, [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
-  return Result<T>(owned->data(), {owned->size()}, owner);
+// The array takes over a Buffer or a vector.
+template <class Values>
+auto to_numpy(Values values, size_t size) {
+  auto* owned = new Values(std::move(values));
+  const nb::capsule owner(owned, [](void* p) noexcept { delete static_cast<Values*>(p); });
+  return Result<std::remove_pointer_t<decltype(owned->data())>>(owned->data(), {size}, owner);
 }
 
 template <class T>
-Result<T> to_numpy(Buffer<T> values, size_t size) {
-  auto* owned = new Buffer<T>(std::move(values));
-  const nb::capsule owner(owned, [](void* p) noexcept { delete static_cast<Buffer<T>*>(p); });
-  return Result<T>(owned->data(), {size}, owner);
+Result<T> to_numpy(std::vector<T> values) {
+  const size_t size = values.size();
+  // An empty vector has no address to give.
+  values.reserve(1);
+  return to_numpy(std::move(values), size);
 }
 
 // An array of value(i) for each i below n.
