@@ -131,8 +131,8 @@ void bind_boosting(nb::module_& module) {
       .value("binary", LossKind::binary)
       .value("multiclass", LossKind::multiclass);
   nb::class_<Loss>(module, "Loss")
-      .def(nb::init<LossKind, double, double, double>(), "kind"_a, "quantile"_a, "power"_a,
-           "unit"_a);
+      .def(nb::init<LossKind, double, double, double, double>(), "kind"_a, "quantile"_a, "power"_a,
+           "unit"_a, "first_limit"_a);
 
   nb::class_<BoostingRows>(module, "BoostingRows")
       .def(

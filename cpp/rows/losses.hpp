@@ -11,8 +11,8 @@ struct Loss {
   LossKind kind = LossKind::squared_error;
   double quantile = 0.5;  // the one to predict; for Huber, the share of errors that count as small
   double power = 1.5;     // Tweedie's: 1 is Poisson and 2 is gamma
-  // Scales Tweedie's residual and hessian, so that a row counts about 1. Huber's `first_limit`.
-  double unit = 1.0;
+  double unit = 1.0;      // scales Tweedie's residual and hessian, so that a row counts about 1
+  double first_limit = 1.0;  // Huber's
 
   bool is_of_classes() const { return kind == LossKind::binary || kind == LossKind::multiclass; }
 

@@ -63,7 +63,7 @@ class Residuals {
   size_t row_stride_, output_stride_;
   Buffer<double> scores_;
   Buffer<Slope> slopes_;
-  Huber huber_{0.0, loss_.unit};
+  Huber huber_{0.0, loss_.first_limit};
   double loss_scale_ = 0.0;
   std::vector<Tally> tallies_;
   std::array<int64_t, 4> sums_{};  // training loss, held-out loss, exponents, training rows

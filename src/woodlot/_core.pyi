@@ -183,7 +183,9 @@ class LossKind(Enum):
     multiclass = 6
 
 class Loss:
-    def __init__(self, kind: LossKind, quantile: float, power: float, unit: float) -> None: ...
+    def __init__(
+        self, kind: LossKind, quantile: float, power: float, unit: float, first_limit: float
+    ) -> None: ...
 
 class BoostingRows:
     def __init__(

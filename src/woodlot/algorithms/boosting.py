@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from woodlot.algorithms.losses import Loss
-from woodlot.algorithms.stopping import Stopping
+from woodlot.algorithms.stopping import TOLERANCE, Stopping
 from woodlot.algorithms.training import Earlier, Round, Unseen, facts_of
 from woodlot.data.features import Feature, calendar_features, plain_features
 from woodlot.data.schema import Schema
@@ -37,7 +37,7 @@ class BoostingPlan:
     """One tree a round for all classes, instead of one for each."""
     n_folds: int = 1
     patience: int | None = None
-    tolerance: float = 1e-7
+    tolerance: float = TOLERANCE
     dates: frozenset[int] = frozenset()
     """The columns that also get calendar parts."""
     categories: frozenset[int] = frozenset()
@@ -77,6 +77,7 @@ class BoostingTraining:
             quantile=loss.quantile,
             power=loss.power,
             unit=self.unit,
+            first_limit=loss.first_limit(data, self.base),
             newton_gain=plan.newton_gain,
             vector_leaves=vector_leaves,
             subsample=plan.subsample,

@@ -72,14 +72,15 @@ class Loss:
                 return np.array([data.quantile(self.quantile if kind == "quantile" else 0.5)])
 
     def unit(self, data: Dataset, base: NDArray[np.float64]) -> float:
-        """The size that the loss takes from the target, the same in every round."""
-        match self.kind(data.n_classes):
-            case "tweedie":
-                return math.exp((self.power - 2) * base[0])
-            case "huber":
-                return data.quantile(self.quantile, distance_from=base[0]) or math.inf
-            case _:
-                return 1.0
+        """Scales a Tweedie loss's residuals and hessians, so that a row counts about 1."""
+        is_tweedie = self.kind(data.n_classes) == "tweedie"
+        return math.exp((self.power - 2) * base[0]) if is_tweedie else 1.0
+
+    def first_limit(self, data: Dataset, base: NDArray[np.float64]) -> float:
+        """The largest error that Huber's loss counts as small, before any round."""
+        if self.name != "huber":
+            return math.inf
+        return data.quantile(self.quantile, distance_from=base[0]) or math.inf
 
     def check_target(self, data: Dataset) -> None:
         if self.kind(data.n_classes) != "tweedie":

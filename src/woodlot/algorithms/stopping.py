@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+TOLERANCE = 1e-7
+
 
 class Stopping:
     """Follows the held-out loss from round to round. With no patience, it never stops.

@@ -102,12 +102,13 @@ def boosting_rows(
     quantile: float,
     power: float,
     unit: float,
+    first_limit: float,
     newton_gain: bool,
     vector_leaves: bool,
     subsample: float,
     max_step: float,
 ) -> BoostingRows:
-    core_loss = _core.Loss(_core.LossKind[loss], quantile, power, unit)
+    core_loss = _core.Loss(_core.LossKind[loss], quantile, power, unit, first_limit)
     settings = tree.core(features)
     return BoostingRows(
         data.core, settings, core_loss, newton_gain, vector_leaves, subsample, max_step

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from woodlot.algorithms.conclusion import conclude
 from woodlot.algorithms.training import Plan, Training
-from woodlot.data.schema import Schema
+from woodlot.data.schema import TINY_TABLE, Schema
 from woodlot.data.table import Table
 from woodlot.data.warning import warn
 from woodlot.engine.predictor import Predictor
@@ -43,6 +43,11 @@ class Shape:
     n_rows: int
     n_classes: int
     has_validation: bool = False
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether there are too few rows to hold any out, or to be cautious with."""
+        return self.n_rows < TINY_TABLE
 
 
 @dataclass(frozen=True, eq=False)

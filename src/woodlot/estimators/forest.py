@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from woodlot.algorithms.forest import ForestPlan
 from woodlot.data.features import plain_features
-from woodlot.data.schema import TINY_TABLE
 from woodlot.estimators.base import Estimator, Fitting, Params, Shape
 from woodlot.estimators.growth import tree_settings
 from woodlot.estimators.out_of_bag import scorer_for, with_out_of_bag
@@ -39,7 +38,7 @@ class _RandomForest(Estimator):
             shape,
             criterion=params["criterion"],
             shuffle_features=params["bootstrap"],
-            cautious_sets=params["bootstrap"] and shape.n_rows >= TINY_TABLE,
+            cautious_sets=params["bootstrap"] and not shape.is_tiny,
         )
         params["max_features"] = tree.features_offered(len(plain_features(shape.schema)))
         return ForestPlan(

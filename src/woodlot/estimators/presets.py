@@ -6,7 +6,7 @@ import math
 
 from woodlot.algorithms.boosting import BoostingPlan
 from woodlot.algorithms.losses import Loss
-from woodlot.data.schema import TINY_TABLE
+from woodlot.algorithms.stopping import TOLERANCE
 from woodlot.estimators.base import Params, Shape
 from woodlot.estimators.constraints import interaction_groups, monotone_columns
 from woodlot.estimators.growth import tree_settings
@@ -51,7 +51,7 @@ def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
             l2=params["l2_regularization"],
             monotone=monotone,
             interactions=interaction_groups(params["interaction_cst"], shape.schema),
-            cautious_sets=is_tuned and shape.n_rows >= TINY_TABLE,
+            cautious_sets=is_tuned and not shape.is_tiny,
             # The statistics then carry what rare levels say, with less noise.
             pool_rare_levels=bool(many_levels),
         ),
@@ -65,7 +65,7 @@ def boosting_plan(params: Params, shape: Shape) -> BoostingPlan:
         vector_leaves=is_tuned and shape.n_classes > 2 and holds_out,
         n_folds=params["n_folds"],
         patience=params["n_iter_no_change"],
-        tolerance=5e-4 if is_tuned and shape.n_classes > 2 else 1e-7,
+        tolerance=5e-4 if is_tuned and shape.n_classes > 2 else TOLERANCE,
         dates=frozenset(j for j, c in derivable if c.kind == "datetime"),
         categories=frozenset(many_levels),
     )
@@ -77,8 +77,7 @@ def _textbook(given: Params) -> Params:
 
 def _tuned(params: Params, given: Params, shape: Shape) -> Params:
     """docs/accuracy.md gives the reasons."""
-    n_rows, many_classes = shape.n_rows, shape.n_classes > 2
-    is_tiny = n_rows < TINY_TABLE
+    n_rows, is_tiny, many_classes = shape.n_rows, shape.is_tiny, shape.n_classes > 2
     counts_rounds = "n_estimators" in given or (is_tiny and not shape.has_validation)
     one_member = counts_rounds or shape.has_validation or params["warm_start"]
     patience = given.get("n_iter_no_change", None if counts_rounds else 20 if many_classes else 50)

@@ -170,9 +170,7 @@ class Replay:
 
     def _residuals(self, training: BoostingTraining, member: int) -> NDArray[np.float64]:
         """The engine's, without the row's weight or the loss's unit. NaN for a held-out row."""
-        residuals = self._chosen(training.rows.residuals(member))
-        if training.link == "exp":
-            residuals /= training.unit
+        residuals = self._chosen(training.rows.residuals(member)) / training.unit
         if training.data.weights is not None:
             residuals /= training.data.weights[self._rows, None]
         if training.members.hold_out:
