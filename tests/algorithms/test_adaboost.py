@@ -81,6 +81,7 @@ def test_a_first_stump_at_chance_has_no_say():
         model = woodlot.AdaBoostClassifier().fit(*XOR)
     assert model.amount_of_say_.tolist() == [0]
     assert_allclose(model.predict_proba(XOR[0]), 0.5)
+    assert not model.decision_function(XOR[0]).any()
 
 
 def test_a_later_stump_at_chance_ends_a_reweighted_run():

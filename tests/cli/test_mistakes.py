@@ -47,7 +47,7 @@ TAX = "train tax.csv --target Evade --model tree"
         ("predict nothing tax.csv --out new.json", "Cannot write the JSON file"),
         ("predict nothing tax.csv", "nothing"),
         ("predict tax.csv tax.csv", "tax.csv"),
-        ("describe .", "."),
+        ("describe .", "directory"),
     ],
 )
 def test_a_mistake_is_one_line(run, line, words):

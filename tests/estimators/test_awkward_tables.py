@@ -177,14 +177,6 @@ def test_adaboost_stops_at_a_perfect_first_tree(case):
     assert model.score(X, y) == 1
 
 
-def test_adaboost_warns_if_no_tree_is_better_than_chance():
-    corners = [[0, 0], [0, 1], [1, 0], [1, 1]]
-    with pytest.warns(UserWarning, match="no better than chance"):
-        model = woodlot.AdaBoostClassifier().fit(corners, [0, 1, 1, 0])
-    assert model.predict_proba(corners).tolist() == [[0.5, 0.5]] * 4
-    assert model.decision_function(corners).tolist() == [0] * 4
-
-
 def test_boosting_that_overflows_is_an_error():
     model = woodlot.GradientBoostingRegressor(n_estimators=300, learning_rate=1000, n_jobs=1)
     with pytest.raises(OverflowError, match="Lower learning_rate"):

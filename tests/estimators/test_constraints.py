@@ -1,9 +1,9 @@
-"""Monotone and interaction constraints, by name and by position."""
+"""How constraints are spelt. tests/algorithms/test_constraints.py checks that they hold."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from estimators.cases import answers, assert_same, mixed, numbers, of_family
+from estimators.cases import assert_same, mixed, numbers, of_family
 
 import woodlot
 
@@ -15,27 +15,6 @@ FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 @pytest.fixture(params=of_family("GradientBoosting"), ids=str)
 def case(request):
     return request.param
-
-
-def steps_along(model, table, name, values):
-    curves = np.array([answers(model, table.assign(**{name: value})) for value in values])
-    return np.diff(curves[..., 1] if curves.ndim == 3 else curves, axis=0)
-
-
-def test_predictions_are_monotone(case):
-    y, grid = case.target(SIGNAL), np.linspace(-3, 3, 25)
-    model = case.small(monotonic_cst={"a": 1, "b": -1}).fit(FRAME, y)
-    assert steps_along(model, FRAME, "a", grid).min() >= 0
-    assert steps_along(model, FRAME, "b", grid).max() <= 0
-    assert steps_along(model, FRAME, "a", grid).max() > 0
-    assert steps_along(case.small().fit(FRAME, y), FRAME, "a", grid).min() < 0
-
-
-def test_a_date_is_monotone_whatever_its_calendar_would_tell(case):
-    frame, signal = mixed()
-    y = case.target(signal + 4 * (frame["when"].dt.day_of_week % 2) - 2)
-    model = case.small(monotonic_cst={"when": 1}).fit(frame, y)
-    assert steps_along(model, frame, "when", pd.date_range("2024-05-01", periods=15)).min() >= 0
 
 
 @pytest.mark.parametrize(

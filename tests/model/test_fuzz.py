@@ -60,7 +60,8 @@ def use(model):
 
 
 def damage_array(array, rng):
-    array, flat = array.copy(), None
+    array = array.copy()
+    position = rng.randrange(array.size or 1)
     match rng.randrange(8) if array.size else 0:
         case 0:
             return np.resize(array, (max(0, len(array) + rng.choice([-1, 1])), *array.shape[1:]))
@@ -71,13 +72,10 @@ def damage_array(array, rng):
         case 3:
             value = rng.choice(array.ravel())
         case 4:
-            flat = rng.randrange(array.size)
-            value = array.flat[flat].item() + rng.choice([-1, 1])
+            value = array.flat[position].item() + rng.choice([-1, 1])
         case _:
             value = rng.choice(NUMBERS + FLOATS * (array.dtype.kind == "f"))
-    array.flat[rng.randrange(array.size) if flat is None else flat] = np.array(value).astype(
-        array.dtype
-    )
+    array.flat[position] = np.array(value).astype(array.dtype)
     return array
 
 
