@@ -101,12 +101,11 @@ def unseen_score(estimator: Estimator, scores: Any, target: Any, weights: Any) -
         if model.classes is not None:
             how += " (fewer trees are more often sure and wrong, which overstates the log loss)"
         return Score("out-of-bag", how, evaluation)
-    how = "which no tree was grown on"
-    if len(model.members) > 1:
-        how = "each from the member that held it out"
-    if estimator.params_["n_iter_no_change"]:
-        how += " (they also chose when to stop)"
-    return Score("out-of-fold" if len(model.members) > 1 else "held-out", how, evaluation)
+    also = " (they also chose when to stop)" if estimator.params_["n_iter_no_change"] else ""
+    if len(model.members) == 1:
+        return Score("held-out", f"which no tree was grown on{also}", evaluation)
+    how = f"each from the member that held it out{also}. The members together tend to do better"
+    return Score("out-of-fold", how, evaluation)
 
 
 def _score_by_refitting(estimator: Estimator, data: Labelled, fitting: Fitting) -> Score | None:
