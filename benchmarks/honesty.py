@@ -1,0 +1,90 @@
+"""The score that `woodlot train` prints, beside the test loss, and on tables with nothing to find.
+
+A gap is the printed loss less the test loss, in standard errors of that difference.
+"""
+
+import argparse
+import io
+import json
+import tempfile
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tables
+from accuracy import MOST_ROWS
+from measure import print_header, print_row
+
+import woodlot
+from woodlot.cli import main as command
+
+
+def train(split, family):
+    """The printed loss, the printed constant's loss, and the model's answers for the test rows."""
+    task = "regression" if split.task == "regression" else "classification"
+    with tempfile.TemporaryDirectory() as folder:
+        data, path = Path(folder, "train.parquet"), Path(folder, "model.woodlot")
+        split.X.assign(answer=split.y).to_parquet(data, index=False)
+        flags = f"--target answer --task {task} --model {family} --json".split()
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+            status = command(["train", str(data), "--out", str(path), *flags])
+        if status:
+            raise RuntimeError(err.getvalue())
+        model = woodlot.load(path)
+    score = json.loads(out.getvalue())["score"]
+    answers = (model.predict if task == "regression" else model.predict_proba)(split.X_test)
+    return score["metrics"][score["loss"]], score["baseline"][score["loss"]], answers
+
+
+def standard_error(split, answers):
+    """Of the difference between the test loss and that of as many such rows as were trained on."""
+    rng, n_test = np.random.default_rng(0), len(answers)
+    draws = (rng.integers(n_test, size=n_test) for _ in range(300))
+    losses = [replace(split, y_test=split.y_test[rows]).loss(answers[rows]) for rows in draws]
+    return np.std(losses) * np.sqrt(1 + n_test / len(split.y))
+
+
+def shuffled(split):
+    return replace(split, y=np.random.default_rng(0).permutation(split.y))
+
+
+def with_identifiers(split):
+    """A number that differs in every row, and a text that about three training rows share."""
+    rng = np.random.default_rng(0)
+
+    def add(X):
+        customers = rng.integers(len(split.y) // 3, size=len(X))
+        return X.assign(
+            ticket=rng.integers(2**50, size=len(X)), customer=[f"c{c}" for c in customers]
+        )
+
+    return replace(split, X=add(split.X), X_test=add(split.X_test))
+
+
+def row(split, family):
+    printed, _, answers = train(split, family)
+    loss = split.loss(answers)
+    on_noise, constant, _ = train(shuffled(split), family)
+    tagged_printed, _, tagged_answers = train(with_identifiers(split), family)
+    ratios = on_noise / constant, tagged_printed / printed, split.loss(tagged_answers) / loss
+    gap = (printed - loss) / standard_error(split, answers)
+    return [f"{printed:.5g}", f"{loss:.5g}", f"{gap:+.1f}", *(f"{r:.3f}" for r in ratios)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="a folder of real tables")
+    parser.add_argument("--model", default="boosting", help="as for woodlot train")
+    parser.add_argument("--tables", nargs="+", help="by default, all")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    ratios = "shuffled ÷ constant", "identifiers ÷ none: printed", "identifiers ÷ none: test"
+    print_header([options.model, "printed", "test", "gap", *ratios])
+    for name in options.tables or tables.catalogue(options.data):
+        print_row([name, *row(tables.real(options.data, name, 0, MOST_ROWS), options.model)])
+
+
+if __name__ == "__main__":
+    main()
