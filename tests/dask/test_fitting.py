@@ -1,5 +1,7 @@
 """Fits on real worker processes, against the estimators' own."""
 
+import copy
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -137,10 +139,41 @@ def test_a_sample_of_held_out_rows(client, table, in_partitions):
     np.testing.assert_array_equal(unseen.target, targets.number[expected.rows])
 
 
-def test_two_fits_at_once(check):
+def test_two_fits_at_once(client, table, in_partitions, assert_same):
+    X, targets = table
+    jobs = []
+    for estimator, target in FAMILIES[1:3]:
+        lazy = in_partitions(X.assign(y=targets[target]), CUTS)
+        jobs.append((clone(estimator), lazy[list(X)], lazy.y))
     with ThreadPoolExecutor(2) as pool:
-        fits = pool.map(lambda case: check(*case), FAMILIES[1:3])
-        assert [fitted.n_estimators_ for fitted in fits] == [4, 4]
+        fits = list(pool.map(lambda job: w.dask.fit(*job, client=client), jobs))
+    for fitted, (estimator, target) in zip(fits, FAMILIES[1:3], strict=True):
+        assert_same(fitted._model, clone(estimator).fit(X, targets[target].rename("y"))._model)
+
+
+def test_threads_take_turns_at_planning(monkeypatch):
+    frame = pd.DataFrame({"x": [0.0, 1.0, 2.0, 3.0], "y": [0.0, 1.0, 2.0, 3.0]})
+    model, lazy = w.DecisionTreeRegressor().fit(frame[["x"]], frame.y), dd.from_pandas(frame, 2)
+    X, y, settings = lazy[["x"]], lazy.y, copy.deepcopy(dask.config.config)
+    planning, counts = [], []
+
+    def slowly(plan):
+        def slow(*args, **options):
+            planning.append(plan)
+            time.sleep(0.02)
+            counts.append(len(planning))
+            planning.pop()
+            return plan(*args, **options)
+
+        return slow
+
+    monkeypatch.setattr(dd, "map_partitions", slowly(dd.map_partitions))
+    monkeypatch.setattr(dd.DataFrame, "map_partitions", slowly(dd.DataFrame.map_partitions))
+    with ThreadPoolExecutor(4) as pool:
+        calls = [(split, X, y), (w.dask.predict, model, X)] * 4
+        list(pool.map(lambda call: call[0](*call[1:]), calls))
+    assert counts == [1] * 8
+    assert dask.config.config == settings
 
 
 def test_progress_and_warnings_reach_the_client(client, capsys):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threading import Lock
 from typing import Any
 
 import dask
@@ -9,14 +10,21 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 
+PLANNING = Lock()
+"""Held while Dask's expressions are built, which only one thread at a time may do.
+
+Its settings belong to the whole process. On Python 3.11 each of its cached properties also has one
+lock for all instances, and two threads can take those in opposite orders.
+"""
+
 
 def split(X: Any, y: Any, sample_weight: Any = None) -> list[Any]:
     """A delayed `(X, y, weights)` for each partition."""
-    X = by_rows(X)
     vectors = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
-    collections = [X, *(_cut_like(X, vector, title) for title, vector in vectors.items())]
     # Tuning joins small files, and differently for each choice of columns.
-    with dask.config.set({"optimization.tune.active": False}):
+    with PLANNING, dask.config.set({"optimization.tune.active": False}):
+        X = by_rows(X)
+        collections = [X, *(_cut_like(X, vector, title) for title, vector in vectors.items())]
         if any(isinstance(collection, da.Array) for collection in collections):
             # Optimised apart, each would read for itself what they have in common.
             pieces = (np.ravel(c.to_delayed(optimize_graph=False)) for c in collections)

@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from woodlot.dask.partitions import by_rows
+from woodlot.dask.partitions import PLANNING, by_rows
 from woodlot.estimators.base import Estimator
 
 
@@ -29,7 +29,8 @@ def predict(model: Estimator, X: Any) -> Any:
     predictions
         For a data frame, a Dask series with the same index. For an array, a Dask array.
     """
-    return _lazily("predict", model, X)
+    with PLANNING:
+        return _lazily("predict", model, X)
 
 
 def predict_proba(model: Estimator, X: Any) -> Any:
@@ -48,7 +49,8 @@ def predict_proba(model: Estimator, X: Any) -> Any:
         For a data frame, a Dask data frame with the same index and a column named after each
         class. For an array, a Dask array with a column for each of `classes_`.
     """
-    return _lazily("predict_proba", model, X)
+    with PLANNING:
+        return _lazily("predict_proba", model, X)
 
 
 def _lazily(method: str, model: Estimator, X: Any) -> Any:
