@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,18 @@ class Trees:
     def levels_of(self, split: int) -> NDArray[np.uint16]:
         number = int(self.threshold[split])
         return self.set_levels[self.set_start[number] : self.set_start[number + 1]]
+
+    def between(self, first: int, end: int) -> Trees:
+        """The trees from `first` up to `end`. They keep all the values and the sets."""
+        splits = slice(self.split_start[first], self.split_start[end])
+        leaves = slice(splits.start + first, splits.stop + end)
+        cuts = {
+            **dict.fromkeys(("output", "weight", "gain"), slice(first, end)),
+            **dict.fromkeys(("feature", "children", "threshold", "gap_left", "gain_share"), splits),
+            **dict.fromkeys(("value_row", "cover", "deviation"), leaves),
+        }
+        arrays = {name: getattr(self, name)[cut] for name, cut in cuts.items()}
+        return replace(self, split_start=self.split_start[first : end + 1] - splits.start, **arrays)
 
     def followed_by(self, later: Trees, is_category: NDArray[np.bool_]) -> Trees:
         """These trees and then those. `is_category` has an entry for each feature."""

@@ -13,7 +13,7 @@ import pytest
 
 import woodlot
 from woodlot.data.features import Feature
-from woodlot.io.exporting import onnx_file
+from woodlot.io.exporting import onnx_file, onnx_trees
 from woodlot.io.exporting.onnx_graph import Graph
 from woodlot.io.exporting.onnx_inputs import Input
 
@@ -59,6 +59,27 @@ def test_every_kind_of_model(family, task, params, mixed, target_for, assert_agr
     session = assert_agrees(model, new)
     for n_rows in (0, 1):
         assert [len(output) for output in run(session, new[:n_rows])][-1] == n_rows
+
+
+@pytest.mark.parametrize(("family", "task", "params"), [m for m in MODELS if m[2]])
+def test_many_leaves_are_shared_among_operators(
+    family, task, params, mixed, target_for, assert_agrees, monkeypatch
+):
+    X, signal, new = mixed
+    model = make(family, task, **params).fit(X, target_for(task, signal))
+    members = model._model.members
+    monkeypatch.setattr(onnx_trees, "_LEAVES_AN_OPERATOR", len(members[0].trees.cover) // 3)
+    operators = [node.op_type for node in onnx_file.build(model._model).graph.node]
+    assert operators.count("TreeEnsemble") > len(members)
+    assert_agrees(model, new)
+
+
+def test_an_operator_whose_trees_have_no_splits(monkeypatch, assert_agrees):
+    X = pl.DataFrame({"flat": [0.0] * 3, "x": [0.0, 1.0, 2.0]})
+    model = make("RandomForest", "regression", n_estimators=10).fit(X, [1.0, 1.0, 4.0])
+    assert set(np.diff(model._model.members[0].trees.split_start)) == {0, 1}
+    monkeypatch.setattr(onnx_trees, "_LEAVES_AN_OPERATOR", 1)
+    assert_agrees(model, X)
 
 
 def test_members_keep_their_own_lookups(mixed, assert_agrees):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import reduce
+from itertools import pairwise, starmap
 from operator import add
 from typing import Any
 
@@ -18,6 +19,8 @@ from woodlot.model.trees import Trees
 
 _AT_MOST, _MEMBER_OF = 0, 6
 _TREES_AT_ONCE = 16
+_LEAVES_AN_OPERATOR = 1 << 18
+"""While onnxruntime opens an operator, it needs many times the memory that it then keeps."""
 
 
 def raw_scores(graph: Graph, inputs: Mapping[int, Input], model: Model) -> Value:
@@ -98,13 +101,41 @@ def _ensemble(
     n_targets: int,
 ) -> Value:
     """Each tree adds the weight of the leaf that a row reaches to the tree's own target."""
-    trees, n_splits = member.trees, np.diff(member.trees.split_start)
-    used, feature_ids = np.unique(trees.feature, return_inverse=True)
+    trees, used = member.trees, np.unique(member.trees.feature)
     features = [member.features[k] for k in used.tolist() or [0]]
     matrix = graph.op("Concat", *(inputs[f.column].feature(f) for f in features), axis=1)
 
+    def part(first: int, end: int) -> Value:
+        own = trees.between(first, end)
+        leaves = slice(trees.leaves_of(first).start, trees.leaves_of(end - 1).stop)
+        return graph.op(
+            "TreeEnsemble",
+            matrix,
+            n_targets=n_targets,
+            **_attributes(
+                own,
+                np.searchsorted(used, own.feature),
+                member.is_category[own.feature],
+                leaf_weights[leaves],
+                tree_targets[first:end],
+            ),
+        )
+
+    _, firsts = np.unique(trees.first_leaf // _LEAVES_AN_OPERATOR, return_index=True)
+    return reduce(add, starmap(part, pairwise([*firsts.tolist(), len(trees)])))
+
+
+def _attributes(
+    trees: Trees,
+    feature_ids: NDArray[np.intp],
+    is_set: NDArray[np.bool_],
+    leaf_weights: NDArray[Any],
+    tree_targets: NDArray[Any],
+) -> dict[str, Any]:
+    """Those of a `TreeEnsemble` that holds these trees."""
+    n_splits = np.diff(trees.split_start)
     tree = np.repeat(np.arange(len(trees)), n_splits)[:, None]
-    children, is_set = trees.children.reshape(-1, 2), member.is_category[trees.feature]
+    children = trees.children.reshape(-1, 2)
     # The true branch comes first. A set's is that of its levels, which go away from the gaps.
     children = np.where((is_set & (trees.gap_left != 0))[:, None], children[:, ::-1], children)
     is_leaf = children < 0
@@ -122,10 +153,7 @@ def _ensemble(
         return np.pad(by_split, (0, len(bare)))
 
     sets = {"membership_values": from_array(_sets(trees, is_set))} if is_set.any() else {}
-    return graph.op(
-        "TreeEnsemble",
-        matrix,
-        n_targets=n_targets,
+    return dict(
         tree_roots=roots,
         nodes_featureids=padded(feature_ids),
         nodes_modes=from_array(np.where(padded(is_set), _MEMBER_OF, _AT_MOST).astype(np.uint8)),
