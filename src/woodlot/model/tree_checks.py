@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.model.archive import Damage
-from woodlot.model.trees import Trees
+from woodlot.model.trees import Trees, in_groups
 
 MAX_LEAVES = 2**31 - 1
 
@@ -47,8 +47,7 @@ def check_trees(trees: Trees, n_codes: NDArray[np.int64], n_outputs: int) -> Non
         require(is_finite(getattr(trees, name), 0), f"a {name} is negative or not finite")
     _check_sets(trees, n_codes)
 
-    _, firsts = np.unique(trees.split_start[:-1] // _SPLITS_AT_ONCE, return_index=True)
-    for first, end in zip(firsts, [*firsts[1:], len(trees)], strict=True):
+    for first, end in in_groups(trees.split_start[:-1], _SPLITS_AT_ONCE):
         starts = trees.split_start[first : end + 1]
         _check_preorder(trees.children[starts[0] : starts[-1]], starts - starts[0])
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +62,10 @@ class Trees:
         return slice(int(self.split_start[tree]), int(self.split_start[tree + 1]))
 
     def leaves_of(self, tree: int) -> slice:
-        return slice(int(self.split_start[tree]) + tree, int(self.split_start[tree + 1]) + tree + 1)
+        return self.leaves_between(tree, tree + 1)
+
+    def leaves_between(self, first: int, end: int) -> slice:
+        return slice(int(self.split_start[first]) + first, int(self.split_start[end]) + end)
 
     def levels_of(self, split: int) -> NDArray[np.uint16]:
         number = int(self.threshold[split])
@@ -69,7 +74,7 @@ class Trees:
     def between(self, first: int, end: int) -> Trees:
         """The trees from `first` up to `end`. They keep all the values and the sets."""
         splits = slice(self.split_start[first], self.split_start[end])
-        leaves = slice(splits.start + first, splits.stop + end)
+        leaves = self.leaves_between(first, end)
         cuts = {
             **dict.fromkeys(("output", "weight", "gain"), slice(first, end)),
             **dict.fromkeys(("feature", "children", "threshold", "gap_left", "gain_share"), splits),
@@ -87,3 +92,12 @@ class Trees:
         moved = later.threshold + (len(self.set_start) - 1)
         arrays["threshold"] = np.where(is_category[later.feature], moved, later.threshold)
         return Trees(**{k: np.concatenate([getattr(self, k), v]) for k, v in arrays.items()})
+
+
+def in_groups(starts: NDArray[np.int64], size: int) -> Iterator[tuple[int, int]]:
+    """The first and the end of each run of whole trees that has about `size` entries.
+
+    `starts` says where each tree's entries begin.
+    """
+    _, firsts = np.unique(starts // size, return_index=True)
+    return pairwise([*firsts.tolist(), len(starts)])

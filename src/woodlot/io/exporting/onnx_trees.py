@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import reduce
-from itertools import pairwise, starmap
+from itertools import starmap
 from operator import add
 from typing import Any
 
@@ -15,7 +15,7 @@ from onnx.numpy_helper import from_array
 from woodlot.io.exporting.onnx_graph import Graph, Value
 from woodlot.io.exporting.onnx_inputs import FIRST_CODE, Input
 from woodlot.model.ensemble import Member, Model
-from woodlot.model.trees import Trees
+from woodlot.model.trees import Trees, in_groups
 
 _AT_MOST, _MEMBER_OF = 0, 6
 _TREES_AT_ONCE = 16
@@ -107,7 +107,6 @@ def _ensemble(
 
     def part(first: int, end: int) -> Value:
         own = trees.between(first, end)
-        leaves = slice(trees.leaves_of(first).start, trees.leaves_of(end - 1).stop)
         return graph.op(
             "TreeEnsemble",
             matrix,
@@ -116,13 +115,12 @@ def _ensemble(
                 own,
                 np.searchsorted(used, own.feature),
                 member.is_category[own.feature],
-                leaf_weights[leaves],
+                leaf_weights[trees.leaves_between(first, end)],
                 tree_targets[first:end],
             ),
         )
 
-    _, firsts = np.unique(trees.first_leaf // _LEAVES_AN_OPERATOR, return_index=True)
-    return reduce(add, starmap(part, pairwise([*firsts.tolist(), len(trees)])))
+    return reduce(add, starmap(part, in_groups(trees.first_leaf, _LEAVES_AN_OPERATOR)))
 
 
 def _attributes(
