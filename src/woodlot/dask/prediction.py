@@ -29,8 +29,7 @@ def predict(model: Estimator, X: Any) -> Any:
     predictions
         For a data frame, a Dask series with the same index. For an array, a Dask array.
     """
-    with PLANNING:
-        return _lazily("predict", model, X)
+    return _lazily("predict", model, X)
 
 
 def predict_proba(model: Estimator, X: Any) -> Any:
@@ -49,18 +48,21 @@ def predict_proba(model: Estimator, X: Any) -> Any:
         For a data frame, a Dask data frame with the same index and a column named after each
         class. For an array, a Dask array with a column for each of `classes_`.
     """
-    with PLANNING:
-        return _lazily("predict_proba", model, X)
+    return _lazily("predict_proba", model, X)
 
 
 def _lazily(method: str, model: Estimator, X: Any) -> Any:
     if not (isinstance(model, Estimator) and hasattr(model, method)):
         kind = "estimator" if method == "predict" else "classifier"
         raise TypeError(f"{method} needs a Woodlot {kind}, not {type(model).__name__}.")
-    X = by_rows(X)
     # Dask already runs a task on each of its threads.
     model = copy.copy(model)
     model.n_jobs = 1
+    with PLANNING:
+        return _by_partition(method, model, by_rows(X))
+
+
+def _by_partition(method: str, model: Estimator, X: Any) -> Any:
     # As a task of its own, the model reaches each worker once.
     shared = dask.delayed(model, traverse=False, pure=False)
     # Trying no rows finds a missing column now, and not when the answer is computed.
