@@ -34,21 +34,30 @@ def client(start_cluster):
 
 
 @pytest.fixture
-def check(client, table, in_partitions, assert_same):
-    """Fits both ways, and compares everything."""
+def prepare(client, table, in_partitions, assert_same):
+    """Makes the Dask frames, and returns a job that fits both ways and compares everything."""
 
-    def both_ways(estimator, target, weights=None):
+    def job_for(estimator, target, weights=None):
         X, targets = table
         frame = X.assign(y=targets[target], weight=weights)
         lazy = in_partitions(frame, CUTS)
-        expected = clone(estimator).fit(X, frame.y, weights)
-        lazy_weights = None if weights is None else lazy.weight
-        fitted = w.dask.fit(clone(estimator), lazy[list(X)], lazy.y, lazy_weights, client)
-        assert_same(fitted._model, expected._model)
-        assert fitted.params_ == expected.params_
-        return fitted
+        collections = lazy[list(X)], lazy.y, None if weights is None else lazy.weight
 
-    return both_ways
+        def both_ways():
+            expected = clone(estimator).fit(X, frame.y, weights)
+            fitted = w.dask.fit(clone(estimator), *collections, client)
+            assert_same(fitted._model, expected._model)
+            assert fitted.params_ == expected.params_
+            return fitted
+
+        return both_ways
+
+    return job_for
+
+
+@pytest.fixture
+def check(prepare):
+    return lambda *case: prepare(*case)()
 
 
 @pytest.fixture
@@ -139,16 +148,12 @@ def test_a_sample_of_held_out_rows(client, table, in_partitions):
     np.testing.assert_array_equal(unseen.target, targets.number[expected.rows])
 
 
-def test_two_fits_at_once(client, table, in_partitions, assert_same):
-    X, targets = table
-    jobs = []
-    for estimator, target in FAMILIES[1:3]:
-        lazy = in_partitions(X.assign(y=targets[target]), CUTS)
-        jobs.append((clone(estimator), lazy[list(X)], lazy.y))
+def test_two_fits_at_once(prepare):
+    # Dask can hang if one thread selects columns while another plans, so the frames come first.
+    jobs = [prepare(*case) for case in FAMILIES[1:3]]
     with ThreadPoolExecutor(2) as pool:
-        fits = list(pool.map(lambda job: w.dask.fit(*job, client=client), jobs))
-    for fitted, (estimator, target) in zip(fits, FAMILIES[1:3], strict=True):
-        assert_same(fitted._model, clone(estimator).fit(X, targets[target].rename("y"))._model)
+        fits = pool.map(lambda job: job(), jobs)
+        assert [fitted.n_estimators_ for fitted in fits] == [4, 4]
 
 
 def test_threads_take_turns_at_planning(monkeypatch):
