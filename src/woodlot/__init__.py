@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from woodlot.io.importing import import_model
     from woodlot.io.tables import read_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AdaBoostClassifier",

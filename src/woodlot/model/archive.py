@@ -26,7 +26,7 @@ from woodlot.model.sparse_arrays import (
 )
 
 FORMAT = "woodlot"
-VERSION = 2
+VERSION = 3
 
 MAX_UNPACKED_BYTES = 256 << 30
 FREE_BYTES = 16 << 20

@@ -20,4 +20,7 @@ def migrate(document: dict[str, Any]) -> dict[str, Any]:
             "calibration": [] if intervals is None else [intervals],
         }
         document = document | {"version": 2, "model": model | changes}
+    if document["version"] == 2:
+        # Version 3 adds only fields that may be absent.
+        document = document | {"version": 3}
     return document
