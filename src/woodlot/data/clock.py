@@ -81,6 +81,17 @@ def zone_name(zone: tzinfo | str | None) -> str | None:
     return str(timezone(offset)).removeprefix("UTC") if offset else "UTC"
 
 
+def common_zone(name: str, zones: set[str | None] | frozenset[str | None]) -> str | None:
+    """Return the one time zone of a column's dates, or UTC if they have several."""
+    if len(zones) <= 1:
+        return next(iter(zones), None)
+    if None in zones:
+        raise ValueError(
+            f"Column {name!r} mixes dates with and without a time zone. Give a zone to all or none."
+        )
+    return "UTC"
+
+
 def time_zone(name: str) -> tzinfo:
     """The zone that `zone_name` named."""
     if name == "UTC":

@@ -39,6 +39,8 @@ class Column:
     """The zone of a datetime's calendar parts, unless that is UTC, as in files of format 1."""
     last_takes_unseen: bool = False
     """Whether a number that is no category has the last code, as in some imported models."""
+    missing_texts: tuple[str, ...] = ()
+    """The texts, such as "n/a", that stood for a missing value among dates or numbers."""
 
     @property
     def n_codes(self) -> int:

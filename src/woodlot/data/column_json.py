@@ -19,7 +19,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 _KINDS = get_args(Kind)
 _ATTRIBUTES = {"levels": "categories", "n_gaps": "n_missing"}
 """The file's keys that differ from the names of the column's attributes."""
-_OPTIONAL: dict[str, type] = {"words": str, "ranks": int}
+_OPTIONAL: dict[str, type] = {"words": str, "ranks": int, "missing_texts": str}
 """Lists that are written only for a column that has them, and the types of their items."""
 _SETTINGS: dict[str, Any] = {"calendar_zone": None, "last_takes_unseen": False}
 """Single values that are written only if they are not these."""
@@ -43,13 +43,9 @@ def column_from_json(data: Any) -> Column:
         items = data.get(field, [])
         if not isinstance(items, list) or not all(type(item) is item_type for item in items):
             raise ValueError(f"A schema's column has {items!r:.60} as its {field}.")
-    column = replace(
-        column,
-        categories=tuple(column.categories),
-        words=tuple(data.get("words", ())),
-        ranks=tuple(data.get("ranks", ())),
-        **{field: data.get(field, default) for field, default in _SETTINGS.items()},
-    )
+    optional: dict[str, Any] = {field: tuple(data[field]) for field in _OPTIONAL if field in data}
+    optional |= {field: data[field] for field in _SETTINGS if field in data}
+    column = replace(column, categories=tuple(column.categories), **optional)
     if fault := _fault(column):
         raise ValueError(f"The schema's column {column.name!r:.60} has {fault}.")
     return column

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.categories import UNSEEN, CategoryIndex, as_category, parse_number
-from woodlot.data.clock import clock_to_utc, microseconds, zone_name
+from woodlot.data.clock import clock_to_utc, common_zone, microseconds, zone_name
 from woodlot.data.column import Column, Kind
 from woodlot.data.reading.cells import Cells, Coded, Numbers, Value, kind_of
 from woodlot.data.text.words import Words
 from woodlot.data.warning import warn
+from woodlot.data.written_dates import parse_date
 
 HOLDS: dict[Kind, str] = {
     "number": "numbers",
@@ -96,16 +97,6 @@ def zone_of(value: Value) -> str | None:
     return zone_name(value.tzinfo) if isinstance(value, datetime) else None
 
 
-def common_zone(name: str, zones: set[str | None] | frozenset[str | None]) -> str | None:
-    if len(zones) <= 1:
-        return next(iter(zones), None)
-    if None in zones:
-        raise ValueError(
-            f"Column {name!r} mixes dates with and without a time zone. Give a zone to all or none."
-        )
-    return "UTC"
-
-
 def _convert(column: Column, value: Value) -> Any:
     if value is None or kind_of(value) == column.kind:
         return value
@@ -113,13 +104,15 @@ def _convert(column: Column, value: Value) -> Any:
         return value
     if isinstance(value, str):
         text = value.strip()
+        if text in column.missing_texts:
+            return None
         with suppress(ValueError):
             if column.kind == "boolean" and text.lower() in _TRUTH:
                 return _TRUTH[text.lower()]
             if column.kind in NUMERIC and parse_number(text) is not None:
                 return float(text)
-            if column.kind == "datetime":
-                return datetime.fromisoformat(text)
+            if column.kind == "datetime" and (moment := parse_date(text)):
+                return moment
             if column.kind == "time":
                 return time.fromisoformat(text)
     raise _unconvertible(column, value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from woodlot.data import limits
 from woodlot.data.categories import CategoryIndex, commonest_first, parse_number
+from woodlot.data.clock import common_zone
 from woodlot.data.column import MAX_CODES, Category, Column
 from woodlot.data.column_json import column_from_json, column_to_json
 from woodlot.data.encoding import (
     NUMERIC,
-    common_zone,
     encode_categories,
     encode_numbers,
     encode_text,
@@ -37,10 +37,16 @@ from woodlot.data.text.vocabulary import is_prose, learn_vocabulary
 from woodlot.data.text.words import Words
 from woodlot.data.training_file import TrainingFile
 from woodlot.data.warning import warn
+from woodlot.data.written_dates import date_column
 
 TINY_TABLE = 30
 """With no more rows than this, any column may be unique by chance."""
 _ABSENT = object()
+_MISSING_TEXTS = frozenset(
+    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "unknown"}
+    | {"?", ".", "-", "--", "–", "—", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
+)
+"""Among dates or numbers, these stand for a missing value, in any letter case."""
 
 
 @dataclass(frozen=True)
@@ -275,6 +281,8 @@ def _decide(name: str, seen: ColumnProfile, table: Profile) -> Column:
         local = None if zone == "UTC" else zone
         return Column(name, seen.kind, zone=zone, n_missing=seen.n_missing, calendar_zone=local)
 
+    if not (seen.is_declared or seen.is_text) and (column := _parsed_column(name, seen)):
+        return column
     if seen.is_text or (seen.is_text is None and not seen.is_declared and is_prose(seen.counts)):
         if words := learn_vocabulary(seen.counts, table.n_rows):
             return Column(name, "text", n_missing=seen.n_missing, words=words)
@@ -302,6 +310,19 @@ def _decide(name: str, seen: ColumnProfile, table: Profile) -> Column:
         n_missing=seen.n_missing,
         is_identifier=is_identifier,
         ranks=_ranks(categories, seen.order),
+    )
+
+
+def _parsed_column(name: str, seen: ColumnProfile) -> Column | None:
+    """Return a column of dates if that is what the texts spell, and otherwise None."""
+    markers = {text for text in seen.counts if str(text).strip().lower() in _MISSING_TEXTS}
+    counts = {value: n for value, n in seen.counts.items() if value not in markers}
+    if (column := date_column(name, counts)) is None:
+        return None
+    return replace(
+        column,
+        n_missing=(seen.n_missing or 0) + sum(seen.counts[text] for text in markers),
+        missing_texts=tuple(sorted({str(text).strip() for text in markers})),
     )
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import difflib
 import hashlib
 from collections.abc import Collection
-from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from woodlot.data.reading.vector import (
     refuse_missing,
     warn_if_misaligned,
 )
+from woodlot.data.written_dates import parse_date
 
 
 def column_name(argument: Any) -> str | None:
@@ -114,8 +114,7 @@ def _group_key(value: Any) -> int:
 
 def _instant(value: Any, title: str) -> float:
     if isinstance(value, str):
-        with suppress(ValueError):
-            value = datetime.fromisoformat(value.strip())
+        value = parse_date(value) or value
     if isinstance(value, date | timedelta):
         return float(microseconds(value))
     if value is None or isinstance(value, int | float):
