@@ -112,10 +112,14 @@ void bind_bin_matrix(nb::module_& module) {
       .def_static("of_categories", Binning::of_categories)
       .def_static("of_edges",
                   [=](Array<const double> edges) { return Binning::of_edges(copy(edges)); })
-      .def_static("of_values",
-                  [=](Array<const double> values) { return Binning::of_values(copy(values)); });
-  module.def("quantile_edges", [](Array<const double> sorted, int n_bins) {
-    return to_numpy(quantile_edges(span_of(sorted), n_bins));
+      .def_static("of_values", [=](Array<const double> values, bool for_floats) {
+        return Binning::of_values(copy(values), for_floats);
+      });
+  module.def("quantile_edges", [](Array<const double> sorted, int n_bins, bool for_floats) {
+    return to_numpy(quantile_edges(span_of(sorted), n_bins, for_floats));
+  });
+  module.def("without_rounding_errors", [](Array<const double> values) {
+    return to_numpy(without_rounding_errors(span_of(values)));
   });
 
   nb::class_<BinMatrix>(module, "BinMatrix")

@@ -4,17 +4,55 @@
 
 namespace woodlot {
 
-std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins, size_t n_zeros) {
-  struct Run {
-    double value, count;
-  };
+namespace {
+
+// Neighbouring values that no edge will part, and the number of rows that hold them.
+struct Run {
+  double low, high, count;
+};
+
+// Joins the runs that are equal as floats, if they differ only by rounding errors or hold at most
+// `few_rows`. Other such runs stay apart, since their differences may be all that a feature holds,
+// as when it is offset by 1e9.
+std::vector<Run> join_equal_floats(const std::vector<Run>& runs, double few_rows) {
+  std::vector<Run> joined;
+  for (size_t first = 0, end = 0; first < runs.size(); first = end) {
+    Run all{runs[first].low, runs[first].low, 0};
+    for (; end < runs.size() && float(runs[end].low) == float(all.low); ++end)
+      all.high = runs[end].high, all.count += runs[end].count;
+    const bool are_whole = all.low == std::floor(all.low) && all.high == std::floor(all.high);
+    const bool is_rounding = !are_whole && all.high - all.low <= 0x1p-40 * std::abs(all.low);
+    if (end - first < runs.size() && (is_rounding || all.count <= few_rows)) {
+      joined.push_back(all);
+    } else {
+      joined.insert(joined.end(), runs.begin() + first, runs.begin() + end);
+    }
+  }
+  return joined;
+}
+
+}  // namespace
+
+std::vector<double> without_rounding_errors(std::span<const double> values) {
+  std::vector<Run> runs;
+  for (double value : values) runs.push_back({value, value, 1});
+  std::vector<double> kept;
+  for (const Run& run : join_equal_floats(runs, 0)) kept.push_back(run.low);
+  return kept;
+}
+
+std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins, bool for_floats,
+                                   size_t n_zeros) {
   std::vector<Run> runs;
   for (double value : sorted) {
-    if (runs.empty() || runs.back().value != value) runs.push_back({value, 0});
+    if (runs.empty() || runs.back().low != value) runs.push_back({value, value, 0});
     ++runs.back().count;
   }
   if (n_zeros > 0)
-    runs.insert(std::ranges::lower_bound(runs, 0.0, {}, &Run::value), {0.0, double(n_zeros)});
+    runs.insert(std::ranges::lower_bound(runs, 0.0, {}, &Run::low), {0.0, 0.0, double(n_zeros)});
+  // Two rows, or an eighth of a bin, are too few to need an edge between them.
+  if (for_floats)
+    runs = join_equal_floats(runs, std::max(2.0, double(sorted.size() + n_zeros) / n_bins / 8));
   const auto count = [&](size_t run) { return runs[run].count; };
 
   // Setting common values aside lowers the share, which may make others common.
@@ -35,7 +73,8 @@ std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins, s
     if (!common) held += count(run);
     const bool full = held + count(run + 1) / 2 > light_rows / std::max(light_bins, 1.0);
     if (!(common || before_common || full || bins_to_spare)) continue;
-    edges.push_back(midpoint(runs[run].value, runs[run + 1].value));
+    edges.push_back(
+        (for_floats ? midpoint_for_floats : midpoint)(runs[run].high, runs[run + 1].low));
     if (!common) light_rows -= held, light_bins -= 1;
     held = 0;
   }

@@ -10,6 +10,7 @@ from reference.compare import leaf_values
 from reference.internals import prepared
 
 import woodlot
+from woodlot.model.thresholds import nominal_thresholds
 
 TABLE = pl.read_csv(Path(__file__).parents[2] / "examples" / "tax.csv")
 X, Y = TABLE.drop("Evade"), TABLE["Evade"].to_numpy()
@@ -46,7 +47,7 @@ def test_adaboosts_stumps_errors_and_says():
     thresholds, votes, _, errors, says, _ = zip(*STUMPS, strict=True)
     fold_model = model._model.fold_models[0]
     assert fold_model.trees.feature.tolist() == [X.columns.index("Income")] * 6
-    assert_array_equal(fold_model.trees.threshold, thresholds)
+    assert_array_equal(nominal_thresholds(fold_model.trees.threshold), thresholds)
     assert_array_equal(
         [model.classes_[leaf_values(fold_model, t).argmax(1)] for t in range(6)], votes
     )
@@ -115,7 +116,7 @@ def test_boostings_trees_and_probabilities():
     model = boosting().fit(X, Y)
     fold_model = model._model.fold_models[0]
     assert fold_model.trees.feature.tolist() == [0] * 4
-    assert fold_model.trees.threshold.tolist() == [97.5, 80, 97.5, 80]
+    assert nominal_thresholds(fold_model.trees.threshold).tolist() == [97.5, 80, 97.5, 80]
     steps = [leaf_values(fold_model, tree)[model.apply(X)[:, tree], 0] for tree in range(2)]
     assert_by_group(steps[0], -1.4286, -1.4286, 3.3333)
     assert_by_group(steps[1], -1.2420, -1.2420, 1.6151)

@@ -58,7 +58,7 @@ def test_a_value_that_occurs_once_in_a_long_column_is_found():
     x = (np.arange(200_000) % 3).astype(float)
     x[123_457] = 1.5
     tree = woodlot.DecisionTreeClassifier().fit(x[:, None], x == 1.5)
-    assert sorted(tree._model.fold_models[0].trees.threshold) == [1.25, 1.75]
+    assert sorted(tree.tree_.threshold[tree.tree_.feature == 0]) == [1.25, 1.75]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ FEATURES = [Feature(j, "number") for j in range(3)]
 
 
 def matrix():
-    bins = _core.BinMatrix([_core.Binning.of_values(np.arange(20.0))] * 3, N_ROWS, None)
+    bins = _core.BinMatrix([_core.Binning.of_values(np.arange(20.0), False)] * 3, N_ROWS, None)
     features = [_core.Feature(j, _core.Reading.number, 0, None) for j in range(3)]
     bins.fill(_core.Source.of_matrix(X, None), features, 0, 1)
     bins.arrange(1)

@@ -22,7 +22,7 @@ def test_a_threshold_is_equally_likely_in_each_space_between_values(n_rows):
     x = np.arange(n_rows) % 6
     forest = woodlot.ExtraTreesRegressor(500, max_depth=1, n_jobs=1).fit(x[:, None], x**2)
     thresholds, counts = np.unique(roots(forest)[1], return_counts=True)
-    assert thresholds.tolist() == [0.5, 1.5, 2.5, 3.5, 4.5]
+    assert thresholds.tolist() == pytest.approx([0.5, 1.5, 2.5, 3.5, 4.5])
     assert chisquare(counts).pvalue > 1e-3
 
 

@@ -164,7 +164,7 @@ def test_few_distinct_values_give_the_split_that_sorting_would(case):
     middle = values[np.argmin(errors) :][:2].mean()
 
     model = case.one_tree(max_bins=len(values)).fit(x[:, None], y)
-    assert model.apply([[middle * (1 - 1e-12)], [middle * (1 + 1e-12)]]).ravel().tolist() == [0, 1]
+    assert model.apply([[middle * (1 - 2e-7)], [middle * (1 + 2e-7)]]).ravel().tolist() == [0, 1]
 
 
 def test_a_threshold_is_in_the_middle_of_its_own_nodes_gap(case):

@@ -63,6 +63,17 @@ def first_best(gains):
     return int(np.argmax(gains >= gains.max() - TIE * abs(gains.max()) - 1e-20))
 
 
+def threshold_between(low, high):
+    """The last float64 that rounds to the float32 in the middle, if one lies between the two."""
+    ends = np.float32([low, high])
+    middle = np.float32(exact := ends.mean(dtype=float))
+    middle = np.nextafter(middle, np.float32(-np.inf)) if float(middle) > exact else middle
+    if not ends[0] < middle < ends[1]:
+        return low / 2 + high / 2
+    tie = (float(middle) + float(np.nextafter(middle, np.float32(np.inf)))) / 2
+    return tie if np.float32(tie) == middle else np.nextafter(tie, -np.inf)
+
+
 @dataclass
 class Grower:
     columns: np.ndarray
@@ -155,7 +166,7 @@ class Grower:
             return []
         cut, missing_left = divmod(first_best(gains), 2)
         low, high = distinct[cut], distinct[cut + 1]
-        threshold = np.inf if np.isnan(high) else low / 2 + high / 2
+        threshold = np.inf if np.isnan(high) else threshold_between(low, high)
         goes_left = np.where(np.isnan(x), bool(missing_left), x <= threshold)
         side = bool(missing_left) if has_gaps else None
         return [Split(gains.max(), feature, goes_left, threshold, side)]

@@ -86,7 +86,7 @@ std::vector<std::vector<double>> sparse_quantile_edges(const Source& source,
     n_zeros += std::erase(values, 0.0);
     std::erase_if(values, [](double x) { return x != x; });
     std::ranges::sort(values);
-    edges[i] = quantile_edges(values, n_bins, n_zeros);
+    edges[i] = quantile_edges(values, n_bins, /*for_floats=*/true, n_zeros);
   });
   return edges;
 }

@@ -85,7 +85,8 @@ def learn_binning(cluster: Cluster, pieces: Sequence[Piece], survey: Survey, pla
     def sample_of(chosen: list[int]) -> Iterator[NDArray[np.float64]]:
         return (np.concatenate([values[j] for _, values in samples]) for j in chosen)
 
-    bins = choose_bins([merge_distinct(own, max_bins) for own in by_feature], sample_of, max_bins)
+    distinct = [merge_distinct(parts, max_bins) for parts in by_feature]
+    bins = choose_bins(features, survey.schema, distinct, sample_of, max_bins)
     return Binning(survey, *without_constant_parts(features, bins))
 
 

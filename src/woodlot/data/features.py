@@ -62,6 +62,10 @@ class Feature:
         """Whether its numbers were learnt for one fold model."""
         return self.lookup is not None and self.label not in ("constant", WORD_COUNT, ORDER)
 
+    def may_be_float32(self, schema: Schema) -> bool:
+        """Whether the feature is the user's own numbers, which may come in either width."""
+        return self.reading == "number" and schema.columns[self.column].kind == "number"
+
     def name(self, schema: Schema) -> str:
         name = schema.names[self.column]
         if self.reading == "word":

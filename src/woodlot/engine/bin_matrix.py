@@ -103,4 +103,6 @@ class BinMatrix:
     def _binning(self, feature: Feature, bins: Bins) -> _core.Binning:
         if feature.reading == "category":
             return _core.Binning.of_categories(self.schema.columns[feature.column].n_codes)
-        return (_core.Binning.of_values if bins.exact else _core.Binning.of_edges)(bins.bounds)
+        if bins.exact:
+            return _core.Binning.of_values(bins.bounds, feature.may_be_float32(self.schema))
+        return _core.Binning.of_edges(bins.bounds)

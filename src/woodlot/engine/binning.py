@@ -44,20 +44,36 @@ def merge_distinct(parts: Sequence[Distinct], limit: int) -> Distinct:
     return values if len(values) <= limit else None
 
 
-def quantile_bins(sample: NDArray[np.float64], max_bins: int) -> Bins:
+def quantile_bins(sample: NDArray[np.float64], max_bins: int, for_floats: bool = False) -> Bins:
+    """With `for_floats`, a value has the same bin as float32 and as float64."""
     # Adding zero turns -0 into 0, so that the edges do not depend on which the sort puts first.
     ordered = np.sort(sample) + 0.0
-    return Bins(_core.quantile_edges(ordered[: ordered.searchsorted(np.nan)], max_bins), False)
+    present = ordered[: ordered.searchsorted(np.nan)]
+    return Bins(_core.quantile_edges(present, max_bins, for_floats), False)
+
+
+def _exact_bins(values: Floats, for_floats: bool) -> Bins:
+    may_have_errors = for_floats and len(values) > 2
+    return Bins(_core.without_rounding_errors(values) if may_have_errors else values, True)
 
 
 def choose_bins(
-    distinct: Sequence[Distinct], sample_of: Callable[[list[int]], Iterable[Floats]], max_bins: int
+    features: Sequence[Feature],
+    schema: Schema,
+    distinct: Sequence[Distinct],
+    sample_of: Callable[[list[int]], Iterable[Floats]],
+    max_bins: int,
 ) -> tuple[Bins, ...]:
     """A bin for each value where there are few enough, and otherwise a sample's quantiles."""
-    bins = {j: Bins(values, True) for j, values in enumerate(distinct) if values is not None}
+    for_floats = [feature.may_be_float32(schema) for feature in features]
+    bins = {
+        j: _exact_bins(values, for_floats[j])
+        for j, values in enumerate(distinct)
+        if values is not None
+    }
     if others := [j for j in range(len(distinct)) if j not in bins]:
-        quantiles = (quantile_bins(sample, max_bins) for sample in sample_of(others))
-        bins.update(zip(others, quantiles, strict=True))
+        for j, sample in zip(others, sample_of(others), strict=True):
+            bins[j] = quantile_bins(sample, max_bins, for_floats[j])
     return tuple(bins[j] for j in range(len(distinct)))
 
 
@@ -75,11 +91,14 @@ def learn_bins(
     distinct = find_distinct(table, features, schema, max_bins, n_threads)
     sample = table.take(sample_rows(sample_size(max_bins), table.n_rows, 0, table.n_rows))
     if not is_mostly_zero(table):
-        return choose_bins(distinct, sample_of, max_bins)
+        return choose_bins(features, schema, distinct, sample_of, max_bins)
     others = [feature for feature, own in zip(features, distinct, strict=True) if own is None]
     found = core_source(sample).quantile_edges(core_features(others, schema), max_bins, n_threads)
     edges = iter(found)
-    return tuple(Bins(next(edges), False) if own is None else Bins(own, True) for own in distinct)
+    return tuple(
+        Bins(next(edges), False) if values is None else _exact_bins(values, for_floats=True)
+        for values in distinct
+    )
 
 
 def widen_bins(
@@ -94,7 +113,11 @@ def widen_bins(
     found = find_distinct(table, [features[j] for j in exact], schema, MAX_BINS, n_threads)
     for j, others in zip(exact, found, strict=True):
         values = merge_distinct([bins[j].bounds, others], MAX_BINS)
-        wider[j] = quantile_bins(bins[j].bounds, MAX_BINS) if values is None else Bins(values, True)
+        for_floats = features[j].may_be_float32(schema)
+        if values is None:
+            wider[j] = quantile_bins(bins[j].bounds, MAX_BINS, for_floats)
+        else:
+            wider[j] = _exact_bins(values, for_floats)
     return tuple(wider)
 
 

@@ -12,6 +12,7 @@ from woodlot.data.warning import warn
 from woodlot.engine.predictor import Predictor
 from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.model.ensemble import Model
+from woodlot.model.thresholds import nominal_thresholds
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.intp]
@@ -65,9 +66,9 @@ class NodeArrays:
 
     @cached_property
     def threshold(self) -> Floats:
-        """A number goes left if it is at most this. Dates and times are in microseconds."""
+        """A number goes left if, as float32, it is at most this. Dates are in microseconds."""
         self._check_splits()
-        return self._by_split(self._trees.threshold, UNDEFINED)
+        return self._by_split(nominal_thresholds(self._trees.threshold), UNDEFINED)
 
     @cached_property
     def n_node_samples(self) -> Numbers:

@@ -24,6 +24,7 @@ from woodlot.inspection.printing.formatting import (
     places_for,
 )
 from woodlot.model.ensemble import Model
+from woodlot.model.thresholds import nominal_thresholds
 
 _MOST_CATEGORIES = 6
 _BRIEF_NAME, _BRIEF_CATEGORY = 48, 32
@@ -226,6 +227,10 @@ class Conditions:
 
 def _roundings(number: float) -> Iterator[float]:
     """Ever finer."""
+    if (nominal := float(nominal_thresholds(number))) != number:
+        shortest = float(str(np.float32(nominal)))
+        yield round(shortest, places_for(shortest)) if shortest else 0.0
+        yield shortest
     if number and math.isfinite(number):
         first = places_for(number)
         yield from (round(number, places) for places in range(first, first + 11))
