@@ -140,7 +140,6 @@ def test_codes_match_in_any_numeric_dtype(column, categories):
     [
         ((1, 2), ["2", "1.0", " 2 "], [1, 0, 1]),
         (("01234", "x"), ["1234", "01234"], [-1, 0]),
-        (("01", "001", "x"), [1, "x"], [-1, 2]),
         (("Paris", "Rome"), [" paris", "ROME"], [0, 1]),
         (("ab", "AB"), ["AB", "ab", "Ab"], [1, 0, -1]),
         ((True, False), ["False", "true"], [1, 0]),
@@ -346,3 +345,11 @@ def test_dates_with_and_without_a_zone_do_not_mix():
 def test_an_unknown_zone_is_named():
     with pytest.raises(ValueError, match="'Mars/Olympus' is not known"):
         encoded(pd.Series(DAYS), "datetime", zone="Mars/Olympus")
+
+
+@pytest.mark.parametrize(("categories", "number"), [(["1.1", "1.10"], 1.1), (["1", "01"], 1)])
+def test_a_number_that_several_categories_spell_is_refused(categories, number):
+    schema = learn_schema({"x": [*categories, "2.0", "base"]})
+    with pytest.raises(ValueError, match="several training categories are ways of writing it"):
+        schema.encode({"x": [number]})
+    assert schema.encode({"x": [2]}).values[0] == schema.encode({"x": ["2.0"]}).values[0]

@@ -65,6 +65,8 @@ class CategoryIndex:
             return -1
         category = as_category(value)
         code = self._exact.get(category, UNSEEN)
+        if code == UNSEEN and not isinstance(category, str):
+            self._refuse_shared_number(category)
         if code == UNSEEN:
             code = self._by_spelling.get(_spelling(category), UNSEEN)
         if code != UNSEEN:
@@ -91,6 +93,15 @@ class CategoryIndex:
                     f"Column {self._name!r} holds the float {value!r}, which has too few digits "
                     "to tell the training categories apart. Pass the column as integers or as text."
                 )
+
+    def _refuse_shared_number(self, number: float) -> None:
+        """Refuses a number such as 1.1 where the categories include both "1.1" and "1.10"."""
+        if self._by_number.get(_number_key(number)) == UNSEEN:
+            raise ValueError(
+                f"Column {self._name!r} holds the number {number!r}, but several training "
+                "categories are ways of writing it. Pass the column as text, or read its file "
+                "with read_table(path, model=model)."
+            )
 
     @cached_property
     def _by_spelling(self) -> dict[Any, int]:
