@@ -53,6 +53,19 @@ HeldSource of_matrix(nb::handle matrix, nb::handle rows) {
   return pick_rows(std::move(held), buffer.shape[0], rows);
 }
 
+// `parts` are the stored values, their rows, the other rows' value and the number of rows.
+size_t add_sparse_column(HeldSource& held, nb::handle parts) {
+  const Py_buffer& values = held.hold(parts[0], 1);
+  const size_t n_values = values.shape[0];
+  Source::Column column = column_of(values);
+  column.is_sparse = true;
+  column.stored_rows = hold_list<int32_t>(held, parts[1]);
+  column.fill = nb::cast<double>(parts[2]);
+  require(column.stored_rows.size() == n_values, "Each stored value needs a row.");
+  held.source.columns.push_back(column);
+  return nb::cast<size_t>(parts[3]);
+}
+
 // Returns its number of rows.
 size_t add_column(HeldSource& held, nb::handle column) {
   if (!nb::isinstance<nb::tuple>(column)) {
@@ -60,6 +73,7 @@ size_t add_column(HeldSource& held, nb::handle column) {
     held.source.columns.push_back(column_of(buffer));
     return buffer.shape[0];
   }
+  if (nb::len(column) == 4) return add_sparse_column(held, column);
   require(nb::len(column) == 2, "Text is a pair of starts and words.");
   const auto starts = hold_list<int64_t>(held, column[0]);
   const auto words = hold_list<int32_t>(held, column[1]);
@@ -70,7 +84,7 @@ size_t add_column(HeldSource& held, nb::handle column) {
   return starts.size() - 1;
 }
 
-HeldSource of_columns(nb::tuple columns, nb::handle rows) {
+HeldSource of_columns(nb::tuple columns, nb::handle rows, bool is_mostly_zero) {
   HeldSource held;
   require(columns.size() > 0, "No columns.");
   const size_t n_rows = add_column(held, columns[0]);
@@ -78,6 +92,7 @@ HeldSource of_columns(nb::tuple columns, nb::handle rows) {
     require(add_column(held, columns[i]) == n_rows, "Unequal columns.");
   }
   held.source.n_columns = static_cast<int>(columns.size());
+  held.source.is_mostly_zero = is_mostly_zero;
   return pick_rows(std::move(held), n_rows, rows);
 }
 
@@ -167,7 +182,8 @@ void bind_features(nb::module_& module) {
 
   nb::class_<HeldSource>(module, "Source")
       .def_static("of_matrix", of_matrix, "matrix"_a, "rows"_a.none())
-      .def_static("of_columns", of_columns, "columns"_a, "rows"_a.none())
+      .def_static("of_columns", of_columns, "columns"_a, "rows"_a.none(),
+                  "is_mostly_zero"_a = false)
       .def_static("of_sparse", of_sparse, "entries"_a, "entry_row"_a, "entry_start"_a, "n_rows"_a,
                   "rows"_a.none())
       .def("distinct", distinct)

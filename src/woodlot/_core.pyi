@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats = NDArray[np.float64]
+_SparseColumn = tuple[NDArray[Any], NDArray[np.int32], float, int]
 _Words = tuple[NDArray[np.int64], NDArray[np.int32]]
 
 def simd() -> str: ...
@@ -38,7 +39,9 @@ class Source:
     def of_matrix(matrix: NDArray[Any], rows: NDArray[np.int64] | None) -> Source: ...
     @staticmethod
     def of_columns(
-        columns: tuple[NDArray[Any] | _Words, ...], rows: NDArray[np.int64] | None
+        columns: tuple[NDArray[Any] | _Words | _SparseColumn, ...],
+        rows: NDArray[np.int64] | None,
+        is_mostly_zero: bool = False,
     ) -> Source: ...
     @staticmethod
     def of_sparse(

@@ -43,6 +43,14 @@ def frame_of(column):
     return pd.DataFrame({"a": column})
 
 
+def _dense(column):
+    if not isinstance(column, SparseColumn):
+        return column
+    dense = np.full(column.n_rows, column.fill)
+    dense[column.rows] = column.values
+    return dense
+
+
 def floats(table):
     """A table's values as a matrix, having checked the layout that the core is promised."""
     values = table.values

@@ -61,7 +61,7 @@ def test_another_kind_of_zip(path):
 
 
 def test_a_newer_file(path):
-    refused(pack(path, {"format": "woodlot", "version": 3}, {}), "version 3, .* Upgrade Woodlot")
+    refused(pack(path, {"format": "woodlot", "version": 4}, {}), "version 4, .* Upgrade Woodlot")
 
 
 def test_a_file_cut_short_anywhere(path):

@@ -1,6 +1,7 @@
 """What `save` writes, `load` gives back."""
 
 import enum
+import json
 import os
 import pickle
 import uuid
@@ -77,7 +78,7 @@ def test_the_file_is_undated_json_and_arrays_that_numpy_reads(path):
     model = fit("forest_regressor")
     model.save(path)
     document, arrays = unpack(path)
-    assert (document["format"], document["version"]) == ("woodlot", 2)
+    assert (document["format"], document["version"]) == ("woodlot", 3)
     assert_same(arrays["members/0/children"], model._model.fold_models[0].trees.children)
     with zipfile.ZipFile(path) as archive:
         assert len(archive.infolist()) == len(arrays) + 1
@@ -252,3 +253,17 @@ def test_a_forest_of_a_thousand_classes_is_stored_without_its_zeros(path):
     forest = woodlot.RandomForestClassifier(n_estimators=3, min_samples_leaf=2, n_jobs=1)
     assert_same(reopened(forest.fit(rows, y), path)._model, forest._model)
     assert path.stat().st_size < forest._model.fold_models[0].trees.values.nbytes / 100
+
+
+def test_successive_number_columns_share_one_feature_entry(tmp_path):
+    X = np.random.default_rng(0).integers(3, size=(60, 9))
+    model = woodlot.DecisionTreeRegressor(categorical_features=[3]).fit(X, X.sum(axis=1))
+    model.save(tmp_path / "m.woodlot")
+    with zipfile.ZipFile(tmp_path / "m.woodlot") as archive:
+        entries = json.loads(archive.read("woodlot.json"))["model"]["members"][0]["features"]
+    assert [(entry["column"], entry.get("count")) for entry in entries] == [
+        (0, 3),
+        (3, None),
+        (4, 5),
+    ]
+    np.testing.assert_array_equal(woodlot.load(tmp_path / "m.woodlot").predict(X), model.predict(X))

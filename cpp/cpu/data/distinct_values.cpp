@@ -93,7 +93,8 @@ std::vector<std::vector<double>> sparse_quantile_edges(const Source& source,
 
 std::vector<DistinctValues> distinct_values(const Source& source, std::span<const Feature> features,
                                             size_t limit, int n_threads) {
-  if (source.entry_start != nullptr) return distinct_stored(source, features, limit, n_threads);
+  if (source.entry_start != nullptr || source.is_mostly_zero)
+    return distinct_stored(source, features, limit, n_threads);
   // A task reads neighbouring features together, as a row-major table keeps them together.
   constexpr size_t kGroup = 16, kStretch = 1 << 16, kBlock = 256;
   const size_t n_groups = (features.size() + kGroup - 1) / kGroup;

@@ -73,30 +73,41 @@ double local_time(double microseconds, std::span<const double> offsets) {
 
 }  // namespace
 
+Source::Column Source::column_at(int index) const {
+  if (!columns.empty()) return columns[index];
+  Column column = matrix;
+  column.data += index * column_stride;
+  if (entry_start != nullptr) {
+    column.data += entry_start[index] * column.stride;
+    column.is_sparse = true;
+    column.stored_rows = {entry_row + entry_start[index], entry_row + entry_start[index + 1]};
+  }
+  return column;
+}
+
 void Source::read_column(int index, size_t begin, size_t n, double* out) const {
   if (is_text(index)) {
     std::fill_n(out, n, kNan);
     return;
   }
-  Column column = columns.empty() ? matrix : columns[index];
-  column.data += index * column_stride;
+  const Column column = column_at(index);
   const int64_t* const picked = rows;
   visit_type(column.type, [&]<class T>(T) {
-    if (entry_start != nullptr) {
-      const int32_t* entry = entry_row + entry_start[index];
-      const int32_t* const end = entry_row + entry_start[index + 1];
+    if (column.is_sparse) {
+      const auto first = column.stored_rows.begin(), end = column.stored_rows.end();
+      auto entry = first;
       if (picked == nullptr) {
-        std::fill_n(out, n, 0.0);
+        std::fill_n(out, n, column.fill);
         entry = std::lower_bound(entry, end, int64_t(begin));
         for (; entry != end && size_t(*entry) < begin + n; ++entry) {
-          out[*entry - begin] = cell<T>(column, entry - entry_row);
+          out[*entry - begin] = cell<T>(column, entry - first);
         }
         return;
       }
       for (size_t i = 0; i < n; ++i) {
         const int64_t row = picked[begin + i];
         if (entry != end && *entry < row) entry = std::lower_bound(entry, end, row);
-        out[i] = entry != end && *entry == row ? cell<T>(column, entry - entry_row) : 0.0;
+        out[i] = entry != end && *entry == row ? cell<T>(column, entry - first) : column.fill;
       }
     } else if (picked != nullptr) {
       for (size_t i = 0; i < n; ++i) out[i] = cell<T>(column, picked[begin + i]);
@@ -144,13 +155,14 @@ void Source::read_stored(const Feature& feature, size_t begin, size_t n, StoredV
   }
   const int64_t first = rows ? rows[begin] : int64_t(begin),
                 last = rows ? rows[begin + n - 1] : int64_t(begin + n - 1);
-  const int32_t* const end = entry_row + entry_start[feature.column + 1];
-  const int32_t* entry = std::lower_bound(entry_row + entry_start[feature.column], end, first);
-  visit_type(matrix.type, [&]<class T>(T) {
+  const Column column = column_at(feature.column);
+  const auto start = column.stored_rows.begin(), end = column.stored_rows.end();
+  auto entry = std::lower_bound(start, end, first);
+  visit_type(column.type, [&]<class T>(T) {
     for (size_t row = begin; entry != end && *entry <= last; ++entry) {
       row = rows ? std::lower_bound(rows + row, rows + begin + n, *entry) - rows : *entry;
       if (rows && rows[row] != *entry) continue;
-      const double x = cell<T>(matrix, entry - entry_row);
+      const double x = cell<T>(column, entry - start);
       keep(row - begin, feature.reading == Reading::category ? code(x, feature.n_codes) : x);
     }
   });

@@ -51,6 +51,11 @@ class Source {
     const int64_t* word_start = nullptr;
     const int32_t* words = nullptr;
 
+    // A sparse column has `data` only for these ascending rows, and holds `fill` in the others.
+    bool is_sparse = false;
+    std::span<const int32_t> stored_rows = {};
+    double fill = 0.0;
+
     std::span<const int32_t> words_of(int64_t row) const {
       return {words + word_start[row], words + word_start[row + 1]};
     }
@@ -68,15 +73,18 @@ class Source {
   // If set, `matrix` holds the entries of a compressed sparse column matrix.
   const int32_t* entry_start = nullptr;
   const int32_t* entry_row = nullptr;
+
+  // Whether the table is best read by its stored values.
   bool is_mostly_zero = false;
 
   // The feature for rows [begin, begin + n). A missing value is NaN; a category is its code, or -1
   // for a missing value.
   void read(const Feature& feature, size_t begin, size_t n, double* out) const;
 
-  // Whether the feature is 0 wherever a sparse matrix stores nothing.
+  // Whether the feature's column is sparse, and the feature is 0 wherever that stores nothing.
   bool is_sparse(const Feature& feature) const {
-    return entry_start != nullptr &&
+    const Column column = column_at(feature.column);
+    return column.is_sparse && column.fill == 0.0 &&
            (feature.reading == Reading::value ||
             (feature.reading == Reading::category && feature.n_codes > 0));
   }
@@ -85,6 +93,7 @@ class Source {
   void read_stored(const Feature& feature, size_t begin, size_t n, StoredValues& out) const;
 
  private:
+  Column column_at(int index) const;
   bool is_text(int column) const { return !columns.empty() && columns[column].word_start; }
   void read_words(const Feature& feature, size_t begin, size_t n, double* out) const;
   void read_column(int column, size_t begin, size_t n, double* out) const;

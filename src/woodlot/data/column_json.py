@@ -33,6 +33,8 @@ def column_to_json(column: Column) -> dict[str, Any]:
 
 
 def column_from_json(data: Any) -> Column:
+    if column := _plain_number_column(data):
+        return column
     if not isinstance(data, dict) or data.keys() - {*_OPTIONAL, *_SETTINGS} != _TYPES.keys():
         raise ValueError(f"A schema's column must have exactly the fields {', '.join(_TYPES)}.")
     for field, types in _TYPES.items():
@@ -49,6 +51,22 @@ def column_from_json(data: Any) -> Column:
     if fault := _fault(column):
         raise ValueError(f"The schema's column {column.name!r:.60} has {fault}.")
     return column
+
+
+def _plain_number_column(data: Any) -> Column | None:
+    """Read the commonest kind of entry quickly, since a sparse matrix may have a million."""
+    if type(data) is not dict or data.keys() != _TYPES.keys():
+        return None
+    name, n_missing, is_identifier = data["name"], data["n_gaps"], data["is_identifier"]
+    is_plain = (
+        data["kind"] in ("number", "boolean")
+        and data["levels"] == []
+        and data["zone"] is None
+        and type(name) is str
+        and type(is_identifier) is bool
+        and (n_missing is None or (type(n_missing) is int and n_missing >= 0))
+    )
+    return Column(name, data["kind"], (), None, n_missing, is_identifier) if is_plain else None
 
 
 def _fault(column: Column) -> str | None:

@@ -17,6 +17,7 @@ from woodlot.data.column import Category, Kind
 from woodlot.data.encoding import HOLDS, NUMERIC, zone_of
 from woodlot.data.reading.cells import Cells, Coded, Numbers, from_objects, kind_of
 from woodlot.data.reading.source import Source, open_table
+from woodlot.data.reading.sparse_column import SparseColumn
 
 MAX_CELLS_SCANNED = 4_000_000
 """In a larger table, the missing values among numbers are not counted."""
@@ -76,8 +77,11 @@ def profile(
     settled = _ordinary_matrix_columns(source, rows, count_missing)
 
     def of_column(j: int) -> ColumnProfile:
-        if j in settled and j not in chosen and j not in texts:
-            return settled[j]
+        if j not in chosen and j not in texts:
+            if j in settled:
+                return settled[j]
+            if (sparse := source.sparse_column(j)) and (found := _of_sparse(sparse, rows)):
+                return found
         cells = source.cells(j, names[j])
         cells = cells if rows is None else cells.take(rows)
         declared = j in chosen or (from_dtype and isinstance(cells, Coded) and cells.is_categorical)
@@ -167,6 +171,16 @@ def _ordinary_matrix_columns(
     if not count_missing:
         return dict.fromkeys(positions, ColumnProfile(kind, None))
     return {j: ColumnProfile(kind, int(n_missing[j])) for j in positions}
+
+
+def _of_sparse(column: SparseColumn, rows: NDArray[np.int64] | None) -> ColumnProfile | None:
+    """Return None for a column with so many stored values that it may be an identifier."""
+    stored, n_rows = column.values_at(rows), column.n_rows if rows is None else len(rows)
+    if (n_filled := n_rows - len(stored)) <= 1:
+        return None
+    n_missing = int(np.isnan(stored).sum()) + (n_filled if np.isnan(column.fill) else 0)
+    kind: Kind = "boolean" if stored.dtype.kind == "b" else "number"
+    return ColumnProfile(kind if n_missing < n_rows else None, n_missing)
 
 
 def _of_cells(name: str, cells: Cells, is_declared: bool, count_missing: bool) -> ColumnProfile:

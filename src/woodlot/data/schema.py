@@ -29,9 +29,10 @@ from woodlot.data.profile import (
     positional_names,
     profile,
 )
-from woodlot.data.reading.cells import CORE_DTYPES, Cells
+from woodlot.data.reading.cells import CORE_DTYPES, Cells, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
 from woodlot.data.reading.source import Source, canonical_csc, open_table
+from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.table import Table
 from woodlot.data.text.vocabulary import is_prose, learn_vocabulary
 from woodlot.data.text.words import Words
@@ -169,10 +170,15 @@ class Schema:
     def _is_all_ignored(self) -> bool:
         return all(column.kind == "ignored" for column in self.columns)
 
-    def _encode_column(self, j: int, source: Source, position: int) -> NDArray[Any]:
+    def _encode_column(self, j: int, source: Source, position: int) -> NDArray[Any] | SparseColumn:
         column = self.columns[j]
         if column.kind == "ignored":
             return np.broadcast_to(np.nan, source.n_rows)
+        if column.kind in NUMERIC and (sparse := source.sparse_column(position)):
+            if column.kind == "boolean":
+                # Encoding changes no number, and refuses any but 0 and 1.
+                encode_numbers(column, from_array(np.append(sparse.values, sparse.fill)))
+            return sparse
         cells = source.cells(position, column.name)
         if column.kind == "category":
             return encode_categories(column, self._category_indexes[j], cells)
@@ -185,7 +191,7 @@ class Schema:
         matrix = source.matrix
         if self._plain_row_shape:
             return matrix
-        encoded = {
+        encoded: dict[int, Any] = {
             j: self._encode_column(j, source, j)
             for j, column in enumerate(self.columns)
             if column.kind not in ("number", "ignored")

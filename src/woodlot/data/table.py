@@ -23,7 +23,8 @@ class Table:
     to them. An "ignored" column may hold anything.
 
     A missing number is NaN. A categorical column holds codes, with -1 for a missing value. Dates,
-    times and durations are float64 microseconds. A text column, in a tuple, is `Words`.
+    times and durations are float64 microseconds. A text column, in a tuple, is `Words`, and a
+    sparse one is a `SparseColumn`.
     """
 
     values: Any

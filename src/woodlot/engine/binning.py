@@ -63,10 +63,14 @@ def choose_bins(
     distinct: Sequence[Distinct],
     sample_of: Callable[[list[int]], Iterable[Floats]],
     max_bins: int,
+    known: dict[int, Bins] | None = None,
 ) -> tuple[Bins, ...]:
-    """A bin for each value where there are few enough, and otherwise a sample's quantiles."""
+    """A bin for each value where there are few enough, and otherwise a sample's quantiles.
+
+    `known` has the bins that are already chosen, by the position of their feature.
+    """
     for_floats = [feature.may_be_float32(schema) for feature in features]
-    bins = {
+    bins = (known or {}) | {
         j: _exact_bins(values, for_floats[j])
         for j, values in enumerate(distinct)
         if values is not None
@@ -92,13 +96,14 @@ def learn_bins(
     sample = table.take(sample_rows(sample_size(max_bins), table.n_rows, 0, table.n_rows))
     if not is_mostly_zero(table):
         return choose_bins(features, schema, distinct, sample_of, max_bins)
-    others = [feature for feature, own in zip(features, distinct, strict=True) if own is None]
-    found = core_source(sample).quantile_edges(core_features(others, schema), max_bins, n_threads)
-    edges = iter(found)
-    return tuple(
-        Bins(next(edges), False) if values is None else _exact_bins(values, for_floats=True)
-        for values in distinct
-    )
+
+    # The core finds the quantiles of sparse numbers from their stored values alone.
+    crowded = [j for j, values in enumerate(distinct) if values is None]
+    numbers = [j for j in crowded if features[j].may_be_float32(schema)]
+    chosen = core_features([features[j] for j in numbers], schema)
+    edges = core_source(sample).quantile_edges(chosen, max_bins, n_threads)
+    known = {j: Bins(bounds, False) for j, bounds in zip(numbers, edges, strict=True)}
+    return choose_bins(features, schema, distinct, sample_of, max_bins, known)
 
 
 def widen_bins(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from woodlot import _core
 from woodlot.data.clock import utc_offsets
 from woodlot.data.features import Feature
+from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
 
@@ -19,16 +20,22 @@ def core_source(table: Table) -> _core.Source:
     if isinstance(values, np.ndarray):
         return _core.Source.of_matrix(values, table.rows)
     if isinstance(values, tuple):
-        return _core.Source.of_columns(values, table.rows)
+        return _core.Source.of_columns(values, table.rows, is_mostly_zero(table))
     arrays = values.data, values.indices, values.indptr
     return _core.Source.of_sparse(*arrays, values.shape[0], table.rows)
 
 
 def is_mostly_zero(table: Table) -> bool:
-    """Whether it is a sparse matrix whose entries take less room than a byte for every cell."""
+    """Whether the table is sparse, and its entries take less room than a byte for every cell."""
     values = table.values
-    if isinstance(values, np.ndarray | tuple):
+    if isinstance(values, np.ndarray):
         return False
+    if isinstance(values, tuple):
+        stored = [c for c in values if type(c) is SparseColumn and c.fill == 0]
+        if not stored or table.texts:
+            return False
+        n_rows, n_dense = stored[0].n_rows, len(values) - len(stored)
+        return 8 * (sum(len(c.rows) for c in stored) + n_dense * n_rows) < n_rows * len(values)
     return bool(8 * values.nnz < values.shape[0] * values.shape[1])
 
 

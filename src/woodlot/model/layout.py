@@ -112,11 +112,12 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         **{name: field(document, name, *types) for name, types in _FACTS.items()},
         schema=schema,
         classes=NO_CLASSES if classes is None else from_tagged_array(classes),
-        fold_models=_fold_models(field(document, "members", list), "members", arrays),
+        fold_models=_fold_models(field(document, "members", list), "members", arrays, schema),
         prior=_array(arrays, "prior"),
         measures=measures,
         intervals=tuple(
-            _intervals(own, k, arrays) for k, own in enumerate(field(document, "calibration", list))
+            _intervals(own, k, arrays, schema)
+            for k, own in enumerate(field(document, "calibration", list))
         ),
         target_columns=tuple(field(document, "target_columns", list)),
         bins=_bins(field(document, "bins", list, NoneType), arrays),
@@ -142,9 +143,20 @@ def _lay_out_fold_models(
         lookups = _joined([f.lookup for f in fold_model.features if f.lookup is not None])
         own |= {"base": fold_model.base, "lookups": lookups}
         arrays |= {f"{folder}/{index}/{_key(name)}": array for name, array in own.items()}
-    return [
-        {"features": list(map(_lay_out_feature, fold_model.features))} for fold_model in fold_models
-    ]
+    return [{"features": _lay_out_features(fold_model.features)} for fold_model in fold_models]
+
+
+def _lay_out_features(features: Sequence[Feature]) -> list[dict[str, Any]]:
+    """Successive columns that are read as numbers share one entry, as a wide table has many."""
+    entries: list[dict[str, Any]] = []
+    next_number = None
+    for feature in features:
+        if feature.reading == "number" and feature.column == next_number:
+            entries[-1]["count"] = entries[-1].get("count", 1) + 1
+        else:
+            entries.append(_lay_out_feature(feature))
+        next_number = feature.column + 1 if feature.reading == "number" else None
+    return entries
 
 
 def _lay_out_feature(feature: Feature) -> dict[str, Any]:
@@ -156,22 +168,45 @@ def _lay_out_feature(feature: Feature) -> dict[str, Any]:
     } | ({"word": int(feature.word)} if feature.reading == "word" else {})
 
 
-def _fold_models(entries: list[Any], folder: str, arrays: Arrays) -> tuple[FoldModel, ...]:
-    return tuple(_fold_model(entry, f"{folder}/{i}", arrays) for i, entry in enumerate(entries))
-
-
-def _fold_model(entry: Any, folder: str, arrays: Arrays) -> FoldModel:
-    entries = field(entry, "features", list)
-    features = tuple(
-        Feature(
-            column=field(own, "column", int),
-            reading=_name(field(own, "reading", str)),
-            lookup=lookup if len(lookup) else None,
-            label=field(own, "label", str),
-            word=field(own, "word", int) if own["reading"] == "word" else 0,
-        )
-        for own, lookup in zip(entries, _parts(arrays, f"{folder}/lookups", entries), strict=True)
+def _fold_models(
+    entries: list[Any], folder: str, arrays: Arrays, schema: Schema
+) -> tuple[FoldModel, ...]:
+    # The fold models share these, which saves most of the time that a wide model takes to load.
+    numbers = [Feature(j, "number") for j in range(len(schema.columns))] if entries else []
+    return tuple(
+        _fold_model(entry, f"{folder}/{i}", arrays, numbers) for i, entry in enumerate(entries)
     )
+
+
+def _features(
+    entries: list[Any], lookups: list[NDArray[np.float64]], numbers: list[Feature]
+) -> tuple[Feature, ...]:
+    """`numbers` has, for each column, the feature that reads it as a number."""
+    features: list[Feature] = []
+    last_counted = 0
+    for entry, lookup in zip(entries, lookups, strict=True):
+        column, reading = field(entry, "column", int), field(entry, "reading", str)
+        features.append(
+            Feature(
+                column=column,
+                reading=_name(reading),
+                lookup=lookup if len(lookup) else None,
+                label=field(entry, "label", str),
+                word=field(entry, "word", int) if reading == "word" else 0,
+            )
+        )
+        if "count" in entry:
+            end = column + field(entry, "count", int)
+            if reading != "number" or not last_counted <= column < end <= len(numbers):
+                raise Damage("a run of features does not suit its columns")
+            features += numbers[column + 1 : end]
+            last_counted = end
+    return tuple(features)
+
+
+def _fold_model(entry: Any, folder: str, arrays: Arrays, numbers: list[Feature]) -> FoldModel:
+    entries = field(entry, "features", list)
+    features = _features(entries, _parts(arrays, f"{folder}/lookups", entries), numbers)
     forms = _TREE_ARRAYS | {
         name: form for name, form in _OPTIONAL_TREE_ARRAYS.items() if f"{folder}/{name}" in arrays
     }
@@ -192,10 +227,12 @@ def _lay_out_intervals(intervals: ConformalIntervals, target: int, arrays: Array
     return entry
 
 
-def _intervals(entry: Any, target: int, arrays: Arrays) -> ConformalIntervals:
+def _intervals(entry: Any, target: int, arrays: Arrays, schema: Schema) -> ConformalIntervals:
     folder = _interval_folder(target)
     return ConformalIntervals(
-        fold_models=_fold_models(field(entry, "members", list), f"{folder}/members", arrays),
+        fold_models=_fold_models(
+            field(entry, "members", list), f"{folder}/members", arrays, schema
+        ),
         **{name: _array(arrays, f"{folder}/{_key(name)}") for name in _INTERVAL_ARRAYS},
         weights=_array(arrays, f"{folder}/weights") if f"{folder}/weights" in arrays else None,
     )

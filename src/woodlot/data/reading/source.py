@@ -16,6 +16,7 @@ from woodlot.data import limits
 from woodlot.data.reading.cells import Cells, for_core
 from woodlot.data.reading.records import Records, as_records
 from woodlot.data.reading.series import is_a, is_series, read_cells
+from woodlot.data.reading.sparse_column import SparseColumn, as_sparse_column
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,10 @@ class Source:
         if self.kept is not None:
             self.kept[position] = cells
         return cells
+
+    def sparse_column(self, position: int) -> SparseColumn | None:
+        """Return the column at this position if it is a frame's sparse column of numbers."""
+        return as_sparse_column(self.column(position)) if self.matrix is None else None
 
     def keeping_cells(self) -> Source:
         return replace(self, kept={}) if self.matrix is None else self
