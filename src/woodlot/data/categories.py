@@ -12,6 +12,7 @@ import numpy as np
 from woodlot.data.column import MAX_CODES, Category, Column
 
 UNSEEN = -2
+_BEYOND_ALL_CODES = 2**40
 
 
 def as_category(value: Any) -> Category:
@@ -54,6 +55,9 @@ class CategoryIndex:
     def __init__(self, column: Column) -> None:
         self._name = column.name
         self._unseen_number = column.n_codes - 1 if column.last_takes_unseen else UNSEEN
+        ends_in_text = column.last_takes_unseen and isinstance(column.categories[-1], str)
+        self._unseen_text = self._unseen_number if ends_in_text else UNSEEN
+        self._code_rule = column.code_rule
         self._rounded: dict[type, set[float]] = {}
         self._exact = {
             category: min(i, MAX_CODES - 1) for i, category in enumerate(column.categories)
@@ -63,6 +67,8 @@ class CategoryIndex:
         """The code of a text, number or boolean; -1 for a missing value, or UNSEEN."""
         if value is None:
             return -1
+        if self._code_rule:
+            return self._foreign_code(value)
         category = as_category(value)
         code = self._exact.get(category, UNSEEN)
         if code == UNSEEN and not isinstance(category, str):
@@ -74,7 +80,21 @@ class CategoryIndex:
         if not isinstance(category, str):
             return self._by_number.get(_number_key(category), self._unseen_number)
         number = parse_number(category)
-        return UNSEEN if number is None else self._exact.get(number, self._unseen_number)
+        return self._unseen_text if number is None else self._exact.get(number, self._unseen_number)
+
+    def _foreign_code(self, value: Any) -> int:
+        """Reads a number as the library that trained an imported model reads a category's code."""
+        rule, number = self._code_rule, parse_number(value) if isinstance(value, str) else value
+        if number is None or (rule == "whole" and math.isfinite(number) and number % 1):
+            raise ValueError(
+                f"Column {self._name!r} holds {value!r:.60}, which is no code of a category. The "
+                "imported model takes the whole numbers that it was trained on."
+            )
+        if number != number:
+            return -1
+        number = min(max(number, -1), _BEYOND_ALL_CODES)
+        whole = math.floor(np.float32(number)) if rule == "floor" else int(number)
+        return self._exact.get(whole, self._unseen_number)
 
     def exact_code(self, value: str | int | None) -> int | None:
         """None unless the value is missing, or equal to a category."""
@@ -82,6 +102,8 @@ class CategoryIndex:
 
     def refuse_rounded(self, values: Iterable[Any], precision: type) -> None:
         """Refuses a float that a long whole-number category would round to at this precision."""
+        if self._code_rule:
+            return
         if precision not in self._rounded:
             with np.errstate(over="ignore"):
                 pairs = [(n, float(precision(n))) for n in self._exact if isinstance(n, int)]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["number", "boolean", "category", "text", "datetime", "time", "duration", "ignored"]
+CodeRule = Literal["truncate", "floor", "whole"]
+"""LightGBM drops a fraction, and XGBoost rounds a float32 down. "whole" allows no fraction."""
 Category = str | int | float | bool
 
 MAX_CODES = 65_535
@@ -38,7 +40,12 @@ class Column:
     calendar_zone: str | None = None
     """The zone of a datetime's calendar parts, unless that is UTC, as in files of format 1."""
     last_takes_unseen: bool = False
-    """Whether a number that is no category has the last code, as in some imported models."""
+    """Whether a number that is no category has the last code, as in some imported models.
+
+    If the last category is text, so has any other value that is no category.
+    """
+    code_rule: CodeRule | None = None
+    """How a number becomes a category, if these are another library's codes, with no names."""
     missing_texts: tuple[str, ...] = ()
     """The texts, such as "n/a", that stood for a missing value among dates or numbers."""
 

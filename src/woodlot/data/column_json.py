@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from typing import Any, get_args
 
-from woodlot.data.column import MAX_WORDS, Column, Kind
+from woodlot.data.column import MAX_WORDS, CodeRule, Column, Kind
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "name": (str,),
@@ -21,7 +21,7 @@ _ATTRIBUTES = {"levels": "categories", "n_gaps": "n_missing"}
 """The file's keys that differ from the names of the column's attributes."""
 _OPTIONAL: dict[str, type] = {"words": str, "ranks": int, "missing_texts": str}
 """Lists that are written only for a column that has them, and the types of their items."""
-_SETTINGS: dict[str, Any] = {"calendar_zone": None, "last_takes_unseen": False}
+_SETTINGS: dict[str, Any] = {"calendar_zone": None, "last_takes_unseen": False, "code_rule": None}
 """Single values that are written only if they are not these."""
 
 
@@ -90,6 +90,8 @@ def _fault(column: Column) -> str | None:
         column.last_takes_unseen and not column.categories
     ):
         return "a rule for unseen categories that does not suit it"
+    if column.code_rule not in (None, *(get_args(CodeRule) if column.categories else ())):
+        return "a rule for codes that does not suit it"
     if column.ranks and sorted(column.ranks) != list(range(len(column.categories))):
         return "an order that does not suit its categories"
     if column.n_missing is not None and column.n_missing < 0:

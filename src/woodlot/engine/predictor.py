@@ -14,6 +14,7 @@ from woodlot import _core
 from woodlot.data.table import Table
 from woodlot.data.targets.row_arguments import column_name, read_offset, without_columns
 from woodlot.engine.core_table import core_features, core_source
+from woodlot.engine.foreign_input import as_source_reads
 from woodlot.model.ensemble import ConformalIntervals, FoldModel, Model
 
 Floats = NDArray[np.float64]
@@ -72,11 +73,8 @@ class Predictor:
     def encode_features(self, X: Any, *other_columns: str | None) -> Table:
         """Enough to find a row's leaves."""
         schema = self.model.schema
-        if self.model.imported_from == "XGBoost" and hasattr(X, "nnz"):
-            raise ValueError(
-                "XGBoost reads the absent cells of a sparse matrix as missing values, and Woodlot "
-                "as zeros. Pass a dense array, with NaN in them."
-            )
+        if self.model.imported_from:
+            X = as_source_reads(self.model, X)
         if self.model.row_arguments or other_columns:
             others = {*self.model.row_arguments.values(), *other_columns}
             X = without_columns(X, others.difference(schema.names))

@@ -141,6 +141,8 @@ class Model:
     imported_from: Library | None = None
     """The library that trained it. Nothing is then known of its training rows: `n_rows` is 0, the
     prior is NaN, the base is no baseline, and there are no losses by round and no deviations."""
+    reads_as_source: bool = False
+    """Whether a table is named and rounded as in the library that trained the model."""
 
     @property
     def n_outputs(self) -> int:

@@ -88,6 +88,8 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
         "candidates": list(map(_lay_out_candidate, model.candidates)),
         "bins": None,
     }
+    if model.reads_as_source:
+        document["reads_as_source"] = True
     document["calibration"] = [
         _lay_out_intervals(own, k, arrays) for k, own in enumerate(model.intervals)
     ]
@@ -110,6 +112,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
     }
     return Model(
         **{name: field(document, name, *types) for name, types in _FACTS.items()},
+        reads_as_source=field({"reads_as_source": False} | document, "reads_as_source", bool),
         schema=schema,
         classes=NO_CLASSES if classes is None else from_tagged_array(classes),
         fold_models=_fold_models(field(document, "members", list), "members", arrays, schema),

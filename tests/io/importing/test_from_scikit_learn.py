@@ -1,6 +1,7 @@
 """An imported model predicts as scikit-learn does, or is refused by name."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble, tree
@@ -116,3 +117,23 @@ def test_only_a_fitted_model_of_trees_is_taken():
         woodlot.import_model(woodlot.DecisionTreeRegressor().fit([[0], [1]], [0, 1]))
     with pytest.raises(TypeError, match="not Pipeline"):
         woodlot.import_model(make_pipeline(make("RandomForest", "number")))
+
+
+def towns(names):
+    return pl.DataFrame({"town": pl.Series(names, dtype=pl.Categorical)})
+
+
+def test_a_null_of_polars_is_not_an_unseen_category(assert_agrees, tmp_path):
+    names = ["Ayr", "Ayr", "Bath", None] * 50
+    source = make("HistGradientBoosting", "number").fit(towns(names), [0, 0, 1, 5] * 50)
+    later = towns(["Ayr", "Bath", None, "Cork"])
+    assert len(set(source.predict(later[2:]))) == 2
+    model = assert_agrees(source, later)
+    woodlot.export(model, tmp_path / "model.onnx")  # It checks itself on an unseen category.
+
+
+def test_none_beside_nan_is_refused():
+    X = np.array([["Ayr"], [None], [np.nan]] * 30, object)
+    source = make("HistGradientBoosting", "number", categorical_features=[0])
+    with pytest.raises(ValueError, match="tells None from NaN in column 'x0'"):
+        woodlot.import_model(source.fit(X, [0, 1, 2] * 30))

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xgboost as xgb
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +15,7 @@ import woodlot
 
 SMALL = {"n_estimators": 5, "max_depth": 4, "n_jobs": 1, "enable_categorical": True}
 FLOAT32 = 1e-5
+XGBOOST = tuple(map(int, xgb.__version__.split(".")[:2]))
 
 
 def fitted(target, X, y, **params):
@@ -88,7 +90,8 @@ def test_an_unseen_name_is_missing(data):
 
 
 def test_an_unseen_code_is_not_missing(data, assert_agrees):
-    source = fitted("number", data.array, data.y["number"], feature_types=[*"qcqccq"])
+    y = data.y["number"] + 9 * np.isnan(data.array[:, 1])
+    source = fitted("number", data.array, y, feature_types=[*"qcqccq"])
     new = data.new_array.copy()
     new[:100, 1] = np.resize([-1, 40, 41, 1e6], 100)
     missing = np.where(np.arange(6) == 1, np.nan, new[:100])
@@ -104,8 +107,10 @@ def test_a_file_without_the_names_of_categories_takes_codes(data, tmp_path):
     with pytest.warns(UserWarning, match="no names for the categories of 'town'"):
         model = woodlot.import_model(tmp_path / "old.json")
     assert_allclose(model.predict(data.new_array), source.predict(data.new), FLOAT32)
-    with pytest.warns(UserWarning, match="'town'.* not seen in training"):
-        model.predict(data.new.assign(grade=0))
+    with pytest.raises(ValueError, match=r"'town' has pandas' category type.*cat\.codes"):
+        model.predict(data.new)
+    with pytest.raises(ValueError, match=r"'town' holds 'town \d+', which is no code"):
+        model.predict(data.new.astype(object))
 
 
 @pytest.mark.parametrize("name", ["model.json", "model.ubj"])
@@ -159,14 +164,15 @@ def test_a_refusal_names_the_cause(target, params, message, data):
         woodlot.import_model(source)
 
 
+@pytest.mark.skipif(XGBOOST >= (3, 4), reason="It stores them whole.")
 def test_names_that_xgboost_cuts_short_are_refused(data):
     X = pd.DataFrame({"c": pd.Categorical.from_codes(data.y["classes"], ["a", "grün", "z"])})
     with pytest.raises(ValueError, match="column 'c' are not all ASCII"):
         woodlot.import_model(fitted("number", X, data.y["number"]))
 
 
-def test_several_quantiles_are_scored_on_one_target_and_may_cross(data):
-    y, levels = data.y["number"], [0.5, 0.45]
+def test_several_quantiles_are_scored_on_one_target(data):
+    y, levels = data.y["number"], [0.45, 0.5]
     source = fitted("number", data.X, y, objective="reg:quantileerror", quantile_alpha=levels)
     model, expected = woodlot.import_model(source), source.predict(data.X)
     assert model.params_["quantile"] == levels
@@ -174,3 +180,68 @@ def test_several_quantiles_are_scored_on_one_target_and_may_cross(data):
     losses = [mean_pinball_loss(y, own, alpha=q) for own, q in zip(expected.T, levels, strict=True)]
     evaluation = woodlot.evaluate(model, data.X, y)
     assert evaluation.metrics["pinball_loss"] == pytest.approx(np.mean(losses), rel=1e-5)
+
+
+def as_written_by(version, source, path):
+    document = json.loads(source.get_booster().save_raw("json"))
+    path.write_text(json.dumps(document | {"version": version}))
+    return woodlot.import_model(path)
+
+
+def test_quantiles_are_sorted_since_3_4(data, tmp_path):
+    quantiles = {"objective": "reg:quantileerror", "quantile_alpha": [0.49, 0.5]}
+    source = fitted("number", data.X, data.y["number"], n_estimators=20, **quantiles)
+    margins = source.predict(data.X, output_margin=True)
+    for version, order in ([3, 3, 0], np.asarray), ([3, 4, 0], np.sort):
+        model = as_written_by(version, source, tmp_path / "model.json")
+        assert (np.diff(model.predict(data.X)) < 0).any() == (order is np.asarray)
+        assert_allclose(np.sort(model.predict(data.X)), np.sort(margins), FLOAT32)
+
+
+def test_names_that_are_not_ascii_are_whole_since_3_4(data, tmp_path):
+    # polars hands XGBoost the bytes, so that every version stores these as 3.4 does.
+    names = np.array(["Malmö", "東京", "Åre"])
+    X = pl.DataFrame({"c": pl.Series(names[data.y["classes"]], dtype=pl.Enum(names))})
+    source = fitted("number", X, data.y["number"])
+    model = as_written_by([3, 4, 0], source, tmp_path / "model.json")
+    assert_allclose(model.predict(X), source.predict(X), FLOAT32)
+    with pytest.raises(ValueError, match="column 'c' are not all ASCII"):
+        as_written_by([3, 3, 0], source, tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(("bits", "signed_type"), [(16, 11), (32, 13)])
+def test_unsigned_categories_that_ubjson_stores_as_signed(bits, signed_type, data, tmp_path):
+    signed = np.array([5, -2, -1], f"int{bits}")
+    X = pd.DataFrame({"c": pd.Categorical.from_codes(data.y["classes"], signed)})
+    source = fitted("number", X, data.y["number"])
+    contents = bytes(source.get_booster().save_raw("ubj"))
+    unsigned = contents.replace(b"typei%c" % signed_type, b"typei%c" % (signed_type + 1))
+    (tmp_path / "model.ubj").write_bytes(unsigned)
+    values = pd.DataFrame({"c": signed.view(f"uint{bits}")[data.y["classes"]]})
+    model = woodlot.import_model(tmp_path / "model.ubj")
+    assert_allclose(model.predict(values), source.predict(X), FLOAT32)
+
+
+def test_targets_that_never_or_always_occur(data, assert_agrees):
+    y = data.y["binary"]
+    assert_agrees(fitted("labels", data.X, np.c_[y, 0 * y, 0 * y + 1]), data.new, FLOAT32)
+    assert_agrees(fitted("number", data.X, 0 * y, objective="count:poisson"), data.new, FLOAT32)
+
+
+def test_columns_with_names_of_several_levels(data, assert_agrees):
+    X = data.X.set_axis(pd.MultiIndex.from_product([["mean", 2], [*"abc"]]), axis=1)
+    model = assert_agrees(fitted("number", X, data.y["number"]), X, FLOAT32)
+    assert_array_equal(model.predict(X.iloc[:, ::-1]), model.predict(X))
+
+
+def test_a_code_is_rounded_down_as_a_float32(data, assert_agrees):
+    y = data.y["number"] + 3 * (data.array[:, 1] == 0)
+    source = fitted("number", data.array, y, feature_types=[*"qcqccq"])
+    new = data.new_array.copy()
+    new[:, 1] += np.resize([0.5, -0.5, 1 - 1e-10], len(new))
+    new[:2, 1] = -0.5, -1e-60
+    assert_agrees(source, new, FLOAT32)
+
+
+def test_an_array_of_numbers_holds_the_codes_of_named_categories(data, assert_agrees):
+    assert_agrees(fitted("number", data.X, data.y["number"]), data.new_array, FLOAT32)

@@ -15,6 +15,7 @@ from woodlot.io.exporting.spellings import any_spelling_of
 _CHARACTERS_AN_EXPRESSION = 10_000
 """RE2, which onnxruntime uses, refuses an expression that compiles to more than a few megabytes."""
 _WHOLE_NUMBER = r"\s*[-+]?[0-9]+(?:\.0*)?\s*"
+_NOT_BLANK = r"(?s).*\S.*"
 
 
 def code_plus_one(texts: Value, column: Column) -> Value:
@@ -62,6 +63,7 @@ def _by_spelling(graph: Graph, texts: Value, codes: dict[str, int], column: Colu
         for part in range(n_parts):
             total += matches(any_spelling_of(spellings[part::n_parts])) * digit
     if column.last_takes_unseen:
-        is_unlisted = graph.op("Equal", total, 0).cast(np.int64) * matches(_WHOLE_NUMBER)
+        pattern = _NOT_BLANK if isinstance(column.categories[-1], str) else _WHOLE_NUMBER
+        is_unlisted = graph.op("Equal", total, 0).cast(np.int64) * matches(pattern)
         total += is_unlisted * column.n_codes
     return total

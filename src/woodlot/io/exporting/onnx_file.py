@@ -193,7 +193,7 @@ def _texts(column: Column) -> NDArray[np.object_]:
     """
     index, exact = CategoryIndex(column), list(map(str, column.categories))
     unseen = _unlike("<unseen>", {text.strip().casefold() for text in exact})
-    if column.last_takes_unseen:
+    if column.last_takes_unseen and not isinstance(column.categories[-1], str):
         unseen = str(int(exact[-1]) + 1)
     others = (f" {text.swapcase()}\t" for text in exact)
     loose = [

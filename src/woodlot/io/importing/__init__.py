@@ -18,6 +18,7 @@ from woodlot.io.importing.foreign_model import ForeignModel, Unsupported
 from woodlot.io.importing.from_lightgbm import read_lightgbm, read_lightgbm_object
 from woodlot.io.importing.from_scikit_learn import ESTIMATORS, read_scikit_learn
 from woodlot.io.importing.from_xgboost import read_xgboost, read_xgboost_object
+from woodlot.io.importing.source_check import check_against
 from woodlot.io.importing.ubjson import read_ubjson
 from woodlot.model.archive import Damage
 
@@ -30,7 +31,8 @@ _FAULTS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, 
 def import_model(model_or_path: Any, *, pandas_categories: Sequence[str] | None = None) -> Any:
     """Make a fitted Woodlot estimator that predicts as another library's model does.
 
-    A file is read without the library that wrote it, and no pickle is ever opened.
+    A file is read without the library that wrote it, and no pickle is ever opened. The import of
+    an object is tried against that object's own predictions.
 
     Parameters
     ----------
@@ -44,7 +46,8 @@ def import_model(model_or_path: Any, *, pandas_categories: Sequence[str] | None 
     Raises
     ------
     ValueError
-        If Woodlot cannot represent the model, or the file is damaged or of another kind.
+        If Woodlot cannot represent the model, the import predicts otherwise than the object, or
+        the file is damaged or of another kind.
     """
     is_path = isinstance(model_or_path, str | os.PathLike)
     name = repr(os.fspath(model_or_path)) if is_path else f"this {type(model_or_path).__name__}"
@@ -114,6 +117,8 @@ def _other_kind(start: bytes) -> str:
 def _estimator(found: ForeignModel) -> Any:
     """Its `params_` are only those that are known, and the seed that `calibrate` draws with."""
     model = found.to_model()
+    if found.source:
+        check_against(found.source, model)
     task = ESTIMATOR_TASKS.get(model.task, model.task)
     cls = FAMILIES["extra_trees" if found.is_extra_trees else model.family][task]
     params = {**found.aim.params, "random_state": 0}

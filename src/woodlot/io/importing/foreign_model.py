@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,17 @@ def regression(
     return Aim("regression", link, {"loss": loss, "quantile": quantile, "power": power})
 
 
+@dataclass(frozen=True)
+class Source:
+    """The object that a model is read from, as far as the import is checked against it."""
+
+    predict: Callable[[NDArray[Any]], Any]
+    """Gives the predictions or the probabilities for a matrix."""
+    takes_missing: bool = True
+    category_cells: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """By column, what it takes for each category and then for a missing value, if not codes."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ForeignModel:
     library: Library
@@ -70,6 +81,8 @@ class ForeignModel:
     classes: NDArray[Any] | None = None
     """By default, any that there are count from 0."""
     is_extra_trees: bool = False
+    source: Source | None = None
+    """None for a file."""
 
     def to_model(self) -> Model:
         if not self.trees:
@@ -101,6 +114,7 @@ class ForeignModel:
             fingerprint=None,
             measures=measures,
             imported_from=self.library,
+            reads_as_source=self.library != "scikit-learn",
         )
         check_model(model)
         _refuse_blank_categories(fold_model, self.schema)
@@ -115,13 +129,13 @@ def schema_of(
     # A frame whose columns are merely numbered has no names.
     named = names is not None and any(name != str(j) for j, name in enumerate(names))
     columns = (
-        _categorical(name, categories[j]) if j in categories else Column(name, "number")
+        categorical(name, categories[j]) if j in categories else Column(name, "number")
         for j, name in enumerate(positional_names(n_columns) if names is None else names)
     )
     return Schema(tuple(columns), named)
 
 
-def _categorical(name: str, values: Iterable[Any]) -> Column:
+def categorical(name: str, values: Iterable[Any]) -> Column:
     categories = tuple(as_category(v.item() if isinstance(v, np.generic) else v) for v in values)
     if len(categories) > MAX_CODES:
         raise Unsupported(
@@ -135,6 +149,11 @@ def _categorical(name: str, values: Iterable[Any]) -> Column:
             )
     # A column with no categories had only missing values. No split tells this one from them.
     return Column(name, "category", categories or (0,))
+
+
+def with_columns(schema: Schema, changed: Mapping[int, Column]) -> Schema:
+    columns = (changed.get(j, column) for j, column in enumerate(schema.columns))
+    return replace(schema, columns=tuple(columns))
 
 
 def _refuse_blank_categories(fold_model: FoldModel, schema: Schema) -> None:

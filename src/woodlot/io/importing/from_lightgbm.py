@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,29 +15,48 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.data.schema import Schema
+from woodlot.io.importing.coded_columns import coded_column
 from woodlot.io.importing.foreign_model import (
     BINARY,
     MULTICLASS,
     RANKING,
     Aim,
     ForeignModel,
+    Source,
     Unsupported,
     regression,
     schema_of,
+    with_columns,
 )
 from woodlot.io.importing.foreign_trees import ForeignTree, in_bitset
 from woodlot.io.importing.pandas_categories import columns_of_lists
 from woodlot.model.tree_checks import require, within
 
-Fields = Mapping[str, str]
+Fields = dict[str, str]
 
-_VERSIONS = ("v3", "v4")
+_VERSIONS = ("v2", "v3", "v4")
+_END_OF_TREES = re.compile(r"\n(?:end of trees|feature importances:)(?=\n)")
+_LONE_LEAF = dict.fromkeys(
+    [
+        "split_feature",
+        "split_gain",
+        "threshold",
+        "decision_type",
+        "left_child",
+        "right_child",
+        "leaf_count",
+    ],
+    "",
+)
+"""The fields that a tree without splits may leave out."""
 _IS_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 """The bits of a split's decision_type. With neither of the last two, NaN is read as 0."""
 _NEARLY_ZERO = float(np.float32(1e-35))
 """LightGBM reads any number up to this size as 0."""
+_BEYOND_ALL_NUMBERS = 1e300
 _AIMS = {
-    **dict.fromkeys(("binary", "cross_entropy"), BINARY),
+    **dict.fromkeys(("binary", "cross_entropy", "xentropy"), BINARY),
     **dict.fromkeys(("lambdarank", "rank_xendcg"), RANKING),
     **dict.fromkeys(("huber", "fair", "mape", "custom"), regression()),
     "multiclass": MULTICLASS,
@@ -51,34 +71,28 @@ def read_lightgbm_object(model: Any, pandas_columns: Sequence[str] | None) -> Fo
     """Both its text and its own predictions stop at the best iteration."""
     booster = model if hasattr(model, "model_to_string") else model.booster_
     found = read_lightgbm(booster.model_to_string(), pandas_columns)
-    return replace(found, classes=getattr(model, "classes_", None))
+    source = Source(getattr(model, "predict_proba", model.predict))
+    return replace(found, classes=getattr(model, "classes_", None), source=source)
 
 
 def read_lightgbm(text: str, pandas_columns: Sequence[str] | None) -> ForeignModel:
-    body, _, rest = text.replace("\r\n", "\n").partition("\nend of trees\n")
-    header, *stored = map(_fields, body.split("\nTree="))
-    if re.fullmatch(r"v\d+", header["version"]) and header["version"] not in _VERSIONS:
-        raise Unsupported(f"its format is {header['version']}, not {' or '.join(_VERSIONS)}")
-    require("\nend of parameters" in rest, "it has been cut short")
-    require(len(stored) == len(header["tree_sizes"].split()), "some of its trees are missing")
+    body, *after = _END_OF_TREES.split(text.replace("\r\n", "\n"), maxsplit=1)
+    require(len(after), "it has been cut short")
+    rest, (header, *stored) = after[0], map(_fields, body.split("\nTree="))
+    version = header.get("version", "v1")
+    if re.fullmatch(r"v\d+", version) and version not in _VERSIONS:
+        raise Unsupported(f"its format is {version}, not one of {', '.join(_VERSIONS)}")
+    # The first files of format v2 list neither their parameters nor their trees' sizes.
+    is_early = version == "v2" and "\nparameters:" not in rest
+    require(is_early or "\nend of parameters" in rest, "it has been cut short")
+    if "tree_sizes" in header:
+        require(len(stored) == len(header["tree_sizes"].split()), "some of its trees are missing")
     if not stored:
         raise Unsupported("it has no trees")
+    stored = [_LONE_LEAF | tree if tree["num_leaves"] == "1" else tree for tree in stored]
     settings = dict(re.findall(r"^\[(\w+): (.*)\]$", rest, re.MULTILINE))
-    names, ranges = header["feature_names"].split(" "), header["feature_infos"].split(" ")
-    require(len(names) == len(ranges), "it has not one name for each column")
-
-    # Each categorical column's categories, and LightGBM's code for each.
-    declared = {int(j) for j in re.findall(r"\d+", settings.get("categorical_feature", ""))}
-    categories = {
-        j: sorted(set(map(int, own.split(":"))) - {-1})
-        for j, own in enumerate(ranges)
-        if own != "none" and not own.startswith("[")
-    }
-    codes = {j: np.array(own, np.int64) for j, own in categories.items()}
     lists = json.loads(rest.partition("\npandas_categorical:")[2] or "null") or []
-    positions = columns_of_lists(lists, names, ranges, declared | codes.keys(), pandas_columns)
-    for j, own in zip(positions, lists, strict=True):
-        categories[j], codes[j] = own, np.arange(len(own) or 1)
+    schema, codes = _schema(header, stored, settings, lists, pandas_columns)
 
     objective, *options = header.get("objective", "custom").split()
     n_outputs = int(header["num_tree_per_iteration"])
@@ -86,14 +100,66 @@ def read_lightgbm(text: str, pandas_columns: Sequence[str] | None) -> ForeignMod
     weight = float(dict(own.partition(":")[::2] for own in options).get("sigmoid", 1))
     if "average_output" in header:
         weight /= len(stored) // n_outputs
-    is_unnamed = names == [f"Column_{j}" for j in range(len(names))]
     return ForeignModel(
         library="LightGBM",
-        schema=schema_of(None if is_unnamed else names, len(names), categories),
+        schema=schema,
         trees=[_tree(tree, weight, codes) for tree in stored],
         base=np.zeros(n_outputs),  # The first round's leaves include it.
         aim=_aim(objective, options, settings, n_outputs),
     )
+
+
+def _schema(
+    header: Fields,
+    trees: Sequence[Fields],
+    settings: Fields,
+    lists: Sequence[Sequence[Any]],
+    pandas_columns: Sequence[str] | None,
+) -> tuple[Schema, dict[int, NDArray[np.int64]]]:
+    """Returns the schema, and LightGBM's code for each category of each categorical column.
+
+    The header describes only the last rows that the model was trained or refitted on. Earlier
+    trees may know other codes, and take other columns for categories.
+    """
+    names, ranges = header["feature_names"].split(" "), header["feature_infos"].split(" ")
+    require(len(names) == len(ranges), "it has not one name for each column")
+    seen: dict[int, set[int]] = defaultdict(set)
+    thresholds: dict[int, set[float]] = defaultdict(set)
+    for tree in trees:
+        column, on_set = _numbers(tree, "split_feature"), _is_on_set(tree)
+        require(within(column, 0, len(names) - 1), "a split is on a column that it does not have")
+        for split, listed in _sets(tree, np.flatnonzero(on_set)):
+            seen[int(column[split])].update(listed.tolist())
+        at = _numbers(tree, "threshold", np.float64)
+        # A threshold beyond all numbers only parts the missing values from the others.
+        for j, threshold in zip(column[~on_set].tolist(), at[~on_set].tolist(), strict=True):
+            thresholds[j].add(threshold if threshold < _BEYOND_ALL_NUMBERS else 0.0)
+
+    # A column that no tree splits into sets is best left as numbers, if a tree splits it at all.
+    declared = set(seen)
+    for j, text in enumerate(ranges):
+        if text != "none" and not text.startswith("["):
+            declared.add(j)
+            if j in seen or not thresholds[j]:
+                seen[j].update(set(map(int, text.split(":"))) - {-1})
+    if not (given := settings.get("categorical_feature", "")).startswith("name:"):
+        declared.update(map(int, re.findall(r"\d+", given)))
+
+    owners = columns_of_lists(lists, names, ranges, declared, pandas_columns)
+    named = dict(zip(owners, lists, strict=True))
+    is_unnamed = names == [f"Column_{j}" for j in range(len(names))]
+    schema = schema_of(None if is_unnamed else names, len(names), named)
+    coded = {
+        j: coded_column(schema.names[j], seen[j], thresholds[j], "truncate")
+        for j in seen.keys() - named.keys()
+    }
+    codes = {j: np.arange(len(categories) or 1) for j, categories in named.items()}
+    codes |= {j: np.array(column.categories, np.int64) for j, column in coded.items()}
+    return with_columns(schema, coded), codes
+
+
+def _is_on_set(tree: Fields) -> NDArray[np.bool_]:
+    return _numbers(tree, "decision_type") & _IS_CATEGORICAL > 0
 
 
 def _fields(block: str) -> Fields:
@@ -107,6 +173,9 @@ def _numbers(tree: Fields, name: str, dtype: type = np.int64) -> NDArray[Any]:
 def _aim(objective: str, options: Sequence[str], settings: Fields, n_outputs: int) -> Aim:
     if "sqrt" in options:
         raise Unsupported("it has reg_sqrt=True, and Woodlot has no link that squares a score")
+    if objective in ("quantile", "tweedie") and not settings:
+        # Early files do not say which quantile or power it was.
+        return replace(regression(), link=regression(objective).link)
     if objective == "quantile":
         return regression("quantile", quantile=float(settings["alpha"]))
     if objective == "tweedie":
@@ -143,7 +212,7 @@ def _tree(tree: Fields, weight: float, codes: Mapping[int, NDArray[np.int64]]) -
     threshold = _numbers(tree, "threshold", np.float64)
     threshold[(threshold >= 0) & (threshold < _NEARLY_ZERO)] = _NEARLY_ZERO
     threshold[(threshold < 0) & (threshold >= -_NEARLY_ZERO)] = np.nextafter(-_NEARLY_ZERO, -1)
-    on_set = kind & _IS_CATEGORICAL > 0
+    on_set = _is_on_set(tree)
     missing_left = ~on_set & np.where(
         kind & _NAN_IS_MISSING, kind & _DEFAULT_LEFT > 0, threshold > 0
     )
@@ -151,7 +220,7 @@ def _tree(tree: Fields, weight: float, codes: Mapping[int, NDArray[np.int64]]) -
         split: np.isin(codes[column[split]], listed)
         for split, listed in _sets(tree, np.flatnonzero(on_set))
     }
-    # An ordered category of pandas is split on by the size of its code.
+    # A column that was taken for numbers, as an ordered category is, is split by its codes' size.
     for split in np.flatnonzero(np.isin(column, list(codes)) & ~on_set).tolist():
         sets[split] = codes[column[split]] <= threshold[split]
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from woodlot.data.schema import Schema
@@ -17,9 +19,11 @@ from woodlot.io.importing.foreign_model import (
     MULTICLASS,
     Aim,
     ForeignModel,
+    Source,
     Unsupported,
     regression,
     schema_of,
+    with_columns,
 )
 from woodlot.io.importing.foreign_trees import ForeignTree, float32_threshold, in_bitset
 
@@ -29,6 +33,7 @@ _FORESTS = (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, *_E
 _ADABOOST = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
 _BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _BY_HISTOGRAMS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+_UNSEEN = "(unseen category)"
 ESTIMATORS = (*_TREES, *_FORESTS, *_ADABOOST, *_BOOSTING, *_BY_HISTOGRAMS)
 
 
@@ -37,8 +42,19 @@ def read_scikit_learn(model: Any) -> ForeignModel:
     if isinstance(model, _BY_HISTOGRAMS):
         return _histogram_boosting(model)
     if isinstance(model, _BOOSTING):
-        return _gradient_boosting(model)
-    return _adaboost(model) if isinstance(model, _ADABOOST) else _forest(model)
+        found = _gradient_boosting(model)
+    else:
+        found = _adaboost(model) if isinstance(model, _ADABOOST) else _forest(model)
+    has_constraints = getattr(model, "monotonic_cst", None) is not None
+    takes_missing = get_tags(model).input_tags.allow_nan and not has_constraints
+    return replace(found, source=Source(partial(_predictions, model), takes_missing))
+
+
+def _predictions(model: Any, matrix: NDArray[Any]) -> Any:
+    """For several labels, each one's probability of its second class."""
+    answers = model.predict_proba(matrix) if is_classifier(model) else model.predict(matrix)
+    is_by_label = isinstance(answers, list)
+    return np.column_stack([label[:, 1] for label in answers]) if is_by_label else answers
 
 
 def _schema(model: Any, categories: dict[int, Any] | None = None) -> Schema:
@@ -146,27 +162,49 @@ def _gradient_boosting(model: Any) -> ForeignModel:
 
 def _histogram_boosting(model: Any) -> ForeignModel:
     """scikit-learn has no public form of these trees."""
-    columns, categories = np.arange(model.n_features_in_), {}
+    columns, lists = np.arange(model.n_features_in_), {}
     if model.is_categorical_ is not None:
         # Its trees see the categorical columns first. NaN is listed last among the categories.
         columns = np.argsort(~model.is_categorical_, kind="stable")
-        lists = model._preprocessor.named_transformers_["encoder"].categories_
-        for j, values in zip(columns.tolist(), lists, strict=False):
-            categories[j] = [value for value in values if value == value]
-    schema = _schema(model, categories)
+        encoded = model._preprocessor.named_transformers_["encoder"].categories_
+        for j, values in zip(columns.tolist(), encoded, strict=False):
+            lists[j] = [value for value in values if value == value]
+            if len(lists[j]) < len(values) and None in lists[j]:
+                raise Unsupported(
+                    f"it tells None from NaN in column {_schema(model).names[j]!r}, and to "
+                    "Woodlot both are a missing value"
+                )
+
+    # A null of polars or pyarrow is None, which these trees take for the last category. Only an
+    # unseen category is then a missing value to them. So the two change places.
+    with_null = {j for j, values in lists.items() if values and values[-1] is None}
+    schema = _schema(model, lists | {j: [*lists[j][:-1], _UNSEEN] for j in with_null})
+    schema = with_columns(
+        schema, {j: replace(schema.columns[j], last_takes_unseen=True) for j in with_null}
+    )
+    cells = {
+        schema.names[j]: np.array(
+            [*values[:-1], np.nan, None] if j in with_null else [*(values or [np.nan]), np.nan],
+            object,
+        )
+        for j, values in lists.items()
+    }
 
     def converted(predictor: Any) -> ForeignTree:
         nodes, sets = predictor.nodes, {}
         column, is_split = columns[nodes["feature_idx"]], nodes["is_leaf"] == 0
+        missing_left = nodes["missing_go_to_left"].astype(bool)
         for k in np.flatnonzero(is_split & (nodes["is_categorical"] != 0)).tolist():
             listed = in_bitset(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][k]])
             sets[k] = np.isin(np.arange(schema.columns[column[k]].n_codes), listed)
+            if column[k] in with_null:
+                sets[k][-1], missing_left[k] = missing_left[k], sets[k][-1]
         return ForeignTree(
             left=np.where(is_split, nodes["left"].astype(np.int64), -1),
             right=nodes["right"],
             column=column,
             threshold=nodes["num_threshold"],
-            missing_left=nodes["missing_go_to_left"],
+            missing_left=missing_left,
             gain=nodes["gain"],
             cover=nodes["count"],
             row_count=nodes["count"],
@@ -181,4 +219,5 @@ def _histogram_boosting(model: Any) -> ForeignModel:
         base=model._baseline_prediction.ravel().astype(np.float64),
         aim=_boosting_aim(model, getattr(model, "quantile", None)),
         classes=getattr(model, "classes_", None),
+        source=Source(partial(_predictions, model), category_cells=cells),
     )

@@ -4,30 +4,42 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from woodlot.data.limits import MAX_COLUMNS
 from woodlot.data.schema import Schema
 from woodlot.data.warning import warn
+from woodlot.io.importing.coded_columns import coded_column
 from woodlot.io.importing.foreign_model import (
     BINARY,
     MULTICLASS,
     RANKING,
     Aim,
     ForeignModel,
+    Source,
     Unsupported,
     regression,
     schema_of,
+    with_columns,
 )
 from woodlot.io.importing.foreign_trees import Floats, ForeignTree, float32_threshold
 from woodlot.io.importing.ubjson import read_ubjson
+from woodlot.model.ensemble import Link
 from woodlot.model.tree_checks import require
 
+Version = tuple[int, ...]
+
+_LEAST_SHARE = np.float32(1e-6)
+"""Since 3.2, a base probability is held this far from 0 and 1."""
+_UNSIGNED_BITS = {12: 16, 14: 32, 16: 64}
+"""XGBoost's numbers for the types that UBJSON lacks, and that it writes as signed ones."""
 _AIMS = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), BINARY),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), MULTICLASS),
@@ -49,11 +61,23 @@ def read_xgboost_object(model: Any) -> ForeignModel:
             "that value"
         )
     booster = model.get_booster() if is_estimator else model
-    return read_xgboost(read_ubjson(bytes(booster.save_raw("ubj"))), is_estimator)
+    document = read_ubjson(bytes(booster.save_raw("ubj")))
+    found = read_xgboost(document, is_estimator)
+    if is_estimator:
+        return replace(found, source=Source(getattr(model, "predict_proba", model.predict)))
+    rounds = 0, int(booster.attr("best_iteration") or -1) + 1
+    gives_labels = document["learner"]["objective"]["name"] == "multi:softmax"
+
+    def predict(matrix: Floats) -> Any:
+        if not gives_labels:
+            return booster.inplace_predict(matrix, rounds)
+        return softmax(booster.inplace_predict(matrix, rounds, "margin"), axis=1)
+
+    return replace(found, source=Source(predict))
 
 
 def read_xgboost(document: Any, is_estimator: bool = False) -> ForeignModel:
-    learner = document["learner"]
+    learner, version = document["learner"], tuple(map(int, document["version"]))
     booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] not in ("gbtree", "dart"):
         raise Unsupported(f"its booster is {booster['name']!r:.60}, which has no trees")
@@ -73,26 +97,26 @@ def read_xgboost(document: Any, is_estimator: bool = False) -> ForeignModel:
     by_output = np.argsort(outputs, kind="stable").reshape(n_outputs // width, -1)
     require(outputs[by_output.T] == np.arange(len(by_output)), "a round is not whole")
     if "best_iteration" in attributes:
-        n_parallel = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
         n_best = int(attributes["best_iteration"]) + 1
         require(n_best > 0, "its best iteration is negative")
+        n_kept = n_best * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
         is_booster = not is_estimator and "scikit_learn" not in attributes
-        if is_booster and n_best * n_parallel < by_output.shape[1]:
+        if is_booster and n_kept < by_output.shape[1]:
             warn(
                 f"The import stops at the best iteration, after {n_best:,} rounds, where a "
                 "Booster's own predict uses them all. For that, call its "
                 "set_attr(best_iteration=None) first."
             )
-        by_output = by_output[:, : n_best * n_parallel]
+        by_output = by_output[:, :n_kept]
 
-    schema, codes = _schema(learner, model)
+    schema, codes = _schema(learner, model, version)
     weights = _floats(booster.get("weight_drop", model.get("weight_drop", np.ones(n_trees))))
-    aim = _aim(learner["objective"], n_outputs)
+    aim = _aim(learner["objective"], n_outputs, version)
     return ForeignModel(
         library="XGBoost",
         schema=schema,
         trees=[_tree(stored[k], weights[k], codes) for k in by_output.T.ravel()],
-        base=np.broadcast_to(_base(sizes["base_score"], aim), n_outputs).copy(),
+        base=np.broadcast_to(_base(sizes["base_score"], aim, version), n_outputs).copy(),
         aim=aim,
     )
 
@@ -106,7 +130,7 @@ def _listed(text: str) -> list[float]:
     return [float(item) for item in text.strip("[]()").split(",")]
 
 
-def _aim(objective: Any, n_outputs: int) -> Aim:
+def _aim(objective: Any, n_outputs: int, version: Version) -> Aim:
     name = objective["name"]
     if name == "reg:tweedie":
         power = float(objective["tweedie_regression_param"]["tweedie_variance_power"])
@@ -116,8 +140,13 @@ def _aim(objective: Any, n_outputs: int) -> Aim:
             round(q, 7) for q in _listed(objective["quantile_loss_param"]["quantile_alpha"])
         ]
         if len(quantiles) > 1:
-            return Aim("quantiles", "identity", {"loss": "quantile", "quantile": quantiles})
+            if len(quantiles) != n_outputs:
+                raise Unsupported("it has several quantiles of several targets")
+            link: Link = "sorted" if version >= (3, 4) else "identity"
+            return Aim("quantiles", link, {"loss": "quantile", "quantile": quantiles})
         aim = regression("quantile", quantile=quantiles[0])
+    elif name == "reg:expectileerror" and n_outputs == 1:
+        aim = regression()
     elif name in _AIMS:
         aim = _AIMS[name]
     else:
@@ -133,64 +162,83 @@ def _aim(objective: Any, n_outputs: int) -> Aim:
     )
 
 
-def _base(text: str, aim: Aim) -> Floats:
+def _base(text: str, aim: Aim, version: Version) -> Floats:
     """The file has it on the scale of the predictions, but for a softmax."""
-    score = _floats(_listed(text))
+    score = np.array(_listed(text), np.float32)
     if aim.link in ("logistic", "sigmoid"):
-        return np.log(score / (1 - score))
-    return np.log(score) if aim.link == "exp" else score
+        share = score.clip(_LEAST_SHARE, 1 - _LEAST_SHARE) if version >= (3, 2) else score
+        return -np.log(_floats(1 / share - 1))  # Near 1, the rounding to float32 matters.
+    if aim.link == "exp":
+        # Counts that were all 0 have a base of 0.
+        return np.log(np.where(score == 0, np.finfo(np.float64).tiny, _floats(score)))
+    return _floats(score)
 
 
-def _schema(learner: Any, model: Any) -> tuple[Schema, dict[int, NDArray[np.int64]]]:
-    """Also XGBoost's code for each category of each categorical column."""
+def _schema(
+    learner: Any, model: Any, version: Version
+) -> tuple[Schema, dict[int, NDArray[np.int64]]]:
+    """Returns the schema, and XGBoost's code for each category of each categorical column."""
     n_columns = int(learner["learner_model_param"]["num_feature"])
     require(0 < n_columns <= MAX_COLUMNS, f"it has not from 1 to {MAX_COLUMNS:,} columns")
     names = list(learner.get("feature_names", [])) or None
     in_sets: dict[int, set[int]] = defaultdict(set)
+    thresholds: dict[int, set[float]] = defaultdict(set)
     for tree in model["trees"]:
+        column, on_number = (
+            np.asarray(tree["split_indices"]),
+            np.asarray(tree["left_children"]) >= 0,
+        )
         for node, listed in _sets(tree):
-            in_sets[int(tree["split_indices"][node])].update(listed.tolist())
-    typed = [j for j, kind in enumerate(learner.get("feature_types", [])) if kind == "c"]
-    encodings = model.get("cats", {}).get("enc", [])
-    known = {
-        j: _category_names(own, names[j] if names else f"x{j}")
-        for j, own in enumerate(encodings)
-        if len(own["values"])
+            in_sets[int(column[node])].update(listed.tolist())
+            on_number[node] = False
+        at = _thresholds(tree)[on_number]
+        for j, threshold in zip(column[on_number].tolist(), at.tolist(), strict=True):
+            thresholds[j].add(threshold)
+    kinds = enumerate(learner.get("feature_types", []))
+    typed = [j for j, kind in kinds if kind == "c" and not thresholds[j]]
+    named = {
+        j: _category_names(encoding, names[j] if names else f"x{j}", version)
+        for j, encoding in enumerate(model.get("cats", {}).get("enc", []))
+        if len(encoding["values"])
     }
-    # A code that no split lists is not missing. The last one here stands for them all.
-    bare = {
-        j: [*sorted(in_sets[j]), max(in_sets[j], default=-1) + 1]
-        for j in {*typed, *in_sets} - known.keys()
+    schema = schema_of(names, n_columns, named)
+    coded = {
+        j: coded_column(schema.names[j], in_sets[j], thresholds[j], "floor")
+        for j in {*typed, *in_sets} - named.keys()
     }
-    schema = schema_of(names, n_columns, known | bare)
-    if bare and names:
+    if coded and names:
         warn(
-            f"The model has no names for the categories of {names[min(bare)]!r}, which XGBoost "
+            f"The model has no names for the categories of {names[min(coded)]!r}, which XGBoost "
             "keeps only since 3.1, and not in a slice. Pass each categorical column as the codes "
             "that it had in training."
         )
-    columns = (
-        replace(column, last_takes_unseen=True) if j in bare else column
-        for j, column in enumerate(schema.columns)
-    )
-    codes = {j: np.arange(len(own)) for j, own in known.items()}
-    return (
-        replace(schema, columns=tuple(columns)),
-        codes | {j: np.array(own) for j, own in bare.items()},
-    )
+    codes = {j: np.arange(len(categories)) for j, categories in named.items()}
+    codes |= {j: np.array(column.categories, np.int64) for j, column in coded.items()}
+    return with_columns(schema, coded), codes
 
 
-def _category_names(encoding: Any, column: str) -> Sequence[Any]:
+def _category_names(encoding: Any, column: str, version: Version) -> Sequence[Any]:
     if "offsets" not in encoding:
-        return np.asarray(encoding["values"]).tolist()
-    text = np.asarray(encoding["values"]).astype(np.uint8).tobytes()
-    if not text.isascii():
-        # XGBoost counts their characters where it should count bytes, and loses the last ones.
-        raise Unsupported(
-            f"the categories of its column {column!r} are not all ASCII, and XGBoost does not "
-            "store such names whole"
+        numbers, bits = (
+            np.asarray(encoding["values"]).tolist(),
+            _UNSIGNED_BITS.get(encoding["type"]),
         )
-    return [text[start:end].decode() for start, end in pairwise(encoding["offsets"])]
+        return [number % 2**bits for number in numbers] if bits else numbers
+    text = np.asarray(encoding["values"]).astype(np.uint8).tobytes()
+    # Earlier versions count characters where they should count bytes, and lose the last ones.
+    if text.isascii() or version >= (3, 4):
+        with suppress(UnicodeDecodeError):
+            return [text[start:end].decode() for start, end in pairwise(encoding["offsets"])]
+    raise Unsupported(
+        f"the categories of its column {column!r} are not all ASCII, and XGBoost before 3.4 does "
+        "not store such names whole. Train it with a later one"
+    )
+
+
+def _thresholds(tree: Any) -> Floats:
+    """A value goes left if, as a float32, it is below the node's condition."""
+    conditions = np.asarray(tree["split_conditions"], np.float32)
+    return float32_threshold(_floats(np.nextafter(conditions, np.float32(-np.inf))))
 
 
 def _sets(tree: Any) -> Iterator[tuple[int, NDArray[np.int64]]]:
@@ -207,15 +255,13 @@ def _tree(tree: Any, weight: float, codes: dict[int, NDArray[np.int64]]) -> Fore
         np.asarray(tree[name], np.int64)
         for name in ("left_children", "right_children", "split_indices")
     )
-    conditions = np.asarray(tree["split_conditions"], np.float32)
-    values = _floats(conditions)[:, None]
+    values = _floats(tree["split_conditions"])[:, None]
     if (width := int(tree["tree_param"]["size_leaf_vector"])) > 1:
         values = _floats(tree["leaf_weights"]).reshape(-1, width)[np.where(left < 0, right, 0)]
-    # A value goes left if it is below the condition.
-    threshold = float32_threshold(_floats(np.nextafter(conditions, np.float32(-np.inf))))
+    threshold = _thresholds(tree)
     sets = {node: ~np.isin(codes[column[node]], listed) for node, listed in _sets(tree)}
     for node in np.flatnonzero(np.isin(column, list(codes)) & (left >= 0)).tolist():
-        require(node in sets, "a split on a categorical column has no categories")
+        sets.setdefault(node, codes[column[node]] <= threshold[node])
     return ForeignTree(
         left=left,
         right=right,

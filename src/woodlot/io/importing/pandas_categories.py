@@ -24,8 +24,8 @@ def columns_of_lists(
 ) -> list[int]:
     """The position of each list's column. `ranges` are the file's `feature_infos`.
 
-    A column that LightGBM took as categorical is the likeliest owner. Any other had an ordered
-    category, whose codes it took as numbers.
+    A column that LightGBM took as categorical is the likeliest owner. Any other had a category
+    whose codes it took as numbers, as it does those of an ordered one.
     """
     highest = np.array([_highest_code(own) for own in ranges])
     sizes = np.array([len(own) for own in lists])[:, None]
@@ -44,20 +44,44 @@ def columns_of_lists(
         return []
 
     # Text is the only safe ground for the weaker sign: in a column of numbers, it is an error.
-    is_text = np.array([any(isinstance(value, str) for value in own) for own in lists])[:, None]
-    signs = (len(lists) + 1) * np.isin(np.arange(len(names)), list(declared))
-    scores = np.where(highest < sizes, signs + (is_text & (highest == sizes - 1)), -np.inf)
-    totals = _best_before(scores) + scores + _best_before(scores[::-1, ::-1])[::-1, ::-1]
+    is_text = np.array([any(isinstance(value, str) for value in values) for values in lists])
+    is_declared = np.isin(np.arange(len(names)), list(declared))
+    signs = (len(lists) + 1) * is_declared + (is_text[:, None] & (highest == sizes - 1))
+    totals = _best_totals(np.where(highest < sizes, signs, -np.inf))
     require(totals.max() > -np.inf, "its lists of categories do not suit its columns")
-    owners = [np.flatnonzero(row == totals.max()).tolist() for row in totals]
-    for own, (first, *others) in zip(lists, owners, strict=True):
-        if others:
+    owners = totals.argmax(axis=1)
+
+    # The user may have declared a column of plain numbers, and left the real category as numbers.
+    # That is too likely to rule out where the list suits another column better. If the list has
+    # numbers, which would be misread without an error, it is enough that it suits one as well.
+    n_unused = np.where(is_declared & (highest < 0), 0, sizes - 1 - highest)
+    n_unused += np.array([_lowest_code(text) for text in ranges]).clip(0, sizes.max())
+    owners_unused = np.take_along_axis(n_unused, owners[:, None], axis=1)
+    suits = (highest < sizes) & (n_unused <= owners_unused)
+    is_own_codes = np.array([list(values) == list(range(len(values))) for values in lists])
+    could_mislead = ~is_text & ~is_own_codes
+    is_rival = could_mislead[:, None] | ((n_unused == 0) & (owners_unused > 0))
+    is_rival &= _best_totals(np.where(suits, 0.0, -np.inf)) == 0
+    for values, owner, rivals in zip(
+        lists, owners, is_rival | (totals == totals.max()), strict=True
+    ):
+        if others := [j for j in np.flatnonzero(rivals).tolist() if j != owner]:
             raise Unsupported(
-                f"it does not say whether the categories {own!r:.80} are those of "
-                f"{names[first]!r} or of {names[others[0]]!r}. List the columns that had pandas' "
+                f"it does not say whether the categories {values!r:.80} are those of "
+                f"{names[owner]!r} or of {names[others[0]]!r}. List the columns that had pandas' "
                 "category type in pandas_categories="
             )
-    return [first for first, *_ in owners]
+    return owners.tolist()
+
+
+def _best_totals(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By list and column, the best total score of all the lists if that column has that list."""
+    return _best_before(scores) + scores + _best_before(scores[::-1, ::-1])[::-1, ::-1]
+
+
+def _lowest_code(text: str) -> float:
+    """The least value of a column that was taken for numbers. For any other column it is 0."""
+    return float(text[1:].partition(":")[0]) if text.startswith("[") else 0.0
 
 
 def _highest_code(text: str) -> float:
