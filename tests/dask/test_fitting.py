@@ -190,9 +190,31 @@ def test_progress_and_warnings_reach_the_client(client, capsys):
     with pytest.warns(UserWarning) as caught:  # noqa: PT030
         w.dask.fit(w.AdaBoostClassifier(verbose=True), lazy[["flat", "id"]], y, client=client)
     messages = " ".join(str(warning.message) for warning in caught)
-    for expected in ("'id' is ignored", "no better than chance", "different index"):
+    for expected in ("'id' is ignored", "no better than chance"):
         assert messages.count(expected) == 1
     assert "1/1" in capsys.readouterr().err
+
+
+def test_an_index_that_is_a_reordering_across_partitions_is_refused(client):
+    frame = pd.DataFrame({"x": np.arange(40) / 3, "y": np.arange(40) % 7})
+    X, y = (
+        dd.from_pandas(table, npartitions=2, sort=False).clear_divisions()
+        for table in (frame[["x"]], frame.y[::-1])
+    )
+    with pytest.raises(ValueError, match="X and y have the same index labels"):
+        w.dask.fit(w.DecisionTreeRegressor(), X, y, client=client)
+
+
+def test_text_and_row_numbers_are_read_as_on_one_machine(client):
+    rows = np.random.default_rng(0).permutation(200)
+    days = (np.datetime64("2024-01-01") + rows * 7 % 90).astype(str)
+    frame = pd.DataFrame({"id": rows, "day": days, "fee": [f"${i * 37 % 101}" for i in rows]})
+    frame["y"] = np.where(rows < 90, "no", "yes")
+    lazy = dd.from_pandas(frame, npartitions=3)
+    model, X = w.DecisionTreeClassifier(), lazy.drop(columns="y")
+    with pytest.warns(UserWarning, match="'id' is ignored"):
+        model = w.dask.fit(model, X, lazy.y, client=client)
+    assert [c.kind for c in w.describe(model).columns] == ["ignored", "datetime", "number"]
 
 
 def lazily(values, chunks=4):

@@ -6,6 +6,8 @@ import polars as pl
 import pyarrow as pa
 from scipy import sparse
 
+from woodlot.data.reading.sparse_column import SparseColumn
+
 
 def as_rows(columns):
     return [list(row) for row in zip(*columns.values(), strict=True)]
@@ -59,7 +61,7 @@ def floats(table):
         assert sparse.csc_array(values).has_canonical_format
         assert values.indices.dtype == values.indptr.dtype == np.int32
         values = values.toarray()
-    columns = values if isinstance(values, tuple) else list(values.T)
+    columns = list(map(_dense, values)) if isinstance(values, tuple) else list(values.T)
     for column in columns:
         assert type(column) is np.ndarray
         assert column.shape == (table.n_rows,)

@@ -353,3 +353,11 @@ def test_a_number_that_several_categories_spell_is_refused(categories, number):
     with pytest.raises(ValueError, match="several training categories are ways of writing it"):
         schema.encode({"x": [number]})
     assert schema.encode({"x": [2]}).values[0] == schema.encode({"x": ["2.0"]}).values[0]
+
+
+def test_equal_unicode_is_one_category_in_training_and_later():
+    composed, decomposed = "Z\u00fcrich", "Zu\u0308rich"
+    schema, table = learn_and_encode({"town": [decomposed, composed, "Bern"]})
+    assert schema.columns[0].categories == (composed, "Bern")
+    assert table.values[0].tolist() == [0, 0, 1]
+    assert schema.encode({"town": [decomposed.upper(), decomposed]}).values[0].tolist() == [0, 0]

@@ -69,6 +69,7 @@ def test_every_container_gives_the_same_schema_and_values(container, repeats):
     assert_array_equal(floats(schema.encode(X)), floats(table))
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("container", TABLES)
 def test_each_row_alone_is_encoded_as_in_the_whole_table(container):
     schema = learn_schema(pd.DataFrame(CELLS))
@@ -135,21 +136,6 @@ def test_one_late_repeat_means_a_column_is_no_identifier(make):
     ids = np.arange(5000)
     X = make(np.c_[ids, np.r_[ids[:-1], 0]])
     assert [c.is_identifier for c in learn_schema(X).columns] == [True, False]
-
-
-@pytest.mark.parametrize(
-    ("cells", "message"),
-    [
-        ([*range(20), "n/a"], "numbers apart from 'n/a'"),
-        ([*map(str, range(20)), "?"], r"numbers apart from '\?'"),
-        ([f"{i}.5" for i in range(20)], "numbers as text, such as '0.5'"),
-    ],
-)
-def test_numbers_that_became_text_bring_a_warning(cells, message):
-    X = pd.DataFrame({"a": cells * 2})
-    with pytest.warns(UserWarning, match=f"Column 'a' holds {message}"):
-        learn_schema(X)
-    assert learn_schema(X, ["a"]).columns[0].kind == "category"
 
 
 def test_codes_in_digits_are_categories():

@@ -11,7 +11,6 @@ from numpy.testing import assert_array_equal
 from sklearn.exceptions import DataConversionWarning
 
 from woodlot.data.limits import MAX_CLASSES
-from woodlot.data.reading.vector import warn_if_misaligned
 from woodlot.data.targets.labels import encode_labels, read_labels, read_numbers, target_name
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -201,11 +200,3 @@ def test_one_column_is_flattened_with_a_warning(y):
 )
 def test_target_name(y, name):
     assert target_name(y) == name
-
-
-def test_only_the_same_index_in_another_order_brings_a_warning():
-    X = pd.DataFrame({"a": [1, 2, 3]}, index=[2, 0, 1])
-    for y in (X["a"], pd.Series([1, 2, 3], index=[7, 8, 9]), [1, 2, 3]):
-        warn_if_misaligned(X, y)
-    with pytest.warns(UserWarning, match=r"pass y\.loc\[X\.index\]"):
-        warn_if_misaligned(X, X["a"].sort_index())

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pytest
 
 import woodlot
+from woodlot.data.column import Column
 from woodlot.data.profile import merge, profile
 from woodlot.data.schema import Schema, learn_schema
 from woodlot.data.text import vocabulary
-from woodlot.data.text.tokens import terms_of
+from woodlot.data.text.tokens import terms_of, whole_term
 
 WORDS = {
     "English": "stale fresh bread came late again and the box was open",
@@ -44,18 +45,39 @@ def column_of(cells, **options):
 @pytest.mark.parametrize(
     ("text", "terms"),
     [
-        ("Not GOOD, don't!", {"not", "good", "don't", "not good", "good don't"}),
+        ("Not GOOD, don't!", {"not", "good", "don't", "not good", "good don't", "!"}),
         ("Don’t, STRAßE", {"don't", "strasse", "don't strasse"}),
         ("ｃａｆｅ\u0301 ca\u00adfé", {"café", "café café"}),
         ("ताज़ा रोटी", {"ताज़ा", "रोटी", "ताज़ा रोटी"}),
         ("很好吃 ok", {"很", "好", "吃", "很好", "好吃", "很好吃", "ok"}),
         ("ดีมา", {"ดี", "ม", "า", "ดีม", "มา", "ดีมา"}),
         ("good👍🏽", {"good", "👍", "good 👍"}),
-        (" ?! ", set()),
+        (" ?! ", {"?", "!"}),
+        ("C++, C# or C", {"c++", "c#", "or", "c", "c++ c#", "c# or", "or c", "+", "#"}),
+        ("é .NET -5", {"é", ".net", "-5", "é .net", ".net -5"}),
+        ("AB- 1-5.Then", {"ab-", "1", "5", "then", "ab- 1", "1 5", "5 then"}),
+        ("salt+oil :(", {"salt", "oil", "salt oil", "+", ":("}),
     ],
 )
 def test_terms(text, terms):
     assert terms_of(text) == terms
+
+
+def test_a_model_from_before_signs_were_kept_drops_them():
+    column = Column("x", "text", words=("c", "in c", "net"))
+    assert Schema((column,), True).encode({"x": ["in C++.NET"]}).words(0).words.tolist() == [
+        0,
+        1,
+        2,
+    ]
+
+
+def test_common_whole_texts_are_told_apart_though_their_words_are_the_same():
+    labels = ["red box red box lid", "red box red box red box lid", "Red  Box red box lid"]
+    texts, y = [*reviews()[0], *labels * 10], [0] * N + [1, 2, 1] * 10
+    model = woodlot.DecisionTreeClassifier().fit({"x": texts}, y)
+    assert model.predict({"x": labels}).tolist() == [1, 2, 1]
+    assert 'x is "red box red box lid"' in str(woodlot.explain(model, {"x": labels[0]}))
 
 
 @pytest.mark.parametrize("language", WORDS)
@@ -126,7 +148,10 @@ def test_containers_partitions_and_the_model_file_agree():
     parts = [profile(pl.DataFrame({"x": own})) for own in (texts[90:], texts[:90])]
     assert schema == Schema.from_profile(merge(parts)) == Schema.from_json(schema.to_json())
     vocabulary = schema.columns[0].words
-    expected = [[word in terms_of(text or "") for word in vocabulary] for text in texts]
+    expected = [
+        [word in {*terms_of(text or ""), whole_term(text or "")} for word in vocabulary]
+        for text in texts
+    ]
     for X in (pl.DataFrame({"x": texts}), pa.table({"x": texts}), [[text] for text in texts]):
         words = schema.encode(X).words(0)
         np.testing.assert_array_equal(words.matrix(len(vocabulary)).toarray(), expected)

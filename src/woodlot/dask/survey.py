@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,13 +13,13 @@ import numpy as np
 from woodlot.dask.cluster import Cluster
 from woodlot.data import limits
 from woodlot.data.profile import Profile, merge, profile
-from woodlot.data.reading.series import is_a
+from woodlot.data.reading.alignment import misaligned, pandas_indexes
 from woodlot.data.reading.source import count_rows
+from woodlot.data.row_numbers import thinned
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
 from woodlot.data.targets.labels import read_labels
 from woodlot.data.targets.target_columns import check_two, shared_classes
-from woodlot.data.warning import warn
 from woodlot.estimators.settings.parameters import Params
 from woodlot.model.ensemble import NO_CLASSES
 from woodlot.training.plan import MOST_GROUPS_COUNTED, Shape
@@ -77,7 +78,8 @@ class _Findings:
     n_given: int
     targets: Targets
     """Of a few telling rows."""
-    is_misaligned: bool
+    index_digests: dict[str, tuple[int, int]]
+    """For each pandas argument, digests of its index: of the labels alone, and of their order."""
 
 
 def survey(
@@ -119,11 +121,7 @@ def survey(
     schema, examples = Schema.from_profile(whole), Targets.concatenate(known)
     check_target_size(examples.y)
     shape = Shape.of(schema, whole.n_rows, replace(examples, classes=classes))
-    if any(part.is_misaligned for part in found):
-        warn(
-            "X has a different index from y, sample_weight, offset, groups or time. Rows are "
-            "paired by position; to pair them by label, join them into one data frame first."
-        )
+    _check_aligned(found)
     pieces = _pieces(found, partitions)
     return Survey(shape, reader, n_given), pieces
 
@@ -132,18 +130,42 @@ def _find(reader: TargetReader, params: Params, number: int, partition: FitArgum
     try:
         targets, rows = reader.read(partition)
         seen = profile(
-            partition.features, params["categorical_features"], rows, params["text_features"]
+            partition.features,
+            params["categorical_features"],
+            rows,
+            params["text_features"],
+            targets.for_schema,
         )
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from None
-    given = vars(partition).values()
-    indexes = [part.index for part in given if is_a(part, "pandas", "DataFrame", "Series")]
+    indexes = pandas_indexes(vars(partition))
     return _Findings(
         profile=seen,
         n_given=count_rows(partition.X),
         targets=targets.take(_telling_rows(targets)),
-        is_misaligned=not all(index.equals(indexes[0]) for index in indexes),
+        index_digests={title: _digests(index) for title, index in indexes.items()},
     )
+
+
+def _digests(index: Any) -> tuple[int, int]:
+    from pandas.util import hash_pandas_object
+
+    hashes = hash_pandas_object(index).to_numpy()
+    return int(hashes.sum()), zlib.crc32(hashes.tobytes())
+
+
+def _check_aligned(found: Sequence[_Findings]) -> None:
+    """Refuse an index that is a reordering of another across the partitions."""
+    first_with_labels: dict[int, tuple[str, list[int]]] = {}
+    for title in found[0].index_digests:
+        labels, orders = zip(
+            *(part.index_digests.get(title, (0, 0)) for part in found), strict=True
+        )
+        other, other_orders = first_with_labels.setdefault(
+            sum(labels) % 2**64, (title, list(orders))
+        )
+        if list(orders) != other_orders:
+            raise misaligned(other, title)
 
 
 def _telling_rows(targets: Targets) -> Rows:
@@ -165,10 +187,18 @@ def _refuse_identifiers(known: Sequence[Targets], n_rows: int) -> None:
 
 
 def _merge(found: list[_Findings]) -> tuple[Profile, list[_Findings]]:
-    """Leaves out an identifier's values, which are as long as the table, and keeps the verdict."""
+    """Keeps only a sample of an identifier's values, which are as long as the table."""
     whole = merge(part.profile for part in found)
     columns = tuple(
-        column if column.unique_numbers is None else replace(column, unique_numbers=np.empty(0))
+        replace(
+            column,
+            unique_numbers=None
+            if column.unique_numbers is None
+            else thinned(column.unique_numbers),
+            targets_in_order=None
+            if column.targets_in_order is None
+            else thinned(column.targets_in_order),
+        )
         for column in whole.columns
     )
     parts = [replace(part, profile=replace(part.profile, columns=())) for part in found]

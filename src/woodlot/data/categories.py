@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,11 +13,21 @@ import numpy as np
 from woodlot.data.column import MAX_CODES, Category, Column
 
 UNSEEN = -2
+_LONGEST_COMPOSED = 2000
+"""A longer text is no label, and composing it may take a time that grows as its square."""
 _BEYOND_ALL_CODES = 2**40
+
+
+def composed(text: str) -> str:
+    """Return Unicode's standard form of a text, where a letter and its accent are one character."""
+    is_kept = text.isascii() or len(text) > _LONGEST_COMPOSED
+    return text if is_kept else unicodedata.normalize("NFC", text)
 
 
 def as_category(value: Any) -> Category:
     """3.0 is the category 3. An infinity is text, since JSON has no number for it."""
+    if isinstance(value, str):
+        return composed(value)
     if not isinstance(value, float):
         return value
     if value.is_integer():
@@ -48,8 +59,8 @@ class CategoryIndex:
     """Finds the code of a value that may be spelt or typed differently from its category.
 
     An equal category always wins. Failing that, a value matches one if it is the only one that
-    is the same but for case and surrounding spaces, or the same number. Two texts are never
-    compared as numbers, so "1234" is not "01234".
+    is the same but for case, surrounding spaces and how accents are encoded, or the same number.
+    Two texts are never compared as numbers, so "1234" is not "01234".
     """
 
     def __init__(self, column: Column) -> None:
@@ -69,6 +80,9 @@ class CategoryIndex:
             return -1
         if self._code_rule:
             return self._foreign_code(value)
+        # An imported model, or one from an early file, may have categories that are not composed.
+        if (code := self._exact.get(value)) is not None:
+            return code
         category = as_category(value)
         code = self._exact.get(category, UNSEEN)
         if code == UNSEEN and not isinstance(category, str):
@@ -139,7 +153,7 @@ class CategoryIndex:
 
 
 def _spelling(category: Category) -> str:
-    return str(category).strip().casefold()
+    return composed(composed(str(category)).strip().casefold())
 
 
 def _number_key(number: float) -> float:

@@ -48,6 +48,12 @@ class Column:
     """How a number becomes a category, if these are another library's codes, with no names."""
     missing_texts: tuple[str, ...] = ()
     """The texts, such as "n/a", that stood for a missing value among dates or numbers."""
+    decimal_mark: str | None = None
+    """A point or a comma, if the column's numbers were given as text in training."""
+    unit: str = ""
+    """What was written beside those numbers, such as "$", "%" or "kg"."""
+    keeps_signs: bool = False
+    """Whether a text's terms include signs, as in "c++". In files before format 3 they do not."""
 
     @property
     def n_codes(self) -> int:

@@ -21,7 +21,14 @@ _ATTRIBUTES = {"levels": "categories", "n_gaps": "n_missing"}
 """The file's keys that differ from the names of the column's attributes."""
 _OPTIONAL: dict[str, type] = {"words": str, "ranks": int, "missing_texts": str}
 """Lists that are written only for a column that has them, and the types of their items."""
-_SETTINGS: dict[str, Any] = {"calendar_zone": None, "last_takes_unseen": False, "code_rule": None}
+_SETTINGS: dict[str, Any] = {
+    "calendar_zone": None,
+    "last_takes_unseen": False,
+    "code_rule": None,
+    "decimal_mark": None,
+    "unit": "",
+    "keeps_signs": False,
+}
 """Single values that are written only if they are not these."""
 
 
@@ -92,6 +99,10 @@ def _fault(column: Column) -> str | None:
         return "a rule for unseen categories that does not suit it"
     if column.code_rule not in (None, *(get_args(CodeRule) if column.categories else ())):
         return "a rule for codes that does not suit it"
+    if column.decimal_mark not in (None, ".", ",") or type(column.unit) is not str:
+        return "a way of writing numbers that is not known"
+    if type(column.keeps_signs) is not bool:
+        return "a rule for signs that is not true or false"
     if column.ranks and sorted(column.ranks) != list(range(len(column.categories))):
         return "an order that does not suit its categories"
     if column.n_missing is not None and column.n_missing < 0:

@@ -17,6 +17,7 @@ from woodlot.data.reading.cells import Cells, Coded, Numbers, Value, kind_of
 from woodlot.data.text.words import Words
 from woodlot.data.warning import warn
 from woodlot.data.written_dates import parse_date
+from woodlot.data.written_numbers import parse_amount
 
 HOLDS: dict[Kind, str] = {
     "number": "numbers",
@@ -63,7 +64,7 @@ def encode_text(column: Column, numbers: Mapping[str, int], cells: Cells) -> Wor
         _require_all_missing(column, cells)
     coded = cells.coded()
     texts = ["" if value is None else str(as_category(value)) for value in coded.used_values()]
-    return Words.of([*texts, ""], numbers).take(coded.codes)
+    return Words.of([*texts, ""], numbers, column.keeps_signs).take(coded.codes)
 
 
 def encode_numbers(column: Column, cells: Cells) -> NDArray[Any]:
@@ -109,7 +110,10 @@ def _convert(column: Column, value: Value) -> Any:
         with suppress(ValueError):
             if column.kind == "boolean" and text.lower() in _TRUTH:
                 return _TRUTH[text.lower()]
-            if column.kind in NUMERIC and parse_number(text) is not None:
+            if column.decimal_mark:
+                if (amount := parse_amount(text, column)) is not None:
+                    return amount
+            elif column.kind in NUMERIC and parse_number(text) is not None:
                 return float(text)
             if column.kind == "datetime" and (moment := parse_date(text)):
                 return moment

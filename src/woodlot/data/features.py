@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from woodlot.data.column import Column
 from woodlot.data.schema import Schema
+from woodlot.data.text.tokens import WHOLE
 
 Reading = Literal[
     "number",
@@ -26,7 +27,7 @@ Reading = Literal[
 ]
 
 WORDS_SPLIT_ON = 1000
-"""The commonest terms of a vocabulary are each a feature."""
+"""The commonest terms of a vocabulary are each a feature, and so are as many whole texts."""
 WORD_COUNT = "known words"
 """The label of the one sum over a text's words that owes nothing to the target."""
 ORDER = "order"
@@ -76,11 +77,14 @@ class Feature:
 
 
 def contains(word: str, is_true: bool = True) -> str:
+    """Say in words that a text has a term, or lacks it."""
+    if word.startswith(WHOLE):
+        return f'{"is" if is_true else "is not"} "{word.removeprefix(WHOLE)}"'
     return f'{"contains" if is_true else "does not contain"} "{word}"'
 
 
 def word_count(j: int, column: Column) -> Feature:
-    """Pairs are not counted. A missing or empty text has 0."""
+    """Pairs and whole texts are not counted. A missing or empty text has 0."""
     ones = np.array([0, *(" " not in word for word in column.words)], np.float64)
     return Feature(j, "word_sum", ones, WORD_COUNT)
 
@@ -114,6 +118,8 @@ def _plain(j: int, column: Column) -> list[Feature]:
     if column.kind == "ignored":
         return []
     if column.kind == "text":
-        numbers = range(min(len(column.words), WORDS_SPLIT_ON))
+        n_terms, n_whole = len(column.words), sum(word.startswith(WHOLE) for word in column.words)
+        parts = range(n_terms - n_whole), range(n_terms - n_whole, n_terms)
+        numbers = [word for part in parts for word in part[:WORDS_SPLIT_ON]]
         return [*(Feature(j, "word", word=word) for word in numbers), word_count(j, column)]
     return [Feature(j, "category" if column.kind == "category" else "number")]

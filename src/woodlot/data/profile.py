@@ -18,6 +18,7 @@ from woodlot.data.encoding import HOLDS, NUMERIC, zone_of
 from woodlot.data.reading.cells import Cells, Coded, Numbers, from_objects, kind_of
 from woodlot.data.reading.source import Source, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
+from woodlot.data.row_numbers import RowTargets
 
 MAX_CELLS_SCANNED = 4_000_000
 """In a larger table, the missing values among numbers are not counted."""
@@ -41,6 +42,8 @@ class ColumnProfile:
     """What `text_features` says of it; None if that leaves it to the column's contents."""
     order: tuple[Category, ...] = ()
     """The categories, ascending, if the dtype declares that they have an order."""
+    targets_in_order: NDArray[Any] | None = None
+    """The target of the row that has each of `unique_numbers`, if the targets were given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +59,9 @@ def profile(
     categorical_features: Any = "from_dtype",
     rows: NDArray[np.int64] | None = None,
     text_features: Any = "auto",
+    targets: RowTargets | None = None,
 ) -> Profile:
-    """The profile of a table or a partition, or of its `rows` alone."""
+    """The profile of a table or a partition, or of its `rows` alone, which `targets` are of."""
     source = open_table(X)
     if source.n_rows and not source.n_columns:
         raise ValueError(
@@ -99,6 +103,13 @@ def profile(
                 f"text_features names column {names[j]!r}, which holds {HOLDS[column.kind]}, not "
                 "text. Leave it out, or convert it to text."
             )
+        if targets and column.unique_numbers is not None and names[j] != targets.time_column:
+            values = (
+                cells.values
+                if isinstance(cells, Numbers)
+                else cells.spread(cells.used_values(), None, float)
+            )
+            return replace(column, targets_in_order=targets.at(values.argsort()))
         return column
 
     return Profile(names, source.named, n_rows, tuple(map(of_column, range(len(names)))))
@@ -265,6 +276,10 @@ def _merge_column(name: str, parts: list[ColumnProfile]) -> ColumnProfile:
     unique = [part.unique_numbers for part in parts if part.unique_numbers is not None]
     choices = {part.is_text for part in parts}
     orders = {part.order for part in parts if part.kind is not None}
+    targets = [part.targets_in_order for part in parts if part.targets_in_order is not None]
+    in_order = None
+    if len(targets) == len(parts) and len({y.shape[1:] for y in targets}) == 1:
+        in_order = np.concatenate(targets)[np.concatenate(unique).argsort()]
     counts: Counter[Category] = Counter()
     for part in parts:
         counts.update(part.counts)
@@ -277,4 +292,5 @@ def _merge_column(name: str, parts: list[ColumnProfile]) -> ColumnProfile:
         any(part.is_declared for part in parts),
         None if None in choices else any(choices),
         orders.pop() if len(orders) == 1 else (),
+        in_order,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data import limits
-from woodlot.data.categories import CategoryIndex, commonest_first, parse_number
-from woodlot.data.clock import common_zone
-from woodlot.data.column import MAX_CODES, Category, Column
+from woodlot.data.categories import CategoryIndex
+from woodlot.data.choosing import TINY_TABLE as TINY_TABLE
+from woodlot.data.choosing import choose_column
+from woodlot.data.column import Column
 from woodlot.data.column_json import column_from_json, column_to_json
 from woodlot.data.encoding import (
     NUMERIC,
@@ -23,8 +24,6 @@ from woodlot.data.encoding import (
     encode_text,
 )
 from woodlot.data.profile import (
-    MAX_CELLS_SCANNED,
-    ColumnProfile,
     Profile,
     positional_names,
     profile,
@@ -33,21 +32,13 @@ from woodlot.data.reading.cells import CORE_DTYPES, Cells, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
 from woodlot.data.reading.source import Source, canonical_csc, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
+from woodlot.data.row_numbers import RowTargets
 from woodlot.data.table import Table
-from woodlot.data.text.vocabulary import is_prose, learn_vocabulary
 from woodlot.data.text.words import Words
 from woodlot.data.training_file import TrainingFile
 from woodlot.data.warning import warn
-from woodlot.data.written_dates import date_column
 
-TINY_TABLE = 30
-"""With no more rows than this, any column may be unique by chance."""
 _ABSENT = object()
-_MISSING_TEXTS = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "unknown"}
-    | {"?", ".", "-", "--", "–", "—", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
-)
-"""Among dates or numbers, these stand for a missing value, in any letter case."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +77,7 @@ class Schema:
     def from_profile(cls, table: Profile) -> Schema:
         if not table.n_rows:
             raise ValueError("X has no rows (0 samples), so there is nothing to learn from.")
-        columns = map(_decide, table.names, table.columns, repeat(table))
+        columns = map(choose_column, table.names, table.columns, repeat(table))
         return cls(tuple(columns), table.named)
 
     def encode(self, X: Any, model_name: str = "the model") -> Table:
@@ -98,12 +89,13 @@ class Schema:
             and X.flags.aligned
             and len(X) <= limits.MAX_ROWS
         ):
+            self._warn_of_absent_names(model_name)
             return Table(X, len(X))
         only = X[0] if type(X) is list and len(X) == 1 else X
         if type(only) is dict and (row := self._encode_row(only)) is not None:
             return row
         if isinstance(X, list | tuple) and not X:
-            X = np.empty((0, len(self.columns)))
+            X = {name: [] for name in self.names}
         source = open_table(X)
         positions = self._positions(source, model_name)
         if source.matrix is not None and not self.word_numbers:
@@ -230,12 +222,22 @@ class Schema:
                 f"X has {source.n_columns} features, but {model_name} is expecting {width} "
                 "features as input."
             )
-        if source.names is not None and source.names != tuple(map(str, range(width))):
+        if source.names is None:
+            self._warn_of_absent_names(model_name)
+        elif source.names != tuple(map(str, range(width))):
             warn(
                 f"X has column names, but {model_name} was fitted without any, so its columns "
                 "are taken in the order they come."
             )
         return range(width)
+
+    def _warn_of_absent_names(self, model_name: str) -> None:
+        # The message begins as scikit-learn's does, since programs filter that by its text.
+        if self.named and len(self.columns) > 1:
+            warn(
+                f"X does not have valid feature names, but {model_name} was fitted with feature "
+                "names. Its columns are taken in the order of feature_names_in_."
+            )
 
     def _missing_columns(self, missing: list[str], given: tuple[str, ...], model_name: str) -> str:
         listed = ", ".join(map(repr, missing[:10]))
@@ -254,9 +256,10 @@ def learn_schema(
     categorical_features: Any = "from_dtype",
     rows: NDArray[np.int64] | None = None,
     text_features: Any = "auto",
+    targets: RowTargets | None = None,
 ) -> Schema:
     """The schema of X, or of its `rows` (ascending positions) as if there were no others."""
-    return Schema.from_profile(profile(X, categorical_features, rows, text_features))
+    return Schema.from_profile(profile(X, categorical_features, rows, text_features, targets))
 
 
 def learn_and_encode(
@@ -264,102 +267,9 @@ def learn_and_encode(
     categorical_features: Any = "from_dtype",
     rows: NDArray[np.int64] | None = None,
     text_features: Any = "auto",
+    targets: RowTargets | None = None,
 ) -> tuple[Schema, Table]:
     """`learn_schema`, and all of X encoded by it, with each column's text factorised only once."""
     source = open_table(X).keeping_cells()
-    schema = learn_schema(source, categorical_features, rows, text_features)
+    schema = learn_schema(source, categorical_features, rows, text_features, targets)
     return schema, schema.encode(source)
-
-
-def _decide(name: str, seen: ColumnProfile, table: Profile) -> Column:
-    is_tiny = table.n_rows <= TINY_TABLE
-    if seen.kind is None:
-        # Nothing but missing values: no tree can split on it, and its dtype later may be anything.
-        return Column(name, "ignored", n_missing=table.n_rows)
-    if seen.kind in NUMERIC:
-        # Partitions may have been small enough to count where the whole table is not.
-        counted = table.n_rows * len(table.names) <= MAX_CELLS_SCANNED
-        is_identifier = seen.unique_numbers is not None and not is_tiny
-        n_missing = seen.n_missing if counted else None
-        return Column(name, seen.kind, n_missing=n_missing, is_identifier=is_identifier)
-    if seen.kind != "category":
-        zone = common_zone(name, seen.zones)
-        local = None if zone == "UTC" else zone
-        return Column(name, seen.kind, zone=zone, n_missing=seen.n_missing, calendar_zone=local)
-
-    if not (seen.is_declared or seen.is_text) and (column := _parsed_column(name, seen)):
-        return column
-    if seen.is_text or (seen.is_text is None and not seen.is_declared and is_prose(seen.counts)):
-        if words := learn_vocabulary(seen.counts, table.n_rows):
-            return Column(name, "text", n_missing=seen.n_missing, words=words)
-        if seen.is_text:
-            warn(
-                f"Column {name!r} is not read as text, though text_features names it: each of its "
-                "words is in only one row, or in all."
-            )
-
-    is_identifier = len(seen.counts) == table.n_rows and not is_tiny
-    if is_identifier and any(isinstance(category, str) for category in seen.counts):
-        warn(
-            f"Column {name!r} is ignored: every row has a different text, as an identifier does. "
-            "If it holds numbers or dates, convert it to that type. To use its words, list it in "
-            "text_features."
-        )
-        return Column(name, "ignored", n_missing=0, is_identifier=True)
-    categories = commonest_first(seen.counts)
-    if not seen.is_declared:
-        _warn_of_stray_text(name, categories)
-    return Column(
-        name,
-        "category",
-        categories,
-        n_missing=seen.n_missing,
-        is_identifier=is_identifier,
-        ranks=_ranks(categories, seen.order),
-    )
-
-
-def _parsed_column(name: str, seen: ColumnProfile) -> Column | None:
-    """Return a column of dates if that is what the texts spell, and otherwise None."""
-    markers = {text for text in seen.counts if str(text).strip().lower() in _MISSING_TEXTS}
-    counts = {value: n for value, n in seen.counts.items() if value not in markers}
-    if (column := date_column(name, counts)) is None:
-        return None
-    return replace(
-        column,
-        n_missing=(seen.n_missing or 0) + sum(seen.counts[text] for text in markers),
-        missing_texts=tuple(sorted({str(text).strip() for text in markers})),
-    )
-
-
-def _ranks(categories: tuple[Category, ...], order: tuple[Category, ...]) -> tuple[int, ...]:
-    """Categories that share the last code can have no place of their own."""
-    if not order or len(categories) > MAX_CODES:
-        return ()
-    used = set(categories)
-    places = {own: i for i, own in enumerate(c for c in dict.fromkeys(order) if c in used)}
-    return tuple(places[category] for category in categories)
-
-
-def _warn_of_stray_text(name: str, categories: tuple[Category, ...]) -> None:
-    """Many different numbers, with fractions or beside a word or two, are a measurement."""
-    if len(categories) < 12:
-        return
-    strays = []
-    for category in categories:
-        if isinstance(category, str) and parse_number(category) is None:
-            strays.append(category)
-            if len(strays) > 2:
-                return
-    if strays:
-        warn(
-            f"Column {name!r} holds numbers apart from {' and '.join(map(repr, strays))}, so it "
-            "is read as categories, without their order. Make that text a missing value to use the "
-            "numbers, or list the column in categorical_features."
-        )
-    elif any("." in str(category) for category in categories):
-        warn(
-            f"Column {name!r} holds numbers as text, such as {categories[0]!r}, so it is read as "
-            "categories, without their order. Convert it to numbers, or list the column in "
-            "categorical_features."
-        )

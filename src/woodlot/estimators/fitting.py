@@ -163,7 +163,11 @@ def _encode(
     targets, rows = reader.read(given, suffix)
     if schema is None:
         schema, table = learn_and_encode(
-            given.features, params["categorical_features"], rows, params["text_features"]
+            given.features,
+            params["categorical_features"],
+            rows,
+            params["text_features"],
+            targets.for_schema,
         )
     else:
         table = schema.encode(given.features)

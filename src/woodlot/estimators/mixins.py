@@ -17,7 +17,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from woodlot.data.features import plain_features
-from woodlot.data.reading.vector import warn_if_misaligned
+from woodlot.data.reading.alignment import check_aligned
 from woodlot.engine.bin_matrix import BinMatrix
 from woodlot.engine.binning import learn_bins
 from woodlot.engine.growing import TreeSettings
@@ -78,14 +78,15 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The accuracy on these rows. Of several labels, a row must have all right."""
+        check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
         from sklearn.metrics import accuracy_score
 
         if self._model.task == "multilabel":
             truth = targets_for(self._model, FitArguments(X, y)).y
-            is_second = _predictions(self, X, None, offset) == self._model.classes[1]
+            is_second = self.predict(X, **_given(offset)) == self._model.classes[1]
             return float(accuracy_score(truth, is_second, sample_weight=sample_weight))
         return float(
-            accuracy_score(y, _predictions(self, X, y, offset), sample_weight=sample_weight)
+            accuracy_score(y, self.predict(X, **_given(offset)), sample_weight=sample_weight)
         )
 
 
@@ -102,13 +103,14 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R² on these rows, or its mean over several targets."""
+        check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
         from sklearn.metrics import r2_score
 
         if self._model.task == "quantiles":
             raise ValueError("R² is not for several quantiles. Use woodlot.evaluate.")
         if self._model.task == "multioutput":
             y = targets_for(self._model, FitArguments(X, y)).y
-        return float(r2_score(y, _predictions(self, X, y, offset), sample_weight=sample_weight))
+        return float(r2_score(y, self.predict(X, **_given(offset)), sample_weight=sample_weight))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Floats:
         """A lower and an upper bound for each row, wider where rows are harder to predict.
@@ -168,11 +170,6 @@ def _probabilities(predictor: Predictor, scores: Floats) -> Any:
 
 def one_column_flat(model: Model, by_output: Floats) -> Floats:
     return by_output if model.has_several_outputs else by_output[:, 0]
-
-
-def _predictions(estimator: Classifier | Regressor, X: Any, y: Any, offset: Any) -> NDArray[Any]:
-    warn_if_misaligned(X, y)
-    return estimator.predict(X, **_given(offset))
 
 
 def _refuse_quantiles(model: Model) -> None:

@@ -11,8 +11,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.source import count_rows
-from woodlot.data.reading.vector import as_vector, finite_numbers, warn_if_misaligned
+from woodlot.data.reading.vector import as_vector, finite_numbers
+from woodlot.data.row_numbers import RowTargets
 from woodlot.data.targets.labels import encode_labels, read_labels, read_numbers, target_name
 from woodlot.data.targets.row_arguments import (
     column_name,
@@ -111,6 +113,12 @@ class Targets:
         """The fields that have a value for each row, of those that are there."""
         return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}
 
+    @property
+    def for_schema(self) -> RowTargets:
+        """What the schema needs in order to find a row number that gives the target away."""
+        classes = self.classes if self.task == "classification" else None
+        return RowTargets(self.y, classes, self.row_arguments.get("time"))
+
     def take(self, rows: Rows | slice) -> Targets:
         return replace(self, **{name: own[rows] for name, own in self.arrays.items()})
 
@@ -166,9 +174,7 @@ class TargetReader:
             raise ValueError(f"Ranking needs groups{suffix}=, the query that each row belongs to.")
         weights = self._weights(given.sample_weight, n_rows, f"sample_weight{suffix}")
         targets = self._y(given.y, n_rows, NO_ROWS if self.is_partition else _positive(weights))
-        if not self.is_partition:
-            warn_if_misaligned(X, given.y, f"y{suffix}")
-            warn_if_misaligned(X, given.sample_weight, f"sample_weight{suffix}")
+        check_aligned({title + suffix: value for title, value in vars(given).items()})
         targets = replace(
             targets,
             y=np.require(targets.y, requirements=["C", "A"]),

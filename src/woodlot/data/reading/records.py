@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from woodlot.data.categories import CategoryIndex
 from woodlot.data.clock import microseconds
 from woodlot.data.column import Column
+from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.cells import EXACT_IN_FLOAT
 from woodlot.data.reading.series import is_a, is_series
 
@@ -63,6 +64,7 @@ def _from_columns(columns: Mapping[Any, Any]) -> Records:
             raise ValueError(
                 f"In X, column {label!r} has {len(cells):,} values, but {first!r} has {n_rows:,}."
             )
+    check_aligned({f"X[{label!r}]": cells for label, cells in columns.items()})
     arrays = {k: _objects(v) if isinstance(v, Sequence) else v for k, v in columns.items()}
     return Records(arrays, n_rows)
 

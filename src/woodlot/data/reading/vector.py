@@ -79,17 +79,6 @@ def refuse_missing(is_missing: NDArray[np.bool_], title: str) -> None:
         )
 
 
-def warn_if_misaligned(X: Any, y: Any, title: str = "y") -> None:
-    """Rows are paired by position, which someone used to pandas' alignment may not expect."""
-    if not (is_a(X, "pandas", "DataFrame") and is_a(y, "pandas", "Series", "DataFrame")):
-        return
-    if len(X) == len(y) and not X.index.equals(y.index) and X.index.isin(y.index).all():
-        warn(
-            f"X and {title} have the same index labels in a different order. Rows are paired by "
-            f"position; to pair them by label, pass {title}.loc[X.index]."
-        )
-
-
 def vector_name(values: Any) -> Any:
     if _is_frame(values) and values.shape[1] == 1:
         return values.schema.names[0] if is_a(values, "pyarrow", "Table") else values.columns[0]

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.data.categories import as_category
 from woodlot.data.clock import microseconds
+from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.cells import Numbers
 from woodlot.data.reading.series import read_cells
 from woodlot.data.reading.source import Source, count_rows, open_table
@@ -19,7 +21,6 @@ from woodlot.data.reading.vector import (
     as_vector,
     finite_numbers,
     refuse_missing,
-    warn_if_misaligned,
 )
 from woodlot.data.written_dates import parse_date
 
@@ -31,7 +32,7 @@ def column_name(argument: Any) -> str | None:
 def column_or_array(X: Any, argument: Any, title: str) -> Any:
     """The argument's values, as a 1-D array or a series."""
     if not isinstance(argument, str):
-        warn_if_misaligned(X, argument, title)
+        check_aligned({"X": X, title: argument})
         return as_vector(argument, title, count_rows(X))
     source = open_table(X)
     if source.names is None:
@@ -74,7 +75,7 @@ def read_offset(X: Any, offset: Any, n_outputs: int, title: str = "offset") -> N
             f"The model has {n_outputs} raw scores, one for each class or target, so {title} must "
             f"be an array of shape {shape}."
         )
-    warn_if_misaligned(X, offset, title)
+    check_aligned({"X": X, title: offset})
     return np.column_stack([finite_numbers(column, title) for column in np.asarray(offset).T])
 
 
@@ -108,7 +109,7 @@ def _group_key(value: Any) -> int:
         value = microseconds(value)
     if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
         return int(value)
-    digest = hashlib.blake2b(repr(value).encode(), digest_size=8).digest()
+    digest = hashlib.blake2b(repr(as_category(value)).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
 
 

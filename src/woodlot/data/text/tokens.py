@@ -1,4 +1,4 @@
-"""Cutting a text into terms: words and pairs of words, or character n-grams where no spaces are.
+"""Cutting a text into terms: words, pairs of words and signs, or n-grams where no spaces are.
 
 A saved vocabulary is matched against these terms, so a change here changes the model file's format.
 The standard library does all the work, which keeps one row quick and a forked child safe.
@@ -16,30 +16,51 @@ IDEOGRAPHS = "\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U000200
 UNSPACED_LETTERS = "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
 """Thai, Lao, Burmese and Khmer."""
 
+WHOLE = "= "
+"""What begins a term that is a whole text. No word or pair can begin so."""
+
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 _LONGEST_N_GRAM = 3
 _MOST_MARKS = 30
 """On one letter. Normalising more takes a time that grows as their square."""
-_ASCII_WORD = re.compile(r"\w+(?:'\w+)*", re.ASCII)
+_LONGEST_LABEL = 300
+_SIGN_BEFORE = r"(?<![^\s(\[,;:=/])(?:[-−+](?=\d)|\.(?=\w))"
+"""As in -5 and .NET, but not in 1-5 or at the end of a sentence."""
+_SIGN_AFTER = r"(?:\+{1,3}|[#♯♭])(?![^\W\d])|(?:(?<=\b\w)|(?<=\b\w\w)|(?<=\d))[-−](?![\w-])"
+"""As in C++, C#, AB- and HER2-, but not in salt+pepper or a dash after a longer word."""
+_LONE_SIGN = re.compile(r"[:;]-?[()](?!\w)|[<>]=?|[!?%$€£¥₹@#&*=+≤≥±]")
+"""Each is a term wherever it stands, and does not part the pair of words round it."""
 _UNSPACED_RUN = re.compile(f"([{IDEOGRAPHS}{UNSPACED_LETTERS}]+)")
 _INVISIBLE = re.compile("[\u00ad\u200c\u200d\ufe0f]")
 """A soft hyphen, the joiners and the emoji selector, which change only how a word is drawn."""
 
 
-def terms_of(text: str) -> set[str]:
+def terms_of(text: str, keeps_signs: bool = True) -> set[str]:
     """Case, and forms that Unicode calls compatible, make no difference."""
+    text = _folded(text)
+    word = _word_pattern(text.isascii(), keeps_signs)
     if text.isascii():
-        return _words_and_pairs(_ASCII_WORD.findall(text.lower()))
-    word, character, heap = _patterns()
-    text = heap.sub(r"\1", _INVISIBLE.sub("", text))
+        terms = _words_and_pairs(word.findall(text))
+    else:
+        parts, terms = _UNSPACED_RUN.split(text), set()
+        for spaced in parts[::2]:
+            terms |= _words_and_pairs(word.findall(spaced))
+        for run in parts[1::2]:
+            terms |= _n_grams(_mark_patterns()[0].findall(run))
+    return terms.union(_LONE_SIGN.findall(text)) if keeps_signs else terms
+
+
+def whole_term(text: str) -> str | None:
+    """Return the term that only this very text has, or None if it is too long to be a label."""
+    return WHOLE + " ".join(_folded(text).split()) if len(text) <= _LONGEST_LABEL else None
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    text = _mark_patterns()[1].sub(r"\1", _INVISIBLE.sub("", text))
     text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    parts = _UNSPACED_RUN.split(unicodedata.normalize("NFKC", text))
-    terms: set[str] = set()
-    for spaced in parts[::2]:
-        terms |= _words_and_pairs(word.findall(spaced))
-    for run in parts[1::2]:
-        terms |= _n_grams(character.findall(run))
-    return terms
+    return unicodedata.normalize("NFKC", text)
 
 
 def _words_and_pairs(words: list[str]) -> set[str]:
@@ -55,10 +76,23 @@ def _n_grams(characters: list[str]) -> set[str]:
 
 
 @cache
-def _patterns() -> tuple[re.Pattern[str], ...]:
-    """A word, a character, and a heap of combining marks, which `re` has no class for."""
+def _word_pattern(is_ascii: bool, keeps_signs: bool) -> re.Pattern[str]:
+    letters = r"\w+" if is_ascii else rf"\w[\w{_marks()}]*"
+    word = f"{letters}(?:'{letters})*"
+    if keeps_signs:
+        word = f"(?:{_SIGN_BEFORE})?{word}(?:{_SIGN_AFTER})?"
+    return re.compile(word, re.ASCII) if is_ascii else re.compile(f"{word}|[{_EMOJI}]")
+
+
+@cache
+def _mark_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Return the patterns of a character with its marks, and of a heap of marks."""
+    marks = _marks()
+    return re.compile(f".[{marks}]*"), re.compile(f"([{marks}]{{{_MOST_MARKS}}})[{marks}]+")
+
+
+@cache
+def _marks() -> str:
+    """Return the ranges of the combining marks, which `re` has no class for."""
     runs = groupby(map(chr, range(0x20000)), lambda c: unicodedata.category(c)[0] == "M")
-    marks = "".join(f"{c[0]}-{c[-1]}" for c in (list(run) for is_mark, run in runs if is_mark))
-    letters = rf"\w[\w{marks}]*"
-    word, heap = f"{letters}(?:'{letters})*|[{_EMOJI}]", f"([{marks}]{{{_MOST_MARKS}}})[{marks}]+"
-    return re.compile(word), re.compile(f".[{marks}]*"), re.compile(heap)
+    return "".join(f"{c[0]}-{c[-1]}" for c in (list(run) for is_mark, run in runs if is_mark))

@@ -12,9 +12,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from woodlot.data.column import MAX_WORDS, Category
-from woodlot.data.text.tokens import IDEOGRAPHS, UNSPACED_LETTERS, terms_of
+from woodlot.data.text.tokens import IDEOGRAPHS, UNSPACED_LETTERS, terms_of, whole_term
 
 _LONGEST_TERM = 60
+_FEWEST_ROWS_OF_A_LABEL, _MOST_LABELS_KEPT = 3, 5000
+"""A whole text that is in this many rows is a term too, if it is among this many commonest."""
 _BYTES_SAMPLED = 20_000_000
 """In UTF-8, which weighs a script without spaces about as its many n-grams deserve."""
 _CHARACTERS_OF_A_TEXT = 100_000
@@ -47,13 +49,31 @@ def is_prose(counts: Mapping[Category, int]) -> bool:
 
 
 def learn_vocabulary(counts: Mapping[Category, int], n_rows: int) -> tuple[str, ...]:
-    """The terms that are in the most rows, commonest first. One row or all can teach nothing."""
+    """The terms that are in the most rows, commonest first. One row or all can teach nothing.
+
+    The common whole texts come last. Two labels may have much the same words and yet be different
+    things, so each stays a category of its own.
+    """
     n_rows_with: Counter[str] = Counter()
     for text, n in _sample(counts):
         terms = terms_of(text)
         n_rows_with.update(terms if n == 1 else dict.fromkeys(terms, n))
     kept = [t for t, n in n_rows_with.items() if 1 < n < n_rows and len(t) <= _LONGEST_TERM]
-    return tuple(sorted(sorted(kept), key=n_rows_with.__getitem__, reverse=True)[:MAX_WORDS])
+    labels = _common_labels(counts, n_rows)
+    return (*_commonest(kept, n_rows_with, MAX_WORDS - len(labels)), *labels)
+
+
+def _common_labels(counts: Mapping[Category, int], n_rows: int) -> list[str]:
+    n_rows_with: Counter[str] = Counter()
+    for value, n in counts.items():
+        if whole := whole_term(str(value)):
+            n_rows_with[whole] += n
+    kept = [term for term, n in n_rows_with.items() if _FEWEST_ROWS_OF_A_LABEL <= n < n_rows]
+    return _commonest(kept, n_rows_with, _MOST_LABELS_KEPT)
+
+
+def _commonest(terms: list[str], n_rows_with: Mapping[str, int], most: int) -> list[str]:
+    return sorted(sorted(terms), key=n_rows_with.__getitem__, reverse=True)[:most]
 
 
 def _sample(counts: Mapping[Category, int]) -> Iterator[tuple[str, int]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.text.tokens import terms_of
+from woodlot.data.text.tokens import terms_of, whole_term
 
 
 class Words(NamedTuple):
@@ -19,11 +19,14 @@ class Words(NamedTuple):
     words: NDArray[np.int32]
 
     @classmethod
-    def of(cls, texts: Iterable[str], numbers: Mapping[str, int]) -> Words:
+    def of(cls, texts: Iterable[str], numbers: Mapping[str, int], keeps_signs: bool) -> Words:
         """A term that has no number is left out."""
         starts, words = array("q", [0]), array("i")
         for text in texts:
-            words.extend(sorted(map(numbers.__getitem__, numbers.keys() & terms_of(text))))
+            terms = terms_of(text, keeps_signs)
+            if whole := whole_term(text):
+                terms.add(whole)
+            words.extend(sorted(map(numbers.__getitem__, numbers.keys() & terms)))
             starts.append(len(words))
         return cls(np.array(starts, np.int64), np.array(words, np.int32))
 

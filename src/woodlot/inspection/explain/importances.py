@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.reading.vector import warn_if_misaligned
+from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.table import Table
 from woodlot.data.targets.weights import read_weights
 from woodlot.engine.predictor import Predictor
@@ -180,7 +180,7 @@ def _shap_importance(
     model, table = predictor.model, predictor.encode(X, offset)
     check_is_sum(model)
     weights = read_weights(sample_weight, table.n_rows)
-    warn_if_misaligned(X, sample_weight, "sample_weight")
+    check_aligned({"X": X, "sample_weight": sample_weight})
     weights = np.ones(table.n_rows) if weights is None else weights / weights.max()
     kept = np.flatnonzero(weights)
     rows = kept[some_rows(table.take(kept), max_rows)]

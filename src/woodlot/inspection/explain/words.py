@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from woodlot.data.features import WORD_COUNT, Feature
 from woodlot.data.table import Table
+from woodlot.data.text.tokens import WHOLE, terms_of
 from woodlot.data.text.words import Words
 from woodlot.engine.predictor import Predictor
 from woodlot.inspection.arguments import columns_in_use, copy_columns
@@ -40,11 +41,18 @@ def telling_words(model: Model, column: int, rows: Words) -> NDArray[np.intp]:
 
 
 def with_word(model: Model, column: int, rows: Words, word: int) -> Words:
-    """Each text with this term added, and so with the words of a pair as well."""
-    vocabulary = model.schema.columns[column].words
-    added = Words.of([vocabulary[word]], model.schema.word_numbers[column])
-    everywhere = added.take(np.zeros(len(rows.lengths), np.intp))
-    return Words.of_matrix(rows.matrix(len(vocabulary)) + everywhere.matrix(len(vocabulary)))
+    """Each text with this term added, and so with the words of a pair as well.
+
+    A term that is a whole text replaces each text instead.
+    """
+    described, numbers = model.schema.columns[column], model.schema.word_numbers[column]
+    term, n_terms = described.words[word], len(described.words)
+    each_row = np.zeros(len(rows.lengths), np.intp)
+    if term.startswith(WHOLE):
+        return Words.of([term.removeprefix(WHOLE)], numbers, described.keeps_signs).take(each_row)
+    parts = {part: numbers[part] for part in terms_of(term, described.keeps_signs) & numbers.keys()}
+    added = Words.of([term], parts, described.keeps_signs).take(each_row)
+    return Words.of_matrix(rows.matrix(n_terms) + added.matrix(n_terms))
 
 
 def word_effects(predictor: Predictor, row: Table, output: int) -> dict[str, float]:

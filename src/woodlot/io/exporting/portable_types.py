@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.categories import CategoryIndex
+from woodlot.data.categories import CategoryIndex, composed
 from woodlot.data.clock import microseconds
 from woodlot.data.column import MAX_CODES, Category, Column
 
 
 def codes_by_text(column: Column) -> dict[str, int]:
-    """The code of each category's text, and of other usual ways to write a number or a boolean."""
+    """The code of each category's text, and of other usual ways to write it."""
     codes: dict[str, int] = {}
     for position, category in enumerate(column.categories):
         code = min(position, MAX_CODES - 1)
@@ -46,7 +47,11 @@ def _other_forms(category: Category) -> list[tuple[str, Category]]:
         # A category that came from float32 is written as 0.1, though it is 0.10000000149011612.
         short = str(np.float32(category))
         return [(short, float(short))]
-    return [(f"{category}.0", category)] if isinstance(category, int) else []
+    if isinstance(category, str):
+        return [
+            (text, text) for text in (composed(category), unicodedata.normalize("NFD", category))
+        ]
+    return [(f"{category}.0", category)]
 
 
 def plain_labels(classes: NDArray[Any]) -> NDArray[Any]:
