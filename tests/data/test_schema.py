@@ -69,10 +69,9 @@ def test_every_container_gives_the_same_schema_and_values(container, repeats):
     assert_array_equal(floats(schema.encode(X)), floats(table))
 
 
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("container", TABLES)
 def test_each_row_alone_is_encoded_as_in_the_whole_table(container):
-    schema = learn_schema(pd.DataFrame(CELLS))
+    schema = learn_schema(TABLES[container](CELLS))
     for row in range(4):
         X = TABLES[container]({name: cells[row : row + 1] for name, cells in CELLS.items()})
         assert_array_equal(floats(schema.encode(X)), NUMBERS[row : row + 1])

@@ -1,4 +1,4 @@
-"""ISO dates held as text are dates."""
+"""Dates held as text are dates."""
 
 import numpy as np
 import pandas as pd
@@ -37,14 +37,29 @@ def test_text_gives_the_schema_and_values_of_real_dates(spelling, container):
     assert_array_equal(floats(table), floats(real_table))
 
 
+@pytest.mark.parametrize("pattern", ["%Y/%m/%d %H:%M", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M %p"])
+def test_other_orders_are_learnt_and_kept_for_later_rows(pattern):
+    real = pd.DataFrame({"at": HOURS})
+    schema = Schema.from_json(learn_schema({"at": HOURS.dt.strftime(pattern)}).to_json())
+    expected = floats(learn_and_encode(real)[1])
+    assert_array_equal(floats(schema.encode({"at": HOURS.dt.strftime(pattern)})), expected)
+    assert floats(schema.encode({"at": HOURS[0].strftime(pattern)})) == expected[0]
+
+
+def test_dates_that_fit_two_orders_are_refused():
+    with pytest.raises(ValueError, match="whether the day or the month comes first"):
+        learn_schema({"month": [f"1/{month}/2024" for month in range(1, 13)]})
+
+
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%d/%m/%Y"])
 @pytest.mark.parametrize("time", [None, "day"])
-def test_text_gives_the_model_of_real_dates(time):
+def test_text_gives_the_model_of_real_dates(time, pattern):
     real = pd.DataFrame({"day": DAYS.repeat(5)})
     y = 3.0 * (real.day.dt.day_of_week > 4) + np.random.default_rng(0).normal(0, 0.1, 300)
     later = real + pd.Timedelta(days=70)
     models = [
         woodlot.GradientBoostingRegressor(n_estimators=20).fit(X, y, time=time)
-        for X in (real, real.astype(str))
+        for X in (real, {"day": real.day.dt.strftime(pattern)})
     ]
     assert_array_equal(models[1].predict(later.astype(str)), models[0].predict(later))
 

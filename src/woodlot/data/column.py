@@ -48,6 +48,8 @@ class Column:
     """How a number becomes a category, if these are another library's codes, with no names."""
     missing_texts: tuple[str, ...] = ()
     """The texts, such as "n/a", that stood for a missing value among dates or numbers."""
+    date_order: str | None = None
+    """The order of a date's parts, "ymd", "dmy" or "mdy", if training had text that was not ISO."""
     decimal_mark: str | None = None
     """A point or a comma, if the column's numbers were given as text in training."""
     unit: str = ""

@@ -25,6 +25,7 @@ _SETTINGS: dict[str, Any] = {
     "calendar_zone": None,
     "last_takes_unseen": False,
     "code_rule": None,
+    "date_order": None,
     "decimal_mark": None,
     "unit": "",
     "keeps_signs": False,
@@ -99,6 +100,8 @@ def _fault(column: Column) -> str | None:
         return "a rule for unseen categories that does not suit it"
     if column.code_rule not in (None, *(get_args(CodeRule) if column.categories else ())):
         return "a rule for codes that does not suit it"
+    if column.date_order not in (None, "ymd", "dmy", "mdy"):
+        return "a way of writing dates that is not known"
     if column.decimal_mark not in (None, ".", ",") or type(column.unit) is not str:
         return "a way of writing numbers that is not known"
     if type(column.keeps_signs) is not bool:

@@ -115,7 +115,7 @@ def _convert(column: Column, value: Value) -> Any:
                     return amount
             elif column.kind in NUMERIC and parse_number(text) is not None:
                 return float(text)
-            if column.kind == "datetime" and (moment := parse_date(text)):
+            if column.kind == "datetime" and (moment := parse_date(text, column.date_order)):
                 return moment
             if column.kind == "time":
                 return time.fromisoformat(text)

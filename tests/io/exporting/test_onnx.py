@@ -348,3 +348,28 @@ def test_the_size_is_known_before_the_work(task, mixed, target_for, monkeypatch,
     monkeypatch.delattr(onnx_file, "build")
     with pytest.raises(ValueError, match="the format's limit"):
         woodlot.export(model, tmp_path / "m.onnx")
+
+
+def test_text_that_was_read_as_dates_amounts_and_composed_categories(tmp_path):
+    import onnxruntime
+
+    rng = np.random.default_rng(0)
+    days, fees = (
+        np.datetime64("2024-01-01") + rng.integers(90, size=300),
+        rng.integers(99, size=300),
+    )
+    towns = rng.choice(["Zu\u0308rich", "ZU\u0308RICH ", "Bern"], 300)
+    X = {"day": days.astype(str), "fee": [f"${fee}" for fee in fees], "town": towns}
+    y = days.astype(int) % 7 + fees / 20 + 3 * (towns == "Bern")
+    trained = X | {"town": np.where(towns == "Bern", "Bern", "Z\u00fcrich")}
+    model = woodlot.GradientBoostingRegressor(n_estimators=10).fit(trained, y)
+    woodlot.export(model, tmp_path / "m.onnx")
+    feed = {
+        "day": days.astype("M8[us]").astype(np.int64),
+        "fee": fees * 1.0,
+        "town": towns.astype(object),
+    }
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    (predictions,) = session.run(None, {name: cells[:, None] for name, cells in feed.items()})
+    np.testing.assert_allclose(predictions, model.predict(trained))
+    np.testing.assert_array_equal(model.predict(X), model.predict(trained))

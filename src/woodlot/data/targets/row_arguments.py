@@ -22,7 +22,7 @@ from woodlot.data.reading.vector import (
     finite_numbers,
     refuse_missing,
 )
-from woodlot.data.written_dates import parse_date
+from woodlot.data.written_dates import ordered_date_column, parse_date
 
 
 def column_name(argument: Any) -> str | None:
@@ -97,7 +97,11 @@ def read_time(X: Any, time: Any) -> NDArray[np.float64]:
     refuse_missing(cells.missing(), title)
     if isinstance(cells, Numbers):
         return np.ascontiguousarray(cells.values, np.float64)
-    return cells.spread([_instant(value, title) for value in cells.used_values()], 0.0, np.float64)
+    values = cells.used_values()
+    texts = {value for value in values if isinstance(value, str)}
+    dates = ordered_date_column(column_name(time) or "time", texts) if texts else None
+    order = dates.date_order if dates else None
+    return cells.spread([_instant(value, title, order) for value in values], 0.0, np.float64)
 
 
 def _described(title: str, argument: Any) -> str:
@@ -113,9 +117,9 @@ def _group_key(value: Any) -> int:
     return int.from_bytes(digest, "little", signed=True)
 
 
-def _instant(value: Any, title: str) -> float:
+def _instant(value: Any, title: str, date_order: str | None) -> float:
     if isinstance(value, str):
-        value = parse_date(value) or value
+        value = parse_date(value, date_order) or value
     if isinstance(value, date | timedelta):
         return float(microseconds(value))
     if value is None or isinstance(value, int | float):
