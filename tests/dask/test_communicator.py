@@ -87,6 +87,10 @@ def test_workers_make_the_lone_model_and_can_resume(
     check_workers(estimator, fitting, assert_same)
 
 
+def poisson(y, score):
+    return np.exp(score) - y, np.exp(score)
+
+
 def squared(y, score):
     return score - y, np.ones(len(y))
 
@@ -108,6 +112,14 @@ JOBS = {
     ),
     "offset": (w.GradientBoostingRegressor(**FEW, loss="poisson"), "positive", {"offset": "few"}),
     "custom loss": (w.GradientBoostingRegressor(**FEW, loss=squared), "number", {}),
+    "log link": (w.GradientBoostingRegressor(**FEW, loss=poisson), "positive", {"offset": "few"}),
+    "log link, blend": (
+        w.GradientBoostingRegressor(
+            **FEW | {"n_estimators": "auto"}, loss=poisson, preset="best", n_folds=2
+        ),
+        "positive",
+        {},
+    ),
     "scoring": (w.GradientBoostingClassifier(**FEW, scoring="accuracy"), "three", {}),
     "groups": (w.GradientBoostingClassifier(**FEW), "two", {"groups": "shop"}),
     "time": (w.GradientBoostingRegressor(**FEW), "number", {"time": "sorted"}),

@@ -4,6 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 from training.samples import noisy
@@ -76,7 +77,8 @@ def test_a_target_in_large_units_does_not_end_the_training_at_once():
 
 def test_lightgbm_makes_the_same_of_another_loss():
     X, shared = np.round(X_TEST, 1), {"n_estimators": 10, "max_depth": 3, "min_samples_leaf": 1}
-    y = Y_TEST - Y_TEST.mean()  # LightGBM starts a function's scores at zero.
+    # LightGBM starts a function's scores at zero.
+    y = Y_TEST - brentq(lambda start: pseudo_huber(Y_TEST, start)[0].sum(), -9, 9)
     peer = lightgbm.LGBMRegressor(
         objective=pseudo_huber, reg_lambda=9, min_data_in_bin=1, verbose=-1, n_jobs=1, **shared
     )
@@ -119,13 +121,13 @@ def test_a_function_that_reuses_its_arrays_does_no_harm():
     ],
 )
 def test_a_wrong_answer_is_named_with_its_round(spoil, message):
-    calls = iter(range(1, 99))
+    rounds = []
 
     def loss(y, raw_score):
-        return spoil(*squared(y, raw_score)) if next(calls) == 3 else squared(y, raw_score)
+        return spoil(*squared(y, raw_score)) if len(rounds) == 2 else squared(y, raw_score)
 
     with pytest.raises(ValueError, match=f"In round 3, the loss function {message}"):
-        Regressor(loss=loss, **EXACT).fit(X, Y)
+        Regressor(loss=loss, **EXACT).fit(X, Y, callbacks=[rounds.append])
 
 
 def test_a_hessian_of_zeros_is_refused():

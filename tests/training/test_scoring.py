@@ -88,3 +88,28 @@ def test_a_scoring_that_cannot_be_used_is_refused(scoring, message):
 def test_a_scoring_with_nothing_to_score_gets_a_warning():
     with pytest.warns(UserWarning, match="no effect without validation rows"):
         Regressor(n_estimators=2, scoring="r2").fit(X, Y)
+
+
+@pytest.mark.parametrize("methods", ["decision_function", ("decision_function", "predict_proba")])
+@pytest.mark.parametrize("cuts", [[3], [-2, 2]], ids=["two classes", "three"])
+def test_a_scorer_gets_the_decision_function_that_it_asks_for(cuts, methods):
+    scorer = metrics.make_scorer(
+        metrics.hinge_loss, response_method=methods, greater_is_better=False
+    )
+    y, y_val = np.digitize(Y, cuts), np.digitize(Y_VAL, cuts)
+    model = Classifier(scoring=scorer, n_estimators=6).fit(X, y, X_val=X_VAL, y_val=y_val)
+    assert model.validation_score_[-1] == pytest.approx(scorer(model, X_VAL, y_val))
+
+    order = np.random.default_rng(0).permutation(len(y_val))
+    shuffled = np.column_stack([X_VAL[order, 0], X_VAL[:, 1:]])
+    fall = scorer(model, X_VAL, y_val) - scorer(model, shuffled, y_val)
+    importance = woodlot.importance(model, X_VAL, y_val, scoring=scorer, n_repeats=1)
+    assert importance.values[0] == pytest.approx(fall)
+
+
+def test_a_scorer_gets_a_forests_probabilities_since_it_has_no_decision_function():
+    methods = "decision_function", "predict_proba"
+    scorer = metrics.make_scorer(metrics.brier_score_loss, response_method=methods)
+    model = woodlot.RandomForestClassifier(30, oob_score=scorer, random_state=0).fit(X, Y > 3)
+    expected = metrics.brier_score_loss(Y > 3, model.oob_decision_function_[:, 1])
+    assert model.oob_score_ == pytest.approx(expected)

@@ -204,6 +204,7 @@ class BoostingTraining:
 
     def keep(self, rounds: Sequence[Round]) -> Sequence[Round]:
         """The rounds up to the best, unless a callback cut them short."""
+        self.gradients.refuse_divergence(self.state)
         n_kept = self.stopping.n_to_keep if self.has_ended else len(rounds)
         self._surplus = list(rounds[n_kept:])
         return rounds[:n_kept]
@@ -258,7 +259,7 @@ class BoostingTraining:
             plan.newton_gain,
             self.trees_per_round < len(self.base),
             plan.subsample,
-            plan.objective.longest_step,
+            plan.objective.longest_step(data, self.base),
             self.gradients.is_custom,
             self.gradients.sample_keys(),
             plan.gradient_sampling,
@@ -277,8 +278,9 @@ class BoostingTraining:
         if self.plan.scorer is None:
             return self.gradients.monitor(self.validation, self.n_done)
         targets = self.data.targets
-        metric = scorer_metric(*self.plan.scorer, targets.task, targets.classes)
-        return by_metric(self.validation, metric, self.plan.objective.link)
+        link = self.plan.objective.link
+        metric = scorer_metric(*self.plan.scorer, targets.task, targets.classes, link)
+        return by_metric(self.validation, metric)
 
     def fold_model(self, fold: int, rounds: Sequence[Round]) -> FoldModel:
         earlier = self._earlier.model.fold_models[0] if self._earlier else None

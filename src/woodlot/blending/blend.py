@@ -204,6 +204,8 @@ class BlendTraining:
     def _try_linear(self) -> None:
         if self.plan.first.tree.min_impurity_decrease:
             return  # Its splits have no gain of their own to hold to the limit.
+        if not self.plan.first.objective.suits_linear_start(self.data, self.folds.base):
+            return
         self._first_trees = [
             self.boosting.fold_model(fold, self._results[0].rounds)
             for fold in range(len(self.folds.matrices))

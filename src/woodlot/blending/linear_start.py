@@ -95,7 +95,9 @@ class LinearStart:
         if data.weights is not None:
             weights = data.communicator.concatenate(data.weights[rows])
         start = targets.plus_offset(np.tile(folds.base, (sample.n_rows, 1)))
-        loss = self._plan.objective.linear_loss(targets, weights, data.prior)
+        objective = self._plan.objective
+        loss = objective.exact_linear_loss(data, rows, folds.base)
+        loss = loss or objective.linear_loss(targets, weights, data.prior)
         return LinearModel(sample, weights, start, loss)
 
 

@@ -19,7 +19,8 @@ _WORDS_FOR_PROBABILITIES = ("prob", "score")
 
 def flexible_metric(choice: Any, parameter: str, model: Model) -> Metric:
     scorer = as_scorer(choice, parameter, model.task)
-    return scorer_metric(scorer, title_of(parameter, choice), model.task, model.classes)
+    title = title_of(parameter, choice)
+    return scorer_metric(scorer, title, model.task, model.classes, model.link)
 
 
 def as_scorer(choice: Any, parameter: str, task: Task) -> Any:

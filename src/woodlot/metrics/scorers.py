@@ -9,40 +9,47 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
+from woodlot.engine.predictor import apply_link
 from woodlot.metrics.metric import Floats, Metric
-from woodlot.model.ensemble import Task
+from woodlot.model.ensemble import Link, Task
 
 
-class _KnownClasses(ClassifierMixin, BaseEstimator):
-    """What a scorer is given for a classifier. Its X is the probabilities themselves."""
+class _StandIn(BaseEstimator):
+    """What a scorer is given for an estimator. Its X is the raw scores themselves."""
 
-    def __init__(self, classes_: NDArray[Any]) -> None:
-        self.classes_ = classes_
+    def __init__(self, link: Link, classes_: Any) -> None:
+        self.link, self.classes_ = link, classes_
+
+
+class _Classifier(ClassifierMixin, _StandIn):
+    def predict(self, X: Floats) -> NDArray[Any]:
+        return self.classes_.take(X[:, 0] > 0 if self.link == "logistic" else X.argmax(axis=1))
+
+    def predict_proba(self, X: Floats) -> Any:
+        return apply_link(self.link, X)
+
+    # As among the estimators, neither a forest nor a model of several labels has this method.
+    @available_if(lambda self: self.link not in ("identity", "sigmoid"))
+    def decision_function(self, X: Floats) -> Floats:
+        return X[:, 0] if self.link == "logistic" else X
+
+
+class _LabelsClassifier(_Classifier):
+    """For several labels, as zeros and ones."""
 
     def predict(self, X: Floats) -> NDArray[Any]:
-        return self.classes_.take(X.argmax(axis=1))
-
-    def predict_proba(self, X: Floats) -> Floats:
-        return X
-
-
-class _KnownLabels(ClassifierMixin, BaseEstimator):
-    """For several labels, as zeros and ones. Its X is each one's probability."""
-
-    def __init__(self, classes_: list[NDArray[Any]]) -> None:
-        self.classes_ = classes_
-
-    def predict(self, X: Floats) -> NDArray[Any]:
-        return (X > 0.5).astype(int)
+        return (apply_link(self.link, X) > 0.5).astype(int)
 
     def predict_proba(self, X: Floats) -> list[Floats]:
-        return [np.column_stack([1 - p, p]) for p in X.T]
+        return [np.column_stack([1 - p, p]) for p in apply_link(self.link, X).T]
 
 
-class _KnownNumbers(RegressorMixin, BaseEstimator):
+class _Regressor(RegressorMixin, _StandIn):
     def predict(self, X: Floats) -> Floats:
-        return X if X.shape[1] > 1 else X[:, 0]
+        predictions = apply_link(self.link, X)
+        return predictions if X.shape[1] > 1 else predictions[:, 0]
 
 
 @dataclass(frozen=True)
@@ -70,22 +77,25 @@ def named_scorer(name: str, parameter: str) -> Any:
     return _ByName(get_scorer(name))
 
 
-def scorer_metric(scorer: Any, title: str, task: Task, classes: NDArray[Any]) -> Metric:
-    """`title` is how the user asked for it, such as scoring='f1'."""
+def scorer_metric(scorer: Any, title: str, task: Task, classes: NDArray[Any], link: Link) -> Metric:
+    """Makes a metric that takes raw scores, since a scorer may ask for `decision_function`.
+
+    `title` is how the user asked for it, such as scoring='f1'.
+    """
     is_classifier = task in ("classification", "multilabel")
     # scikit-learn takes the class 1 for positive. Without one it is the second, as in evaluate.
     if isinstance(scorer, _ByName) and len(classes) == 2 and 1 not in classes.tolist():
         classes = np.arange(2)
 
-    def compute(y: NDArray[Any], predictions: Floats, weights: Floats | None) -> float:
+    def compute(y: NDArray[Any], scores: Floats, weights: Floats | None) -> float:
         weighted = {} if weights is None or not np.ptp(weights) else {"sample_weight": weights}
-        known, truth = _KnownNumbers(), y
+        known, truth = _Regressor(link, None), y
         if task == "classification":
-            known, truth = _KnownClasses(classes), classes.take(y)
+            known, truth = _Classifier(link, classes), classes.take(y)
         elif task == "multilabel":
-            known, truth = _KnownLabels([np.arange(2)] * y.shape[1]), y.astype(int)
+            known, truth = _LabelsClassifier(link, [np.arange(2)] * y.shape[1]), y.astype(int)
         try:
-            return float(scorer(known, predictions, truth, **weighted))
+            return float(scorer(known, scores, truth, **weighted))
         except (AttributeError, TypeError, ValueError) as error:
             kind = "classifier" if is_classifier else "regressor"
             raise ValueError(f"{title} cannot score this {kind}'s predictions: {error}") from error

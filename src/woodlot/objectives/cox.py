@@ -28,8 +28,7 @@ from woodlot.training.targets import Rows, Targets
 class Cox(Objective):
     name = "cox"
 
-    @property
-    def longest_step(self) -> float:
+    def longest_step(self, data: Dataset, first_score: Floats) -> float:
         return LONGEST_LOG_STEP
 
     def check_targets(self, data: Dataset) -> None:

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from woodlot.engine.growing import BoostingState, CoreObjective
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link
-from woodlot.objectives.objective import Floats, Gradients, Objective
+from woodlot.objectives import score_scale
+from woodlot.objectives.best_constant import best_constant
+from woodlot.objectives.loss_function import DIVERGENCE_ADVICE, Function, LossFunction
+from woodlot.objectives.objective import LONGEST_LOG_STEP, Floats, Gradients, Objective
 from woodlot.training.dataset import Dataset
-from woodlot.training.scoring import LossFromGradients, Monitor
-from woodlot.training.splitting.splitters import Split
+from woodlot.training.linear_model import LinearLoss
+from woodlot.training.scoring import GAUSS_POINTS, LossFromGradients, Monitor
+from woodlot.training.splitting.splitters import TRAIN, Split
 from woodlot.training.validation import Validation
 
-LossFunction = Callable[[Any, Any], Any]
+_MOST_RISE = 0.1
+"""The share by which the training loss may end above its first value."""
 
 
 @dataclass(frozen=True)
 class CustomObjective(Objective):
-    """The function gives the gradients. All else is the default loss's."""
+    """The function gives the gradients and the first score. The link is the default loss's."""
 
     name = "custom"
-    function: LossFunction
+    function: Function
     default: Objective
 
     @property
@@ -33,13 +39,50 @@ class CustomObjective(Objective):
         return self.default.link
 
     def first_score(self, data: Dataset) -> Floats:
-        return self.default.first_score(data)
+        return best_constant(LossFunction(self.function, data), self.default.first_score(data))
+
+    def longest_step(self, data: Dataset, first_score: Floats) -> float:
+        loss = LossFunction(self.function, data)
+        longest = score_scale.longest_step(loss, loss.at_constant(first_score))
+        return min(longest, self.default.longest_step(data, first_score))
+
+    def first_predictions(self, data: Dataset, scores: Floats) -> Floats:
+        """Under a link that only the function knows, minus the gradient serves as the residual."""
+        loss = LossFunction(self.function, data)
+        if data.targets.offset is None or score_scale.is_on_targets_scale(loss):
+            return super().first_predictions(data, scores)
+        return data.targets.y.reshape(scores.shape) + np.nan_to_num(loss.trial(scores))
+
+    def suits_linear_start(self, data: Dataset, first_score: Floats) -> bool:
+        """A line goes further than trees do, so the loss must be defined far out."""
+        loss = LossFunction(self.function, data)
+        if score_scale.is_on_targets_scale(loss):
+            return score_scale.reaches_beyond_targets(loss)
+        far = score_scale.curvatures(loss, loss.at_constant(first_score), LONGEST_LOG_STEP)
+        return bool((far > 0).all()) and self.longest_step(data, first_score) < math.inf
+
+    def exact_linear_loss(
+        self, data: Dataset, rows: NDArray[np.int64], first_score: Floats
+    ) -> LinearLoss | None:
+        loss, communicator = LossFunction(self.function, data), data.communicator
+        if score_scale.is_on_targets_scale(loss):
+            return None
+        scores = loss.at_constant(first_score)
+        curvatures = score_scale.curvatures(loss, scores)
+        n_before = communicator.stack(np.array([len(rows)]))[: communicator.rank].sum()
+
+        def gradient(sample_scores: Floats) -> Floats:
+            scores[rows] = sample_scores[n_before:][: len(rows)]
+            everyones = communicator.concatenate(loss.trial(scores)[rows])
+            return np.nan_to_num(everyones / np.where(curvatures > 0, curvatures, np.inf))
+
+        return LinearLoss(gradient, 1.0)
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
-        return self.default.core(data, first_score)
+        return self.default.core(data, self.default.first_score(data))
 
     def gradients(self, data: Dataset, splits: Sequence[Split]) -> Gradients:
-        return _FunctionGradients(self.function, data, max(1, len(splits)))
+        return _FunctionGradients(LossFunction(self.function, data), splits)
 
     def metric(self, baseline: Floats) -> Metric | None:
         return self.default.metric(baseline)
@@ -48,15 +91,13 @@ class CustomObjective(Objective):
 class _FunctionGradients(Gradients):
     is_custom = True
 
-    def __init__(self, function: LossFunction, data: Dataset, n_fold_models: int) -> None:
-        self._function, self._n_fold_models = function, n_fold_models
-        self._y = data.targets.y.view()
-        self._y.flags.writeable = False
-        width = data.targets.n_raw_scores
-        self._shape = (len(self._y), width) if width > 1 else (len(self._y),)
-        self._first_row = data.communicator.first_row
+    def __init__(self, loss: LossFunction, splits: Sequence[Split]) -> None:
+        self._loss, self._splits = loss, splits
+        self._n_fold_models, self._width = max(1, len(splits)), loss.data.targets.n_raw_scores
         self._round = -1
         self._latest: list[Floats] = []
+        self._start: tuple[Floats, Floats] | None = None
+        """The raw scores that were first seen, and the size of each row's loss at them."""
 
     def compute(self, state: BoostingState, round_: int) -> None:
         if round_ == self._round:
@@ -64,8 +105,7 @@ class _FunctionGradients(Gradients):
         self._round, self._latest = round_, []
         subject = f"In round {round_ + 1}, the loss function"
         for fold in range(self._n_fold_models):
-            answer = self._function(self._y, state.scores(fold).reshape(self._shape))
-            gradient, hessian = self._checked(answer, subject)
+            gradient, hessian = self._loss.derivatives(state.scores(fold), round_ + 1)
             if round_ == 0 and gradient.any() and not hessian.any():
                 raise ValueError(
                     f"{subject} returned a hessian of zero in every row, from which no step "
@@ -74,9 +114,14 @@ class _FunctionGradients(Gradients):
             try:
                 state.set_gradients(fold, gradient, hessian)
             except OverflowError as error:
-                raise ValueError(f"{subject} returned too large a value. {error}") from None
+                advice = f" The fit may have diverged. {DIVERGENCE_ADVICE}" * (round_ > 0)
+                raise ValueError(f"{subject} returned too large a value. {error}{advice}") from None
             # A function may write every answer into one array.
-            self._latest.append(gradient.copy() if self._n_fold_models > 1 else gradient)
+            is_called_again = self._n_fold_models > 1 or self._start is None
+            self._latest.append(gradient.copy() if is_called_again else gradient)
+        if self._start is None:
+            scores, gradient = self._scores(state, 0), self._latest[0].reshape(-1, self._width)
+            self._start = scores, score_scale.loss_sizes(self._loss, scores, gradient)
 
     def monitor(self, validation: Validation, n_rounds: int) -> Monitor:
         def gradients(round_: int) -> list[Floats]:
@@ -84,40 +129,35 @@ class _FunctionGradients(Gradients):
             return self._latest
 
         def gradient_at(scores: Floats) -> Floats:
-            answer = self._function(self._y, scores.reshape(self._shape))
-            return self._checked(answer, f"In round {self._round}, the loss function")[0]
+            return self._loss.derivatives(scores, self._round)[0]
 
-        return LossFromGradients(validation, gradients, gradient_at, n_rounds)
+        self.compute(validation.state, n_rounds)
+        assert self._start is not None
+        return LossFromGradients(validation, gradients, gradient_at, self._start[1], n_rounds)
 
-    def _checked(self, answer: Any, subject: str) -> tuple[Floats, Floats]:
-        if not isinstance(answer, tuple | list) or len(answer) != 2:
-            raise ValueError(
-                f"{subject} returned {type(answer).__name__}, but must return the two arrays "
-                "(gradient, hessian)."
+    def refuse_divergence(self, state: BoostingState) -> None:
+        """A fit has diverged if it leaves the training rows' loss clearly above what it was.
+
+        Only the end counts, since a fit with a high learning rate may recover from a bad round.
+        """
+        if self._start is None:
+            return
+        start, sizes = self._start
+        for fold in range(self._n_fold_models):
+            step = self._scores(state, fold) - start
+            slopes = (share * self._loss.trial(start + at * step) for at, share in GAUSS_POINTS)
+            trains = (self._splits[fold].row_roles == TRAIN)[:, None] if self._splits else True
+            rise, size = (
+                self._loss.means(np.where(trains, by_row, 0.0)).sum()
+                for by_row in (step * sum(slopes), sizes)
             )
-        gradient = self._numbers(answer[0], f"{subject} returned a gradient")
-        hessian = self._numbers(answer[1], f"{subject} returned a hessian")
-        if hessian.min(initial=0.0) < 0:
-            raise ValueError(
-                f"{subject} returned a negative hessian, {self._first(hessian, hessian < 0)}. "
-                "Where the loss is not convex, return a small positive value instead."
-            )
-        return gradient, hessian
+            if size > 0 and not rise <= _MOST_RISE * size:
+                farthest = self._loss.data.communicator.max(np.abs(step).max(initial=0.0))
+                raise ValueError(
+                    f"The fit diverged: the raw scores have moved by up to {farthest:.3g}, and the "
+                    "loss function is higher on the training rows than before the trees. "
+                    f"{DIVERGENCE_ADVICE}"
+                )
 
-    def _numbers(self, values: Any, subject: str) -> Floats:
-        array = np.asarray(values)
-        if array.dtype.kind not in "fiub":
-            raise ValueError(f"{subject} of type {array.dtype}, but it must hold numbers.")
-        if array.shape != self._shape:
-            raise ValueError(
-                f"{subject} of shape {array.shape}, but it must have raw_score's, {self._shape}."
-            )
-        if not np.isfinite(array).all():
-            found = self._first(array, ~np.isfinite(array))
-            raise ValueError(f"{subject} that is not finite, {found}.")
-        return np.require(array, np.float64, ["C", "A"])
-
-    def _first(self, values: Floats, is_wrong: Any) -> str:
-        place = np.unravel_index(is_wrong.argmax(), values.shape)
-        value = "NaN" if np.isnan(values[place]) else f"{values[place]:g}"
-        return f"first {value} in row {self._first_row + place[0]}"
+    def _scores(self, state: BoostingState, fold: int) -> Floats:
+        return state.scores(fold).reshape(-1, self._width)

@@ -47,6 +47,9 @@ class Gradients:
         """Minus this loss on the validation rows, from this many rounds on."""
         return negative_loss(validation)
 
+    def refuse_divergence(self, state: BoostingState) -> None:
+        """Raises ValueError if the training that has just ended ran away, as a custom loss can."""
+
 
 class JointGradients(Gradients, ABC):
     """For a loss that is no sum over rows, so that a row's gradient depends on others' scores."""
@@ -94,8 +97,8 @@ class Objective(ABC):
     def link(self) -> Link:
         return "identity"
 
-    @property
-    def longest_step(self) -> float:
+    def longest_step(self, data: Dataset, first_score: Floats) -> float:
+        """The largest value that a leaf may have, before the learning rate."""
         return math.inf if self.link in ("identity", "sorted") else LONGEST_LOG_STEP
 
     def finish(self, model: Model) -> Model:
@@ -120,6 +123,16 @@ class Objective(ABC):
     def gradients(self, data: Dataset, splits: Sequence[Split]) -> Gradients:
         """With no splits, there is one model, which trains on every row."""
         return Gradients()
+
+    def suits_linear_start(self, data: Dataset, first_score: Floats) -> bool:
+        """Whether a linear model can be fitted on the scale of the raw scores."""
+        return True
+
+    def exact_linear_loss(
+        self, data: Dataset, rows: NDArray[np.int64], first_score: Floats
+    ) -> LinearLoss | None:
+        """The loss itself on these rows of every worker, if `linear_loss` lacks its link."""
+        return None
 
     def linear_loss(self, targets: Targets, weights: Floats, prior: Floats) -> LinearLoss:
         """What a linear start is fitted to on these rows: the likelihood that suits the link."""

@@ -30,8 +30,7 @@ class LambdaMart(Objective):
 
     name = "lambdarank"
 
-    @property
-    def longest_step(self) -> float:
+    def longest_step(self, data: Dataset, first_score: Floats) -> float:
         return LONGEST_LOG_STEP
 
     def check_targets(self, data: Dataset) -> None:

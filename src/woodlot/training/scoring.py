@@ -9,7 +9,6 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.predictor import apply_link
 from woodlot.metrics.metric import Metric
 from woodlot.training.outliers import capped_weights
 from woodlot.training.validation import Validation
@@ -19,7 +18,8 @@ Monitor = Callable[[int], float]
 """The score as the fold models stand after this many rounds. It is called after every one."""
 
 _LEAST_BEND = 5e-3
-_GAUSS = (0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(0.15), 5 / 18)
+GAUSS_POINTS = (0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(0.15), 5 / 18)
+"""The places along a step, and their weights, that give the mean of a smooth function on it."""
 
 
 class _ValidationMean:
@@ -48,14 +48,13 @@ def negative_loss(validation: Validation) -> Monitor:
     return lambda n_rounds: -mean(state.row_losses(*own) for own in folds)
 
 
-def by_metric(validation: Validation, metric: Metric, link: str) -> Monitor:
-    """Every worker scores the validation rows of all."""
+def by_metric(validation: Validation, metric: Metric) -> Monitor:
+    """Every worker scores the validation rows of all, by a metric of their raw scores."""
     data = validation.data
     targets = data.gather_targets(validation.rows)
 
     def score(n_rounds: int) -> float:
-        predictions = apply_link(link, validation.scores(), data.n_threads)
-        everyones = data.communicator.concatenate(predictions)
+        everyones = data.communicator.concatenate(validation.scores())
         value = metric.compute(targets.y, everyones, targets.sample_weight)
         if math.isnan(value):
             raise ValueError(f"{metric.name} is NaN on the validation rows in round {n_rounds}.")
@@ -77,15 +76,19 @@ class LossFromGradients:
         validation: Validation,
         gradients: Callable[[int], list[Floats]],
         gradient_at: Callable[[Floats], Floats],
+        sizes: Floats,
         n_rounds: int,
     ) -> None:
-        """Gradients are each fold model's after a number of rounds, or those at any scores."""
+        """Gradients are each fold model's after a number of rounds, or those at any scores.
+
+        `sizes` has a rough value of the loss now, by row and raw score.
+        """
         self._validation, self._gradients, self._gradient_at = validation, gradients, gradient_at
         capped = capped_weights(validation.data)
         weights = validation.data.weights if capped is None else capped
         self._mean_of_rows = _ValidationMean(validation, weights)
         self._before = self._now(n_rounds)
-        self._score = self._first_score(n_rounds)
+        self._score = self._first_score(sizes, n_rounds)
 
     def __call__(self, n_rounds: int) -> float:
         before, self._before = self._before, self._now(n_rounds)
@@ -110,20 +113,16 @@ class LossFromGradients:
         """Along a step that is too long to judge by its ends, by Gauss's rule."""
         rows, total = self._validation.rows_by_fold[fold], np.zeros(start.shape)
         scores = self._validation.state.scores(fold).reshape(-1, start.shape[1])
-        for place, weight in _GAUSS:
+        for place, weight in GAUSS_POINTS:
             scores[rows] = start + place * step
             total += weight * self._gradient_at(scores.copy())[rows].reshape(start.shape)
         return total
 
-    def _first_score(self, n_rounds: int) -> float:
-        """For classes, minus the log loss. For numbers, as if each row's loss were a parabola."""
-        validation, targets = self._validation, self._validation.data.targets
-        if len(targets.classes):
-            return negative_loss(validation)(n_rounds)
-        return -self._mean(
-            np.abs(gradients * (scores - targets.y[rows].reshape(scores.shape))) / 2
-            for (scores, gradients), rows in zip(self._before, validation.rows_by_fold, strict=True)
-        )
+    def _first_score(self, sizes: Floats, n_rounds: int) -> float:
+        """For classes it is minus the log loss, so that the two can be compared."""
+        if len(self._validation.data.targets.classes):
+            return negative_loss(self._validation)(n_rounds)
+        return -self._mean(sizes[rows] for rows in self._validation.rows_by_fold)
 
     def _now(self, n_rounds: int) -> list[tuple[Floats, Floats]]:
         """Each fold model's scores and gradients on its validation rows."""

@@ -201,13 +201,14 @@ def _shap_importance(
 
 
 def _loss(scorer: Scorer, scoring: Any) -> Callable[[Floats], float]:
-    """Of the predictions. Less is better."""
+    """Makes a function of the raw scores, of which less is better."""
     model, targets, weights = scorer.predictor.model, scorer.targets, scorer.weights
     metric = None if scoring is None else flexible_metric(scoring, "scoring", model)
 
-    def loss(answers: Floats) -> float:
+    def loss(scores: Floats) -> float:
         if metric is not None:
-            return -metric.compute(targets.y, answers, weights)
+            return -metric.compute(targets.y, scores, weights)
+        answers = scorer.predictor.link(scores)
         if model.task == "quantiles":
             return scorer.of(answers).overall["pinball_loss"]
         if model.task == "multioutput":
@@ -233,7 +234,7 @@ def _rises(
     """How much worse the model does, by column and by shuffle."""
 
     def loss_with(columns: list[EncodedColumn]) -> float:
-        return loss(predictor.link(predictor.scores(with_columns(table, columns))))
+        return loss(predictor.scores(with_columns(table, columns)))
 
     used = columns_in_use(predictor.model)
     columns = copy_columns(predictor.model, table, used)
