@@ -52,9 +52,18 @@ def quantile_bins(sample: NDArray[np.float64], max_bins: int, for_floats: bool =
     return Bins(_core.quantile_edges(present, max_bins, for_floats), False)
 
 
-def _exact_bins(values: Floats, for_floats: bool) -> Bins:
-    may_have_errors = for_floats and len(values) > 2
-    return Bins(_core.without_rounding_errors(values) if may_have_errors else values, True)
+def _exact_bins(distinct: Sequence[Distinct], for_floats: Sequence[bool]) -> dict[int, Bins]:
+    """Return a bin for each value, by the position of each feature whose values are listed."""
+    listed = {j: values for j, values in enumerate(distinct) if values is not None}
+    # One pass over all the values finds the few features in which two are equal as float32.
+    with np.errstate(over="ignore"):
+        narrow = np.concatenate([np.empty(0), *listed.values()], dtype=np.float32)
+    owners = np.repeat(list(listed), list(map(len, listed.values())))
+    is_repeat = (narrow[1:] == narrow[:-1]) & (owners[1:] == owners[:-1])
+    for j in np.unique(owners[1:][is_repeat]).tolist():
+        if for_floats[j]:
+            listed[j] = _core.without_rounding_errors(listed[j])
+    return {j: Bins(values, True) for j, values in listed.items()}
 
 
 def choose_bins(
@@ -70,11 +79,7 @@ def choose_bins(
     `known` has the bins that are already chosen, by the position of their feature.
     """
     for_floats = [feature.may_be_float32(schema) for feature in features]
-    bins = (known or {}) | {
-        j: _exact_bins(values, for_floats[j])
-        for j, values in enumerate(distinct)
-        if values is not None
-    }
+    bins = (known or {}) | _exact_bins(distinct, for_floats)
     if others := [j for j in range(len(distinct)) if j not in bins]:
         for j, sample in zip(others, sample_of(others), strict=True):
             bins[j] = quantile_bins(sample, max_bins, for_floats[j])
@@ -122,7 +127,7 @@ def widen_bins(
         if values is None:
             wider[j] = quantile_bins(bins[j].bounds, MAX_BINS, for_floats)
         else:
-            wider[j] = _exact_bins(values, for_floats)
+            wider[j] = _exact_bins([values], [for_floats])[0]
     return tuple(wider)
 
 
