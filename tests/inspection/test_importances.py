@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from inspection.mixed_models import answers, fitted
 from sklearn import metrics
+from sklearn.base import is_classifier
 
 import woodlot
+from woodlot.engine.predictor import Predictor
 
 
 def shuffled_by_hand(X, column, n_repeats):
@@ -96,3 +98,53 @@ def test_bad_arguments_are_named(arguments, message):
 def test_a_scorer_for_another_task_is_refused_by_its_own_parameters_name():
     with pytest.raises(ValueError, match=r"^scoring='accuracy' cannot score .*continuous"):
         woodlot.importance(*fitted("regression tree"), scoring="accuracy")
+
+
+def wide_table(n_columns):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, n_columns))).add_prefix("c")
+    X["shop"] = pd.Categorical(rng.integers(30, size=200))
+    return X, X["c0"] + (X["shop"].cat.codes % 3) / 2 + rng.normal(size=200)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        woodlot.GradientBoostingRegressor(n_estimators=20, n_iter_no_change=20, n_folds=2),
+        woodlot.RandomForestRegressor(30, max_depth=3, max_features=5, random_state=0),
+        woodlot.GradientBoostingClassifier(preset="textbook", n_estimators=25),
+    ],
+)
+def test_a_wide_table_is_scored_by_each_columns_trees_as_by_the_whole_model(model):
+    X, y = wide_table(120)
+    y = np.digitize(y, [0, 1]) if is_classifier(model) else y
+    offset = {"offset": X["c1"].to_numpy()} if model.get_params().get("n_folds") == 2 else {}
+    model.fit(X, y, **offset)
+    assert np.count_nonzero(model.feature_importances_) > 64
+
+    def loss(table):
+        if is_classifier(model):
+            return ((model.predict_proba(table) - np.eye(3)[y]) ** 2).sum(axis=1).mean()
+        return metrics.root_mean_squared_error(y, model.predict(table, **offset))
+
+    values = woodlot.importance(model, X, y, n_repeats=1, **offset).values
+    for j in range(0, 121, 10):
+        [table] = shuffled_by_hand(X, X.columns[j], 1)
+        assert values[j] == pytest.approx(loss(table) - loss(X), abs=1e-12)
+
+
+def test_the_cells_that_are_read_do_not_grow_with_the_square_of_the_width(monkeypatch):
+    X, y = wide_table(600)
+    model = woodlot.RandomForestRegressor(100, max_depth=3, max_features=2, random_state=0).fit(
+        X, y
+    )
+    widths, scores = [], Predictor.scores
+
+    def counted(predictor, table):
+        widths.append(len(table.values))
+        return scores(predictor, table)
+
+    monkeypatch.setattr(Predictor, "scores", counted)
+    woodlot.importance(model, X, y, n_repeats=1)
+    assert len(widths) > 600
+    assert sum(widths) < 30 * 600

@@ -9,6 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+Positions = slice | NDArray[np.int64]
+
 OPTIONAL_BY_LEAF = ("deviation", "row_count", "variance")
 
 
@@ -82,16 +84,31 @@ class Trees:
     def between(self, first: int, end: int) -> Trees:
         """The trees from `first` up to `end`. They keep all the values and the sets."""
         splits = slice(self.split_start[first], self.split_start[end])
-        leaves = self.leaves_between(first, end)
+        cut = self._cut(slice(first, end), splits, self.leaves_between(first, end))
+        return replace(cut, split_start=self.split_start[first : end + 1] - splits.start)
+
+    def take(self, trees: NDArray[np.int64]) -> Trees:
+        """The trees at these positions. They keep all the sets, but only their own values."""
+        splits = np.r_[tuple(map(self.splits_of, trees.tolist()))]
+        leaves = np.r_[tuple(map(self.leaves_of, trees.tolist()))]
+        sizes = self.split_start[trees + 1] - self.split_start[trees]
+        return replace(
+            self._cut(trees, splits, leaves),
+            split_start=np.r_[0, np.cumsum(sizes)],
+            values=self.values[self.value_row[leaves]],
+            value_row=np.arange(len(leaves), dtype=np.int32),
+        )
+
+    def _cut(self, trees: Positions, splits: Positions, leaves: Positions) -> Trees:
         cuts = {
-            **dict.fromkeys(("output", "weight", "gain"), slice(first, end)),
+            **dict.fromkeys(("output", "weight", "gain"), trees),
             **dict.fromkeys(
                 ("feature", "children", "threshold", "missing_left", "gain_share"), splits
             ),
             **dict.fromkeys(("value_row", "cover", *OPTIONAL_BY_LEAF), leaves),
         }
-        arrays = {name: getattr(self, name)[cut] for name, cut in cuts.items()}
-        return replace(self, split_start=self.split_start[first : end + 1] - splits.start, **arrays)
+        arrays = {name: getattr(self, name) for name in cuts}
+        return replace(self, **{name: a[cuts[name]] for name, a in arrays.items() if len(a)})
 
     def followed_by(self, later: Trees, is_category: NDArray[np.bool_]) -> Trees:
         """These trees and then those. `is_category` has an entry for each feature."""

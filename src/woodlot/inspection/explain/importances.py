@@ -16,7 +16,6 @@ from woodlot.engine.predictor import Predictor
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.estimators.oob_score import flexible_metric
 from woodlot.inspection.arguments import (
-    EncodedColumn,
     check_count,
     columns_in_use,
     copy_columns,
@@ -26,6 +25,7 @@ from woodlot.inspection.arguments import (
     with_columns,
 )
 from woodlot.inspection.evaluate.task_metrics import Scorer
+from woodlot.inspection.explain.column_trees import ColumnTrees
 from woodlot.inspection.explain.shapley import check_is_sum, scale_of
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import figure
@@ -232,15 +232,11 @@ def _rises(
     orders: list[NDArray[np.int64]],
 ) -> Floats:
     """How much worse the model does, by column and by shuffle."""
-
-    def loss_with(columns: list[EncodedColumn]) -> float:
-        return loss(predictor.scores(with_columns(table, columns)))
-
-    used = columns_in_use(predictor.model)
+    used, column_trees = columns_in_use(predictor.model), ColumnTrees(predictor)
     columns = copy_columns(predictor.model, table, used)
-    unshuffled, rises = loss_with(columns), np.zeros((len(columns), len(orders)))
+    scores = predictor.scores(with_columns(table, columns))
+    unshuffled, rises = loss(scores), np.zeros((len(columns), len(orders)))
     for j in used:
-        for repeat, order in enumerate(orders):
-            shuffled = [*columns[:j], columns[j].take(order), *columns[j + 1 :]]
-            rises[j, repeat] = loss_with(shuffled) - unshuffled
+        rescore = column_trees.rescorer(j, columns, table, scores)
+        rises[j] = [loss(rescore(columns[j].take(order))) - unshuffled for order in orders]
     return rises

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.column import Column
-from woodlot.data.features import plain_features
 from woodlot.data.schema import Schema
 from woodlot.engine.predictor import Predictor
 from woodlot.io.exporting.check_rows import rows_to_check
 from woodlot.io.exporting.check_values import MISSING, UNSEEN, Floats
 from woodlot.io.importing.foreign_model import Source, Unsupported
-from woodlot.model.ensemble import FoldModel, Model
+from woodlot.model.ensemble import Model
+from woodlot.model.parts import narrowed
 
 _LARGEST = float(np.finfo(np.float32).max)
 """Some of the libraries refuse a number that float32 cannot hold."""
@@ -30,8 +29,8 @@ _PROBABILITY_TOLERANCE = 1e-5
 
 def check_against(source: Source, model: Model) -> None:
     """Refuses the model unless it predicts as its source does on rows that try its splits."""
-    used = np.unique(model.fold_models[0].trees.feature).tolist() or [0]
-    narrow, width = _with_only(model, used), len(model.schema.columns)
+    # A sparse table can have millions of columns that no tree reads.
+    (narrow, used), width = narrowed(model, model.fold_models[0]), len(model.schema.columns)
     rng, rows = np.random.default_rng(0), rows_to_check(narrow)
     chosen = rng.permutation(len(rows[0]))[: max(_FEWEST_ROWS, _MOST_CELLS // width)]
     ours, theirs = {}, {}
@@ -58,15 +57,6 @@ def check_against(source: Source, model: Model) -> None:
             f"{expected.item(first):.9g} on the first. Its predict does something that Woodlot "
             f"does not know of, as a subclass or a newer {model.imported_from} may"
         )
-
-
-def _with_only(model: Model, columns: list[int]) -> Model:
-    """Drops the columns that no tree splits on, of which a sparse table can have millions."""
-    schema = Schema(tuple(model.schema.columns[j] for j in columns), named=True)
-    [whole] = model.fold_models
-    feature = np.searchsorted(columns, whole.trees.feature).astype(np.int32)
-    narrow = FoldModel(plain_features(schema), replace(whole.trees, feature=feature), whole.base)
-    return replace(model, schema=schema, fold_models=(narrow,))
 
 
 def _cells(

@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.inspection.arguments import columns_in_use
+from woodlot.estimators.base import predictor_of
+from woodlot.inspection.explain.column_trees import ColumnTrees
 from woodlot.inspection.explain.importances import importance
 from woodlot.inspection.printing.abbreviation import percent
 from woodlot.inspection.printing.formatting import counted
@@ -22,7 +23,7 @@ _MOST_BARS = 12
 _REPEATS = 3
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 200, 5000
 _MOST_WORK = 1.5e9
-"""A walk through a tree counts as the root of its leaves, since a large one outgrows the cache."""
+"""The most that the shuffles may cost, in the units of `ColumnTrees.cost`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +40,8 @@ class Shares:
 
 def importance_shares(inputs: Inputs) -> Shares:
     fitted, given, n_rows = inputs.model, inputs.given, inputs.n_given
-    work = sum(np.sqrt(np.diff(m.trees.split_start) + 1).sum() for m in fitted.fold_models)
-    affordable = int(_MOST_WORK / (work * _REPEATS * max(1, len(columns_in_use(fitted)))))
+    cost = ColumnTrees(predictor_of(inputs.estimator)).cost
+    affordable = int(_MOST_WORK / (_REPEATS * max(1.0, cost)))
     if affordable >= min(n_rows, _FEWEST_SHUFFLED):
         n_rows = min(n_rows, affordable, _MOST_SHUFFLED)
         rises = importance(
