@@ -42,9 +42,12 @@ def test_a_reordered_index_is_refused_elsewhere(call):
         call(small().fit(X, Y))
 
 
-def test_an_index_of_other_labels_is_paired_by_position():
+@pytest.mark.parametrize(
+    "index", [Y.index + 1, pd.MultiIndex.from_product([range(30), ["a", "b"]])]
+)
+def test_an_index_of_other_labels_is_paired_by_position(index):
     expected = small().fit(X, Y.to_numpy()).predict(X)
-    assert_array_equal(small().fit(X, Y.set_axis(Y.index + 1)).predict(X), expected)
+    assert_array_equal(small().fit(X, Y.set_axis(index)).predict(X), expected)
 
 
 @pytest.mark.parametrize("unnamed", [np.array, sparse.csr_array, lambda X: X.to_numpy().tolist()])

@@ -28,9 +28,14 @@ def check_aligned(arguments: Mapping[str, Any]) -> None:
         if any(index.equals(other) for other in distinct.values()):
             continue
         for other_title, other in distinct.items():
-            if len(index) == len(other) and index.isin(other).all() and other.isin(index).all():
+            if _have_same_labels(index, other):
                 raise misaligned(other_title, title)
         distinct[title] = index
+
+
+def _have_same_labels(index: Any, other: Any) -> bool:
+    are_alike = len(index) == len(other) and index.nlevels == other.nlevels
+    return bool(are_alike and index.isin(other).all() and other.isin(index).all())
 
 
 def misaligned(first: str, second: str) -> ValueError:

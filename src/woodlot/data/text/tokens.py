@@ -24,11 +24,14 @@ _LONGEST_N_GRAM = 3
 _MOST_MARKS = 30
 """On one letter. Normalising more takes a time that grows as their square."""
 _LONGEST_LABEL = 300
-_SIGN_BEFORE = r"(?<![^\s(\[,;:=/])(?:[-−+](?=\d)|\.(?=\w))"
+# Each pattern looks at a sign before its neighbours, which is much quicker where there is none.
+_SIGN_BEFORE = r"(?:[-−+](?=\d)|\.(?=\w))(?<![^\s(\[,;:=/].)"
 """As in -5 and .NET, but not in 1-5 or at the end of a sentence."""
-_SIGN_AFTER = r"(?:\+{1,3}|[#♯♭])(?![^\W\d])|(?:(?<=\b\w)|(?<=\b\w\w)|(?<=\d))[-−](?![\w-])"
+_SIGN_AFTER = (
+    r"\+{1,3}(?![^\W\d])|[#♯♭](?![^\W\d])|[-−](?![\w-])(?:(?<=\b\w.)|(?<=\b\w\w.)|(?<=\d.))"
+)
 """As in C++, C#, AB- and HER2-, but not in salt+pepper or a dash after a longer word."""
-_LONE_SIGN = re.compile(r"[:;]-?[()](?!\w)|[<>]=?|[!?%$€£¥₹@#&*=+≤≥±]")
+_LONE_SIGN = re.compile(r"[:;<>!?%$€£¥₹@#&*=+≤≥±](?:(?<=[:;])-?[()](?!\w)|(?<=[<>])=?|(?<![:;]))")
 """Each is a term wherever it stands, and does not part the pair of words round it."""
 _UNSPACED_RUN = re.compile(f"([{IDEOGRAPHS}{UNSPACED_LETTERS}]+)")
 _INVISIBLE = re.compile("[\u00ad\u200c\u200d\ufe0f]")
