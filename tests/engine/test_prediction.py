@@ -97,3 +97,14 @@ def test_training_rows_are_predicted_as_training_scored_them(name):
     assert_array_equal(
         completed(model, fitting).predict(X), fitting.training.state.scores(0).ravel()
     )
+
+
+@pytest.mark.parametrize("kind", ["GradientBoostingClassifier", "AdaBoostClassifier"])
+def test_the_stages_of_a_wide_model_are_the_same_for_many_rows_as_for_few(kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 200)), rng.integers(3, size=1000)
+    model = getattr(woodlot, kind)(n_estimators=15, max_depth=4, random_state=0).fit(X, y)
+    assert np.count_nonzero(model.feature_importances_) > 100
+    many, few = (np.array(list(model.staged_decision_function(rows))) for rows in (X, X[:50]))
+    np.testing.assert_array_equal(many[:, :50], few)
+    np.testing.assert_array_equal(many[-1], model.decision_function(X))

@@ -16,10 +16,12 @@ from woodlot.data.targets.row_arguments import column_name, read_offset, without
 from woodlot.engine.core_table import core_features, core_source
 from woodlot.engine.foreign_input import as_source_reads
 from woodlot.model.ensemble import ConformalIntervals, FoldModel, Model
+from woodlot.model.parts import with_used_features
 
 Floats = NDArray[np.float64]
 
 _CELLS_AT_ONCE = 1 << 21
+_FEW_FEATURES, _CELLS_TO_REPAY_COMPILING = 100, 100_000
 _LINKS = {
     "exp": (_core.Link.exponential, 1.0),
     "logistic": (_core.Link.logistic, 1.0),
@@ -102,9 +104,15 @@ class Predictor:
             return
         source, compiled = core_source(table), self._compiled(model.fold_models)
         sums = np.empty((len(compiled), table.n_rows, model.n_outputs))
+        # Compiled trees read every feature that any of them uses, so a wide model's rounds are
+        # each compiled alone.
+        n_used = len(np.unique(model.fold_models[0].trees.feature))
+        is_wide = n_used > _FEW_FEATURES and n_used * table.n_rows > _CELLS_TO_REPAY_COMPILING
         for first in range(0, self._n_trees, step):
-            for trees, own in zip(compiled, sums, strict=True):
-                trees.add(source, first, first + step, self.n_threads, first == 0, None, own)
+            for fold_model, trees, total in zip(model.fold_models, compiled, sums, strict=True):
+                start = 0 if is_wide else first
+                adding = self._compile_round(fold_model, first) if is_wide else trees
+                adding.add(source, start, start + step, self.n_threads, first == 0, None, total)
             count = first + step if model.combine == "mean" else len(sums)
             yield _with_offset(sum(sums[1:], sums[0]) / count, table)
 
@@ -196,6 +204,10 @@ class Predictor:
     def _compile(self, own: FoldModel) -> _core.Predictor:
         features = core_features(own.features, self.model.schema)
         return _COMPILED.setdefault(own, _core.Predictor(own.trees, features, own.base))
+
+    def _compile_round(self, fold_model: FoldModel, first: int) -> _core.Predictor:
+        trees = fold_model.trees.take(np.arange(first, first + self.model.trees_per_round))
+        return self._compile(with_used_features(replace(fold_model, trees=trees)))
 
     def _mean_score(self, fold_models: Sequence[FoldModel], table: Table) -> Floats:
         source, n_trees = core_source(table), len(fold_models[0].trees)

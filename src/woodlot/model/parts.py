@@ -10,19 +10,23 @@ from woodlot.data.schema import Schema
 from woodlot.model.ensemble import FoldModel, Model
 
 
+def with_used_features(fold_model: FoldModel) -> FoldModel:
+    """Drops the features that none of the trees split on, but keeps at least one."""
+    used, positions = np.unique(fold_model.trees.feature, return_inverse=True)
+    features = tuple(fold_model.features[k] for k in used.tolist() or [0])
+    trees = replace(fold_model.trees, feature=positions.astype(np.int32))
+    return FoldModel(features, trees, fold_model.base)
+
+
 def narrowed(model: Model, fold_model: FoldModel) -> tuple[Model, list[int]]:
     """Makes a model of this fold model alone, without the columns that none of its trees read.
 
-    Returns it with the positions that its columns have in the whole table. It has at least one.
+    Returns it with the positions that its columns have in the whole table.
     """
-    used, positions = np.unique(fold_model.trees.feature, return_inverse=True)
-    features = [fold_model.features[k] for k in used.tolist() or [0]]
-    columns = sorted({feature.column for feature in features})
+    fold_model = with_used_features(fold_model)
+    columns = sorted({feature.column for feature in fold_model.features})
     place = {column: k for k, column in enumerate(columns)}
-    narrow = FoldModel(
-        tuple(replace(feature, column=place[feature.column]) for feature in features),
-        replace(fold_model.trees, feature=positions.astype(np.int32)),
-        fold_model.base,
-    )
+    features = tuple(replace(f, column=place[f.column]) for f in fold_model.features)
     schema = Schema(tuple(model.schema.columns[j] for j in columns), named=True)
-    return replace(model, schema=schema, fold_models=(narrow,)), columns
+    narrow = replace(model, schema=schema, fold_models=(replace(fold_model, features=features),))
+    return narrow, columns
