@@ -1,4 +1,6 @@
+import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import ensemble, metrics
 
@@ -26,3 +28,12 @@ def test_nothing_is_said_of_its_training():
     assert about.summary.endswith("imported from scikit-learn.")
     with pytest.raises(ValueError, match="imported from scikit-learn"):
         plot.out_of_bag_curve(model, X, Y > 1)
+
+
+def test_an_unseen_category_is_named_whatever_the_order_of_the_columns():
+    town = pd.Categorical.from_codes((Y > 1).astype(int), ["Ayr", "Bath"])
+    table = pd.DataFrame({"floor area": X[:, 0], "home town": town})
+    model = woodlot.import_model(lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(table, Y))
+    row = pd.DataFrame({"home town": ["Cork"], "floor area": [-1.0]})
+    with pytest.warns(UserWarning, match="not seen in training"):
+        assert "Cork" in str(woodlot.explain(model, row))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -17,6 +17,7 @@ from woodlot.data.table import Table
 from woodlot.data.targets.labels import encode_labels
 from woodlot.data.text.words import Words
 from woodlot.engine.core_table import read_features
+from woodlot.engine.foreign_input import as_source_reads
 from woodlot.engine.keys import sample_rows
 from woodlot.engine.predictor import Predictor
 from woodlot.model.ensemble import Model
@@ -134,13 +135,20 @@ def read_rows(
     return rows, table, replace(targets, offset=table.offset)
 
 
-def new_categories(model: Model, X: Any, column: int) -> NDArray[np.object_]:
-    """By row of X, the name of a category that training never saw, and otherwise None."""
-    source, own = open_table(X), model.schema.columns[column]
-    if own.kind != "category":
-        return np.full(source.n_rows, None)
-    names = source.names or ()
-    cells = source.cells(names.index(own.name) if own.name in names else column, own.name).coded()
-    index = CategoryIndex(own)
-    new = [str(as_category(v)) if index.code(v) == UNSEEN else None for v in cells.used_values()]
-    return cells.spread(new, None, object)
+def new_categories(model: Model, X: Any, columns: Iterable[int]) -> dict[int, NDArray[np.object_]]:
+    """For each categorical one of these columns, each row's category if training never saw it."""
+    wanted = {j: c for j in columns if (c := model.schema.columns[j]).kind == "category"}
+    if not wanted:
+        return {}
+    source, found = open_table(as_source_reads(model, X)), {}
+    positions = {name: position for position, name in enumerate(source.names or ())}
+    # LightGBM keeps a name with underscores for its spaces.
+    positions = {name.replace(" ", "_"): k for name, k in positions.items()} | positions
+    for j, column in wanted.items():
+        cells = source.cells(positions.get(column.name, j), column.name).coded()
+        index = CategoryIndex(column)
+        new = [
+            str(as_category(v)) if index.code(v) == UNSEEN else None for v in cells.used_values()
+        ]
+        found[j] = cells.spread(new, None, object)
+    return found

@@ -265,8 +265,8 @@ def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
     answers = predictor.link(scores)[0]
     used, columns = columns_in_use(fitted), fitted.schema.columns
     cells = read_columns(fitted, table, used)
-    found = ((j, new_categories(fitted, X, j)[0]) for j in used if cells[j][0] < 0)
-    new = {j: name for j, name in found if name is not None}
+    found = new_categories(fitted, X, (j for j in used if cells[j][0] < 0))
+    new = {j: name for j, [name] in found.items() if name is not None}
 
     def text_of(j: int) -> str:
         if j in table.texts:

@@ -64,7 +64,7 @@ def shap_values(
     data = np.column_stack(read_columns(fitted, table, columns))
     is_unknown = (data < 0) & np.array([column.kind == "category" for column in schema.columns])
     data[is_unknown] = np.nan
-    new = {j: new_categories(fitted, X, j) for j in np.flatnonzero(is_unknown.any(axis=0)).tolist()}
+    new = new_categories(fitted, X, np.flatnonzero(is_unknown.any(axis=0)).tolist())
     is_one_score = fitted.link == "logistic" or not (len(fitted.classes) or outputs_of(fitted))
     outputs = 0 if is_one_score else slice(None)
     # A copy, since the table's may be the caller's memory. Several quantiles share one offset.

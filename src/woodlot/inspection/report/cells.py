@@ -53,10 +53,11 @@ def read_cells(inputs: Inputs, scored: ScoredRows, wanted: Sequence[int]) -> Ite
     for first in range(0, len(wanted), _COLUMNS_AT_ONCE):
         some = list(wanted[first : first + _COLUMNS_AT_ONCE])
         read = read_columns(model, scored.table, some)
+        unseen = new_categories(model, inputs.given.X, (j for j in some if (read[j] < 0).any()))
         for j in some:
             column, values, new = model.schema.columns[j], read[j], []
-            if column.kind == "category" and (values < 0).any():
-                names = new_categories(model, inputs.given.X, j)[scored.rows]
+            if j in unseen:
+                names = unseen[j][scored.rows]
                 is_new, values = np.array([name is not None for name in names]), values.copy()
                 distinct, codes = np.unique(names[is_new], return_inverse=True)
                 values[is_new], new = len(column.categories) + codes, distinct.tolist()
