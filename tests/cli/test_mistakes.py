@@ -49,7 +49,7 @@ TAX = "train tax.csv --target Evade --model tree"
             "Lower learning_rate",
         ),
         ("compare tax.csv --target Evade --folds 11", "--folds 11 needs as many rows"),
-        ("predict nothing tax.csv --out new.json", "Cannot write the JSON file"),
+        ("predict nothing tax.csv --out new.json", "Cannot write new.json in that format"),
         ("predict nothing tax.csv", "nothing"),
         ("predict tax.csv tax.csv", "tax.csv"),
         ("describe .", "directory"),

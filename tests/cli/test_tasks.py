@@ -191,7 +191,10 @@ def test_a_column_of_prose_is_read_as_words(run):
         ("--target days --event died --task regression", "--event is for survival"),
         ("--target days --target age --event died", "only one --target"),
         ("--target days --event died --model forest", "needs --model boosting, not forest"),
-        ("--target days --event grade", "column 'grade' holds '2', but an event is 1, true or yes"),
+        (
+            "--target days --event grade",
+            "column 'grade' holds '2', but an event is 1, true, yes or dead",
+        ),
         ("--target rent --event died", "line 3: column 'rent' holds '-1"),
         ("--target town --task ranking --group query", "line 2: column 'town' holds"),
         ("--target grade --task ranking --group query --time days", "takes no --time"),

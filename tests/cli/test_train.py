@@ -77,7 +77,7 @@ def test_the_out_of_bag_score_follows_the_users_weights_past_dropped_rows(run):
 
 def test_the_task_can_be_given(run):
     line = "train penguins.csv --target year --model tree --json"
-    assert run(line).json["classes"] == [2007, 2008, 2009]
+    assert run(f"{line} --task classification").json["classes"] == [2007, 2008, 2009]
     assert run(f"{line} --task regression").json["classes"] is None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -11,10 +12,10 @@ from numpy.typing import NDArray
 
 from woodlot.data.targets.labels import encode_labels
 from woodlot.io.tables import ParsedFile
-from woodlot.io.tables.errors import quoted
+from woodlot.io.tables.errors import listed, quoted
 
-_EVENTS = {"1": True, "1.0": True, "true": True, "yes": True}
-_EVENTS |= {"0": False, "0.0": False, "false": False, "no": False}
+_EVENTS = ["1", "true", "yes", "event", "dead", "died", "death", "deceased"]
+_CENSORED = ["0", "false", "no", "censored", "alive"]
 
 
 def read_numbers(contents: ParsedFile, name: str, advice: str = "") -> pl.Series:
@@ -37,14 +38,33 @@ def read_non_negative(contents: ParsedFile, name: str, what: str) -> pl.Series:
     return numbers
 
 
-def read_events(contents: ParsedFile, name: str) -> pl.Series:
+def read_events(contents: ParsedFile, name: str, event_values: Sequence[str]) -> pl.Series:
+    """Whether each row ended in the event: by `event_values`, or else by the usual words."""
     cells = contents.frame[name]
     refuse(contents, name, pl.Series([cells.dtype.is_temporal()]), "which is no event.")
-    words = cells.cast(pl.String).str.to_lowercase()
-    events = words.replace_strict(_EVENTS, default=None, return_dtype=pl.Boolean)
-    why = "but an event is 1, true or yes, and a censored row has 0, false or no."
-    refuse(contents, name, events.is_null(), why)
-    return events.alias(name)
+    words = _event_words(cells)
+    if not event_values:
+        why = (
+            "but an event is 1, true, yes or dead, and a censored row has 0, false, no or "
+            "censored. Give --event-value for each cell that means the event."
+        )
+        refuse(contents, name, ~words.is_in(_EVENTS + _CENSORED), why)
+        return words.is_in(_EVENTS)
+    return words.is_in(_event_words(pl.Series(event_values)).to_list())
+
+
+def check_event_values(contents: ParsedFile, name: str, event_values: Sequence[str]) -> None:
+    """Refuses an --event-value that the training table does not hold, which is likely misspelt."""
+    words = _event_words(contents.frame[name]).unique().sort().to_list()
+    if absent := [word for word in _event_words(pl.Series(event_values)) if word not in words]:
+        raise click.UsageError(
+            f"{contents.source}: column {quoted(name)} never holds the --event-value "
+            f"{quoted(absent[0])}. It has {listed(words)}."
+        )
+
+
+def _event_words(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
 
 
 def check_whole(contents: ParsedFile, name: str) -> None:
@@ -62,8 +82,8 @@ def check_labels(contents: ParsedFile, name: str, classes: NDArray[Any]) -> None
         known = y.cast(pl.String).is_in([str(label) for label in classes.tolist()])
         if y.dtype.is_numeric():
             known = pl.Series(np.isin(y.to_numpy(), classes))
-        listed = f"{classes.tolist()!r:.200}"
-        refuse(contents, name, ~known, f"which is not among the model's classes: {listed}.")
+        shown = f"{classes.tolist()!r:.200}"
+        refuse(contents, name, ~known, f"which is not among the model's classes: {shown}.")
 
 
 def is_missing(cells: pl.Series) -> pl.Series:

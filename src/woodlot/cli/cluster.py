@@ -12,13 +12,14 @@ from typing import Any
 import click
 import polars as pl
 
-from woodlot.cli.inputs import announce_left_out, for_training, task_of_targets
+from woodlot.cli.inputs import announce_left_out, for_training, task_of_targets, with_targets
 from woodlot.cli.options import ColumnRoles
 from woodlot.cli.training import Score, own_score
 from woodlot.estimators.base import Estimator
 from woodlot.estimators.families import MOST_NUMBERED_CLASSES
 from woodlot.extras import needing
-from woodlot.io.tables import ReadOptions
+from woodlot.io.tables import ReadOptions, read_for_training
+from woodlot.io.tables.formats.parquet import accepting_any_zone
 from woodlot.model.ensemble import Task
 
 with needing("dask"):
@@ -43,7 +44,7 @@ def fit_on_cluster(
     files = _files(pattern)
     with _connected(scheduler) as client:
         if task is None or roles.drop_missing_target:
-            glances = [delayed(_glance)(file, reading, roles, task) for file in files]
+            glances = [delayed(_glance)(file, reading, roles) for file in files]
             samples, n_left_out, n_kept = zip(*client.compute(glances, sync=True), strict=True)
             announce_left_out(sum(n_left_out), sum(n_kept))
             task = task or task_of_targets(pl.concat(samples, how="vertical_relaxed"))
@@ -72,7 +73,8 @@ def _count_rows(name: str) -> int:
     if Path(name).is_dir():
         raise click.UsageError(f"{name} is a folder. Give a pattern that matches only files.")
     try:
-        return pl.scan_parquet(name, glob=False).select(pl.len()).collect().item()
+        with accepting_any_zone():
+            return pl.scan_parquet(name, glob=False).select(pl.len()).collect().item()
     except pl.exceptions.PolarsError:
         raise click.UsageError(f"--scheduler needs Parquet files, but {name} is not one.") from None
 
@@ -95,13 +97,13 @@ def _partition(file: str, reading: ReadOptions, roles: ColumnRoles, task: Task) 
     return for_training(file, reading, roles, task).given
 
 
-def _glance(
-    file: str, reading: ReadOptions, roles: ColumnRoles, task: Task | None
-) -> tuple[pl.DataFrame, int, int]:
+def _glance(file: str, reading: ReadOptions, roles: ColumnRoles) -> tuple[pl.DataFrame, int, int]:
     """Enough of the targets to settle the task, and the numbers of rows left out and kept."""
-    rows = for_training(file, reading, roles, task)
-    y = pl.DataFrame(rows.given.y)
+    contents, is_kept = with_targets(
+        read_for_training(file, reading, required=roles.names()), roles
+    )
+    y = contents.frame[list(roles.targets)]
     is_new = pl.all().is_first_distinct()
     is_early = pl.int_range(pl.len()) < 2 * MOST_NUMBERED_CLASSES
     is_telling = pl.any_horizontal(is_new & (is_new.cum_sum() <= MOST_NUMBERED_CLASSES + 1))
-    return y.filter(is_early | is_telling), rows.n_left_out, y.height
+    return y.filter(is_early | is_telling), len(is_kept) - y.height, y.height

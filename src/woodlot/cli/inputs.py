@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from woodlot.cli import cells
 from woodlot.cli.messages import as_flags, tell
 from woodlot.cli.options import ColumnRoles
 from woodlot.data.column import Column
+from woodlot.data.text.vocabulary import is_prose
 from woodlot.data.training_file import TrainingFile
 from woodlot.estimators.families import task_of
 from woodlot.inspection.printing.formatting import counted
@@ -26,6 +28,8 @@ from woodlot.io.tables import (
     target_column,
 )
 from woodlot.io.tables.errors import quoted
+from woodlot.io.tables.formats.arff import WEIGHT_COLUMN
+from woodlot.io.tables.grid import fold
 from woodlot.model.ensemble import Model, RowArgument, Task
 from woodlot.training.targets import FitArguments
 
@@ -57,9 +61,12 @@ def announce_left_out(n_left_out: int, n_kept: int) -> None:
 def for_training(
     path: str, reading: ReadOptions, roles: ColumnRoles, task: Task | None
 ) -> SupervisedData:
-    """The task is worked out unless it is given."""
+    """The table to train on. The task is worked out from the target unless it is given."""
     named, names = roles.row_arguments, roles.names()
     contents = read_for_training(path, reading, required=names, groups=named.get("groups"))
+    if roles.weight is None and WEIGHT_COLUMN in contents.frame.schema:
+        roles = replace(roles, weight=WEIGHT_COLUMN)
+        names = roles.names()
     if contents.matrix is None and contents.frame.width == len(names) - ("time" in named):
         raise click.UsageError(f"{contents.source} has no other column to predict the target from.")
     for name, dtype in contents.frame.schema.items():
@@ -69,7 +76,7 @@ def for_training(
                 f"{contents.source}: column {quoted(name)} holds lists or records, which "
                 f"a model cannot read.{advice}"
             )
-    contents, is_kept = _with_targets(contents, roles)
+    contents, is_kept = with_targets(contents, roles)
     task = task or task_of_targets(contents.frame[list(roles.targets)])
     for target in roles.targets:
         if task == "classification":
@@ -79,16 +86,55 @@ def for_training(
     if "offset" in named:
         _check_one_score(contents.frame[list(roles.targets)], task)
     _check_row_arguments(contents, named)
-    return _supervised(contents, roles, task, is_kept)
+    if roles.event is not None and roles.event_values:
+        cells.check_event_values(contents, roles.event, roles.event_values)
+        written = replace(contents.training_file or TrainingFile(), event_values=roles.event_values)
+        contents = replace(contents, training_file=written)
+    return _supervised(_with_categories(contents, reading.text, names), roles, task, is_kept)
+
+
+def _with_categories(contents: ParsedFile, texts: Collection[str], roles: list[str]) -> ParsedFile:
+    """Makes the features that --text names categorical, or `fit` could read them as numbers."""
+    named = set(map(fold, texts))
+    categorical = [
+        column.cast(pl.Categorical)
+        for column in contents.frame
+        if fold(column.name) in named
+        and column.name not in roles
+        and not is_prose(dict(column.drop_nulls().alias("").value_counts().iter_rows()))
+    ]
+    return replace(contents, frame=contents.frame.with_columns(categorical))
 
 
 def task_of_targets(y: pl.DataFrame) -> Task:
-    """Several columns of numbers are labels only if they hold the same two values."""
+    """Classification or regression. The user is asked about a few whole numbers, which fit both.
+
+    Several columns of numbers are labels only if they hold the same two values.
+    """
     tasks = {task_of(column, y.height) for column in y}
     if y.width > 1 and all(dtype.is_numeric() for dtype in y.dtypes):
         is_yes_or_no = tasks == {"classification"} and len(np.unique(y.to_numpy())) <= 2
         return "classification" if is_yes_or_no else "regression"
-    return "regression" if "regression" in tasks else "classification"
+    if "regression" in tasks:
+        return "regression"
+    target = y.to_series()
+    if y.width == 1 and target.dtype.is_numeric() and target.n_unique() > 2:
+        return _ask_for_task(target)
+    return "classification"
+
+
+def _ask_for_task(target: pl.Series) -> Task:
+    """Asks whether whole numbers are classes, or refuses if there is no terminal to ask at."""
+    values = ", ".join(str(int(value)) for value in target.unique().sort())
+    doubt = f"The target {quoted(target.name)} holds {values}, which may be counts or classes."
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise click.UsageError(
+            f"{doubt} Give --task regression for counts, ratings or amounts, or "
+            "--task classification for classes."
+        )
+    tell(doubt)
+    choices: click.Choice[Any] = click.Choice(["regression", "classification"])
+    return click.prompt("Which --task is it", type=choices, err=True)
 
 
 def for_prediction(
@@ -96,9 +142,7 @@ def for_prediction(
 ) -> tuple[Any, pl.DataFrame]:
     """X, and the `keep` columns as the file has them."""
     named = _with_offset(model, offset)
-    contents, kept = read_for_model(
-        path, model.schema, reading, offset=named.get("offset"), keep=keep
-    )
+    contents, kept = read_for_model(path, model, reading, offset=named.get("offset"), keep=keep)
     _check_row_arguments(contents, named)
     return contents.frame if contents.matrix is None else contents.matrix, kept
 
@@ -119,13 +163,13 @@ def for_scoring(
     named = roles.row_arguments
     contents, _ = read_for_model(
         path,
-        model.schema,
+        model,
         reading,
         required=required,
         offset=named.get("offset"),
         groups=named.get("groups"),
     )
-    contents, is_kept = _with_targets(contents, roles)
+    contents, is_kept = with_targets(contents, roles)
     _check_row_arguments(contents, named)
     for target in roles.targets:
         if len(model.classes):
@@ -169,7 +213,8 @@ def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> Colum
         named["groups"] = queries
     elif queries is not None:
         raise click.UsageError(f"--group is for a ranker, but this model's task is {model.task}.")
-    return replace(roles, targets=targets, event=event, row_arguments=named)
+    values = roles.event_values or (model.schema.training_file or TrainingFile()).event_values
+    return replace(roles, targets=targets, event=event, row_arguments=named, event_values=values)
 
 
 def _with_offset(model: Model, given: str | None) -> dict[RowArgument, str]:
@@ -215,7 +260,7 @@ def _check_row_arguments(contents: ParsedFile, named: Mapping[RowArgument, str])
             cells.refuse(contents, name, cells.is_missing(contents.frame[name]), why)
 
 
-def _with_targets(contents: ParsedFile, roles: ColumnRoles) -> tuple[ParsedFile, pl.Series]:
+def with_targets(contents: ParsedFile, roles: ColumnRoles) -> tuple[ParsedFile, pl.Series]:
     """The rows that have every target, and which those are."""
     is_kept = pl.repeat(True, contents.frame.height, eager=True)
     for target in roles.y_names:
@@ -233,13 +278,13 @@ def _with_targets(contents: ParsedFile, roles: ColumnRoles) -> tuple[ParsedFile,
 def _supervised(
     contents: ParsedFile, roles: ColumnRoles, task: Task, is_kept: pl.Series
 ) -> SupervisedData:
-    frame, first, weights = contents.on_own_clocks().frame, roles.targets[0], None
+    frame, first, weights = contents.on_local_clocks().frame, roles.targets[0], None
     if roles.weight is not None:
         weights = cells.read_non_negative(contents, roles.weight, "weight").to_numpy()
     y = frame[list(roles.targets)] if len(roles.targets) > 1 else frame[first]
     if roles.event is not None:
         times = cells.read_non_negative(contents, first, "time")
-        y = pl.DataFrame([cells.read_events(contents, roles.event), times])
+        y = pl.DataFrame([cells.read_events(contents, roles.event, roles.event_values), times])
     elif task == "ranking":
         y = cells.read_non_negative(contents, first, "relevance")
 

@@ -11,7 +11,7 @@ import woodlot
 from woodlot.cli import options
 from woodlot.cli.messages import show, tell
 from woodlot.cli.options import ColumnRoles, TableCommand
-from woodlot.cli.outputs import checked_output
+from woodlot.cli.outputs import checked_result_output
 
 if TYPE_CHECKING:
     from woodlot.cli.inputs import SupervisedData
@@ -210,7 +210,7 @@ def trace(
 @click.option("--out", metavar="FILE", required=True, help="The HTML file to write.")
 def report(model_path: str, data: str, roles: ColumnRoles, out: str, reading: ReadOptions) -> None:
     """Write one HTML page about a model."""
-    path = checked_output(out, model_path, data)
+    path = checked_result_output(out, model_path, data)
 
     from woodlot.inspection.report import write_report
 

@@ -25,6 +25,8 @@ class ColumnRoles:
     weight: str | None = None
     drop_missing_target: bool = False
     row_arguments: dict[RowArgument, str] = field(default_factory=dict)
+    event_values: tuple[str, ...] = ()
+    """The cells of the event column that mean the event, if they are not the usual words."""
 
     @property
     def y_names(self) -> tuple[str, ...]:
@@ -50,6 +52,8 @@ class ColumnRoles:
             raise click.UsageError("--task survival needs --event. The target is the time.")
         if task != "survival" and self.event is not None:
             raise click.UsageError(f"--event is for survival, not for --task {task}.")
+        if self.event_values and self.event is None:
+            raise click.UsageError("--event-value has no effect without --event.")
         if task == "ranking" and "groups" not in self.row_arguments:
             raise click.UsageError("--task ranking needs --group, the column of queries.")
         if task in ("ranking", "survival") and len(self.targets) > 1:
@@ -98,7 +102,14 @@ def _read_options() -> list[click.Option]:
         flag("--skip-lines", "LINE", "A line to leave out. Repeatable.", type=line, multiple=True),
         flag("--totals-row/--no-totals-row", None, "Whether the last row is totals.", default=None),
         flag("--fill-short-rows", None, "Pad short rows with missing values.", is_flag=True),
+        flag(
+            "--multiline/--no-multiline",
+            None,
+            "Whether a cell in quotes may span lines.",
+            default=None,
+        ),
         flag("--decimal", None, "The decimal mark.", type=click.Choice([".", ","])),
+        flag("--percent/--no-percent", None, "Whether 5 among percentages is 5%.", default=None),
         flag(
             "--day-first/--no-day-first", None, "Whether 01/02/2024 is in February.", default=None
         ),
@@ -139,6 +150,13 @@ def column_roles(
             help=f"{about} Repeatable.",
         ),
         _column("--event", "event", of_event),
+        click.option(
+            "--event-value",
+            "event_values",
+            metavar="CELL",
+            multiple=True,
+            help="A cell of that column that means the event; others are censored. Repeatable.",
+        ),
         click.option("--drop-missing-target", is_flag=True, help="Leave out rows with no target."),
         click.option("--drop-target-gaps", is_flag=True, hidden=True),
         *(by_role[role] for role in roles),
@@ -152,7 +170,8 @@ def column_roles(
                 role: name for role in roles if (name := rest.pop(role)) is not None
             }
             weight = given.pop("weight", None)
-            command(roles=ColumnRoles(targets, event, weight, drop, given), **rest)
+            event_values = rest.pop("event_values")
+            command(roles=ColumnRoles(targets, event, weight, drop, given, event_values), **rest)
 
         decorated: Command = run
         for flag in reversed(flags):
@@ -173,7 +192,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON inste
 task = click.option(
     "--task",
     type=click.Choice(["classification", "regression", "ranking", "survival"]),
-    help="By default, it is worked out from the target.",
+    help="By default, it is worked out from the target. A few whole numbers need it.",
 )
 threshold = click.option(
     "--threshold",

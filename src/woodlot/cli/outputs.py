@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-_TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".libsvm", ".svm")
+_TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".libsvm", ".svm", ".jsonl")
 
 
 def checked_output(out: str, *inputs: str | None) -> Path:
@@ -33,6 +33,15 @@ def checked_output(out: str, *inputs: str | None) -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise click.UsageError(f"Cannot write {out}: {error.strerror}.") from None
+    return path
+
+
+def checked_result_output(out: str, *inputs: str | None) -> Path:
+    """The path to write predictions or a report to, which is no model file."""
+    from woodlot.model.atomic import refuse_model_path
+
+    path = checked_output(out, *inputs)
+    refuse_model_path(path)
     return path
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from woodlot.cli import options
-from woodlot.cli.outputs import checked_output
+from woodlot.cli.outputs import checked_result_output
 
 if TYPE_CHECKING:
     from woodlot.io.tables import ReadOptions
@@ -60,7 +60,7 @@ def predict(
         raise click.UsageError("--calibrate has no effect without --interval.")
     if pos_label is not None and threshold is None:
         raise click.UsageError("--pos-label has no effect without --threshold.")
-    path = None if out == "-" else checked_output(out, model_path, data, calibrate)
+    path = None if out == "-" else checked_result_output(out, model_path, data, calibrate)
 
     import polars as pl
 

@@ -60,7 +60,7 @@ def train(
 ) -> None:
     """Train a model, and score it on unseen rows.
 
-    DATA is a CSV, TSV, Parquet, xlsx, ARFF or LIBSVM file, or - for standard input.
+    DATA is a CSV, TSV, Parquet, JSON Lines, xlsx, ARFF or LIBSVM file, or - for standard input.
     """
     path = None if out is None else checked_model_output(out, data)
     if scheduler is None and "*" in data and not Path(data).expanduser().exists():
@@ -78,6 +78,7 @@ def train(
     from woodlot.cli.inputs import for_training
     from woodlot.cli.summary import Summary, rare_class_thresholds
     from woodlot.cli.training import fit_and_score
+    from woodlot.data.training_file import TrainingFile
     from woodlot.estimators.base import model_of, set_model
     from woodlot.estimators.families import FAMILIES, check_fit_arguments
     from woodlot.inspection.description import describe
@@ -114,7 +115,8 @@ def train(
     if path:
         # Forgotten at predict, a marker such as -999 would be read as a number, with no error.
         markers = tuple(reading.na_values)
-        schema = replace(model.schema, na_values=markers, training_file=training_file)
+        written = None if training_file == TrainingFile() else training_file
+        schema = replace(model.schema, na_values=markers, training_file=written)
         # A sparse matrix has no named columns, so the fit got values in place of these names.
         set_model(estimator, replace(model, schema=schema, row_arguments=roles.row_arguments))
         estimator.save(path)

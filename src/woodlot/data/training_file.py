@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 _MINUTES_IN_A_DAY = 1440
@@ -30,25 +30,31 @@ class TrainingFile:
     """The columns that were asked for by name, such as the target and the weights."""
     is_libsvm: bool = False
     """If so, each feature's position is its index in the file."""
+    event_values: tuple[str, ...] = ()
+    """For survival, the cells of the event column that were named as meaning the event."""
 
     def to_json(self) -> dict[str, Any]:
-        notations = [asdict(own) | {"utc_offsets": list(own.utc_offsets)} for own in self.notations]
-        return asdict(self) | {"notations": notations, "roles": list(self.roles)}
+        notations = [asdict(one) | {"utc_offsets": list(one.utc_offsets)} for one in self.notations]
+        lists = {"roles": list(self.roles), "event_values": list(self.event_values)}
+        return asdict(self) | lists | {"notations": notations}
 
     @classmethod
     def from_json(cls, data: Any) -> TrainingFile:
         """`data` is untrusted."""
-        file = cls(**_entries(cls, data))
-        notations = tuple(Notation(**_entries(Notation, own)) for own in _tuple(file.notations))
+        _require(isinstance(data, dict))
+        file = cls(**_entries(cls, {"event_values": []} | data))
+        notations = tuple(Notation(**_entries(Notation, one)) for one in _tuple(file.notations))
         width = file.width_without_header
         _require(
             all(map(_is_valid, notations))
             and isinstance(file.separator, str | None)
             and (width is None or (type(width) is int and 0 < width < 2**24))
-            and all(isinstance(name, str) for name in _tuple(file.roles))
+            and all(
+                isinstance(name, str) for name in _tuple(file.roles) + _tuple(file.event_values)
+            )
             and isinstance(file.is_libsvm, bool)
         )
-        return cls(notations, file.separator, width, file.roles, file.is_libsvm)
+        return replace(file, notations=notations)
 
 
 def _is_valid(notation: Notation) -> bool:

@@ -71,7 +71,9 @@ def write_archive(target: PathOrBuffer, document: Mapping[str, Any], arrays: Arr
     if sum(sizes.values()) > _most_unpacked(sum(sizes[name] for name in sizes.keys() - deflated)):
         deflated = set()
 
-    opened = nullcontext(target) if isinstance(target, BytesIO) else replacing(target)
+    opened = (
+        nullcontext(target) if isinstance(target, BytesIO) else replacing(target, is_model=True)
+    )
     with opened as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         for name, (header, body) in entries.items():
             # An entry that is opened by name has the archive's compression and a fixed date.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -10,10 +11,36 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+_MODEL_ENDINGS = (".woodlot", ".onnx", ".tl", ".ubj", ".cbm", ".pkl", ".pickle", ".joblib")
+_MODEL_STARTS = (
+    rb"PK\x03\x04.{26}woodlot\.json",
+    rb"tree\r?\nversion=",  # LightGBM
+    rb'\{(\s*"|L\0{7}\x07)learner',  # XGBoost
+    rb"\x80[\x02-\x05]",  # A pickle
+)
+
+
+def refuse_model_path(path: str | os.PathLike[str]) -> None:
+    """Refuses a path that has a model file's ending, or that holds a model under any name."""
+    is_model = Path(path).resolve().suffix.lower() in _MODEL_ENDINGS
+    if not is_model and Path(path).is_file() and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            is_model = re.match(b"|".join(_MODEL_STARTS), file.read(64), re.DOTALL) is not None
+    if is_model:
+        raise ValueError(
+            f"{os.fspath(path)!r} names a model file, and only a model may be written there. "
+            "Name another file."
+        )
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` once the block has ended without an error."""
+def replacing(path: str | os.PathLike[str], *, is_model: bool = False) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` once the block has ended without an error.
+
+    `is_model` says that a model will be written. Nothing else may replace a model file.
+    """
+    if not is_model:
+        refuse_model_path(path)
     if Path(path).exists() and not Path(path).is_file():
         # A pipe or a device has no contents to protect, and must not be replaced by a file.
         with open(path, "wb") as stream:

@@ -152,6 +152,22 @@ class Model:
     def n_rounds(self) -> int:
         return len(self.fold_models[0].trees) // self.trees_per_round
 
+    def threshold_ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and the greatest finite threshold of each column of numbers that is split."""
+        columns, ranges = self.schema.columns, {}
+        fold_model = self.fold_models[0]
+        is_finite = np.isfinite(fold_model.trees.threshold)
+        features = fold_model.trees.feature[is_finite]
+        thresholds = fold_model.trees.threshold[is_finite]
+        low, high = (np.full(len(fold_model.features), end) for end in (np.inf, -np.inf))
+        np.minimum.at(low, features, thresholds)
+        np.maximum.at(high, features, thresholds)
+        for j in np.flatnonzero(np.isfinite(low)):
+            feature = fold_model.features[j]
+            if feature.reading == "number":
+                ranges[columns[feature.column].name] = float(low[j]), float(high[j])
+        return ranges
+
     @property
     def has_several_outputs(self) -> bool:
         """Whether each raw score is a prediction of its own."""

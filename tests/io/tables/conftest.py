@@ -1,8 +1,11 @@
 import warnings
+from dataclasses import replace
 
 import openpyxl
 import pytest
 
+from woodlot import DecisionTreeRegressor
+from woodlot.estimators.base import model_of
 from woodlot.io.tables import TableWarning
 
 
@@ -36,3 +39,10 @@ def save_workbook(tmp_path):
         return tmp_path / "table.xlsx"
 
     return save_workbook
+
+
+@pytest.fixture
+def model_with():
+    """Makes a model that has a given schema, and a tree without splits."""
+    stump = model_of(DecisionTreeRegressor().fit([[0]], [0]))
+    return lambda schema: replace(stump, schema=schema)

@@ -49,6 +49,15 @@ CASES = {
         {"decimal": "."},
         {"a": [1.234], "b": [1]},
     ),
+    "thousands in one column": ("a\n2.500\n", "2.5 or 2500", {"decimal": ","}, {"a": [2500]}),
+    "thousands between tabs": (
+        "a\tb\n2.500\t1\n",
+        "2500",
+        {"decimal": "."},
+        {"a": [2.5], "b": [1]},
+    ),
+    "a lost percent sign": ("a\n7%\n5\n", "'5' in column", {"percent": True}, {"a": [0.07, 0.05]}),
+    "a number among percentages": ("a\n7%\n5\n", "no % sign", {"percent": False}, {"a": [0.07, 5]}),
     "not UTF-8": (
         "a,b\nx,1\né,2\n".encode("cp1252"),
         "line 3: the text is not utf-8",
@@ -116,7 +125,7 @@ CASES = {
     ),
     "third header": (f"a,b\nName,Size\n,kg\n{ROWS}", "line 2", {"skip_lines": [2, 3]}, CLEAN),
     "title as wide as the table": (f"Sales,May\na,b\n{ROWS}", "line 2", {"header_line": 2}, CLEAN),
-    "groups above the header": (f"G,G\na,b\n{ROWS}", "named 'G'", {"header_line": 2}, CLEAN),
+    "groups above the header": (f"G,G\na,b\n{ROWS}", "the name 'G'", {"header_line": 2}, CLEAN),
     "joined files": (
         "a,b\nx,1\na,b\ny,2\nz,4\n",
         "line 3 repeats the header",
@@ -172,7 +181,12 @@ CASES = {
         {"text": ["b"]},
         {"a": CLEAN["a"], "b": ["1", "2b", "4"]},
     ),
-    "repeated name": ("a,c,b,c\nx,0,1,0\n", "named 'c'", {"drop": ["c"]}, {"a": ["x"], "b": [1]}),
+    "repeated name": (
+        "a,c,b,c\nx,0,1,0\n",
+        "the name 'c'",
+        {"drop": ["c"]},
+        {"a": ["x"], "b": [1]},
+    ),
 }
 
 

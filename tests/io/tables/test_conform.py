@@ -105,10 +105,10 @@ def test_a_regressor_has_numbers_for_a_target(save):
     assert read_table(save("y;x\n1,5;2\n"), model=fitted({"x": [1]}), target="y").row(0) == (2, 1.5)
 
 
-def test_kept_columns_are_as_written_and_an_ignored_one_may_be_absent(save):
+def test_kept_columns_are_as_written_and_an_ignored_one_may_be_absent(save, model_with):
     schema = Schema((Column("x", "number"), Column("name", "ignored")), named=True)
     contents, kept = read_for_model(
-        save("id,x\n007,1.50\n"), schema, ReadOptions(), keep=["id", "x"]
+        save("id,x\n007,1.50\n"), model_with(schema), ReadOptions(), keep=["id", "x"]
     )
     assert contents.frame.row(0) == (1.5, None)
     assert kept.row(0) == ("007", "1.50")
@@ -156,6 +156,20 @@ def test_a_model_without_names_takes_columns_in_order(save):
         read_table(save("a,b\n3,4\n"), model=fitted({"x0": [1], "x1": [1]}))
 
 
-def test_a_name_written_as_words_is_suggested(save):
-    with pytest.raises(TableError, match="Is 'Sold On' meant"):
-        read_table(save("Sold On,y\n1,2\n"), model=fitted({"sold_on": [1]}))
+def test_a_file_that_is_said_to_have_no_header_gives_its_columns_in_order(save):
+    model = fitted({"town": ["7", "x"], "age": [1, 2]})
+    frame = read_table(save("7,30\n"), model=model, header_line=0)
+    assert frame.to_dicts() == [{"town": "7", "age": 30}]
+    with pytest.raises(TableError, match="its 2 columns in order, but there are 3"):
+        read_table(save("7,30,1\n"), model=model, header_line=0)
+
+
+def test_a_name_may_have_spaces_for_underscores(save):
+    assert read_table(save("Sold On,y\n1,2\n"), model=fitted({"sold_on": [1]})).item() == 1
+
+
+def test_amounts_that_fit_was_given_as_text(save):
+    model = woodlot.DecisionTreeRegressor().fit({"x": [f"{n}%" for n in range(300)]}, range(300))
+    assert model.predict(read_table(save("x\n250%\n"), model=model)) == 250
+    with pytest.raises(TableError, match="has no % sign, as the column had in training"):
+        read_table(save("x\n250\n"), model=model)

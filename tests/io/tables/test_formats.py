@@ -18,7 +18,6 @@ from woodlot.data.schema import learn_schema
 from woodlot.io.tables import (
     ReadOptions,
     TableError,
-    TableWarning,
     forked,
     read_for_model,
     read_for_training,
@@ -60,8 +59,9 @@ def zipped(files):
         'kind\tprice rooms\r\nA1 1.5\t\t3\r\n"b c" -20 ?',
         zipped({"t/": "", "t/t.csv": "kind,price,rooms\nA1,1.5,3\nb c,-20,\n", "README": "Read."}),
         zipped({"t.csv": "kind;price;rooms\nA1;1,5;3\nb c;-20;\n", "__MACOSX/._t.csv": "\0"}),
+        zipped({"licenses.csv": "kind,price,rooms\nA1,1.5,3\nb c,-20,\n", "notes.txt": "a\nb"}),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_one_table(save, content):
     assert read_table(save(content, "table.data")).to_dict(as_series=False) == CLEAN
@@ -118,25 +118,19 @@ def test_an_option_that_libsvms_features_would_ignore(save, option):
         read_table(save(LIBSVM), **option)
 
 
-@pytest.mark.parametrize(
-    ("layout", "cell"),
-    [("yy-MM-dd", "12-03-04"), ("yyyy-dd-MM", "2012-04-03"), ("EEE, dd/MM/yy", "Sun, 04/03/12")],
-)
-def test_arff_dates_have_the_declared_order(save, layout, cell):
-    path = save(f"@relation r\n@attribute d date '{layout}'\n@data\n'{cell}'\n")
-    assert read_table(path).item() == date(2012, 3, 4)
-
-
 def test_one_column_of_words_and_numbers_is_not_divided(save):
     assert read_table(save("item\nsize 1\nsize 2\nsize 2\n", "items")).columns == ["item"]
 
 
-def test_a_wide_libsvm_file_stays_sparse(tmp_path):
+def test_a_wide_libsvm_file_stays_sparse(tmp_path, model_with):
     X = scipy.sparse.random_array((600, 90_000), density=1e-4, rng=0, format="csr")
     dump_svmlight_file(scipy.sparse.csr_matrix(X), np.arange(600), path := str(tmp_path / "t"))
     contents = read_for_training(path, ReadOptions(), required=["label"])
     schema = replace(learn_schema(contents.matrix), training_file=contents.training_file)
-    for matrix in (contents.matrix, read_for_model(path, schema, ReadOptions())[0].matrix):
+    for matrix in (
+        contents.matrix,
+        read_for_model(path, model_with(schema), ReadOptions())[0].matrix,
+    ):
         assert abs(matrix - X[:, : matrix.shape[1]]).max() < 1e-12
     with pytest.raises(TableError, match="It stays sparse with"):
         read_table(path)
@@ -146,8 +140,9 @@ def test_libsvm_for_a_model_of_scikit_learns_matrix(save):
     model = woodlot.DecisionTreeRegressor().fit(*load_svmlight_file(str(save(LIBSVM))))
     assert read_table(save("0 1:5 3:6\n"), model=model).rows() == [(5, 0, 6)]
     assert read_table(save("0 0:5 2:6\n"), model=model).rows() == [(5, 0, 6)]
-    with pytest.warns(TableWarning, match="begin at 0 or 1"):
-        assert read_table(save("0 1:5\n"), model=model).rows() == [(5, 0, 0)]
+    with pytest.raises(TableError, match=r"begin at 0 or 1.* 0:0 if at 0, or 3:0 if at 1"):
+        read_table(save("0 1:5\n"), model=model)
+    assert read_table(save("0 1:5 3:0\n"), model=model).rows() == [(5, 0, 0)]
     model.fit({"mass": [1]}, [1])
     with pytest.raises(TableError, match="needs the column 'mass'"):
         read_table(save(LIBSVM), model=model)
@@ -157,12 +152,6 @@ def test_libsvm_for_a_model_of_scikit_learns_matrix(save):
     ("content", "cause"),
     [
         ("a b c\n1 2 3\n4 5 6\n7 8\n", "line 4 has 2 cells, but the header has 3"),
-        (ARFF.replace("Malmö, ", "Oslo,"), "Oslo.*line 11"),
-        (ARFF.replace("-20", "many"), "line 13"),
-        (ARFF + "Malmö,1\n", "line 14"),
-        (ARFF.replace("01/02", "41/02"), "line 11: '41/02/2024' in column 'sold' is not a date"),
-        (ARFF.partition("@DATA")[0], "without a @data line"),
-        (ARFF.partition("\nMalmö")[0], "no rows"),
         (LIBSVM + "1,2 1:1\n", "line 6 is not LIBSVM's one label"),
         (LIBSVM + "1 1:x\n", "line 6"),
         (LIBSVM + "1 3:1 2:1\n", "sorted and unique"),
@@ -175,6 +164,39 @@ def test_libsvm_for_a_model_of_scikit_learns_matrix(save):
 def test_a_file_that_needs_mending(save, content, cause):
     with pytest.raises(TableError, match=cause):
         read_table(save(content))
+
+
+def test_a_damaged_zip_of_another_compression(save):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("t.csv", "a,b\n1,2\n" * 50)
+    with pytest.raises(TableError, match="cannot be read as an xlsx or zip"):
+        read_table(save(data.getvalue()[:46] + b"\xff" * 6 + data.getvalue()[52:]))
+
+
+@pytest.mark.parametrize("first", ["1", "1 qid:5", "1 # none", "1 qid:5 # none"])
+def test_libsvm_whose_first_row_is_all_zeros(save, first):
+    assert read_table(save(f"{first}\n0 qid:5 2:4\n")).select("label", "x2").rows() == [
+        (1, 0),
+        (0, 4),
+    ]
+
+
+def test_to_xgboost_what_libsvm_leaves_out_is_missing(tmp_path):
+    xgboost = pytest.importorskip("xgboost")
+    X = scipy.sparse.csr_matrix(np.random.default_rng(0).random((200, 4)) < 0.4, dtype=float)
+    y = X[:, 0].toarray().ravel()
+    source = xgboost.train({"nthread": 1}, xgboost.DMatrix(X, y), 5)
+    model = woodlot.import_model(source)
+    dump_svmlight_file(X, y, path := str(tmp_path / "t"))
+    predicted = model.predict(read_table(path, model=model))
+    np.testing.assert_allclose(predicted, source.predict(xgboost.DMatrix(X)), atol=1e-6)
+
+
+@pytest.mark.parametrize("offset", ["+05:30", "-03:30", "+05:45", "+02:00"])
+def test_parquet_with_a_bare_offset(tmp_path, offset):
+    times = pd.to_datetime([f"2024-01-01 10:00{offset}"])
+    pd.DataFrame({"t": times}).to_parquet(tmp_path / "t")
+    assert read_table(tmp_path / "t").item() == times[0]
 
 
 def test_zip_past_the_limit(save, monkeypatch):

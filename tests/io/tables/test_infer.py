@@ -44,6 +44,11 @@ def read(save):
         ),
         (["8:30", "12:05 am", "23:59:59"], [time(8, 30), time(0, 5), time(23, 59, 59)]),
         (["36:00:00", "-1 days +23:00:00"], [timedelta(hours=36), timedelta(hours=-1)]),
+        (["2h 50m", "45m", "1h30m5s"], [timedelta(seconds=n) for n in (10200, 2700, 5405)]),
+        (
+            ["1 day 2 hours", "PT1.5H", "3 min 4 s"],
+            [timedelta(seconds=n) for n in (93600, 5400, 184)],
+        ),
         (["LOW", "HIGH", "NA"], ["LOW", "HIGH", None]),
     ],
     ids=str,
@@ -98,12 +103,28 @@ def test_a_word_for_a_missing_value_however_common(read, n_words):
 
 @pytest.mark.parametrize(
     "spellings",
-    ["{} kg", "{}°C", "{} kg|{} g|{} lb", "R$ {}", "USD {}", "${}|€{}", "{} sq ft", "kr {}"],
+    [
+        "{} kg",
+        "{}°C",
+        "{} kg|{} g|{} lb",
+        "R$ {}",
+        "USD {}",
+        "${}|€{}",
+        "{} sq ft",
+        "kr {}",
+        "{} m",
+    ],
 )
 def test_numbers_with_units(read, spellings):
     cells = [way.format(cell) for cell in MEASUREMENTS for way in spellings.split("|")]
     with pytest.raises(TableError, match=r"line 2: .* is a number with a unit"):
         read(cells)
+
+
+@pytest.mark.parametrize("spelling", ["{}ft {}in", "{} years, {} months", "{}'{}\""])
+def test_numbers_with_two_units(read, spelling):
+    with pytest.raises(TableError, match="is a number with a unit"):
+        read([spelling.format(n // 12 + 4, n % 12) for n in range(30)])
 
 
 @pytest.mark.parametrize(
@@ -155,7 +176,5 @@ def test_the_target_comes_back_as_it_was_asked_for(save):
     assert read_table(save("a,Sale Price\nx,1\n"), target="saleprice").columns == ["a", "saleprice"]
 
 
-def test_a_bare_number_among_percentages(read):
+def test_a_bare_fraction_among_percentages(read):
     assert read(["7%", "0", "0.5"]) == [0.07, 0, 0.5]
-    with pytest.warns(TableWarning, match="line 3: '5' .* read as 500%"):
-        assert read(["7%", "5"]) == [0.07, 5]

@@ -28,17 +28,20 @@ PERCENT = "x,z\n5%,1\n50%,1\n"
 def train(save):
     def train(content, roles=(), **options):
         contents = read_for_training(save(content), ReadOptions(**options), required=roles)
-        schema = learn_schema(contents.on_own_clocks().frame.drop(roles))
+        X = contents.on_local_clocks().frame.drop(roles)
+        schema = learn_schema(X, options.get("text", "from_dtype"))
         return Schema.from_json(replace(schema, training_file=contents.training_file).to_json())
 
     return train
 
 
 @pytest.fixture
-def later(save):
+def later(save, model_with):
     def later(schema, content, required=(), **options):
         path = save(content) if isinstance(content, str) else content
-        return read_for_model(path, schema, ReadOptions(**options), required=required)[0].frame
+        return read_for_model(path, model_with(schema), ReadOptions(**options), required=required)[
+            0
+        ].frame
 
     return later
 
@@ -87,8 +90,8 @@ def test_an_option_is_remembered_and_overrules_training(train, later):
 @pytest.mark.parametrize(
     ("training", "content", "cause"),
     [
-        (COMMAS, "x,z\n2.500,1\n", "2.5 or 2500. The decimal mark was ',' in training"),
-        (POINTS, "x;z\n2,500;1\n", "was '.' in training"),
+        (COMMAS, "x,z\n2.500,1\n", "2.5 or 2500. The decimal mark may have changed"),
+        (POINTS, "x;z\n2,500;1\n", "may have changed since training"),
         (COMMAS, "x\tz\tw\n2.500\t0.5\t0,5\n", "2.5 or 2500"),
         (DAYS_FIRST, "x,z,w\n03/02/2024,01/26/2024,26/01/2024\n", "day or its month"),
         (
@@ -105,29 +108,55 @@ def test_a_conflict_is_named(train, later, training, content, cause):
 
 
 @pytest.mark.parametrize(
-    ("training", "cell", "warning"),
-    [
-        (PERCENT, "10", "'10' in column 'x' has no % sign, as it had in training.* 1000%"),
-        (PERCENT, "0.5", "read as 50%"),
-        ("x,z\n5,1\n", "10%", "read as 0.1, but the column had no % signs in training"),
-        ("x,z\n2024-01-01 10:00,1\n", "2024-01-01 10:00-03:30", "had none in training"),
-    ],
+    ("training", "cell", "as_percent", "as_written"),
+    [(PERCENT, "10", 0.1, 10), (PERCENT, "0.5", 0.005, 0.5), ("x,z\n5,1\n", "10%", 10, 0.1)],
 )
-def test_another_unit_is_told_of(train, later, training, cell, warning):
-    with pytest.warns(TableWarning, match=warning):
-        later(train(training), f"x,z\n{cell},1\n")
+def test_a_percent_sign_that_came_or_went(train, later, training, cell, as_percent, as_written):
+    schema, content = train(training), f"x,z\n{cell},1\n"
+    with pytest.raises(TableError, match=r"% sign.* in training. Use percent=True"):
+        later(schema, content)
+    assert later(schema, content, percent=True)["x"][0] == as_percent
+    assert later(schema, content, percent=False)["x"][0] == as_written
+
+
+def test_offsets_that_training_lacked_are_told_of(train, later):
+    with pytest.warns(TableWarning, match="had none in training"):
+        later(train("x,z\n2024-01-01 10:00,1\n"), "x,z\n2024-01-01 10:00-03:30,1\n")
+
+
+def fitted_on(values):
+    return woodlot.DecisionTreeRegressor().fit({"x": values}, range(len(values)))
+
+
+def test_a_model_of_a_frame_notices_a_lost_percent_sign_by_its_thresholds(save):
+    model = fitted_on([n / 100 for n in range(60)])
+    with pytest.raises(TableError, match="held fractions or percentages in training"):
+        read_table(save("x\n5\n10\n"), model=model)
+    assert read_table(save("x\n5\n10\n"), model=model, percent=True)["x"].to_list() == [0.05, 0.1]
 
 
 @pytest.mark.parametrize(
-    ("content", "value"),
-    [("x\tz\n2.500\t1\n", 2.5), ("x,z\n2.500,1\n", 2.5), ('x\n"2,500"\n', 2500)],
+    ("training", "cells"),
+    [
+        ([0.1, 0.5, 0.9, 1], [1.2]),
+        ([0.1, 0.2, 0.3], [0.1, 0.2, 50]),
+        ([0, 1], [7]),
+        ([1, 2, 3], [90]),
+    ],
 )
-def test_a_model_that_saw_no_file_does_not_guess_in_silence(later, content, value):
-    with pytest.warns(TableWarning, match="could be .* The model does not know"):
-        assert later(learn_schema({"x": [1]}), content).item() == value
+def test_but_not_in_values_that_are_only_large(save, training, cells):
+    path = save("x\n" + "".join(f"{cell}\n" for cell in cells))
+    assert read_table(path, model=fitted_on(training))["x"].to_list() == cells
 
 
-def test_nor_does_it_guess_the_clock(later):
+def test_a_model_of_thousands_does_not_take_a_point_for_granted(save):
+    path = save("x,z\n2.500,1\n")
+    assert read_table(path, model=fitted_on([1, 2, 3])).item() == 2.5
+    with pytest.raises(TableError, match=r"2\.5 or 2500"):
+        read_table(path, model=fitted_on([1000, 2000, 3000]))
+
+
+def test_a_model_of_a_frame_does_not_guess_the_clock_in_silence(later):
     schema = learn_schema({"x": [datetime(2024, 1, 1, tzinfo=UTC)]})
     with pytest.warns(TableWarning, match="no offsets from UTC, .* so it is read as UTC"):
         later(schema, "x,z\n2024-06-01 12:00,1\n")
@@ -145,8 +174,10 @@ def test_a_column_that_training_did_not_parse_does_not_overrule_it(
     train, later, option, first, other, cell, value
 ):
     schema = train(f"x;z\n{first};{other}\n", **{option: ["z"]})
-    with pytest.warns(TableWarning, match="as in training, but column 'z' is written another"):
-        assert later(schema, f"x;z\n{cell};{other}\n")["x"][0] == value
+    content = f"x;z\n{cell};{other}\n"
+    with pytest.raises(TableError, match="may have changed since training"):
+        later(schema, content)
+    assert later(schema, content, decimal=",", day_first=True)["x"][0] == value
 
 
 def test_a_sheet_stores_a_percentage_as_a_fraction(train, later, save_workbook):

@@ -83,3 +83,10 @@ def test_times_and_long_durations_are_no_dates(tmp_path, epoch):
         sheet.append([None, *row])
     book.save(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx").rows() == rows
+
+
+@pytest.mark.parametrize(
+    "note", [[["Exported in May"]], [["Notes"], [], ["From the till"], ["By Ann"]]]
+)
+def test_a_sheet_of_notes_is_no_table(save_workbook, note):
+    assert read_table(save_workbook(About=note, Data=[["x", "y"], [1, 2]])).rows() == [(1, 2)]

@@ -1,6 +1,7 @@
 import csv
 import io
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 
 import openpyxl
 import polars as pl
@@ -62,7 +63,7 @@ def test_missing_values_in_a_single_column_keep_their_rows(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("t.csv", "Write Parquet"), ("t.xlsx", "Write Parquet"), ("t.xls", "workbook")],
+    [("t.csv", "Write Parquet"), ("t.xlsx", "Write Parquet"), ("t.xls", "in that format")],
 )
 def test_a_refusal_leaves_the_old_file(save, name, cause):
     path = save("old", name)
@@ -95,10 +96,28 @@ def test_a_workbook_has_text_as_text_and_values_as_values(tmp_path):
 
 @pytest.mark.parametrize(
     ("cells", "cause"),
-    [(pl.int_range(2**20, eager=True), "1,048,576 rows"), (["a" * 40_000], "32,767 characters")],
+    [
+        (pl.int_range(2**20, eager=True), "1,048,576 rows"),
+        (["\U0001f600" * 20_000], "32,767 characters"),
+    ],
     ids=["rows", "text"],
 )
 def test_what_a_sheet_cannot_hold_is_not_cut_short(tmp_path, cells, cause):
     with pytest.raises(ValueError, match=cause):
         write_table(pl.DataFrame({"x": cells}), tmp_path / "t.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_decimal_is_a_number_unless_a_sheet_would_round_it(tmp_path):
+    long = "12345678901234.56"
+    write_table(pl.DataFrame({"x": [Decimal("1.25"), Decimal(long)]}), tmp_path / "t.xlsx")
+    cells = openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]
+    assert [cell.value for cell in cells] == ["x", 1.25, long]
+
+
+def test_a_terminal_is_shown_control_characters_and_a_file_gets_them(monkeypatch):
+    for is_terminal, expected in ((True, b"a\\x1b[2J\\x9b"), (False, "a\x1b[2J\x9b".encode())):
+        screen = type("Screen", (io.BytesIO,), {"isatty": lambda _, answer=is_terminal: answer})()
+        monkeypatch.setattr("sys.stdout", io.TextIOWrapper(screen))
+        write_table(pl.DataFrame({"x": ["a\x1b[2J\x9b"]}))
+        assert screen.getvalue() == b"x\n" + expected + b"\n"

@@ -50,5 +50,5 @@ def export(model: Estimator, path: str | os.PathLike[str]) -> None:
             f"The name {os.fspath(path)!r} must end in .onnx for ONNX or .tl for Treelite. For "
             "Woodlot's own model file, use save."
         )
-    with replacing(path) as file:
+    with replacing(path, is_model=True) as file:
         file.write(checked_bytes(predictor))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
+
+from woodlot.data import warning
 
 
 class Fix(NamedTuple):
@@ -39,7 +40,7 @@ class TableWarning(_Complaint, UserWarning):
 
 
 def warn(problem: str, *fixes: Fix) -> None:
-    warnings.warn(TableWarning(problem, *fixes), stacklevel=2)
+    warning.warn(TableWarning(problem, *fixes))
 
 
 def quoted(cell: object) -> str:

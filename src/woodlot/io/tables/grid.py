@@ -5,47 +5,13 @@ from __future__ import annotations
 import difflib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any
 
 import polars as pl
 
-from woodlot.io.tables.errors import TableError, listed, quoted
-
-_MOST_SLICES = 100
-
-
-@dataclass(frozen=True, slots=True)
-class RawRows:
-    """Every row of a text file or a sheet, as text: titles, header and empty rows too."""
-
-    source: str
-    cells: pl.DataFrame
-    lines: pl.Series
-    """The line on which each row begins, from 1."""
-    widths: pl.Series
-    """The cells that each row has in the file. `cells` pads short rows and cuts very long ones."""
-    separator: str | None
-    """None for a sheet."""
-
-    @property
-    def unit(self) -> str:
-        return "row" if self.separator is None else "line"
-
-    def filter(self, keep: pl.Series) -> RawRows:
-        if keep.all():
-            return self
-        # Slices share their memory, where a filter would copy every cell to leave out a header.
-        edges = (keep != keep.shift(fill_value=False)).arg_true()
-        if 0 < len(edges) <= 2 * _MOST_SLICES:
-            runs = zip_longest(edges[::2], edges[1::2])
-            cells = pl.concat([self.cells[start:end] for start, end in runs], rechunk=False)
-        else:
-            cells = self.cells.filter(keep)
-        lines = self.lines.filter(keep)
-        return RawRows(self.source, cells, lines, self.widths.filter(keep), self.separator)
+from woodlot.io.tables.errors import Fix, TableError, listed, quoted
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,48 +25,52 @@ class CellGrid:
     unit: str
     """What a message calls one of `lines`."""
     separator: str | None = None
-    is_typed: bool = False
-    """Whether the file stored a type for each column. Otherwise every cell is text, but for the
-    plain numbers of a large file."""
-    unnamed: tuple[int, ...] = ()
-    """The columns whose names were made up."""
-    empty_lines: tuple[int, ...] = ()
-    """Rows of empty cells that stood between data rows."""
+    """None unless the file is delimited text."""
     has_header: bool = True
+    split_as_text: Callable[[list[str]], pl.DataFrame] | None = None
+    """Splits a text file or a sheet again, for the columns whose series have these names."""
+    is_typed: bool = False
+    """Whether the file stored a type for each column. Otherwise a column is text or numbers."""
     matrix: Any = None
     """A LIBSVM file's features, which are not among `columns`: a CSR array, by their indices."""
 
     def __post_init__(self) -> None:
         for name in self.names:
             if name.startswith("^") and name.endswith("$"):
-                raise TableError(
-                    f"{self.source}: polars takes the column name {quoted(name)} for a pattern. "
-                    "Rename it, without the ^ or the $."
-                )
+                problem = f"polars takes the column name {quoted(name)} for a pattern"
+                raise TableError(f"{self.source}: {problem}. Rename it, without the ^ or the $.")
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.lines[row]}"
+
+    def with_text(self, positions: Iterable[int | None]) -> list[pl.Series]:
+        """The columns, with those at `positions` as they are written even if they are numbers."""
+        chosen = (self.columns[position] for position in set(positions) if position is not None)
+        names = [cells.name for cells in chosen if cells.dtype != pl.String]
+        if self.split_as_text is None or not names:
+            return self.columns
+        text = self.split_as_text(names).to_dict()
+        return [text.get(cells.name, cells) for cells in self.columns]
 
     def find(self, wanted: Iterable[str], optional: Iterable[str] = ()) -> dict[str, int]:
         """The position of each name: as it is spelt, or else in any letter case and spacing."""
         required = dict.fromkeys(wanted)
         asked = required | dict.fromkeys(optional)
-        exact, loose, underscored = defaultdict(list), defaultdict(list), defaultdict(list)
+        exact, loose = defaultdict(list), defaultdict(list)
         for position, name in enumerate(self.names):
             exact[name].append(position)
-            if name not in asked:
-                loose[fold(name)].append(position)
-                underscored[name.replace(" ", "_")].append(position)
-        found: dict[str, int] = {}
-        taken: set[int] = set()
-        for name in asked:
             # An imported LightGBM model has underscores where its columns' names had spaces.
-            positions = exact.get(name) or loose.get(fold(name)) or underscored.get(name, [])
+            for spelling in {fold(name), fold(name.replace(" ", "_"))} if name not in asked else ():
+                loose[spelling].append(position)
+        found, taken = {}, set()
+        for name in asked:
+            positions = exact.get(name) or loose[fold(name)]
             if len(positions) > 1 and name in required:
                 numbers = " and ".join(str(position + 1) for position in positions[:5])
                 raise TableError(
-                    f"{self.source}: columns {numbers} share the name {quoted(name)}. "
-                    "Give each a name of its own."
+                    f"{self.source}: columns {numbers} share the name {quoted(name)}. Rename one.",
+                    Fix("drop", [name], "to leave them all out"),
+                    Fix("header_line", self.lines[0], "if the names are there"),
                 )
             if positions and positions[0] not in taken:
                 found[name] = positions[0]
@@ -121,5 +91,5 @@ def fold(text: str) -> str:
 
 
 def fold_category(text: str) -> str:
-    """The same, and without the full stop that may be typed after a word."""
+    """What `fold` leaves of a category, without the full stop that may be typed after a word."""
     return fold(text).removesuffix(".")

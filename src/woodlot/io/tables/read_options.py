@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from numbers import Integral
+
+from woodlot.io.tables.errors import Fix
+
+_SEPARATORS = [chr(code) for code in range(128) if chr(code) not in '"\r\n']
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,7 +22,9 @@ class ReadOptions:
     skip_lines: Collection[int] = ()
     totals_row: bool | None = None
     fill_short_rows: bool = False
+    multiline: bool | None = None
     decimal: str | None = None
+    percent: bool | None = None
     day_first: bool | None = None
     na_values: Collection[str] = ()
     text: Collection[str] = ()
@@ -28,46 +34,29 @@ class ReadOptions:
         for name in ("na_values", "text", "drop"):
             object.__setattr__(self, name, as_texts(getattr(self, name)))
         # A bare number is refused, since other readers take it for a count of lines.
-        lines = tuple(self.skip_lines) if isinstance(self.skip_lines, Iterable) else None
-        self._require(
-            lines is not None and all(isinstance(n, Integral) and int(n) > 0 for n in lines),
-            "skip_lines",
-            "a list of line numbers, counted from 1",
-        )
+        lines = tuple(self.skip_lines) if isinstance(self.skip_lines, Iterable) else (None,)
+        line, mark = self.header_line, self.separator
+        if not all(isinstance(number, Integral) and 0 < int(number) < 2**32 for number in lines):
+            self._refuse("skip_lines", "a list of line numbers, counted from 1")
         object.__setattr__(self, "skip_lines", lines)
-        line = self.header_line
-        self._require(
-            line is None or (isinstance(line, int) and 0 <= line < 2**32),
-            "header_line",
-            "a line number counted from 1, or 0 for no header",
-        )
-        mark = self.separator
-        self._require(
-            mark is None
-            or (isinstance(mark, str) and len(mark.encode()) == 1 and mark not in '"\r\n'),
-            "separator",
-            "one ASCII character other than a quote or a line end",
-        )
-        self._require(self.decimal in (None, ".", ","), "decimal", "'.' or ','")
-        self._require(isinstance(self.sheet, str | None), "sheet", "the name of a sheet")
-        for name in ("totals_row", "fill_short_rows", "day_first"):
-            self._require(getattr(self, name) in (None, True, False), name, "True or False")
+        if line is not None and not (isinstance(line, int) and 0 <= line < 2**32):
+            self._refuse("header_line", "a line number counted from 1, or 0 for no header")
+        if mark is not None and mark not in _SEPARATORS:
+            self._refuse("separator", "one ASCII character other than a quote or a line end")
+        if self.decimal not in (None, ".", ","):
+            self._refuse("decimal", "'.' or ','")
+        if not isinstance(self.sheet, str | None):
+            self._refuse("sheet", "the name of a sheet")
+        for name in ("totals_row", "fill_short_rows", "multiline", "percent", "day_first"):
+            if getattr(self, name) not in (None, True, False):
+                self._refuse(name, "True or False")
 
-    def _require(self, holds: bool, name: str, expected: str) -> None:
-        if not holds:
-            raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
+    def _refuse(self, name: str, expected: str) -> None:
+        raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
 
-
-@dataclass(frozen=True, slots=True)
-class Expectations:
-    """What is known of a table before its file is opened."""
-
-    names: Sequence[str] = ()
-    """Of columns, which help to find the header."""
-    lacks_header: bool = False
-    """Whether a file with none of these names begins with its data."""
-    as_written: Collection[str] | None = ()
-    """The columns whose text is needed even if it is numbers; None for all."""
+    def skipping(self, lines: Iterable[int], purpose: str = "to leave it out") -> Fix:
+        """The advice to skip these lines as well."""
+        return Fix("skip_lines", [*self.skip_lines, *map(int, lines)], purpose)
 
 
 def as_texts(value: object) -> tuple[str, ...]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import gzip
+import io
 import os
+import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -17,13 +19,12 @@ from woodlot.io.tables.formats.write_workbook import write_workbook
 from woodlot.model.atomic import replacing
 
 _BATCH_CELLS = 1_000_000
-_NOT_WRITTEN = {
-    "workbook": (".xls", ".ods"),
-    "JSON file": (".json", ".jsonl", ".ndjson"),
-    "Arrow file": (".arrow", ".feather"),
-    "archive": (".zip", ".bz2", ".xz", ".zst", ".xlsx.gz", ".parquet.gz"),
-    "ARFF or LIBSVM file": (".arff", ".libsvm", ".svm"),
-}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""Characters that would command a terminal or reorder its line, and so are spelt out there."""
+_NOT_WRITTEN = re.compile(
+    r"(?i)\.(xls|ods|jsonl?|ndjson|arrow|feather|zip|bz2|xz|zst|arff|(lib)?svm)(\.gz)?$"
+    r"|\.(xlsx|parquet)\.gz$"
+)
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
@@ -31,59 +32,55 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
 
     A name that ends in .parquet, .xlsx, .tsv, .csv.gz or .tsv.gz gives that format.
     """
+    name = Path(path or "-").name.lower()
+    check_format(path or "-")
+    is_parquet = name.endswith((".parquet", ".pq"))
+    separator = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
+    for cells in () if is_parquet else frame:
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+            raise ValueError(f"Column {quoted(cells.name)} holds {cells.dtype}. Write Parquet.")
     if path is None or path == "-":
         sys.stdout.flush()
-        sys.stdout.buffer.writelines(_delimited(frame, ","))
-        sys.stdout.buffer.flush()
+        _write_delimited(frame, separator, sys.stdout.buffer)
         return
-    name = Path(path).name.lower()
-    check_format(path)
-    separator = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
     with replacing(Path(path).expanduser()) as file:
-        if name.endswith((".parquet", ".pq")):
-            frame.write_parquet(file)
+        if is_parquet:
+            # polars would report a full disk as an error of its own, without the cause's number.
+            frame.write_parquet(packed := io.BytesIO())
+            file.write(packed.getbuffer())
         elif name.endswith(".xlsx"):
             write_workbook(frame, file)
         elif name.endswith(".gz"):
-            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
-                packed.writelines(_delimited(frame, separator))
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as zipped:
+                _write_delimited(frame, separator, zipped)
         else:
-            file.writelines(_delimited(frame, separator))
+            _write_delimited(frame, separator, file)
 
 
 def check_format(path: str | os.PathLike[str]) -> None:
     """Refuse a name that promises a format which is not written."""
-    name = Path(path).name.lower()
-    for kind, endings in _NOT_WRITTEN.items():
-        if name.endswith(endings) or name.removesuffix(".gz").endswith(endings):
-            raise ValueError(
-                f"Cannot write the {kind} {path}. Name a .csv, .xlsx or .parquet file."
-            )
+    if _NOT_WRITTEN.search(os.fspath(path)):
+        raise ValueError(
+            f"Cannot write {path} in that format. Name a .csv, .xlsx or .parquet file."
+        )
 
 
-def _delimited(frame: pl.DataFrame, separator: str) -> Iterator[bytes]:
+def _write_delimited(frame: pl.DataFrame, separator: str, file: BinaryIO | gzip.GzipFile) -> None:
     names = guard(pl.Series(frame.columns, dtype=pl.String))
-    safe = pl.DataFrame(
-        [_safe(cells).alias(name) for cells, name in zip(frame, names, strict=True)]
-    )
+    safe = pl.DataFrame(dict(zip(names, map(_safe, frame), strict=True)))
     # An empty line would be skipped by most readers, and the rows below it would move up.
     null_value = '""' if safe.width == 1 else ""
     step = _BATCH_CELLS // max(safe.width, 1) + 1
     for start in range(0, max(safe.height, 1), step):
         batch = safe.slice(start, step)
-        text = batch.write_csv(
-            separator=separator, null_value=null_value, include_header=start == 0
-        )
-        yield text.encode()
+        text = batch.write_csv(separator=separator, null_value=null_value, include_header=not start)
+        if file.isatty():
+            text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+        file.write(text.encode())
+    file.flush()
 
 
 def _safe(cells: pl.Series) -> pl.Series:
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
         return guard(cells.cast(pl.String))
-    if cells.dtype == pl.Duration:
-        return spell_durations(cells)
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-        raise ValueError(
-            f"Column {quoted(cells.name)} holds {cells.dtype}, which CSV cannot. Write Parquet."
-        )
-    return cells
+    return spell_durations(cells) if cells.dtype == pl.Duration else cells

@@ -37,12 +37,17 @@ def tidy(cells: pl.Series, na_values: Collection[str] = ()) -> pl.Series:
     return without(text, text.is_in(["", *(cell.strip() for cell in na_values)]))
 
 
+def is_blank(cells: pl.Series) -> bool:
+    """Whether the column holds nothing but spaces."""
+    return cells.dtype == pl.String and not (cells.str.strip_chars() != "").any()
+
+
 def without(values: pl.Series, unwanted: pl.Series) -> pl.Series:
     return values.set(unwanted.fill_null(False), None) if unwanted.any() else values
 
 
 def respelt(cells: pl.Series, distinct: pl.Series, converted: pl.Series) -> pl.Series:
-    """Each cell as its own among the `distinct` ones was converted, which is far less work."""
+    """Converts every cell by looking it up among the `distinct` ones, which are far fewer."""
     if converted.equals(distinct, check_dtypes=True):
         return cells
     return cells.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
@@ -65,10 +70,8 @@ def categories_only(text: pl.Series) -> pl.Series:
     return text if len(others) and is_code.all() else without(text, is_na)
 
 
-def parse_booleans(text: pl.Series, *, any_spelling: bool = False) -> pl.Series:
-    """Null where a cell is no boolean. Only a model can say that "yes" or "1" is one."""
-    pairs = [("true", "false")]
-    if any_spelling:
-        pairs += [("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"), ("1.0", "0.0"), ("1,0", "0,0")]
-    meanings = {word: word == pair[0] for pair in pairs for word in pair}
+def parse_booleans(text: pl.Series) -> pl.Series:
+    """Null where a cell is no boolean in any of the usual spellings."""
+    meanings = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0"], True)
+    meanings |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0"], False)
     return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)

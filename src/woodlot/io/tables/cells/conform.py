@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 
 import polars as pl
 
@@ -17,51 +16,41 @@ from woodlot.io.tables.cells.cell_text import (
     unguard,
     without,
 )
-from woodlot.io.tables.cells.dates import parse_durations, parse_times, spell_durations
+from woodlot.io.tables.cells.dates import spell_durations
+from woodlot.io.tables.cells.numbers import nan_as_null
 from woodlot.io.tables.cells.parser import Parser
 from woodlot.io.tables.errors import TableError, quoted, warn
 from woodlot.io.tables.grid import CellGrid, fold_category
 
+_DTYPES: dict[str, tuple[object, ...]] = {
+    "boolean": (pl.Boolean,),
+    "datetime": (pl.Date, pl.Datetime),
+    "time": (pl.Time,),
+}
+_DTYPES |= {"number": (pl.Boolean,), "duration": (pl.Duration,)}
+"""The stored types that need no parsing, for each kind of column."""
+
 
 def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
     """The cells as `column` holds them, or an error that names one that cannot be."""
-    kind, dtype = _stored_kind(column), cells.dtype
-    if kind in ("ignored", "text") and not parser.grid.is_typed:
+    kind, grid = stored_kind(column), parser.grid
+    if kind in ("ignored", "text") and not grid.is_typed:
         return parser.categories(cells)
-    if kind == "ignored":
+    if kind == "ignored" or cells.dtype in _DTYPES.get(kind, ()):
         return cells
     if kind == "text":
-        return as_text(without_markers(cells, parser), parser.grid)
+        return as_text(without_markers(cells, parser), grid)
     if kind == "category":
-        return _match_categories(as_text(cells, parser.grid), column, parser)
-
-    fits = {
-        "number": dtype.is_numeric() or dtype == pl.Boolean,
-        "boolean": dtype == pl.Boolean,
-        "datetime": dtype in (pl.Date, pl.Datetime),
-        "time": dtype == pl.Time,
-        "duration": dtype == pl.Duration,
-    }
-    if not fits[kind]:
-        cells = as_text(cells, parser.grid)
-    elif not dtype.is_numeric():
-        return cells
-    if kind == "number" and (numbers := parser.plain_numbers(cells)) is not None:
-        return without_markers(numbers, parser)
-    parsers: dict[str, tuple[str, Callable[[pl.Series], pl.Series]]] = {
-        "number": ("a number", parser.numbers),
-        "boolean": ("true or false", lambda text: parse_booleans(text, any_spelling=True)),
-        "datetime": ("a date", parser.dates),
-        "time": ("a time of day", parse_times),
-        "duration": ("a duration", parse_durations),
-    }
-    expected, parse = parsers[kind]
-    distinct = cells.unique()
-    text = respelt(cells, distinct, parser.values(distinct))
-    parsed = parse(text)
-    strays = parsed.is_null() & text.is_not_null()
-    if strays.any():
-        raise parser.stray_error(text, strays, expected)
+        return _match_categories(as_text(cells, grid), column, parser)
+    if kind == "number" and cells.dtype.is_numeric():
+        return parser.plain_numbers(without_markers(cells, parser))
+    text = parser.values(as_text(cells, grid))
+    if column.decimal_mark or column.date_order or column.missing_texts:
+        # `fit` was given this column as text, and the model reads it again by the same rules.
+        return text
+    parsed = parse_booleans(text) if kind == "boolean" else parser.parse(text, kind)
+    if parsed.count() < text.count():
+        raise parser.stray_error(text, parsed, kind)
     if kind == "datetime":
         _check_zone(parsed.alias(cells.name), column, parser)
     return without_markers(parsed, parser)
@@ -70,12 +59,13 @@ def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
 def _check_zone(dates: pl.Series, column: Column, parser: Parser) -> None:
     """Once in UTC, times do not show the clock that they were written by."""
     where = f"{parser.grid.source}: column {quoted(dates.name)}"
-    if column.zone is None and any(parser.notations[dates.name].utc_offsets):
+    has_zone = getattr(dates.dtype, "time_zone", None)
+    if column.zone is None and has_zone and any(parser.notations[dates.name].utc_offsets):
         warn(
             f"{where} has offsets from UTC, but had none in training, so it is converted to UTC. "
             "If those were local times, remove the offsets."
         )
-    elif column.zone == "UTC" and dates.count() and not getattr(dates.dtype, "time_zone", None):
+    elif column.zone == "UTC" and dates.count() and not has_zone:
         warn(
             f"{where} has no offsets from UTC, but had a time zone in training, so it is read as "
             "UTC. If these are local times, write them as in 2024-01-31 08:30+01:00."
@@ -95,75 +85,65 @@ def group_ids(cells: pl.Series, parser: Parser) -> pl.Series:
 def without_markers(cells: pl.Series, parser: Parser) -> pl.Series:
     """Null for the user's `na_values`. Among numbers, -999 is also -999.0."""
     markers = pl.Series(parser.options.na_values, dtype=pl.String)
-    if markers.is_empty():
+    is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if markers.is_empty() or not (is_text or cells.dtype.is_numeric()):
         return cells
-    if cells.dtype.is_numeric():
-        numbers = markers.cast(pl.Float64, strict=False)
-        return without(cells, cells.cast(pl.Float64).is_in(numbers.to_list()))
-    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return without(cells, cells.cast(pl.String).is_in(markers.to_list()))
-    return cells
+    dtype = pl.String if is_text else pl.Float64
+    return without(cells, cells.cast(dtype).is_in(markers.cast(dtype, strict=False).to_list()))
 
 
 def as_text(cells: pl.Series, grid: CellGrid) -> pl.Series:
     if cells.dtype == pl.Duration:
         return spell_durations(cells)
     try:
-        return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+        return nan_as_null(cells).cast(pl.String)
     except pl.exceptions.PolarsError:
-        raise TableError(
-            f"{grid.source}: column {quoted(cells.name)} holds {cells.dtype}, not plain values."
-        ) from None
+        problem = f"column {quoted(cells.name)} holds {cells.dtype}, not plain values."
+        raise TableError(f"{grid.source}: {problem}") from None
 
 
-def _stored_kind(column: Column) -> str:
-    """The kind, but for columns whose categories are all booleans or all numbers."""
-    if column.kind == "category" and column.categories:
-        if all(isinstance(category, bool) for category in column.categories):
-            return "boolean"
-        if not any(isinstance(category, str | bool) for category in column.categories):
-            return "number"
+def stored_kind(column: Column) -> str:
+    """The column's kind, unless its categories are all booleans or all numbers."""
+    if column.categories and all(isinstance(value, bool) for value in column.categories):
+        return "boolean"
+    if column.categories and not any(isinstance(value, str | bool) for value in column.categories):
+        return "number"
     return column.kind
 
 
 def _match_categories(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
-    """Respell each cell as the category that it stands for. An unseen category stays as it is."""
+    """Respells each cell as the category that it stands for. An unseen category stays as it is."""
     categories = [str(category) for category in column.categories]
-    distinct = cells.unique().drop_nulls()
+    distinct = cells.unique(maintain_order=True).drop_nulls()
     written = distinct if parser.grid.is_typed else unguard(distinct)
-    text = tidy(distinct, parser.options.na_values)
     is_category = written.is_in(categories) & ~written.is_in(list(parser.options.na_values))
-    if is_category.all() and written.equals(distinct):
-        return cells
+    if is_category.all():
+        return respelt(cells, distinct, written)
 
-    near = defaultdict(list)
+    near, doubts = defaultdict(list), []
     for category in categories:
         near[fold_category(category)].append(category)
     # Codes of one width get back the leading zeros that a spreadsheet took from them.
-    is_padded = all(
-        category.isdecimal() and len(category) == len(categories[0]) for category in categories
-    )
-    width = len(categories[0]) if categories and is_padded else 0
-    # A missing-value marker counts only as it is spelt, so "NA" does not become the category "Na".
-    unmarked = without(categories_only(text), text == "NA")
+    widths = {len(category) if category.isdecimal() else 0 for category in categories}
+    width = max(widths) if len(widths) == 1 else 0
 
-    spellings, doubtful = [], []
-    for exact, known, cell, value in zip(written, is_category, text, unmarked, strict=True):
-        matches = [] if cell is None else near.get(fold_category(cell), [])
+    def match(cell: str | None, value: str | None) -> str | None:
+        """`value` is the cell, or None for a marker such as NA, which is not the category Na."""
+        matches = near.get(fold_category(cell), []) if cell else []
         if not matches and cell and (whole := re.fullmatch(r"(-?[0-9]+)(\.0+)?", cell)):
             matches = near.get(whole[1].zfill(width)) or near.get(f"{whole[1]}.0", [])
-        if known or cell in matches:
-            spellings.append(exact if known else cell)
-        elif len(matches) == 1 and value is not None:
-            spellings.append(matches[0])
-        else:
-            spellings.append(value)
-            if matches and value is not None:
-                doubtful.append((cell, *matches[:2]))
-    if doubtful:
-        cell, one, other = map(quoted, min(doubtful))
+        if cell in matches or value is None:
+            return cell if cell in matches else None
+        if len(matches) > 1:
+            doubts.append(map(quoted, (cell, *matches[:2])))
+        return matches[0] if len(matches) == 1 else value
+
+    text = tidy(distinct, parser.options.na_values)
+    values = without(categories_only(text), text == "NA")
+    spellings = pl.Series(list(map(match, without(text, is_category), values)), dtype=pl.String)
+    for cell, one, other in doubts[:1]:
         warn(
             f"{parser.grid.source}: {cell} in column {quoted(column.name)} could be the category "
             f"{one} or {other}, so it is taken for neither."
         )
-    return respelt(cells, distinct, pl.Series(spellings, dtype=pl.String))
+    return respelt(cells, distinct, written.zip_with(is_category, spellings))

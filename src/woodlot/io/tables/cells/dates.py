@@ -9,23 +9,17 @@ import polars as pl
 from woodlot.io.tables.cells.cell_text import respelt, without
 
 _ISO = {
-    r"^\d{4}-\d\d-\d\d$": ("%Y-%m-%d", pl.Date()),
-    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$": ("%Y-%m-%d %H:%M:%S%.f", pl.Datetime("us")),
-    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?$": ("%Y-%m-%dT%H:%M:%S%.f", pl.Datetime("us")),
-    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$": (
-        "%Y-%m-%dT%H:%M:%S%.fZ",
-        pl.Datetime("us", "UTC"),
-    ),
+    r"": ("", pl.Date()),
+    r" \d\d:\d\d:\d\d(\.\d+)?": (" %T%.f", pl.Datetime("us")),
+    r"T\d\d:\d\d:\d\d(\.\d+)?": ("T%T%.f", pl.Datetime("us")),
+    r"T\d\d:\d\d:\d\d(\.\d+)?Z": ("T%T%.fZ", pl.Datetime("us", "UTC")),
 }
+"""What may follow the day in the usual ISO forms, with its layout and the type that it gives."""
 _CLOCK = r"(?:\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?|\d\d\.\d\d\.\d\d)(?:\s?[ap]\.?m\.?)?"
 _OFFSET = r"z|utc|gmt|[-+]\d\d(?::?\d\d)?"
-_ZONES = {60 * hours: f"Etc/GMT{-hours:+d}" for hours in range(-12, 15) if hours} | {
-    270: "Asia/Kabul",
-    330: "Asia/Kolkata",
-    345: "Asia/Kathmandu",
-    390: "Asia/Yangon",
-    570: "Australia/Darwin",
-}
+_ZONES = {60 * hours: f"Etc/GMT{-hours:+d}" for hours in range(-12, 15) if hours}
+_ZONES |= {270: "Asia/Kabul", 330: "Asia/Kolkata", 345: "Asia/Kathmandu", 390: "Asia/Yangon"}
+_ZONES |= {570: "Australia/Darwin"}
 """For an offset in minutes, a zone that keeps it all year, since polars takes no bare offset."""
 _MOMENT = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>[^:]{6,20}?)"
@@ -51,17 +45,26 @@ _PERIODS = {
 LIKE_PERIOD = "(?i)" + "|".join(re.sub(r"\?<\w+>", "?:", shape) for shape in _PERIODS)
 _DURATION = (
     r"^(?:(?<days>-?[0-9]{1,6}) days?,? ?\+?)?"
-    r"(?:(?<sign>-)?(?<hours>[0-9]{1,7}):(?<minutes>[0-5][0-9])"
+    r"(?:-?(?<hours>[0-9]{1,7}):(?<minutes>[0-5][0-9])"
     r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?)?$"
 )
+_AMOUNT = r"[0-9]{1,7}(?:\.[0-9]+)?"
+_DURATION_IN_WORDS = (
+    rf"(?i)^p?(?:(?<days>{_AMOUNT}) ?(?:d|days?)[, ]*)?t?"
+    rf"(?:(?<hours>{_AMOUNT}) ?(?:h|hrs?|hours?)[, ]*)?"
+    rf"(?:(?<minutes>{_AMOUNT}) ?(?:m|mins?|minutes?)[, ]*)?"
+    rf"(?:(?<seconds>{_AMOUNT}) ?(?:s|secs?|seconds?))?$"
+)
+LIKE_DURATION = r"(?i)^-?\d+(:\d| day.*:| ?[dhm][a-z]*[, ]*[\d.]+ ?[hms])|^p(\d+d)?t\d+[hms]"
+"""A duration in words needs two units, since 5m alone may be metres."""
 
 
 def parse_iso(cells: pl.Series) -> pl.Series | None:
     """The quick way for a column as programs write it; None if it needs a closer look."""
     head = cells.head(1000).drop_nulls()
     for shape, (layout, dtype) in _ISO.items():
-        if len(head) and head.str.contains(shape).all():
-            parse = pl.first().str.strptime(dtype, layout, strict=False, cache=dtype == pl.Date)
+        if len(head) and head.str.contains(rf"^\d{{4}}-\d\d-\d\d{shape}$").all():
+            parse = pl.first().str.strptime(dtype, f"%F{layout}", strict=False, cache=not shape)
             dates = cells.to_frame().lazy().select(parse).collect(engine="streaming").to_series()
             # The layout also takes 24-01-15, as the year 24.
             years = dates.gather([dates.arg_min() or 0, dates.arg_max() or 0]).dt.year()
@@ -94,7 +97,7 @@ def utc_offsets(text: pl.Series) -> tuple[int, ...]:
     return tuple(dict.fromkeys(minutes[:1] + minutes[-1:]))
 
 
-def on_own_clock(in_utc: pl.Series, offsets: tuple[int, ...]) -> pl.Series:
+def on_local_clock(in_utc: pl.Series, offsets: tuple[int, ...]) -> pl.Series:
     """The same moments, in a zone that has the one offset that they were written with."""
     zone = _ZONES.get(offsets[0]) if len(offsets) == 1 else None
     return in_utc if zone is None else in_utc.dt.convert_time_zone(zone)
@@ -145,18 +148,20 @@ def parse_times(text: pl.Series) -> pl.Series:
 
 
 def parse_durations(text: pl.Series) -> pl.Series:
-    """Read 36:00:00 as spreadsheets write it, and "1 days 12:00:00" as pandas and Python do."""
-    parts = text.str.extract_groups(_DURATION).struct.unnest()
+    """Reads 36:00:00, "1 days 12:00:00" as pandas writes it, "2h 50m", and ISO's PT2H50M."""
+    on_clock, in_words = (_duration(text, shape) for shape in (_DURATION, _DURATION_IN_WORDS))
+    return on_clock.fill_null(in_words).alias(text.name)
 
-    def microseconds(name: str, seconds: int) -> pl.Series:
-        return (parts[name].cast(pl.Float64).fill_null(0) * seconds * 1e6).round().cast(pl.Int64)
 
-    clock = microseconds("hours", 3600) + microseconds("minutes", 60) + microseconds("seconds", 1)
-    sign = 1 - 2 * parts["sign"].is_not_null().cast(pl.Int64)
-    total = microseconds("days", 86_400) + sign * clock
-    return without(total, parts["days"].is_null() & parts["hours"].is_null()).cast(
-        pl.Duration("us")
+def _duration(text: pl.Series, shape: str) -> pl.Series:
+    parts = text.str.extract_groups(shape).struct.unnest()
+    days, hours, minutes, seconds = (
+        (parts[unit].cast(pl.Float64).fill_null(0) * length * 1e6).round().cast(pl.Int64)
+        for unit, length in {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}.items()
     )
+    sign = 1 - 2 * text.str.contains(r"-\d+:").cast(pl.Int64)
+    total = (days + sign * (hours + minutes + seconds)).cast(pl.Duration("us"))
+    return without(total, ~(text.str.contains(shape) & text.str.contains(r"\d")))
 
 
 def spell_durations(durations: pl.Series) -> pl.Series:

@@ -7,21 +7,6 @@ import polars as pl
 from woodlot.io.tables.cells.cell_text import respelt, without
 
 _OTHER_DIGIT = r"[\d--0-9]"
-_EITHER_WAY = r"^[-+]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
-"""What reads as a number whether its point is a decimal mark or groups thousands."""
-
-
-def parse_plain(cells: pl.Series) -> pl.Series | None:
-    """The quick way for a column as programs write it; None if it needs a closer look."""
-    head = cells.head(1000).drop_nulls()
-    if head.cast(pl.Float64, strict=False).has_nulls():
-        return None
-    numbers = _cast(cells)
-    if numbers.null_count() > cells.null_count():
-        return None
-    if numbers.dtype.is_integer():
-        return numbers
-    return None if head.str.contains(_EITHER_WAY).all() else numbers
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
@@ -58,8 +43,12 @@ def _parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
 def are_codes(text: pl.Series, numbers: pl.Series) -> bool:
     """Whether reading digits as numbers would lose some: 01234, or more than 64 bits."""
     if numbers.dtype.is_integer():
-        return text.filter(text.str.starts_with("0")).str.contains("^0[0-9]+$").any()
-    return text.head(100).str.contains("^[0-9]+$").all() and text.str.contains("^[0-9]+$").all()
+        return text.str.contains("^0[0-9]+$").any()
+    return text.str.contains("^[0-9]+$").all()
+
+
+def nan_as_null(cells: pl.Series) -> pl.Series:
+    return cells.fill_nan(None) if cells.dtype.is_float() and cells.is_nan().any() else cells
 
 
 def integers_if_whole(floats: pl.Series) -> pl.Series:
@@ -67,14 +56,8 @@ def integers_if_whole(floats: pl.Series) -> pl.Series:
 
 
 def _cast(text: pl.Series) -> pl.Series:
-    if text.head(100).cast(pl.Int64, strict=False).count() == text.head(100).count():
-        integers = text.cast(pl.Int64, strict=False)
-        if 0 < integers.count() == text.count():
-            return integers
     floats = text.cast(pl.Float64, strict=False).fill_nan(None)
-    if (floats.head(100) % 1 == 0).all():
-        for dtype in (pl.Int64, pl.UInt64):
-            integers = text.cast(dtype, strict=False)
-            if integers.null_count() == floats.null_count():
-                return integers
+    for dtype in (pl.Int64, pl.UInt64):
+        if (integers := text.cast(dtype, strict=False)).count() == floats.count():
+            return integers
     return floats

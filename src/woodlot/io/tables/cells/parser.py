@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 import polars as pl
 
 from woodlot.data.training_file import Notation, TrainingFile
-from woodlot.io.tables.cells.cell_text import categories_only, tidy, values_only
-from woodlot.io.tables.cells.dates import parse_dates, utc_offsets
-from woodlot.io.tables.cells.numbers import parse_numbers, parse_plain
+from woodlot.io.tables.cells.cell_text import categories_only, respelt, tidy, values_only
+from woodlot.io.tables.cells.dates import parse_dates, parse_durations, parse_times, utc_offsets
+from woodlot.io.tables.cells.numbers import parse_numbers
 from woodlot.io.tables.errors import Fix, TableError, quoted, warn
 from woodlot.io.tables.grid import CellGrid, fold
 from woodlot.io.tables.read_options import ReadOptions
+from woodlot.model.ensemble import Model
 
 _SAMPLE_ROWS = 1000
 _YEAR_LAST = r"(^| )\d\d?[-/.] ?\d\d?[-/.]"
@@ -24,113 +24,181 @@ _SHORT_ISO = r"^\d\d-(0[1-9]|1[0-2])-([0-2]\d|3[01])( |$)"
 _SERIAL = r"^[1-5]\d{4}([.,]\d+)?$"
 _USUAL_DECIMAL = {",": ".", ";": ",", None: "."}
 """By separator. A sheet has none, and its stored numbers come with points whatever its text has."""
-_Way = TypeVar("_Way", str, bool)
+_EXPECTED = {"number": "a number", "datetime": "a date", "time": "a time of day"}
+_EXPECTED |= {"duration": "a duration", "boolean": "true or false"}
+
+_Aspect = Literal["decimal", "day_first"]
+"""What a cell may leave open. Each is both an option and a field of `Notation`."""
+_ASPECTS: dict[_Aspect, tuple[Any, tuple[Any, Any], str, str]] = {
+    "decimal": (parse_numbers, (".", ","), r"[.,]", "decimal mark"),
+    "day_first": (parse_dates, (True, False), _YEAR_LAST, "order of day and month"),
+}
+"""For each aspect: the parser, the two ways, the cells that it bears on, and its name."""
 
 
 class Parser:
-    """Settles a spelling by the option, else by the column, else by the training file and by the
-    file's other columns, which have the last word if they are spelt otherwise than in training."""
+    """Settles a spelling by the option, else by the column, else by the file's other columns and
+    the training file. Those columns have the last word if their spelling has changed since."""
 
-    def __init__(
-        self, grid: CellGrid, options: ReadOptions, training: TrainingFile | None = None
-    ) -> None:
-        self.grid, self.options, self._training = grid, options, training or TrainingFile()
-        self._is_for_model = training is not None
+    def __init__(self, grid: CellGrid, options: ReadOptions, model: Model | None = None) -> None:
+        self.grid, self.options, self._model = grid, options, model
+        self._training = (model and model.schema.training_file) or TrainingFile()
         self._trained = {notation.column: notation for notation in self._training.notations}
+        for column in model.schema.columns if model else ():
+            if column.unit == "%":
+                self._trained[column.name] = Notation(column.name, is_percent=True)
+        self._proven: dict[_Aspect, dict[str, Any]] = {}
         self.notations: dict[str, Notation] = {}
         """What the columns that were parsed have shown."""
 
     def values(self, cells: pl.Series) -> pl.Series:
         """The tidy text of a column of numbers, dates or booleans, with null where missing."""
-        return values_only(tidy(cells, self.options.na_values))
+        distinct = cells.unique()
+        return respelt(cells, distinct, values_only(tidy(distinct, self.options.na_values)))
 
     def categories(self, cells: pl.Series) -> pl.Series:
         """The tidy text of any other column, with null where missing."""
         return categories_only(tidy(cells, self.options.na_values))
 
-    def plain_numbers(self, cells: pl.Series) -> pl.Series | None:
-        """Cells that are numbers already, or as programs write them; else None."""
-        if cells.dtype.is_numeric():
-            numbers: pl.Series | None = cells
-        elif self.options.decimal == "," or self.has_na_values(cells):
-            return None
-        else:
-            numbers = parse_plain(cells)
-        if numbers is not None:
-            self._note_decimal(cells, "." if numbers.dtype.is_float() else None)
-            self._check_percent(cells, numbers, None)
-        return numbers
+    def parse(self, text: pl.Series, kind: str) -> pl.Series:
+        """Tidy text as numbers, dates, times or durations, with null where a cell is none."""
+        if kind == "number":
+            numbers = self._read(text, "decimal")
+            has_sign = text.str.ends_with("%") & numbers.is_not_null()
+            return self._on_one_scale(text, numbers, has_sign if has_sign.any() else None)
+        if kind == "datetime":
+            return self._dates(text)
+        return parse_times(text) if kind == "time" else parse_durations(text)
 
-    def has_na_values(self, cells: pl.Series) -> bool:
-        markers = [cell.strip() for cell in self.options.na_values]
-        return bool(markers) and cells.is_in(markers).any()
+    def plain_numbers(self, numbers: pl.Series) -> pl.Series:
+        """Checks a column that was parsed when the file was split, or was stored as numbers."""
+        self._note(numbers, "decimal", "." if numbers.dtype.is_float() else None)
+        return self._on_one_scale(numbers, numbers, None)
 
-    def numbers(self, text: pl.Series) -> pl.Series:
-        numbers, decimal = self._numbers(text)
-        self._note_decimal(text, decimal)
-        is_percent = text.str.ends_with("%") & numbers.is_not_null()
-        self._check_percent(text, numbers, is_percent if is_percent.any() else None)
-        return numbers
+    def _read(self, text: pl.Series, aspect: _Aspect) -> pl.Series:
+        """Parses the cells in the way that fits more of them, and notes it if it mattered."""
+        parse, ways, sign, name = _ASPECTS[aspect]
+        way = getattr(self.options, aspect)
+        if way is not None or not text.str.contains(sign).any():
+            self._note(text, aspect, way)
+            return parse(text, ways[0] if way is None else way)
+        readings = {way: parse(text, way) for way in ways}
+        way, other = sorted(ways, key=lambda way: readings[way].null_count())
+        more, fewer = readings[way], readings[other]
+        differing = (more != fewer).arg_true()
+        unread = (more.is_null() & text.is_not_null()).arg_true()
+        if more.count() == fewer.count() and len(differing) and 2 * more.count() >= text.count():
+            way = self._settle(text, differing[0], aspect)
+        elif len(unread) and not fewer.gather(unread).has_nulls():
+            problem = f"{self.cell(text, unread[0])} has another {name} than the cells round it."
+            raise TableError(f"{problem} Write them all one way.")
+        elif more.count() == fewer.count():
+            return more
+        self._note(text, aspect, way)
+        return readings[way]
 
-    def _numbers(self, text: pl.Series) -> tuple[pl.Series, str | None]:
-        """With the decimal mark, if it made a difference or was given."""
-        if self.options.decimal is not None or not text.str.contains_any([".", ","]).any():
-            return parse_numbers(text, self.options.decimal or "."), self.options.decimal
-        readings = {mark: parse_numbers(text, mark) for mark in (".", ",")}
-        row = _first_doubt(text, *readings.values())
-        if row is None:
-            return self._fuller(text, readings, "decimal mark")
-        marks, separator = set(self._decimal_marks.values()), self.grid.separator
-        is_as_before = separator is not None and separator == self._training.separator
-        problem = f"{self.cell(text, row)} could be {readings['.'][row]} or {readings[','][row]}."
-        fixes = Fix("decimal", ".", "for the first"), Fix("decimal", ",", "for the second")
-        if trained := self._as_in_training(text, row, "decimal", self._decimal_marks):
-            is_alike = is_as_before or (separator is not None and trained in marks)
-            if is_alike or _USUAL_DECIMAL.get(separator, trained) == trained:
-                return readings[trained], trained
-            problem += f" The decimal mark was {trained!r} in training, but this file differs."
-        elif marks == {"."} or (
-            not marks and (separator == "," or (separator != ";" and "," not in text[row]))
-        ):
-            is_known = marks or separator is None or (is_as_before and separator == ",")
-            if self._is_for_model and not is_known:
-                problem += " The model does not know its decimal mark, so the first is taken."
-                warn(problem, *fixes)
-            return readings["."], "."
-        elif marks == {","} and _USUAL_DECIMAL.get(separator) != ".":
-            return readings[","], ","
-        raise TableError(problem, *fixes)
+    def _settle(self, text: pl.Series, row: int, aspect: _Aspect) -> Any:
+        """The way to read a column that fits both, of which `row` has the first cell in doubt."""
+        before = {getattr(notation, aspect) for notation in self._trained.values()} - {None}
+        trained = {getattr(self._trained.get(text.name), aspect, None)} - {None} or before
+        proven = self._proven_ways(aspect)
+        changed = {fold(name): way for name, way in proven.items() if way not in before}
+        # Only a column that training parsed can overrule it. Any other may always have differed.
+        is_as_trained = trained and changed.keys().isdisjoint(map(fold, self._trained))
+        ways = {*trained, *changed.values()} if is_as_trained else set(proven.values())
+        if aspect == "decimal":
+            separator = self.grid.separator
+            ways = ways or self._usual_marks(text.name, text[row])
+            is_confirmed = is_as_trained and separator and separator == self._training.separator
+            if separator in _USUAL_DECIMAL and not is_confirmed and set(proven.values()) != {"."}:
+                ways = ways and ways | {_USUAL_DECIMAL[separator]}
+        if len(ways) == 1:
+            return ways.pop()
+        parse, both, _, name = _ASPECTS[aspect]
+        first, second = (parse(text.slice(row, 1), way).item() for way in both)
+        doubt = f"be {first} or {second}"
+        if aspect == "day_first":
+            doubt = f"have its day or its month first, and so {doubt}"
+        history = f" The {name} may have changed since training." if trained else ""
+        fixes = Fix(aspect, both[0], "for the first"), Fix(aspect, both[1], "for the second")
+        raise TableError(f"{self.cell(text, row)} could {doubt}.{history}", *fixes)
 
-    def _check_percent(
-        self, cells: pl.Series, numbers: pl.Series, is_percent: pl.Series | None
-    ) -> None:
-        """Warns where 10 may be meant for 10%, or the reverse. `is_percent` is None for no row."""
+    def _usual_marks(self, name: str, cell: str) -> set[str]:
+        """A point, if files of this kind have one where none of their cells shows it."""
+        separator = self.grid.separator
+        if separator in (";", "\t") or (separator and len(self.grid.names) == 1):
+            return set()
+        if "," in cell:
+            return {"."} if separator == "," else set()
+        had_thousands = max(map(abs, self._thresholds.get(name, [0]))) >= 1000
+        return set() if separator and had_thousands and not self._training.separator else {"."}
+
+    def _proven_ways(self, aspect: _Aspect) -> dict[str, Any]:
+        """The columns that can be read in only one of the ways, and which."""
+        if aspect in self._proven:
+            return self._proven[aspect]
+        parse, ways, sign, _ = _ASPECTS[aspect]
+        proven = self._proven[aspect] = {}
+        for name, cells in zip(self.grid.names, self.grid.columns, strict=True):
+            if cells.dtype.is_float() and aspect == "decimal" and not self.grid.is_typed:
+                proven[name] = "."
+            elif cells.dtype == pl.String and cells.str.contains(sign).any():
+                sample = self.values(cells.gather_every(len(cells) // _SAMPLE_ROWS + 1))
+                fitting = [way for way in ways if parse(sample, way).count() == sample.count()]
+                proven |= {name: fitting[0]} if len(fitting) == 1 else {}
+        return proven
+
+    def _on_one_scale(
+        self, cells: pl.Series, numbers: pl.Series, has_sign: pl.Series | None
+    ) -> pl.Series:
+        """Refuses a 10 that may be meant for 10%, unless the option `percent` says whether it is.
+
+        `has_sign` marks the cells that end in %, and is None if none does.
+        """
         was_percent = self._trained.get(cells.name, Notation("")).is_percent
-        if is_percent is not None:
-            self._note(cells, is_percent=True)
-            if was_percent is False:
-                row = is_percent.arg_true()[0]
-                warn(
-                    f"{self.cell(cells, row)} is read as {numbers[row]:g}, but the column had no % "
-                    "signs in training. Remove them if the model is to see the numbers before them."
-                )
-        elif numbers.head(_SAMPLE_ROWS).cast(pl.Float64).abs().gt(1).any():
-            self._note(cells, is_percent=False)
-        if is_percent is None and not was_percent:
-            return
-        # A fraction is likely among signs, and in a sheet, which stores 7% as 0.07.
-        may_be_fraction = is_percent is not None or self.grid.separator is None
-        is_bare = numbers.cast(pl.Float64).abs() > int(may_be_fraction)
-        if len(rows := (is_bare if is_percent is None else is_bare & ~is_percent).arg_true()):
-            others = "it had in training" if is_percent is None else "others there have"
-            warn(
-                f"{self.cell(cells, rows[0])} has no % sign, as {others}, so it is read "
-                f"as {100 * numbers[rows[0]]:g}%. Add the sign if it is a percentage."
+        if has_sign is not None or (numbers.head(_SAMPLE_ROWS).cast(pl.Float64).abs() > 1).any():
+            self._note(cells, "is_percent", has_sign is not None)
+        low, high = self._thresholds.get(cells.name, (0, 0))
+        had_fractions = was_percent is None and -1 <= low < high <= 1
+        if has_sign is None and not was_percent and not had_fractions:
+            return numbers
+        sizes = numbers.cast(pl.Float64).abs()
+        if has_sign is not None and was_percent is False:
+            doubtful, why = has_sign, "has a % sign, but the column had none in training"
+        elif has_sign is not None:
+            doubtful, why = (sizes > 1) & ~has_sign, "has no % sign, as others there have"
+        elif was_percent:
+            # A sheet stores 7% as 0.07.
+            doubtful = sizes > int(self.grid.separator is None)
+            why = "has no % sign, as the column had in training"
+        else:
+            doubtful = sizes > max(1, -2 * low, 2 * high)
+            doubtful &= 2 * doubtful.sum() > numbers.count()
+            why = "has no % sign, but the column held fractions or percentages in training"
+        if not doubtful.any() or self.options.percent is False:
+            return numbers
+        if self.options.percent is None:
+            raise TableError(
+                f"{self.cell(cells, doubtful.arg_true()[0])} {why}.",
+                Fix("percent", True, "if a bare 5 in that column means 5%"),
+                Fix("percent", False, "if it means 500%"),
             )
+        # The model sees 5% as 0.05, unless it was trained on the bare numbers.
+        unit = 100 if was_percent is False else 1
+        bare = numbers / (100 // unit)
+        return bare if has_sign is None else (numbers * unit).zip_with(has_sign, bare)
 
-    def dates(self, text: pl.Series) -> pl.Series:
-        dates, day_first = self._dates(text)
-        self._note(text, day_first=day_first)
+    def _dates(self, text: pl.Series) -> pl.Series:
+        trained = self._trained.get(text.name, Notation(""))
+        is_open = self.options.day_first is None and trained.day_first is None
+        if is_open and text.count() and text.str.contains(_SHORT_ISO).all():
+            raise TableError(
+                f"{self.cell(text, text.is_not_null().arg_true()[0])} could have its year first "
+                "or last. If first, write it with four digits.",
+                Fix("day_first", True, "for day, month, year"),
+                Fix("day_first", False, "for month, day, year"),
+            )
+        dates = self._read(text, "day_first")
         # Spreadsheets read the years 30 to 68 as 19xx, and most programs as 20xx.
         is_late = dates.dt.year().is_between(2030, 2068)
         if is_late.any() and len(rows := (is_late & ~text.str.contains(r"\d{4}")).arg_true()):
@@ -140,35 +208,10 @@ class Parser:
             )
         return self.in_zone(text, dates)
 
-    def _dates(self, text: pl.Series) -> tuple[pl.Series, bool | None]:
-        """With whether the day is first, if that made a difference or was given."""
-        if self.options.day_first is not None or not text.str.contains(_YEAR_LAST).any():
-            return parse_dates(text, bool(self.options.day_first)), self.options.day_first
-        readings = {day_first: parse_dates(text, day_first) for day_first in (True, False)}
-        was_year_last = self._trained.get(text.name, Notation("")).day_first is not None
-        if not was_year_last and text.str.contains(_SHORT_ISO).all():
-            raise TableError(
-                f"{self.cell(text, text.is_not_null().arg_true()[0])} could have its year first "
-                "or last. If first, write it with four digits.",
-                Fix("day_first", True, "for day, month, year"),
-                Fix("day_first", False, "for month, day, year"),
-            )
-        row = _first_doubt(text, *readings.values())
-        if row is None:
-            return self._fuller(text, readings, "order of day and month")
-        trained = self._as_in_training(text, row, "day_first", self._day_orders)
-        if len(orders := set(self._day_orders.values()) if trained is None else {trained}) == 1:
-            return readings[True in orders], True in orders
-        raise TableError(
-            f"{self.cell(text, row)} could have its day or its month first.",
-            Fix("day_first", True, "for the day"),
-            Fix("day_first", False, "for the month"),
-        )
-
     def in_zone(self, text: pl.Series, dates: pl.Series) -> pl.Series:
-        """Times without an offset from UTC are on the training file's clock."""
+        """Puts times that have no offset from UTC on the training file's clock."""
         if getattr(dates.dtype, "time_zone", None):
-            self._note(text, utc_offsets=utc_offsets(text))
+            self._note(text, "utc_offsets", utc_offsets(text))
             return dates
         offsets = self._trained.get(text.name, Notation("")).utc_offsets
         if not offsets or not dates.count():
@@ -181,75 +224,28 @@ class Parser:
         in_utc = dates.cast(pl.Datetime("us")) - timedelta(minutes=offsets[0])
         return in_utc.dt.replace_time_zone("UTC")
 
-    def _note(self, cells: pl.Series, **shown: Any) -> None:
-        self.notations[cells.name] = replace(
-            self.notations.get(cells.name, Notation(cells.name)), **shown
-        )
+    def _note(self, cells: pl.Series, field: str, shown: Any) -> None:
+        """Records how a column is written. A point says nothing where numbers are stored."""
+        if shown != "." or self.grid.separator:
+            notation = self.notations.get(cells.name, Notation(cells.name))
+            self.notations[cells.name] = replace(notation, **{field: shown})
 
-    def _note_decimal(self, cells: pl.Series, decimal: str | None) -> None:
-        is_stored = decimal == "." and self.grid.separator is None
-        self._note(cells, decimal=None if is_stored else decimal)
-
-    def _as_in_training(
-        self, text: pl.Series, row: int, aspect: str, proven: dict[str, _Way]
-    ) -> _Way | None:
-        """The column's own way, or else its file's. None if this file has changed to another."""
-        ways = {getattr(notation, aspect) for notation in self._trained.values()} - {None}
-        way = min(ways) if len(ways) == 1 else getattr(self._trained.get(text.name), aspect, None)
-        others = [name for name, own in proven.items() if own not in ways]
-        if way is None or set(map(fold, others)) & set(map(fold, self._trained)):
-            return None
-        # A column that training did not parse, such as versions like 1.2, may always have differed.
-        if others:
-            warn(
-                f"{self.cell(text, row)} is read as in training, but column {quoted(others[0])} "
-                "is written another way.",
-                Fix(aspect, way, "to confirm it"),
-                Fix(aspect, proven[others[0]], "to follow that column"),
-            )
-        return way
-
-    def _fuller(
-        self, text: pl.Series, readings: dict[_Way, pl.Series], aspect: str
-    ) -> tuple[pl.Series, _Way | None]:
-        """The reading that fits more cells, unless the rest all need the other."""
-        (way, more), (_, fewer) = sorted(readings.items(), key=lambda own: own[1].null_count())
-        rows = (more.is_null() & text.is_not_null()).arg_true()
-        if len(rows) and not fewer.gather(rows).has_nulls():
-            raise TableError(
-                f"{self.cell(text, rows[0])} has another {aspect} than the cells round it. "
-                "Write them all one way."
-            )
-        return more, way if more.count() > fewer.count() else None
-
-    def stray_error(
-        self, text: pl.Series, strays: pl.Series, expected: str, *fixes: Fix
-    ) -> TableError:
-        """The error for the cells, marked in `strays`, that are not what their column holds."""
-        rows = strays.arg_true()
-        problem = f"{self.cell(text, rows[0])} is not {expected}"
+    def stray_error(self, text: pl.Series, parsed: pl.Series, kind: str, *fixes: Fix) -> TableError:
+        """The error for the cells that are not of their column's kind, and so were not parsed."""
+        rows = (parsed.is_null() & text.is_not_null()).arg_true()
+        problem = f"{self.cell(text, rows[0])} is not {_EXPECTED[kind]}"
         problem += f", nor are {len(rows) - 1:,} more of its cells." if len(rows) > 2 else "."
-        if expected == "a date" and text.filter(strays).str.contains(_SERIAL).all():
+        if kind == "datetime" and text.gather(rows).str.contains(_SERIAL).all():
             problem += " If it is a spreadsheet's count of days, format the column as dates there."
             return TableError(problem, *fixes)
-        ways = [
-            Fix(
-                "na_values",
-                [*self.options.na_values, text[rows[0]]],
-                "if it stands for a missing value",
-            ),
-            *fixes,
-        ]
+        markers, lines = [*self.options.na_values, text[rows[0]]], self.grid.lines.gather(rows)
+        ways = [Fix("na_values", markers, "if it stands for a missing value"), *fixes]
         if len(rows) < min(len(text), 4) and not self.grid.is_typed:
-            lines = self.grid.lines.gather(rows).to_list()
-            skipped = [*self.options.skip_lines, *lines]
             if rows[-1] == len(rows) - 1:
-                ways[:0] = [
-                    Fix("skip_lines", skipped, "for units or a second header"),
-                    Fix("header_line", lines[-1], "if the names are there"),
-                ]
+                ways.insert(0, Fix("header_line", lines[-1], "if the names are there"))
+                ways.insert(0, self.options.skipping(lines, "for units or a second header"))
             elif rows[0] == len(text) - len(rows):
-                ways.insert(0, Fix("skip_lines", skipped, "for a note or totals"))
+                ways.insert(0, self.options.skipping(lines, "for a note or totals"))
         return TableError(problem, *ways)
 
     def cell(self, text: pl.Series, row: int) -> str:
@@ -257,34 +253,6 @@ class Parser:
         return f"{self.grid.place(row)}: {quoted(text[row])} in column {quoted(text.name)}"
 
     @cached_property
-    def _decimal_marks(self) -> dict[str, str]:
-        columns = () if self.grid.is_typed else zip(self.grid.names, self.grid.columns, strict=True)
-        parsed = {name: "." for name, cells in columns if cells.dtype.is_float()}
-        return parsed | self._proven(r"\d[.,]\d", parse_numbers, (".", ","))
-
-    @cached_property
-    def _day_orders(self) -> dict[str, bool]:
-        return self._proven(_YEAR_LAST, parse_dates, (True, False))
-
-    def _proven(
-        self, sign: str, parse: Callable[[pl.Series, _Way], pl.Series], ways: tuple[_Way, _Way]
-    ) -> dict[str, _Way]:
-        """The columns that can be read in only one of the ways, and which."""
-        proven = {}
-        for name, cells in zip(self.grid.names, self.grid.columns, strict=True):
-            if cells.dtype != pl.String:
-                continue
-            sample = self.values(cells.gather_every(len(cells) // _SAMPLE_ROWS + 1)).drop_nulls()
-            if sample.str.contains(sign).any():
-                possible = [way for way in ways if not parse(sample, way).has_nulls()]
-                if len(possible) == 1:
-                    proven[name] = possible[0]
-        return proven
-
-
-def _first_doubt(text: pl.Series, one: pl.Series, other: pl.Series) -> int | None:
-    """The first row on which two readings differ, if both are equally good for most cells."""
-    if one.null_count() != other.null_count() or 2 * one.count() < text.count():
-        return None
-    rows = (one != other).arg_true()
-    return rows[0] if len(rows) else None
+    def _thresholds(self) -> dict[str, tuple[float, float]]:
+        """For a model, a hint of the scale that each column had in training."""
+        return {} if self._model is None or self.grid.is_typed else self._model.threshold_ranges()

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import math
+import tempfile
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import IO, Any
 
 import polars as pl
@@ -11,32 +14,39 @@ import polars as pl
 from woodlot.io.tables.errors import quoted
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767
-_EXACT = 10**15
-"""A spreadsheet keeps 15 digits, so a longer whole number is written as text."""
-_FORMATS = {
-    date: "yyyy-mm-dd",
-    datetime: "yyyy-mm-dd hh:mm:ss",
-    time: "hh:mm:ss",
-    timedelta: "[h]:mm:ss",
-}
+_DAY, _CLOCK = "yyyy-mm-dd", "hh:mm:ss"
+_FORMATS = {date: _DAY, datetime: f"{_DAY} {_CLOCK}", time: _CLOCK, timedelta: "[h]:mm:ss"}
 
 
 def write_workbook(frame: pl.DataFrame, file: IO[bytes]) -> None:
     import xlsxwriter
 
     _check(frame)
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
-        sheet = book.add_worksheet()
-        formats = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
-        sheet.freeze_panes(1, 0)
-        for column, cells in enumerate(frame):
-            width = 19 if cells.dtype == pl.Datetime else 11
-            sheet.set_column(column, column, min(max(len(cells.name) + 1, width), 40))
-            _write_cell(sheet, 0, column, cells.name, formats)
-        for row, values in enumerate(frame.iter_rows(), start=1):
-            for column, value in enumerate(values):
-                if value is not None and value == value:
-                    _write_cell(sheet, row, column, value, formats)
+    # The archive is made in memory, because XlsxWriter leaves a file open if writing to it fails.
+    packed = io.BytesIO()
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": folder})
+            book.use_zip64()
+            _write_sheet(frame, book)
+            book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+    file.write(packed.getbuffer())
+
+
+def _write_sheet(frame: pl.DataFrame, book: Any) -> None:
+    sheet = book.add_worksheet()
+    formats = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
+    sheet.freeze_panes(1, 0)
+    for column, cells in enumerate(frame):
+        width = 19 if cells.dtype == pl.Datetime else 11
+        sheet.set_column(column, column, min(max(len(cells.name) + 1, width), 40))
+        _write_cell(sheet, 0, column, cells.name, formats)
+    for row, values in enumerate(frame.iter_rows(), start=1):
+        for column, value in enumerate(values):
+            if value is not None and value == value:
+                _write_cell(sheet, row, column, value, formats)
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[type, Any]) -> None:
@@ -44,10 +54,8 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[typ
     is_storable = not getattr(value, "tzinfo", None) and getattr(value, "year", 1901) > 1900
     if isinstance(value, bool):
         sheet.write_boolean(row, column, value)
-    elif isinstance(value, int | float) and abs(value) < (
-        _EXACT if type(value) is int else math.inf
-    ):
-        sheet.write_number(row, column, value)
+    elif isinstance(value, int | float | Decimal) and _is_storable_number(value):
+        sheet.write_number(row, column, float(value))
     elif isinstance(value, timedelta):
         sheet.write_number(row, column, value / timedelta(days=1), formats[timedelta])
     elif type(value) in formats and is_storable:
@@ -59,22 +67,21 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[typ
         sheet.write_string(row, column, text)
 
 
+def _is_storable_number(number: float | Decimal) -> bool:
+    """A spreadsheet keeps 15 digits, so a longer whole or decimal number is written as text."""
+    is_float = isinstance(number, float)
+    return math.isfinite(number) if is_float else len(Decimal(number).as_tuple().digits) <= 15
+
+
 def _check(frame: pl.DataFrame) -> None:
     if frame.height > MAX_ROWS or frame.width > MAX_COLUMNS:
         raise ValueError(
             f"The table has {frame.height:,} rows and {frame.width:,} columns, but a sheet holds "
             f"{MAX_ROWS:,} and {MAX_COLUMNS:,}. Write CSV or Parquet."
         )
-    for cells in frame:
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            problem = str(cells.dtype)
-        elif (
-            cells.dtype in (pl.String, pl.Categorical, pl.Enum)
-            and (cells.cast(pl.String).str.len_chars() > MAX_CHARACTERS).any()
-        ):
-            problem = f"a text of more than {MAX_CHARACTERS:,} characters"
-        else:
-            continue
-        raise ValueError(
-            f"Column {quoted(cells.name)} holds {problem}, which a sheet cannot. Write Parquet."
-        )
+    for cells in frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)):
+        # A sheet counts UTF-16 units, of which an emoji takes two.
+        n_units = cells.str.len_chars() + cells.str.count_matches(r"[\U00010000-\U0010ffff]")
+        if (n_units > MAX_CHARACTERS).any():
+            problem = f"a text of more than a sheet's {MAX_CHARACTERS:,} characters"
+            raise ValueError(f"Column {quoted(cells.name)} holds {problem}. Write Parquet.")

@@ -1,52 +1,119 @@
-"""Noticing a second header or a note that stands in columns of text, where any cell parses."""
+"""Noticing rows that are no data: a second or repeated header, a rule, totals or a note."""
 
 from __future__ import annotations
+
+import math
 
 import polars as pl
 
 from woodlot.io.tables.cells.cell_text import LOOKS_LIKE_VALUE, tidy, values_only
-from woodlot.io.tables.errors import Fix, TableError, quoted
+from woodlot.io.tables.errors import Fix, TableError, listed, quoted
 from woodlot.io.tables.grid import CellGrid
 from woodlot.io.tables.read_options import ReadOptions
 
+_TOTAL = r"(?i)^(grand ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean) ?(:|\(.*\))?$"
+_SUBTOTAL = r"(?i)^sub[- ]?totals?\b"
 _MOST_LONE_CELLS = 3
 _ROWS_PER_LONE_CELL = 20
+_IS_DATA = Fix("totals_row", False, "if it is data")
 
 
-def check_outsiders(grid: CellGrid, header_line: int, options: ReadOptions) -> None:
-    """Refuse a first or last row of text that has nothing in common with the other rows."""
-
-    def skip(row: int) -> Fix:
-        return Fix("skip_lines", [*options.skip_lines, grid.lines[row]], "to leave it out")
-
-    if options.header_line is None and (evidence := _evidence(grid, 0, options)):
+def check_stray_rows(
+    grid: CellGrid, header: list[str], first: list[str], header_line: int, options: ReadOptions
+) -> None:
+    """The checks that need no parsed values. `first` is the first data row as it is written."""
+    _check_repeated_header(grid, set(header), options)
+    # A rule under the header, or a row of units that has none, would be all missing values.
+    dashes = sorted(set(first).difference(["", *options.na_values]))
+    if dashes and len(first) > 1 and not "".join(dashes).strip("-–—=:"):
         raise TableError(
-            f"{grid.place(0)} looks like a second header: {evidence}.",
-            skip(0),
-            Fix("header_line", grid.lines[0], "if the names are there"),
-            Fix("header_line", header_line, "if it is data"),
+            f"{grid.place(0)} holds only dashes.",
+            options.skipping(grid.lines[:1], "for units or a rule"),
+            Fix("na_values", [*options.na_values, *dashes], "if it is a row of missing values"),
         )
-    if options.totals_row is not False and (evidence := _evidence(grid, -1, options)):
+    for row in (len(grid.lines) - 1, 0):
+        cells = pl.concat([column.slice(row, 1).cast(pl.String) for column in grid.columns])
+        cells = values_only(tidy(cells, options.na_values))
+        if cells.str.contains(LOOKS_LIKE_VALUE).any():
+            if options.totals_row is not False and len(grid.lines) > 2:
+                _check_totals_label(grid, row, cells, options)
+        elif row and options.totals_row is not False and (why := _why_outsider(grid, cells)):
+            problem = f"{grid.place(row)} looks like a note under the table: {why}."
+            raise TableError(problem, options.skipping(grid.lines[row:]), _IS_DATA)
+        elif not row and options.header_line is None and (why := _why_outsider(grid, cells)):
+            raise TableError(
+                f"{grid.place(0)} looks like a second header: {why}.",
+                options.skipping(grid.lines[:1]),
+                Fix("header_line", grid.lines[0], "if the names are there"),
+                Fix("header_line", header_line, "if it is data"),
+            )
+
+
+def _check_repeated_header(grid: CellGrid, header: set[str], options: ReadOptions) -> None:
+    """Files that were joined end to end repeat their header."""
+    rows = pl.int_range(len(grid.lines) if grid.has_header else 0, eager=True)
+    for name, cells in zip(grid.names, grid.columns, strict=True):
+        if len(rows) and name in header:
+            is_text = cells.dtype == pl.String
+            rows = (
+                rows.filter(cells.gather(rows).str.strip_chars(" \ufeff") == name)
+                if is_text
+                else rows[:0]
+            )
+    if len(rows):
         raise TableError(
-            f"{grid.place(-1)} looks like a note under the table: {evidence}.",
-            skip(-1),
-            Fix("totals_row", False, "if it is data"),
+            f"{grid.place(rows[0])} repeats the header.",
+            options.skipping(grid.lines.gather(rows).head(20)),
+            Fix("header_line", 0, "if the file has no header"),
         )
 
 
-def _evidence(grid: CellGrid, row: int, options: ReadOptions) -> str | None:
-    """If no cell of the row recurs, one from a column in which nearly every other cell does."""
-    own = pl.Series([column[row] for column in grid.columns], dtype=pl.String)
-    own = values_only(tidy(own, options.na_values))
-    if own.str.contains(LOOKS_LIKE_VALUE).any():
-        return None
-    evidence = None
-    for position in own.is_not_null().arg_true():
-        cells = tidy(grid.columns[position]).drop_nulls()
-        if (cells == own[position]).sum() > 1:
+def _why_outsider(grid: CellGrid, row: pl.Series) -> str | None:
+    """If no cell of a row of text recurs, names one from a column whose other cells mostly do."""
+    why = None
+    for position in row.is_not_null().arg_true():
+        cells = tidy(grid.columns[position].cast(pl.String)).drop_nulls()
+        if (cells == row[position]).sum() > 1:
             return None
-        n_lone = cells.is_unique().sum()
-        if n_lone <= min(_MOST_LONE_CELLS, len(cells) // _ROWS_PER_LONE_CELL):
+        if cells.is_unique().sum() <= min(_MOST_LONE_CELLS, len(cells) // _ROWS_PER_LONE_CELL):
             name = quoted(grid.names[position])
-            evidence = evidence or f"no other row has {quoted(own[position])} in column {name}"
-    return evidence
+            why = why or f"no other row has {quoted(row[position])} in column {name}"
+    return why
+
+
+def _check_totals_label(grid: CellGrid, row: int, cells: pl.Series, options: ReadOptions) -> None:
+    for position in cells.str.contains(_TOTAL).arg_true():
+        if (tidy(grid.columns[position]) == cells[position]).sum() == 1:
+            raise _totals_error(grid, [row], f"it says {cells[position]!r}", options)
+
+
+def check_totals(grid: CellGrid, frame: pl.DataFrame, options: ReadOptions) -> None:
+    """Refuses subtotals among the parsed rows, or a last row that adds up the others."""
+    if options.totals_row is False or grid.split_as_text is None:
+        return
+    for cells in frame:
+        if cells.dtype == pl.String and len(rows := cells.str.contains(_SUBTOTAL).arg_true()):
+            why = f"it says {quoted(cells[rows[0]])}"
+            raise _totals_error(grid, rows.head(20).to_list(), why, options)
+    filled = [cells for cells in frame if cells[-1] is not None]
+    sums = [cells for cells in filled if _ends_in_sum(cells)]
+    # One sum may be chance, unless it is long or the rest of the row is all but empty.
+    is_sparse = len(filled) <= len(sums) + 1 and len(filled) < frame.width
+    is_long = any((cells > 0).sum() >= 10 and (cells >= 0).all() for cells in sums)
+    if len(sums) > 1 or (sums and (is_sparse or is_long)):
+        why = f"it holds the sum of {listed([cells.name for cells in sums])}"
+        raise _totals_error(grid, [frame.height - 1], why, options)
+
+
+def _ends_in_sum(cells: pl.Series) -> bool:
+    if not cells.dtype.is_numeric() or cells[-1] == 0 or not math.isfinite(cells[-1]):
+        return False
+    above = cells.head(-1).cast(pl.Float64)
+    return math.isclose(above.sum(), cells[-1], rel_tol=1e-6) and (above != 0).sum() >= 3
+
+
+def _totals_error(grid: CellGrid, rows: list[int], why: str, options: ReadOptions) -> TableError:
+    leave_out = Fix("totals_row", True, "to leave it out")
+    if options.totals_row or rows != [len(grid.lines) - 1]:
+        leave_out = options.skipping(grid.lines.gather(rows), "to leave such rows out")
+    return TableError(f"{grid.place(rows[0])} looks like a totals row: {why}.", leave_out, _IS_DATA)

@@ -1,0 +1,187 @@
+"""The rows of a text file or a sheet as CSV records, and the one way to split them into cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from woodlot.io.tables.cells.cell_text import tidy, values_only
+from woodlot.io.tables.cells.numbers import nan_as_null
+from woodlot.io.tables.formats.limits import check_memory
+
+BLOCK_BYTES = 1 << 22
+SCAN_BYTES = 1 << 18
+SAMPLE_ROWS = 1000
+_WHOLE = r"^[-+]?(0|[1-9][0-9]{0,17})$"
+_DOUBTFUL = r"^[-+]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
+"""A number whose point may group thousands, or digits that may be a code."""
+
+
+class _NumberType(NamedTuple):
+    """How polars can parse a column of plain numbers while it splits the records."""
+
+    dtype: pl.DataType
+    markers: frozenset[str] = frozenset()
+    """The one text that stands for a missing value in the column, if there is any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """Rows of CSV text, in which quotes stand only round whole cells or doubled inside them."""
+
+    source: str
+    data: bytes
+    separator: str
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    """Where each row ends in `data`, after its line feed."""
+    lines: NDArray[np.int32]
+    """The line on which each row begins, from 1."""
+    widths: NDArray[np.int32]
+    """The number of cells in each row. polars would pad a short row without a word."""
+    unit: str = "line"
+    """What a message calls one of `lines`. A sheet has rows."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Records:
+        starts, ends, lines = self.starts[rows], self.ends[rows], self.lines[rows]
+        return replace(self, starts=starts, ends=ends, lines=lines, widths=self.widths[rows])
+
+    def __iter__(self) -> Iterator[str]:
+        """The text of each row, without its line feed."""
+        return (self.data[a : b - 1].decode() for a, b in zip(self.starts, self.ends, strict=True))
+
+    def are_empty(self) -> NDArray[np.bool_]:
+        """Which rows hold only spaces, quotes and separators. Most are ruled out by two bytes."""
+        codes, blank = np.frombuffer(self.data, np.uint8), f'{self.separator}" \t\n\u00a0'
+        is_blank = np.isin(np.arange(256), list(blank.encode()))
+        is_empty = is_blank[codes[self.starts]]
+        is_empty &= is_blank[codes[np.minimum(self.starts + 1, self.ends - 1)]]
+        is_empty[is_empty] = [not text.strip(blank) for text in self[is_empty]]
+        return is_empty
+
+    def rows(self, width: int) -> list[list[str]]:
+        """The first `width` cells of each row, tidied, with "" for an empty one."""
+        cells = tidy(pl.concat(self.split(width).get_columns())).fill_null("").to_list()
+        return [cells[row :: len(self)] for row in range(len(self))]
+
+    def split(self, width: int, types: Mapping[str, _NumberType] | None = None) -> pl.DataFrame:
+        """The cells under the names "0", "1" and so on. They are text unless `types` names them."""
+        types = types or {}
+        schema: dict[str, pl.DataType] = {str(position): pl.String() for position in range(width)}
+        return pl.read_csv(
+            self._text(),
+            has_header=False,
+            skip_lines=1,
+            separator=self.separator,
+            schema=schema | {name: kind.dtype for name, kind in types.items()},
+            null_values={name: cell for name, kind in types.items() for cell in kind.markers},
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+        )
+
+    def text_columns(self, width: int, names: list[str]) -> pl.DataFrame:
+        """Some of the columns as text. The others are never held for more than a block."""
+        return pl.concat(block.split(width)[names] for block in self._blocks())
+
+    def columns(self, width: int, parse_numbers: bool) -> list[pl.Series]:
+        """Every column, as text or as plain numbers, which take half the memory and no second pass.
+
+        The first rows propose each column's type. A block that does not fit corrects it, and the
+        blocks that were split before the last correction are split again.
+        """
+        types = _number_types(self[:SAMPLE_ROWS].split(width), {}) if parse_numbers else {}
+        check_memory(len(self.data) + len(self) * (34 * width - 24 * len(types)), self.source)
+        parts = []
+        for block in self._blocks():
+            if (part := block._split_numbers(width, types)) is None:
+                types = _number_types(block.split(width)[list(types)], types)
+                part = block.split(width, types)
+            parts.append((block, types, part))
+        frames = (part if old == types else block.split(width, types) for block, old, part in parts)
+        return [nan_as_null(cells) for cells in pl.concat(frames)]
+
+    def _split_numbers(self, width: int, types: Mapping[str, _NumberType]) -> pl.DataFrame | None:
+        """None if a cell is not of its column's type, or is a code such as 007 among numbers."""
+        try:
+            part = self.split(width, types)
+        except pl.exceptions.ComputeError:
+            return None
+        # polars drops leading zeros without a word, so all of them must be in columns of text.
+        zero = rf'[\n\x{ord(self.separator):02x}][" ]?0[0-9]'
+        n_zeros = pl.Series([self._text().decode()]).str.count_matches(zero).item() if types else 0
+        texts = (cells for cells in part if cells.dtype == pl.String)
+        n_kept = n_zeros and sum(("\n" + cells).str.count_matches(zero).sum() for cells in texts)
+        return part if n_kept == n_zeros else None
+
+    def _text(self) -> bytes:
+        """The rows below an empty line, so that polars cannot take them for a compressed file."""
+        gaps = np.flatnonzero(self.starts[1:] != self.ends[:-1])
+        runs = zip(self.starts[np.r_[0, gaps + 1]], self.ends[np.r_[gaps, -1]], strict=True)
+        return b"".join([b"\n", *(memoryview(self.data)[start:end] for start, end in runs)])
+
+    def _blocks(self) -> Iterator[Records]:
+        step = len(self) * BLOCK_BYTES // len(self.data) + 1
+        return (self[start : start + step] for start in range(0, len(self), step))
+
+
+def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')) -> Records | None:
+    """The rows of text that ends in a line feed; None if a quote is not at the edge of a cell."""
+    check_memory(2 * len(data), source)
+    codes, found, n_quotes, n_separators = np.frombuffer(data, np.uint8), [], 0, 0
+    is_edge = np.isin(np.arange(256), [ord(separator), ord("\n"), quote])
+    for start in range(0, len(data), SCAN_BYTES):
+        block = codes[start : start + SCAN_BYTES]
+        quotes, breaks = np.flatnonzero(block == quote), np.flatnonzero(block == ord("\n"))
+        # An even number of quotes comes before an opening quote, and before all that is not quoted.
+        is_even = np.arange(n_quotes, n_quotes + len(quotes) + 1) % 2 == 0
+        if not is_edge[codes[start + quotes + np.where(is_even[:-1], -1, 1)]].all():
+            return None
+        is_outside = np.repeat(is_even, np.diff(quotes, prepend=0, append=len(block)))
+        is_separator = (block == ord(separator)) & is_outside
+        counts = np.add.reduceat(is_separator, np.r_[0, breaks], dtype=np.int32).cumsum()
+        found.append((start + breaks + 1, n_separators + counts[:-1], is_outside[breaks]))
+        n_quotes, n_separators = n_quotes + len(quotes), n_separators + counts[-1]
+    if n_quotes % 2:
+        return None
+    ends, counts, is_end = map(np.concatenate, zip(*found, strict=True))
+    del found
+    widths = np.diff(counts[is_end], prepend=0).astype(np.int32) + 1
+    lines = np.flatnonzero(np.r_[True, is_end[:-1]]).astype(np.int32) + 1
+    edges = np.r_[0, ends[is_end]]
+    return Records(source, data, separator, edges[:-1], edges[1:], lines, widths)
+
+
+def _number_types(text: pl.DataFrame, known: Mapping[str, _NumberType]) -> dict[str, _NumberType]:
+    """The columns of plain numbers, with types that also suit the rows that gave `known`."""
+    cell = pl.all()
+    is_number = cell.cast(pl.Float64, strict=False).is_not_nan().fill_null(False)
+    summaries = (
+        is_number.any(),
+        (~is_number | cell.str.contains(_WHOLE)).all(),
+        (is_number & ~cell.str.contains(_DOUBTFUL)).any(),
+        cell.filter(~is_number & (cell != "")).unique().head(2).implode(),
+    )
+    types = {}
+    rows = (text.select(summary).row(0) for summary in summaries) if text.width else ()
+    for name, has_numbers, is_whole, is_float, others in zip(text.columns, *rows, strict=True):
+        dtype, markers = known.get(name, _NumberType(pl.Int64()))
+        markers = markers.union(others)
+        is_plain = is_float or (is_whole and (has_numbers or name in known))
+        if is_plain and len(markers) <= 1 and all(map(_is_missing, markers)):
+            types[name] = _NumberType(pl.Float64() if is_float else dtype, markers)
+    return types
+
+
+@lru_cache
+def _is_missing(cell: str) -> bool:
+    return values_only(tidy(pl.Series([cell]))).item() is None
