@@ -212,9 +212,11 @@ def test_text_and_row_numbers_are_read_as_on_one_machine(client):
     frame["y"] = np.where(rows < 90, "no", "yes")
     lazy = dd.from_pandas(frame, npartitions=3)
     model, X = w.DecisionTreeClassifier(), lazy.drop(columns="y")
-    with pytest.warns(UserWarning, match="'id' is ignored"):
+    with pytest.warns(UserWarning, match="'id' gives the target away"):
         model = w.dask.fit(model, X, lazy.y, client=client)
-    assert [c.kind for c in w.describe(model).columns] == ["ignored", "datetime", "number"]
+    assert [c.kind for c in w.describe(model).columns] == ["number", "datetime", "number"]
+    with pytest.raises(ValueError, match="'id' holds 500, far outside the row numbers 0 to 199"):
+        model.predict(frame.assign(id=500))
 
 
 def lazily(values, chunks=4):

@@ -1,9 +1,10 @@
-"""A column that numbers the rows of a table sorted by its target is not learnt from."""
+"""A column that numbers the rows of a table sorted by its target is kept, but guarded."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 
 import woodlot
 
@@ -25,19 +26,34 @@ def fit(X, y, **arguments):
     return family(n_estimators=3, random_state=0).fit(X, y, **arguments)
 
 
-def kind_of_first(model):
-    return woodlot.describe(model).columns[0].kind
+def warned_fit(X, y, **arguments):
+    with pytest.warns(UserWarning, match="gives the target away"):
+        return fit(X, y, **arguments)
+
+
+def table(name, numbers=ROWS):
+    return pd.DataFrame({name: numbers, "x": NOISE})
 
 
 @pytest.mark.parametrize("name", ["id", "PassengerId", "Unnamed: 0", "row_number", "index", ""])
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_row_number_is_ignored_after_a_shuffle_and_a_split(target, name):
+def test_a_random_split_is_predicted_as_ever_and_new_rows_are_refused(target, name):
     rows = RNG.permutation(N)[: N // 2]
-    X, y = pd.DataFrame({name: ROWS + 1, "x": NOISE}).iloc[rows], TARGETS[target][rows]
-    with pytest.warns(UserWarning, match="is ignored: it numbers the rows"):
-        model = fit(X, y)
-    assert kind_of_first(model) == "ignored"
-    assert_array_equal(model.predict(X[["x"]]), model.predict(X))
+    X, y = table(name), TARGETS[target]
+    model, unguarded = warned_fit(X.iloc[rows], y[rows]), fit(table("t").iloc[rows], y[rows])
+    assert_array_equal(model.predict(X), unguarded.predict(table("t")))
+    for number in (-100, 700):
+        with pytest.raises(ValueError, match=f"{name!r} holds {number}, .* without the column"):
+            model.predict({name: number, "x": 0.0})
+
+
+@pytest.mark.parametrize("container", [np.array, csr_array, pd.DataFrame])
+def test_a_saved_model_refuses_beyond_the_margin_in_any_container(container, tmp_path):
+    warned_fit(table("").to_numpy(), ROWS >= 200).save(tmp_path / "model.woodlot")
+    model = woodlot.load(tmp_path / "model.woodlot")
+    assert len(model.predict(container([[-25.0, 0], [624, 0], [np.nan, 0]]))) == 3
+    with pytest.raises(ValueError, match="'x0' holds 625, far outside the row numbers 0 to 599"):
+        model.predict(container([[3.0, 0], [625, 0]]))
 
 
 @pytest.mark.parametrize(
@@ -52,16 +68,20 @@ def test_a_row_number_is_ignored_after_a_shuffle_and_a_split(target, name):
         ("id", np.zeros(N)),
     ],
 )
-def test_a_time_and_a_column_that_does_not_sort_the_target_are_kept(name, y):
-    assert kind_of_first(fit(pd.DataFrame({name: ROWS, "x": NOISE}), y)) == "number"
+def test_a_time_and_a_column_that_does_not_sort_the_target_are_ordinary(name, y):
+    assert len(fit(table(name), y).predict(table(name, ROWS + N))) == N
 
 
-def test_the_time_column_is_kept_whatever_its_name():
-    assert (
-        kind_of_first(fit(pd.DataFrame({"id": ROWS, "x": NOISE}), ROWS / 2, time="id")) == "number"
-    )
+@pytest.mark.parametrize("time", ["id", ROWS])
+def test_a_counter_is_ordinary_in_a_fit_by_time(time):
+    assert len(fit(table("id"), ROWS / 2, time=time).predict(table("id", ROWS + N))) == N
 
 
-def test_a_column_that_may_be_a_measurement_is_kept_with_a_warning():
-    with pytest.warns(UserWarning, match="the target is sorted by it"):
-        assert kind_of_first(fit(pd.DataFrame({"dose": ROWS, "x": NOISE}), ROWS >= 200)) == "number"
+def test_a_counter_that_may_have_a_trend_is_warned_of_but_not_refused():
+    assert len(warned_fit(table("n"), ROWS / 2).predict(table("n", ROWS + N))) == N
+
+
+def test_rows_of_weight_zero_may_lie_beyond_the_range():
+    X, y, weights = table("id"), ROWS >= 200, (ROWS < 400) * 1.0
+    model = warned_fit(X, y, sample_weight=weights)
+    assert len(woodlot.trace(model, X, y, weights).rounds) == 3

@@ -7,10 +7,9 @@ from dataclasses import replace
 from woodlot.data.categories import commonest_first
 from woodlot.data.clock import common_zone
 from woodlot.data.column import MAX_CODES, Category, Column
-from woodlot.data.column_names import names_a_time, names_an_identifier
 from woodlot.data.encoding import NUMERIC
 from woodlot.data.profile import MAX_CELLS_SCANNED, ColumnProfile, Profile
-from woodlot.data.row_numbers import are_row_numbers, is_sorted, thinned
+from woodlot.data.row_numbers import row_range
 from woodlot.data.text.vocabulary import is_prose, learn_vocabulary
 from woodlot.data.warning import warn
 from woodlot.data.written_dates import date_column
@@ -34,9 +33,12 @@ def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
         # Partitions may have been small enough to count where the whole table is not.
         counted = table.n_rows * len(table.names) <= MAX_CELLS_SCANNED
         is_identifier = seen.unique_numbers is not None and table.n_rows > TINY_TABLE
-        if is_identifier and _gives_target_away(name, seen, table):
-            return Column(name, "ignored", n_missing=0, is_identifier=True)
-        return Column(name, seen.kind, (), None, seen.n_missing if counted else None, is_identifier)
+        n_missing = seen.n_missing if counted else None
+        column = Column(name, seen.kind, (), None, n_missing, is_identifier)
+        numbers, y = seen.unique_numbers, seen.targets_in_order
+        if numbers is None or y is None or not is_identifier or len(table.names) == 1:
+            return column
+        return replace(column, row_range=row_range(name, numbers, y, table.n_rows))
     if seen.kind != "category":
         zone = common_zone(name, seen.zones)
         local = None if zone == "UTC" else zone
@@ -46,31 +48,6 @@ def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
         or _text_column(name, seen, table.n_rows)
         or _category_column(name, seen, table.n_rows)
     )
-
-
-def _gives_target_away(name: str, seen: ColumnProfile, table: Profile) -> bool:
-    """Whether a column of unique whole numbers is the row number of a table sorted by its target.
-
-    A year or a dose with a steady effect has the same values, so only the name can settle it.
-    """
-    numbers, targets = seen.unique_numbers, seen.targets_in_order
-    if numbers is None or targets is None or len(table.names) == 1 or names_a_time(name):
-        return False
-    is_named, is_dense = names_an_identifier(name), are_row_numbers(thinned(numbers), table.n_rows)
-    if not (is_named or is_dense) or not is_sorted(thinned(targets)):
-        return False
-    if is_named and is_dense:
-        warn(
-            f"Column {name!r} is ignored: it numbers the rows of a table that was sorted by its "
-            "target, which says nothing about a new row. If it counts time, pass it as time=; if "
-            "it is a measurement, give it a name that says so."
-        )
-        return True
-    warn(
-        f"Column {name!r} has a different whole number in every row, and the target is sorted by "
-        "it. If it only numbers the rows, drop it: the model would fail on new rows."
-    )
-    return False
 
 
 def _parsed_column(name: str, seen: ColumnProfile, n_rows: int) -> Column | None:

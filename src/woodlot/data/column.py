@@ -56,6 +56,8 @@ class Column:
     """What was written beside those numbers, such as "$", "%" or "kg"."""
     keeps_signs: bool = False
     """Whether a text's terms include signs, as in "c++". In files before format 3 they do not."""
+    row_range: tuple[int, ...] = ()
+    """If it numbers rows sorted by their target: its lowest, its highest, and a margin for both."""
 
     @property
     def n_codes(self) -> int:

@@ -19,7 +19,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 _KINDS = get_args(Kind)
 _ATTRIBUTES = {"levels": "categories", "n_gaps": "n_missing"}
 """The file's keys that differ from the names of the column's attributes."""
-_OPTIONAL: dict[str, type] = {"words": str, "ranks": int, "missing_texts": str}
+_OPTIONAL: dict[str, type] = {"words": str, "ranks": int, "missing_texts": str, "row_range": int}
 """Lists that are written only for a column that has them, and the types of their items."""
 _SETTINGS: dict[str, Any] = {
     "calendar_zone": None,
@@ -108,6 +108,12 @@ def _fault(column: Column) -> str | None:
         return "a rule for signs that is not true or false"
     if column.ranks and sorted(column.ranks) != list(range(len(column.categories))):
         return "an order that does not suit its categories"
+    if column.row_range and not (
+        column.kind == "number"
+        and len(column.row_range) == 3
+        and all(map(_is_category, column.row_range))
+    ):
+        return "a range of row numbers that does not suit it"
     if column.n_missing is not None and column.n_missing < 0:
         return "a negative number of missing values"
     return None

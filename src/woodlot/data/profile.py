@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from numbers import Integral
@@ -18,7 +18,6 @@ from woodlot.data.encoding import HOLDS, NUMERIC, zone_of
 from woodlot.data.reading.cells import Cells, Coded, Numbers, from_objects, kind_of
 from woodlot.data.reading.source import Source, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
-from woodlot.data.row_numbers import RowTargets
 
 MAX_CELLS_SCANNED = 4_000_000
 """In a larger table, the missing values among numbers are not counted."""
@@ -59,9 +58,12 @@ def profile(
     categorical_features: Any = "from_dtype",
     rows: NDArray[np.int64] | None = None,
     text_features: Any = "auto",
-    targets: RowTargets | None = None,
+    targets: Callable[[], NDArray[Any]] | None = None,
 ) -> Profile:
-    """The profile of a table or a partition, or of its `rows` alone, which `targets` are of."""
+    """The profile of a table or a partition, or of its `rows` alone.
+
+    `targets` returns those rows' targets: numbers as floats, or labels as objects.
+    """
     source = open_table(X)
     if source.n_rows and not source.n_columns:
         raise ValueError(
@@ -103,13 +105,13 @@ def profile(
                 f"text_features names column {names[j]!r}, which holds {HOLDS[column.kind]}, not "
                 "text. Leave it out, or convert it to text."
             )
-        if targets and column.unique_numbers is not None and names[j] != targets.time_column:
+        if targets and column.unique_numbers is not None:
             values = (
                 cells.values
                 if isinstance(cells, Numbers)
                 else cells.spread(cells.used_values(), None, float)
             )
-            return replace(column, targets_in_order=targets.at(values.argsort()))
+            return replace(column, targets_in_order=targets()[values.argsort()])
         return column
 
     return Profile(names, source.named, n_rows, tuple(map(of_column, range(len(names)))))

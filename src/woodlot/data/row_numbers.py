@@ -1,61 +1,71 @@
-"""Telling whether a column merely numbers the rows of a table that was sorted by its target.
+"""A column that numbers the rows of a table that was sorted by its target.
 
-Such a column gives the target away in training and in every split of that table, and says nothing
-about a new row. The rows are looked at in the column's order, so a later shuffle hides nothing.
+Such a column gives the target away in every random split of that table, and says nothing about a
+new row. The model learns from it as from any other, but refuses a row from beyond the table.
 """
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.data.column import Column
+from woodlot.data.column_names import names_a_time, names_an_identifier
+from woodlot.data.warning import warn
+
 _MOST_ROWS = 100_000
 """Of more rows than this, an evenly spaced sample decides."""
-_LEAST_DENSITY = 0.25
-"""The share of a table's row numbers that a training set cut from it may be expected to have."""
+_WIDEST_GAP = 4
+"""Row numbers lie at most this far apart on average, if a quarter of a table is for training."""
+_MARGIN_IN_GAPS = 25
+"""A random split leaves a row this many average gaps beyond training with a chance of e⁻²⁵."""
 _FEWEST_CHANGES = 15
 """If the target would change less often than this in a random order, it may be sorted by chance."""
 _MOST_BREAKS = 0.03
 """The share of changes that may go against the order, as where a few rows were added later."""
 
 
-@dataclass(frozen=True, slots=True)
-class RowTargets:
-    """What `fit` knows of the profiled rows besides their features."""
-
-    y: NDArray[Any]
-    """Numbers, or positions among `classes`. There may be several columns."""
-    classes: NDArray[Any] | None
-    time_column: str | None
-    """The column that `time=` names, which is never taken for a row number."""
-
-    def at(self, rows: NDArray[np.intp]) -> NDArray[Any]:
-        """Return these rows' numbers as floats, or their labels as objects."""
-        if self.classes is None:
-            return self.y[rows].astype(np.float64, copy=False)
-        return self.classes.astype(object)[self.y[rows]]
-
-
 def thinned(values: NDArray[Any]) -> NDArray[Any]:
-    """Return evenly spaced rows of an array, or all of them if they are few."""
-    return values[:: math.ceil(len(values) / _MOST_ROWS) or 1]
+    """Return evenly spaced rows of an array from its first to its last, or all if they are few."""
+    if len(values) <= _MOST_ROWS:
+        return values
+    return values[np.linspace(0, len(values) - 1, _MOST_ROWS).astype(np.intp)]
 
 
-def are_row_numbers(numbers: NDArray[Any], n_rows: int) -> bool:
-    """Whether `n_rows` whole numbers, of which these are an ascending sample, leave few gaps."""
-    return n_rows >= _LEAST_DENSITY * (float(numbers[-1]) - float(numbers[0]))
+def row_range(name: str, numbers: NDArray[Any], y: NDArray[Any], n_rows: int) -> tuple[int, ...]:
+    """Warn if these ascending numbers sort their targets, and return the column's `row_range`."""
+    lowest, highest, is_named = int(numbers[0]), int(numbers[-1]), names_an_identifier(name)
+    if names_a_time(name) or not (is_named or highest - lowest <= _WIDEST_GAP * n_rows):
+        return ()
+    if not any(map(_is_sorted, np.atleast_2d(thinned(y).T))):
+        return ()
+    warn(
+        f"Column {name!r} gives the target away: it has a different whole number in every row, and "
+        "the target is sorted by it. If it only numbers the rows, drop it."
+    )
+    if not is_named and y.dtype != object:
+        # A number that rises with a counter may well be a trend over time.
+        return ()
+    return lowest, highest, _MARGIN_IN_GAPS * (highest - lowest) // (n_rows - 1)
 
 
-def is_sorted(targets: NDArray[Any]) -> bool:
-    """Whether any column of targets, as `RowTargets.at` gives them, ascends or descends."""
-    return any(map(_is_column_sorted, np.atleast_2d(targets.T)))
+def refuse_new_rows(column: Column, values: NDArray[Any]) -> None:
+    """Refuse a value that lies outside the column's `row_range` by more than its margin."""
+    lowest, highest, margin = column.row_range
+    is_new = (values < float(lowest) - margin) | (values > float(highest) + margin)
+    if is_new.any():
+        raise ValueError(
+            f"Column {column.name!r} holds {values[is_new][0]:.16g}, far outside the row numbers "
+            f"{lowest} to {highest} that gave the target away in training, so a prediction would "
+            "be meaningless. Fit again without the column. If it is a real measurement or counts "
+            "time, clip it to that range."
+        )
 
 
-def _is_column_sorted(y: NDArray[Any]) -> bool:
+def _is_sorted(y: NDArray[Any]) -> bool:
+    """Whether numbers ascend or descend, or each label, an object, fills one stretch of rows."""
     are_labels = y.dtype == object
     if are_labels:
         codes = {label: code for code, label in enumerate(dict.fromkeys(y.tolist()))}
@@ -66,7 +76,6 @@ def _is_column_sorted(y: NDArray[Any]) -> bool:
     if n_by_chance < _FEWEST_CHANGES:
         return False
     if are_labels:
-        # Labels have no order of their own, so each need only fill one stretch of rows.
         n_breaks = n_changes - (len(counts) - 1)
         return bool(n_changes < n_by_chance / 2 and n_breaks <= _MOST_BREAKS * n_by_chance)
     n_rises = np.count_nonzero(steps > 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -32,7 +33,6 @@ from woodlot.data.reading.cells import CORE_DTYPES, Cells, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
 from woodlot.data.reading.source import Source, canonical_csc, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
-from woodlot.data.row_numbers import RowTargets
 from woodlot.data.table import Table
 from woodlot.data.text.words import Words
 from woodlot.data.training_file import TrainingFile
@@ -72,6 +72,10 @@ class Schema:
         """For each text column, the position of each term in its vocabulary."""
         texts = ((j, column) for j, column in enumerate(self.columns) if column.kind == "text")
         return {j: {word: i for i, word in enumerate(column.words)} for j, column in texts}
+
+    @cached_property
+    def row_number_columns(self) -> tuple[int, ...]:
+        return tuple(j for j, column in enumerate(self.columns) if column.row_range)
 
     @classmethod
     def from_profile(cls, table: Profile) -> Schema:
@@ -256,7 +260,7 @@ def learn_schema(
     categorical_features: Any = "from_dtype",
     rows: NDArray[np.int64] | None = None,
     text_features: Any = "auto",
-    targets: RowTargets | None = None,
+    targets: Callable[[], NDArray[Any]] | None = None,
 ) -> Schema:
     """The schema of X, or of its `rows` (ascending positions) as if there were no others."""
     return Schema.from_profile(profile(X, categorical_features, rows, text_features, targets))
@@ -267,7 +271,7 @@ def learn_and_encode(
     categorical_features: Any = "from_dtype",
     rows: NDArray[np.int64] | None = None,
     text_features: Any = "auto",
-    targets: RowTargets | None = None,
+    targets: Callable[[], NDArray[Any]] | None = None,
 ) -> tuple[Schema, Table]:
     """`learn_schema`, and all of X encoded by it, with each column's text factorised only once."""
     source = open_table(X).keeping_cells()

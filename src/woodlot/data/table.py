@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.reading.cells import Coded
+from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.text.words import Words
 
 
@@ -45,6 +46,14 @@ class Table:
             None if self.offset is None else self.offset[rows],
             self.texts,
         )
+
+    def stored_numbers(self, column: int) -> NDArray[Any]:
+        """Return a numeric column of `values`, without the cells that a sparse one leaves out."""
+        if isinstance(self.values, tuple):
+            numbers = self.values[column]
+            return numbers.values if isinstance(numbers, SparseColumn) else numbers
+        numbers = self.values[:, [column]]
+        return numbers[:, 0] if isinstance(numbers, np.ndarray) else numbers.data
 
     def words(self, column: int) -> Words:
         """Of a text column, for the table's own rows."""

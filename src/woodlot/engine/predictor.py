@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot import _core
+from woodlot.data.row_numbers import refuse_new_rows
 from woodlot.data.table import Table
 from woodlot.data.targets.row_arguments import column_name, read_offset, without_columns
 from woodlot.engine.core_table import core_features, core_source
@@ -52,6 +53,8 @@ class Predictor:
     n_threads: int = 1
     name: str = "the model"
     """For messages."""
+    refuses_new_rows: bool = True
+    """False for the training table, whose rows of weight 0 may have any row number."""
 
     def encode(self, X: Any, offset: Any = None) -> Table:
         """X as the trees read it, with the offset if the model has one."""
@@ -80,7 +83,11 @@ class Predictor:
         if self.model.row_arguments or other_columns:
             others = {*self.model.row_arguments.values(), *other_columns}
             X = without_columns(X, others.difference(schema.names))
-        return schema.encode(X, self.name)
+        table = schema.encode(X, self.name)
+        if schema.row_number_columns and self.refuses_new_rows:
+            for j in schema.row_number_columns:
+                refuse_new_rows(schema.columns[j], table.stored_numbers(j))
+        return table
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         return self.link(self.scores(self.encode(X, offset)))

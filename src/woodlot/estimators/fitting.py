@@ -48,6 +48,8 @@ class FitSettings:
     n_threads: int
     earlier: tuple[Model, Params] | None
     """For a warm start, the fitted model and its parameters."""
+    schema: Schema | None = None
+    """How to read the columns, if a fitted model's training is run again."""
 
     def reader(self, class_weight: Any = None) -> TargetReader:
         return TargetReader(self.task, None, class_weight, takes_several=self.takes_several_targets)
@@ -128,7 +130,7 @@ def _read(
 ) -> list[EncodedRows]:
     """The training rows, and then any for validation."""
     params, class_weight = settings.params, settings.params.get("class_weight")
-    reader, schema = settings.reader(class_weight), None
+    reader, schema = settings.reader(class_weight), settings.schema
     if settings.earlier:
         reader, schema = (
             TargetReader.like(settings.earlier[0], class_weight),

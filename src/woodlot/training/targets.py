@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, get_args
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.source import count_rows
 from woodlot.data.reading.vector import as_vector, finite_numbers
-from woodlot.data.row_numbers import RowTargets
 from woodlot.data.targets.labels import encode_labels, read_labels, read_numbers, target_name
 from woodlot.data.targets.row_arguments import (
     column_name,
@@ -114,10 +113,16 @@ class Targets:
         return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}
 
     @property
-    def for_schema(self) -> RowTargets:
-        """What the schema needs in order to find a row number that gives the target away."""
-        classes = self.classes if self.task == "classification" else None
-        return RowTargets(self.y, classes, self.row_arguments.get("time"))
+    def for_schema(self) -> Callable[[], NDArray[Any]] | None:
+        """What gives the schema the targets, so that it can find a row number that sorts them.
+
+        It is None with `time=`, where a counter that sorts the target is a trend.
+        """
+        if "time" in self.row_arguments:
+            return None
+        if self.task == "classification":
+            return lambda: self.classes.astype(object)[self.y]
+        return lambda: self.y.astype(np.float64, copy=False)
 
     def take(self, rows: Rows | slice) -> Targets:
         return replace(self, **{name: own[rows] for name, own in self.arrays.items()})

@@ -38,6 +38,7 @@ def fit_trial(estimator: Estimator, given: FitArguments, rows: EncodedRows, trai
 def score_trial(
     estimator: Estimator, given: FitArguments, rows: EncodedRows, validation: Rows
 ) -> OutOfSample:
-    predictor, positions = predictor_of(estimator), rows.as_given(validation)
+    predictor = replace(predictor_of(estimator), refuses_new_rows=False)
+    positions = rows.as_given(validation)
     scores = predictor.scores(predictor.encode(given.X, given.offset).take(positions))
     return OutOfSample(positions, scores, rows.targets.take(validation))

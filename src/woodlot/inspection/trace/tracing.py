@@ -117,17 +117,11 @@ def prepare_again(
     given = _with_named_columns(given, fitted)
     given = replace(given, X=_training_columns(given, fitted))
     # For its errors, which name a missing column or a value of the wrong kind.
-    predictor_of(model).encode(given.X, given.offset)
+    replace(predictor_of(model), refuses_new_rows=False).encode(given.X, given.offset)
     again = type(model)(**model.params_ | {"n_jobs": model.n_jobs})
-    fitting = prepare(fit_settings(again), given, validation)
+    fitting = prepare(replace(fit_settings(again), schema=fitted.schema), given, validation)
     data = fitting.training.data
-    # The fingerprint is of codes, which categories with other names may share.
-    pairs = zip(data.matrix.schema.columns, fitted.schema.columns, strict=False)
-    same_categories = all(now.categories == then.categories for now, then in pairs)
-    if same_categories and (data.fingerprint, data.n_training) == (
-        fitted.fingerprint,
-        fitted.n_rows,
-    ):
+    if (data.fingerprint, data.n_training) == (fitted.fingerprint, fitted.n_rows):
         return fitting
     detail = "Its values, their order, the target or the weights differ."
     if data.n_training != fitted.n_rows:
