@@ -56,3 +56,12 @@ def test_a_warm_start_adds_to_an_old_file(name):
     after = model.set_params(n_estimators=6).fit(X, targets["size"]).apply(X)
     assert after.shape[1] > before.shape[1]
     assert_array_equal(after[:, : before.shape[1]], before)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_file_is_traced_with_its_own_thresholds_after_another_save(version, tmp_path):
+    old = woodlot.load(FIXTURES / f"version_{version}" / "forest_classifier.woodlot")
+    old.save(tmp_path / "new.woodlot")
+    X, targets = table()
+    traced = woodlot.trace(woodlot.load(tmp_path / "new.woodlot"), X, targets["size"], rounds=2)
+    assert len(traced.rounds) == 2

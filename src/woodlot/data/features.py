@@ -65,7 +65,8 @@ class Feature:
 
     def may_be_float32(self, schema: Schema) -> bool:
         """Whether the feature is the user's own numbers, which may come in either width."""
-        return self.reading == "number" and schema.columns[self.column].kind == "number"
+        is_number = self.reading == "number" and schema.columns[self.column].kind == "number"
+        return is_number and not schema.plain_midpoints
 
     def name(self, schema: Schema) -> str:
         name = schema.names[self.column]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -56,6 +56,8 @@ class Schema:
     """Cells that mean a missing value in the training file, and so in every later file."""
     training_file: TrainingFile | None = None
     """For a model that was trained from a file."""
+    plain_midpoints: bool = False
+    """Whether thresholds take no account of float32, as in files before format 3."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -116,12 +118,13 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         columns = [column_to_json(column) for column in self.columns]
         data = {"named": self.named, "columns": columns, "gap_markers": list(self.na_values)}
+        data |= {"plain_midpoints": True} if self.plain_midpoints else {}
         return data | ({"file": self.training_file.to_json()} if self.training_file else {})
 
     @classmethod
     def from_json(cls, data: Any) -> Schema:
         required = {"named", "columns", "gap_markers"}
-        if not isinstance(data, dict) or data.keys() - {"file"} != required:
+        if not isinstance(data, dict) or data.keys() - {"file", "plain_midpoints"} != required:
             raise ValueError("A schema must have exactly the fields named, columns, gap_markers.")
         named, columns, markers = data["named"], data["columns"], data["gap_markers"]
         if not isinstance(named, bool):
@@ -131,14 +134,15 @@ class Schema:
         if not isinstance(markers, list) or not all(isinstance(cell, str) for cell in markers):
             raise ValueError("A schema's missing-value markers must be a list of texts.")
         file = TrainingFile.from_json(data["file"]) if "file" in data else None
-        schema = cls(tuple(map(column_from_json, columns)), named, tuple(markers), file)
+        is_plain = data.get("plain_midpoints") is True
+        schema = cls(tuple(map(column_from_json, columns)), named, tuple(markers), file, is_plain)
         if len(set(schema.names)) < len(columns):
             raise ValueError("A schema's columns must have different names.")
         return schema
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickle does not depend on which look-up tables have been built.
-        return Schema, (self.columns, self.named, self.na_values, self.training_file)
+        return Schema, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def _plain_row_shape(self) -> tuple[int] | None:

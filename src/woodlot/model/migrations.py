@@ -21,6 +21,8 @@ def migrate(document: dict[str, Any]) -> dict[str, Any]:
         }
         document = document | {"version": 2, "model": model | changes}
     if document["version"] == 2:
-        # Version 3 adds only fields that may be absent.
-        document = document | {"version": 3}
+        # A trace or a warm start must place thresholds as the model's own training did.
+        model = field(document, "model", dict)
+        schema = field(model, "schema", dict) | {"plain_midpoints": True}
+        document = document | {"version": 3, "model": model | {"schema": schema}}
     return document
