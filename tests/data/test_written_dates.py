@@ -37,7 +37,16 @@ def test_text_gives_the_schema_and_values_of_real_dates(spelling, container):
     assert_array_equal(floats(table), floats(real_table))
 
 
-@pytest.mark.parametrize("pattern", ["%Y/%m/%d %H:%M", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M %p"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "%Y/%m/%d %H:%M",
+        "%d.%m.%Y %H:%M:%S",
+        "%m/%d/%Y %I:%M %p",
+        "%d-%b-%Y %H:%M",
+        "%B %d, %Y %H:%M",
+    ],
+)
 def test_other_orders_are_learnt_and_kept_for_later_rows(pattern):
     real = pd.DataFrame({"at": HOURS})
     schema = Schema.from_json(learn_schema({"at": HOURS.dt.strftime(pattern)}).to_json())
@@ -74,18 +83,25 @@ def test_a_marker_among_dates_is_a_missing_value_then_and_later():
     schema = learn_schema(pd.DataFrame({"day": ["N/A", "1970-01-02"]}))
     schema = Schema.from_json(schema.to_json())
     assert schema.columns[0].n_missing == 1
-    assert_array_equal(floats(schema.encode({"day": ["1970-01-01", "N/A"]})), [[0], [np.nan]])
+    assert_array_equal(floats(schema.encode({"day": ["1970-01-01", "?"]})), [[0], [np.nan]])
 
 
-@pytest.mark.parametrize("stray", ["2023-02-30", "soon"])
-def test_a_stray_value_among_many_dates_is_named(stray):
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%d/%m/%Y"])
+@pytest.mark.parametrize("stray", ["2023-02-30", "31/02/2023", "soon"])
+def test_a_stray_value_among_many_dates_is_named(stray, pattern):
     with pytest.raises(ValueError, match=f"'day' holds dates, but '{stray}' is not one"):
-        learn_schema(pd.DataFrame({"day": [*DAYS.astype(str), stray]}))
+        learn_schema(pd.DataFrame({"day": [*DAYS.dt.strftime(pattern), stray]}))
 
 
 @pytest.mark.parametrize(
     "texts",
-    [["2009-10", "2010-11"], ["20240131", "20240201"], ["1234-56-78"], ["2024-01-31", "never"]],
+    [
+        ["2009-10", "2010-11"],
+        ["20240131", "20240201"],
+        ["1234-56-78"],
+        ["4711-03", "4712-01"],
+        ["2024-01-31", "never"],
+    ],
 )
 def test_what_only_looks_like_dates_stays_categories(texts):
     assert learn_schema(pd.DataFrame({"a": texts * 20})).columns[0].kind == "category"

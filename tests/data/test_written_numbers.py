@@ -113,3 +113,9 @@ def test_partitions_agree_with_the_whole_table():
     schema = Schema.from_profile(merge(profile(X[row : row + 1]) for row in range(4)))
     assert schema == learn_schema(X)
     assert_array_equal(floats(schema.encode(X[:1])), [[1250]])
+
+
+def test_a_plural_is_the_same_unit_and_a_later_marker_is_missing():
+    schema = learn_schema({"wait": ["1 day", *(f"{n} days" for n in range(2, 40))]})
+    later = schema.encode({"wait": ["1 day", "50 days", "N/A"]})
+    assert_array_equal(floats(later), [[1], [50], [np.nan]])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from woodlot.data.categories import commonest_first
 from woodlot.data.clock import common_zone
 from woodlot.data.column import MAX_CODES, Category, Column
-from woodlot.data.encoding import NUMERIC
+from woodlot.data.encoding import MISSING_TEXTS, NUMERIC
 from woodlot.data.profile import MAX_CELLS_SCANNED, ColumnProfile, Profile
 from woodlot.data.row_numbers import row_range
 from woodlot.data.text.vocabulary import is_prose, learn_vocabulary
@@ -17,11 +17,6 @@ from woodlot.data.written_numbers import number_column
 
 TINY_TABLE = 30
 """With no more rows than this, any column may be unique by chance."""
-_MISSING_TEXTS = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "unknown"}
-    | {"?", ".", "-", "--", "–", "—", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
-)
-"""Among dates or numbers, these stand for a missing value, in any letter case."""
 
 
 def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
@@ -54,7 +49,7 @@ def _parsed_column(name: str, seen: ColumnProfile, n_rows: int) -> Column | None
     """Return a column of dates or numbers if that is what the texts spell, and otherwise None."""
     if seen.is_declared or seen.is_text:
         return None
-    markers = {text for text in seen.counts if str(text).strip().lower() in _MISSING_TEXTS}
+    markers = {text for text in seen.counts if str(text).strip().lower() in MISSING_TEXTS}
     counts = {value: n for value, n in seen.counts.items() if value not in markers}
     column = date_column(name, counts) or number_column(
         name, counts, has_markers=bool(markers), has_missing=bool(seen.n_missing)

@@ -29,6 +29,11 @@ HOLDS: dict[Kind, str] = {
     "duration": "durations",
 }
 NUMERIC: frozenset[Kind] = frozenset({"number", "boolean"})
+MISSING_TEXTS = frozenset(
+    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "unknown"}
+    | {"?", ".", "-", "--", "–", "—", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
+)
+"""Among dates or numbers, these stand for a missing value, in any letter case."""
 _TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
 
@@ -105,7 +110,8 @@ def _convert(column: Column, value: Value) -> Any:
         return value
     if isinstance(value, str):
         text = value.strip()
-        if text in column.missing_texts:
+        takes_markers = column.decimal_mark or column.kind == "datetime"
+        if text in column.missing_texts or (takes_markers and text.lower() in MISSING_TEXTS):
             return None
         with suppress(ValueError):
             if column.kind == "boolean" and text.lower() in _TRUTH:

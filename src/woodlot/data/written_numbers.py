@@ -144,6 +144,8 @@ def _split(text: str) -> _Amount | None:
     if not (match := _AMOUNT.fullmatch(text[1:-1] if is_bracketed else text)):
         return None
     sign, currency, later_sign, digits, last_sign, unit = match.groups("")
+    # "1 day" and "2 days" have one unit, but "m" and "ms" do not.
+    unit = unit.removesuffix("s") if len(unit) > len("ms") else unit
     signs = sign + later_sign + last_sign + "-" * is_bracketed
     return _Amount(signs == "-", digits, currency + unit) if len(signs) <= 1 else None
 

@@ -22,7 +22,7 @@ from woodlot.data.reading.vector import (
     finite_numbers,
     refuse_missing,
 )
-from woodlot.data.written_dates import ordered_date_column, parse_date
+from woodlot.data.written_dates import date_column, parse_date
 
 
 def column_name(argument: Any) -> str | None:
@@ -99,7 +99,7 @@ def read_time(X: Any, time: Any) -> NDArray[np.float64]:
         return np.ascontiguousarray(cells.values, np.float64)
     values = cells.used_values()
     texts = {value for value in values if isinstance(value, str)}
-    dates = ordered_date_column(column_name(time) or "time", texts) if texts else None
+    dates = date_column(column_name(time) or "time", texts) if texts else None
     order = dates.date_order if dates else None
     return cells.spread([_instant(value, title, order) for value in values], 0.0, np.float64)
 
