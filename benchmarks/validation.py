@@ -25,7 +25,7 @@ BY_GROUP = [
     ("wage_panel", "wage", "regression"),
     ("doctor_visits", "docvis", "regression"),
 ]
-CHECKS = "keys_of_copies", "warn_of_dates", "without_outliers"
+CHECKS = "find_copies", "rewarded_date", "later_intervals", "limit_outliers"
 
 
 def later_periods(folder, name):
@@ -101,7 +101,10 @@ def share_of_checks(split):
     profile = cProfile.Profile(time.process_time)
     profile.runcall(woodlot.GradientBoostingRegressor(n_jobs=1).fit, split.X, split.y)
     seconds = pstats.Stats(profile).get_stats_profile()
-    return sum(seconds.func_profiles[name].cumtime for name in CHECKS) / seconds.total_tt
+    return (
+        sum(seconds.func_profiles[name].cumtime for name in CHECKS if name in seconds.func_profiles)
+        / seconds.total_tt
+    )
 
 
 def run(folder, names, train):

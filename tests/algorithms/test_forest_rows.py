@@ -13,7 +13,7 @@ RANDOM = np.random.default_rng(0)
 @pytest.mark.parametrize("cls", FORESTS)
 def test_groups_are_drawn_whole_so_a_label_of_the_group_cannot_be_learnt(cls, class_weight):
     groups = np.arange(600) // 4
-    X = RANDOM.normal(size=(150, 3))[groups] + RANDOM.normal(size=(600, 3)) / 100
+    X = RANDOM.normal(size=(150, 2))[groups] + RANDOM.normal(size=(600, 2)) / 1000
     y = RANDOM.integers(2, size=150)[groups]
     model = cls(25, bootstrap=True, oob_score=True, class_weight=class_weight, n_jobs=1)
     assert model.fit(X, y).oob_score_ > 0.9
@@ -25,7 +25,7 @@ def test_groups_are_drawn_whole_so_a_label_of_the_group_cannot_be_learnt(cls, cl
 @pytest.mark.parametrize("cls", FORESTS)
 def test_with_time_a_label_that_only_neighbours_share_cannot_be_learnt(cls):
     day = np.arange(1200) // 6
-    X = RANDOM.normal(size=(200, 3))[day] + RANDOM.normal(size=(1200, 3)) / 100
+    X = RANDOM.normal(size=(200, 2))[day] + RANDOM.normal(size=(1200, 2)) / 1000
     y = RANDOM.integers(2, size=200)[day]
     model = cls(25, bootstrap=True, oob_score=True, n_jobs=1)
     assert model.fit(X, y).oob_score_ > 0.9

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from training.samples import daily
+from training.samples import daily, noisy
 
 import woodlot
 from woodlot.cli.inputs import for_training
@@ -97,3 +97,14 @@ def test_a_family_that_holds_no_rows_out_refuses_the_flags(refusal):
     assert "takes no --time. That is for boosting and forest" in refusal(
         f"train {FLAGS} --time day --drop customer --model tree"
     )
+
+
+@pytest.mark.parametrize("family", ["boosting", "forest"])
+def test_a_table_of_copies_is_scored_for_new_rows_and_for_rows_that_recur(run, family):
+    X, y = noisy(200, noise=2)
+    pl.concat([pl.DataFrame(X).with_columns(y=y)] * 3).write_csv("thrice.csv")
+    line = f"train thrice.csv --target y --model {family} --set n_estimators=60"
+    line += " --set n_folds=3" * (family == "boosting")
+    printed = run(f"{line} --json").json
+    assert printed["score"]["kind"] == "new-rows"
+    assert printed["score"]["metrics"]["rmse"] > 2 > printed["recurring_score"]["metrics"]["rmse"]

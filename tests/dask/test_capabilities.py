@@ -174,6 +174,30 @@ def test_copies_of_a_row_on_different_workers(check, frame, forest):
     rows = pd.concat([frame[:500]] * 3, ignore_index=True)
     check(forest, "number", rows=rows)
     check(regressor(), "number", rows=rows)
+    check(classifier(), "two", rows=rows)
+
+
+def test_near_copies_on_different_workers(check, frame):
+    rows, rng = pd.concat([frame[:500]] * 3, ignore_index=True), np.random.default_rng(0)
+    rows[["a", "b", "c"]] = np.tile(rng.normal(size=(500, 3)), (3, 1)) + rng.random((1500, 3)) / 100
+    fitted = check(regressor(), "number", ["a", "b", "c"], rows=rows)
+    assert fitted.validation_loss_[-1] != -fitted.validation_score_[-1]
+
+
+@pytest.mark.filterwarnings("ignore:y is")
+def test_outliers_of_which_some_are_limited(check, frame):
+    is_peak = frame.index % 150 == 0
+    rows = frame.assign(is_peak=is_peak, number=frame.number + 500 * is_peak)
+    rows.loc[[700, 1201], "number"] = 1e6
+    fitted = check(regressor(), "number", ["is_peak"], rows=rows)
+    assert fitted.predict(rows).max() < 1000
+
+
+@pytest.mark.filterwarnings("ignore:The model leans")
+def test_intervals_for_later_rows(check, frame, forest):
+    rows = frame.assign(number=frame.number + frame.day.rank() / 100)
+    for estimator in (regressor(), forest):
+        assert check(estimator, "number", rows=rows)._model.later_intervals
 
 
 def test_text(check):

@@ -32,9 +32,14 @@ def test_a_validation_set_is_no_part_of_the_total():
     assert model.predict(X[:1000]).sum() == pytest.approx(COUNTS[:1000].sum())
 
 
-def test_a_huge_claim_that_the_trees_did_not_learn_is_spread_over_all_the_rows():
-    y = np.r_[1e7, TARGETS["tweedie"][1:]]
+def test_a_mistyped_count_that_is_limited_is_not_spread_over_the_other_rows():
+    model = woodlot.GradientBoostingRegressor(loss="poisson", **QUICK)
     with pytest.warns(UserWarning, match="in 1 row"):
-        model = woodlot.GradientBoostingRegressor(loss="tweedie", **QUICK).fit(X, y)
+        model.fit(X, np.r_[99_999, COUNTS[1:]])
+    assert model.predict(X).sum() == pytest.approx(COUNTS[1:].sum() + COUNTS.max())
+
+
+def test_large_claims_of_many_sizes_stay_in_the_total():
+    y = np.r_[np.linspace(1e6, 2e6, 10), TARGETS["tweedie"][10:]]
+    model = woodlot.GradientBoostingRegressor(loss="tweedie", **QUICK).fit(X, y)
     assert model.predict(X).sum() == pytest.approx(y.sum())
-    assert model.predict(X[:1]) < 1e5

@@ -7,8 +7,12 @@ from woodlot.training.splitting.splitters import TRAIN, VALIDATE
 from woodlot.training.targets import FitArguments
 
 
+def dataset_of(X, y, **row_arguments):
+    kind = woodlot.DecisionTreeClassifier if y.dtype == bool else woodlot.DecisionTreeRegressor
+    return prepare(fit_settings(kind()), FitArguments(X, y, **row_arguments)).training.data
+
+
 def splits_of(splitter, X, y, **row_arguments):
     """The training and the validation rows of each model."""
-    kind = woodlot.DecisionTreeClassifier if y.dtype == bool else woodlot.DecisionTreeRegressor
-    data = prepare(fit_settings(kind()), FitArguments(X, y, **row_arguments)).training.data
-    return [(split.rows(TRAIN), split.rows(VALIDATE)) for split in splitter.split(data, 0)]
+    splits = splitter.split(dataset_of(X, y, **row_arguments), 0)
+    return [(split.rows(TRAIN), split.rows(VALIDATE)) for split in splits]

@@ -1,58 +1,136 @@
-"""Copies of a row stay together, and rows that are equal by chance do not."""
+"""Rows that repeat are learnt as if they will recur, and scored as if they will not."""
 
+import lightgbm
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold
 from training.samples import coverage, noisy, rmse
-from training.splits import splits_of
+from training.splits import dataset_of
 
 import woodlot
-from woodlot.training.splitting.splitters import KFold
+from woodlot import GradientBoostingClassifier as Classifier
+from woodlot import GradientBoostingRegressor as Regressor
+from woodlot.algorithms import boosting
+from woodlot.training.splitting.copies import find_copies
 
 (X, Y), NEW = noisy(500, noise=2), noisy(3000, 1, noise=2)
+TWICE = np.tile(np.arange(500), 2)
+QUICK = {"learning_rate": 0.2, "n_iter_no_change": 10, "blend": None}
 
 
-def n_divided(X, y):
-    """The distinct rows that some fold both trains and validates on."""
-    _, codes = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)
-    folds = splits_of(KFold(5, 5), X, y)
-    return len({code for train, held in folds for code in set(codes[train]) & set(codes[held])})
+def n_distinct(X, y):
+    """The number of groups of copies, or None if no copies are found."""
+    copies = find_copies(dataset_of(X, y))
+    return copies and copies.n_groups
+
+
+def catalogue(seed=0):
+    """Order lines for training and for testing, which are of the same 300 products."""
+    rng = np.random.default_rng(seed)
+    products, (old, new) = rng.normal(size=(300, 4)), rng.integers(300, size=(2, 2000))
+    return rng, products, old, new
 
 
 @pytest.mark.parametrize(
     "rows",
-    [np.tile(np.arange(500), 2), np.random.default_rng(0).integers(500, size=1000)],
-    ids=["loaded twice", "resampled"],
+    [TWICE, np.random.default_rng(0).integers(500, size=1000), np.arange(550) % 500],
+    ids=["loaded twice", "resampled", "a tenth twice"],
 )
-def test_copies_share_a_fold(rows):
-    assert n_divided(X[rows], Y[rows]) == 0
+@pytest.mark.parametrize("y", [Y, Y > 0], ids=["numbers", "classes"])
+def test_copies_are_found(rows, y):
+    assert n_distinct(X[rows], y[rows]) == pytest.approx(len(set(rows)), abs=2)
 
 
-def test_the_copies_of_an_oversampled_rare_class_share_a_fold():
-    rows = np.r_[np.arange(500), np.repeat(np.flatnonzero(Y > 8), 4)]
-    assert 0 < len(rows) - 500 < 100
-    assert n_divided(X[rows], Y[rows] > 8) == 0
+def test_the_copies_of_an_oversampled_rare_class_are_found():
+    rows = np.r_[np.arange(500), np.repeat(np.flatnonzero(Y > 8), 2)]
+    assert len(rows) < 540
+    assert n_distinct(X[rows], Y[rows] > 8) == 500
+
+
+def test_copies_are_found_despite_a_row_number():
+    numbers = np.random.default_rng(0).permutation(1000)
+    assert n_distinct(np.column_stack([X[TWICE], numbers]), Y[TWICE]) == pytest.approx(500, abs=2)
+
+
+@pytest.mark.parametrize("noise", [1e-4, 0.01, 0.03])
+def test_copies_with_added_noise_are_found(noise):
+    rng = np.random.default_rng(1)
+    wide = np.column_stack([X, rng.normal(size=(500, 4))])[TWICE]
+    assert 500 <= n_distinct(wide + noise * rng.normal(size=wide.shape), Y[TWICE] > 0) < 530
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3, 8])
+def test_ordinary_neighbours_are_no_copies_even_where_classes_are_easy(n_columns):
+    X = np.random.default_rng(0).normal(size=(3000, n_columns))
+    assert n_distinct(X, X[:, 0] > 0) is None
+
+
+@pytest.mark.parametrize("n_rows", [300, 1500, 20_000])
+def test_rows_that_are_equal_by_chance_are_no_copies(n_rows):
+    rng = np.random.default_rng(0)
+    X, answers = rng.integers(10, size=(n_rows, 3)), rng.normal(size=(10, 10, 10))
+    assert n_distinct(X, answers[*X.T]) is None
 
 
 @pytest.mark.parametrize(
-    "model",
-    [woodlot.GradientBoostingRegressor(), woodlot.RandomForestRegressor(n_estimators=40)],
-    ids=["boosting", "forest"],
+    "kind", [Classifier, woodlot.RandomForestClassifier], ids=["boosting", "forest"]
 )
-def test_a_table_that_was_loaded_twice_gets_intervals_that_cover(model):
-    assert 0.86 < coverage(model.fit(np.tile(X, (2, 1)), np.tile(Y, 2)), *NEW) < 0.94
+def test_repeated_rows_whose_labels_mostly_agree_are_learnt(kind):
+    rng, products, old, new = catalogue()
+    is_fragile = rng.random(300) < 0.3
+    y = is_fragile[old] ^ (rng.random(2000) < 0.1)
+    assert n_distinct(products[old], y) is None
+    assert kind().fit(products[old], y).score(products[new], is_fragile[new]) > 0.95
 
 
-def test_equal_rows_in_a_table_of_few_categories_are_honest_repeats():
-    """Each of 125 combinations has a target of its own, which new rows will have too."""
-    rng = np.random.default_rng(0)
-    X, answers = rng.integers(5, size=(3000, 3)), rng.normal(size=(5, 5, 5))
-    y = answers[*X.T]
-    assert n_divided(X[:1500], y[:1500]) == 125
-    forest = woodlot.RandomForestRegressor(n_estimators=20, oob_score=True).fit(X[:1500], y[:1500])
-    assert forest.oob_score_ > 0.98
-    assert rmse(forest, X[1500:], y[1500:]) < 0.15
+def test_a_regressor_is_the_one_of_plain_random_folds(monkeypatch):
+    rng, products, old, new = catalogue()
+    price = rng.lognormal(size=300)
+    model = Regressor(**QUICK).fit(products[old], price[old])
+    assert model.score(products[new], price[new]) > 0.98
+    monkeypatch.setattr(boosting, "find_copies", lambda data: None)
+    plain = Regressor(**QUICK).fit(products[old], price[old])
+    assert_array_equal(model.predict(products), plain.predict(products))
+    assert_array_equal(model.validation_score_, -plain.validation_loss_)
 
 
-def test_rows_that_share_their_features_but_not_their_target_are_no_copies():
-    rng = np.random.default_rng(0)
-    assert n_divided(np.tile(X, (4, 1)), rng.random(2000) < 0.5) > 400
+def test_a_classifier_learns_labels_that_only_the_row_decides():
+    rng, products, old, new = catalogue()
+    label = rng.random(300) < 0.5
+    assert Classifier().fit(products[old], label[old]).score(products[new], label[new]) > 0.99
+
+
+def test_a_classifier_of_copies_is_no_surer_of_new_rows_than_lightgbm():
+    X, y = noisy(1500, noise=3)
+    rows, (X_new, y_new) = np.tile(np.arange(1500), 3), noisy(4000, 1, noise=3)
+    ours, theirs = (
+        log_loss(y_new > 0, model.fit(X[rows], y[rows] > 0).predict_proba(X_new))
+        for model in (Classifier(), lightgbm.LGBMClassifier(verbose=-1, n_jobs=1))
+    )
+    assert ours < theirs
+
+
+def test_boostings_loss_and_intervals_are_for_new_rows():
+    model = Regressor(**QUICK).fit(X[TWICE], Y[TWICE])
+    assert np.sqrt(model.validation_loss_[-1]) == pytest.approx(rmse(model, *NEW), rel=0.1)
+    assert 0.86 < coverage(model, *NEW) < 0.94
+
+
+def test_a_forests_score_and_intervals_are_for_new_rows():
+    model = woodlot.RandomForestRegressor(n_estimators=40, oob_score=True).fit(X[TWICE], Y[TWICE])
+    assert model.oob_score_ == pytest.approx(model.score(*NEW), abs=0.06)
+    assert 0.86 < coverage(model, *NEW) < 0.94
+
+
+def test_compare_holds_copies_out_together_unless_it_is_given_folds():
+    def error_of_a_tree(comparison):
+        return next(each for each in comparison.standings if each.name == "tree").metrics["rmse"]
+
+    rows = np.tile(np.arange(150), 3)
+    comparison = woodlot.compare(X[rows], Y[rows], n_folds=2, best=False)
+    assert "look like copies" in str(comparison)
+    assert error_of_a_tree(comparison) > 2.5
+    shuffled = KFold(2, shuffle=True, random_state=0)
+    assert error_of_a_tree(woodlot.compare(X[rows], Y[rows], cv=shuffled, best=False)) < 2.5

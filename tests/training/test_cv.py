@@ -73,3 +73,20 @@ def test_splits_that_cannot_serve_are_refused(settings, message):
 def test_a_splitter_that_needs_groups_asks_for_them():
     with pytest.raises(ValueError, match="groups"):
         Boosting(cv=GroupKFold(3)).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"groups": ROWS // 6}, "other rows of its group"), ({"time": ROWS}, "rows of a later time")],
+)
+def test_splits_that_break_the_groups_or_the_time_are_refused(arguments, message):
+    cv = KFold(3, shuffle=True, random_state=0)
+    with pytest.raises(ValueError, match=message):
+        Boosting(cv=cv, **PLAIN).fit(X, Y, **arguments)
+    with pytest.raises(ValueError, match=message):
+        woodlot.compare(X, Y, cv=cv, **arguments)
+
+
+def test_a_split_may_fall_among_the_rows_of_one_time():
+    model = Boosting(cv=TimeSeriesSplit(3), **PLAIN).fit(X, Y, time=ROWS // 7)
+    assert len(model.validation_loss_) == 5

@@ -55,6 +55,16 @@ def test_a_trend_is_kept_and_the_latest_rows_are_learnt(model):
     assert np.mean(model.predict(X[-20:]) - y[-20:]) == pytest.approx(level[-20:].mean(), abs=1)
 
 
+def test_a_fall_during_the_windows_does_not_leave_the_model_unfinished():
+    """The windows alone would choose a model whose predictions are a third too small."""
+    rng = np.random.default_rng(0)
+    size, day = rng.lognormal(3, 1, 2000), np.arange(2000) // 10
+    y = size * np.where((day > 100) & (day < 180), 0.5, 1) + rng.normal(size=2000)
+    model = Boosting(blend=None).fit(size[:, None], y, time=day)
+    slope = np.polyfit(model.predict(size[:, None]), y, 1)[0]
+    assert slope == pytest.approx(1, abs=0.06)
+
+
 def test_numbers_dates_and_iso_text_are_the_same_times():
     times = DAYS, X["day"], X["day"].cast(pl.String), X["day"].to_pandas().dt.tz_localize("UTC")
     first, *others = (

@@ -17,23 +17,38 @@ from woodlot.data.warning import warn
 from woodlot.engine.bin_matrix import BinMatrix
 from woodlot.engine.growing import BoostingState, GrownTree, TreeSettings, pack
 from woodlot.engine.keys import Purpose, key_for
+from woodlot.engine.predictor import apply_link
 from woodlot.metrics.scorers import scorer_metric
 from woodlot.model.ensemble import FoldModel, Measure, Model
+from woodlot.objectives.custom import CustomObjective
 from woodlot.objectives.objective import Objective
-from woodlot.training.binned_prediction import BinnedPredictor
+from woodlot.objectives.regression import SquaredError
+from woodlot.training.binned_prediction import BinnedPredictor, HeldOutRows
 from woodlot.training.dataset import Dataset
 from woodlot.training.encoding.target_encoding import encode_targets
 from woodlot.training.encoding.word_encoding import encode_words
-from woodlot.training.outliers import without_outliers
+from woodlot.training.outliers import Outliers, limit_outliers
 from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
 from woodlot.training.scoring import Monitor, by_metric
-from woodlot.training.splitting.splitters import Split, Splitter, TimeWindows
-from woodlot.training.splitting.time_features import close_to_best, time_feature_candidates
-from woodlot.training.stopping import TOLERANCE, EarlyStopping
+from woodlot.training.splitting.copies import find_copies
+from woodlot.training.splitting.splitters import (
+    CopyTrials,
+    GivenSplits,
+    KFold,
+    Split,
+    Splitter,
+    TimeWindows,
+)
+from woodlot.training.splitting.time_features import LeftOut, close_to_best, time_feature_candidates
+from woodlot.training.stopping import TOLERANCE, EarlyStopping, MemorisingLimit, ShrinkageFloor
+from woodlot.training.targets import Rows
 from woodlot.training.validation import Validation
 
 Floats = NDArray[np.float64]
-Features = frozenset[int]
+
+_OF_NUMBERS = "regression", "multioutput"
+_GROUPS_HELD_OUT = 2_000
+"""Copy trials are added, up to five, until they hold out this many distinct rows between them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +56,15 @@ class FoldData:
     """What the fold models start from, whatever their trees will be like."""
 
     data: Dataset
-    limited: Dataset
-    """What the trees learn from: the same, with any wild targets held in."""
-    warning: str | None
+    outliers: Outliers
     base: Floats
     splits: Sequence[Split]
     matrices: Sequence[BinMatrix]
+
+    @property
+    def limited(self) -> Dataset:
+        """The data that the trees learn from, in which outliers may have been limited."""
+        return self.outliers.limited
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +96,8 @@ class BoostingPlan:
     tries_time_features: bool = False
     limits_outliers: bool = False
     matches_total: bool = False
-    checks_dates: bool = False
+    checks_copies: bool = False
+    warns_of_dates: bool = False
     starts_at_zero: bool = False
 
     def features(self, schema: Schema) -> tuple[Feature, ...]:
@@ -89,20 +108,24 @@ class BoostingPlan:
         return BoostingTraining(self, self.fold_data(data, earlier), earlier)
 
     def fold_data(
-        self, data: Dataset, earlier: WarmStart | None = None, left_out: Sequence[Features] = ()
+        self, data: Dataset, earlier: WarmStart | None = None, left_out: Sequence[LeftOut] = ()
     ) -> FoldData:
         """There is a model for each set of features to leave out. Any trial models take turns."""
         objective, given = self.objective, data
         objective.check_targets(data)
-        if self.tries_time_features and not left_out:
+        outliers = _outliers(self, data) if self.limits_outliers else Outliers(data)
+        data = outliers.limited
+        if self.tries_time_features:
             left_out = _time_features_to_leave_out(self, data)
-        data, warning = without_outliers(data) if self.limits_outliers else (data, None)
         base = earlier.model.fold_models[0].base if earlier else objective.first_score(data)
         if self.starts_at_zero and not earlier:
             base = np.zeros_like(base)
         key = key_for(self.seed, Purpose.FOLDS)
         splits = self.splitter.split(data, key) if self.splitter else []
-        left_out = left_out or [frozenset()]
+        if self.checks_copies and (copies := find_copies(data)):
+            n_trials = min(len(splits), math.ceil(5 * _GROUPS_HELD_OUT / copies.n_groups))
+            splits += CopyTrials(copies, 5, n_trials).split(data, key)
+        left_out = left_out or [LeftOut()]
         splits = splits[:1] * (len(left_out) - 1) + splits
 
         matrices = [data.matrix] * max(1, len(splits))
@@ -112,17 +135,53 @@ class BoostingPlan:
             matrices = list(encode_targets(data, self.encoded, splits, self.max_bins, start))
         if self.encodes_words:
             matrices = list(encode_words(data, matrices, splits, self.max_bins, start))
-        matrices = [own.without(features) for own, features in zip(matrices, cycle(left_out))]
-        return FoldData(given, data, warning, base, splits, matrices)
+        matrices = [choice.applied_to(matrix) for matrix, choice in zip(matrices, cycle(left_out))]
+        return FoldData(given, outliers, base, splits, matrices)
+
+    def quick_trial(self, splitter: Splitter, n_rounds: int, patience: int | None) -> BoostingPlan:
+        """Return a plan that takes longer steps, and makes no trials of its own."""
+        return replace(
+            self,
+            splitter=splitter,
+            scorer=None,
+            rate=min(0.3, 3 * self.rate),
+            n_rounds=n_rounds,
+            patience=patience,
+            tries_time_features=False,
+            limits_outliers=False,
+            checks_copies=False,
+        )
+
+    def validate(self, data: Dataset) -> OutOfSample:
+        """Train, and return only the validation rows' scores."""
+        training = self.start(data)
+        unseen = training.out_of_sample(training.finish(list(training.rounds())))
+        assert unseen is not None
+        return unseen
 
 
-def _time_features_to_leave_out(plan: BoostingPlan, data: Dataset) -> list[Features]:
+def _outliers(plan: BoostingPlan, data: Dataset) -> Outliers:
+    """Judge the outliers by trials whose leaves are small enough to single them out."""
+    trial = plan.quick_trial(KFold(5, 5), 60, 5)
+    trial = replace(trial, rate=0.25, tree=replace(plan.tree, min_rows_leaf=1, max_features=1.0))
+    if data.targets.y.ndim == 2:
+        trial = replace(trial, objective=SquaredError(), vector_leaves=False)
+
+    def predictions(data: Dataset) -> Floats:
+        rows = replace(data.targets, groups=None, time=None)
+        unseen = trial.validate(replace(data, targets=rows, n_validation=0))
+        return apply_link(trial.objective.link, unseen.scores)[:, 0]
+
+    # A few large claims are much of the total that a model of counts or amounts must predict.
+    return limit_outliers(data, predictions, (3, 8) if plan.objective.link == "exp" else (15, 40))
+
+
+def _time_features_to_leave_out(plan: BoostingPlan, data: Dataset) -> list[LeftOut]:
     """By quick trials on later rows."""
-    candidates = time_feature_candidates(data)
+    candidates = time_feature_candidates(data, bool(plan.encoded))
     if len(candidates) == 1:
         return candidates
-    rate, windows = min(0.3, 3 * plan.rate), TimeWindows(5, refits=False)
-    trial = replace(plan, splitter=windows, scorer=None, rate=rate, n_rounds=300, patience=15)
+    trial = plan.quick_trial(TimeWindows(5, refits=False), 300, 15)
     losses = []
     for left_out in candidates:
         training = BoostingTraining(trial, trial.fold_data(data, None, [left_out]))
@@ -133,6 +192,19 @@ def _time_features_to_leave_out(plan: BoostingPlan, data: Dataset) -> list[Featu
     return (
         chosen if isinstance(plan.splitter, TimeWindows) and not data.n_validation else chosen[:1]
     )
+
+
+def trial_scores(
+    plan: BoostingPlan, n_rounds: int, sample: Dataset, train: Rows, validation: Rows
+) -> Floats:
+    """Score the validation rows, by a trial that goes about as far as `n_rounds` of the plan."""
+    trial = plan.quick_trial(GivenSplits([(train, validation)]), 1, None)
+    n_rounds = min(300, math.ceil(n_rounds * plan.rate / trial.rate))
+    trial = replace(trial, n_rounds=n_rounds, encodes_words=False)
+    if isinstance(plan.objective, CustomObjective):
+        # A user's function may rely on getting every row, in order.
+        trial = replace(trial, objective=plan.objective.default)
+    return trial.validate(sample).scores
 
 
 class BoostingTraining:
@@ -147,9 +219,12 @@ class BoostingTraining:
         self.gradients = plan.objective.gradients(data, splits)
         self.state = self._first_state(data, splits)
         self.validation = Validation(data, splits, self.state, len(self.base))
+        self.reported = self.validation
+        """What the reported loss and the intervals come from: the copy trials, if there are any."""
+        if splits and splits[-1].holds_out_copies:
+            self.reported = Validation(data, splits, self.state, len(self.base), True)
         self.monitor = self._choose_monitor()
-        to_beat = self.monitor(self.n_done) if earlier else -math.inf
-        self.stopping = EarlyStopping(plan.patience, plan.tolerance, to_beat)
+        self._begin_stopping(self.monitor(self.n_done) if earlier else -math.inf)
         self._surplus: list[Round] = []
 
     def rounds(self) -> Iterator[Round]:
@@ -170,9 +245,26 @@ class BoostingTraining:
         self.state.add_trees(trees, weight)
         self.n_done += 1
         score = self.monitor(self.n_done)
-        losses = self.gradients.losses(self.validation, self.n_done)
-        self.stopping.note(score, losses[1])
-        return Round(self.n_done - 1, trees, weight, *losses, score)
+        train_loss, loss = self.gradients.losses(self.reported, self.n_done)
+        floor, limit = self._floor, self._limit
+        self.stopping.note(
+            score,
+            loss,
+            is_too_soon=bool(floor and floor.is_too_soon(weight, self.validation.total_losses())),
+            is_too_late=bool(limit and limit.is_too_late(weight, loss)),
+        )
+        return Round(self.n_done - 1, trees, weight, train_loss, loss, score)
+
+    def _begin_stopping(self, to_beat: float) -> None:
+        plan, validation = self.plan, self.validation
+        self.stopping = EarlyStopping(plan.patience, plan.tolerance, to_beat)
+        self._floor = self._limit = None
+        is_refitted = any(validation.splits[fold].is_trial for fold in validation.folds)
+        if is_refitted and not self.gradients.is_custom:
+            self._floor = ShrinkageFloor(validation.total_losses())
+        # A memorised number stays in the target's range, but a memorised class grows ever surer.
+        if self.reported is not validation and self.data.targets.task not in _OF_NUMBERS:
+            self._limit = MemorisingLimit()
 
     @property
     def has_ended(self) -> bool:
@@ -182,7 +274,7 @@ class BoostingTraining:
         """Adds these rounds, and counts its own from there."""
         self.resume(rounds)
         self.n_done = 0
-        self.stopping = EarlyStopping(self.plan.patience, self.plan.tolerance, -math.inf)
+        self._begin_stopping(-math.inf)
 
     def scores(self) -> list[Floats]:
         """Each fold model's raw scores, as they stand."""
@@ -217,8 +309,8 @@ class BoostingTraining:
             self.state.add_trees(round_.trees, -round_.weight)
 
     def model(self, rounds: Sequence[Round]) -> Model:
-        if self.folds.warning:
-            warn(self.folds.warning)
+        for warning in self.folds.outliers.warnings:
+            warn(warning)
         names: list[Measure] = ["train_loss", "validation_loss"]
         is_the_loss = all(own.validation_score == -own.validation_loss for own in rounds)
         if self.validation.has_rows and not is_the_loss:
@@ -246,8 +338,24 @@ class BoostingTraining:
         # An earlier fit may have trained on any row but the user's own validation rows.
         if not self.validation.has_rows or (self._earlier and not self.data.n_validation):
             return None
+        return self._scores_of(self.reported, model, size)
+
+    def beside_copies(self, model: Model) -> OutOfSample | None:
+        has_copies = self.reported is not self.validation
+        return self._scores_of(self.validation, model, None) if has_copies else None
+
+    def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
+        n_kept, data = len(model.fold_models), self.data
+        for fold, rows in enumerate(self.validation.rows_by_fold[:n_kept]):
+            binned = BinnedPredictor(model, fold, self.matrices[fold], data.n_threads)
+            yield HeldOutRows(binned, data.sample(rows, size // n_kept))
+
+    def trial(self, model: Model, sample: Dataset, train: Rows, validation: Rows) -> Floats:
+        return trial_scores(self.plan, model.n_rounds, sample, train, validation)
+
+    def _scores_of(self, validation: Validation, model: Model, size: int | None) -> OutOfSample:
         self.undo_surplus()
-        rows, scores = self.validation.sample(size)
+        rows, scores = validation.sample(size)
         return OutOfSample.of(self.data, rows, scores + (model.fold_models[0].base - self.base))
 
     def _first_state(self, data: Dataset, splits: Sequence[Split]) -> BoostingState:

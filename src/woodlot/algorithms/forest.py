@@ -11,16 +11,19 @@ from numpy.typing import NDArray
 
 from woodlot.data.features import Feature, plain_features
 from woodlot.data.schema import Schema
-from woodlot.engine.growing import ForestState, GrownTree, TreeSettings, pack
+from woodlot.engine.growing import Bootstrap, ForestState, GrownTree, TreeSettings, pack
 from woodlot.engine.keys import Purpose, key_for
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.training.bagging.bootstrap import make_bootstrap
-from woodlot.training.bagging.out_of_bag import out_of_bag_scores
-from woodlot.training.binned_prediction import BinnedPredictor
+from woodlot.training.bagging.out_of_bag import out_of_bag_rows, out_of_bag_scores
+from woodlot.training.binned_prediction import BinnedPredictor, HeldOutRows
 from woodlot.training.dataset import Dataset
 from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
+from woodlot.training.splitting.copies import find_copies
+from woodlot.training.splitting.groups import Groups, groups_of
 from woodlot.training.splitting.splitters import TRAIN, VALIDATE, TimeWindows
 from woodlot.training.splitting.time_features import time_feature_candidates
+from woodlot.training.targets import Floats, Rows
 
 _TRIAL_TREES = 25
 
@@ -49,20 +52,28 @@ class ForestPlan:
         if self.tree.criterion == "poisson":
             _check_counts(data)
         if self.tries_time_features and len(candidates := time_feature_candidates(data)) > 1:
-            options = (replace(data, matrix=data.matrix.without(own)) for own in candidates)
+            options = (
+                replace(data, matrix=choice.applied_to(data.matrix)) for choice in candidates
+            )
             data = min(options, key=lambda own: _squared_error(self.on_later_rows(own), own))
         return ForestTraining(self, data, earlier)
 
     def on_later_rows(self, data: Dataset) -> OutOfSample:
         """From a smaller forest for each window, grown on the rows before it."""
-        trial, parts = replace(self, n_rounds=min(self.n_rounds, _TRIAL_TREES)), []
+        parts = []
         for split in TimeWindows(5, refits=False).split(data, key_for(self.seed, Purpose.FOLDS)):
-            training = ForestTraining(trial, data, None, split.row_roles == TRAIN)
-            model, rows = training.finish(list(training.rounds())), split.rows(VALIDATE)
-            scores = BinnedPredictor(model, 0, data.matrix, data.n_threads).scores(rows)
-            parts.append(OutOfSample.of(data, rows, scores))
+            rows = split.rows(VALIDATE)
+            parts.append(OutOfSample.of(data, rows, self.trial(data, split.rows(TRAIN), rows)))
         found = OutOfSample.concatenate(parts)
         return found.take(np.argsort(found.rows, kind="stable"))
+
+    def trial(self, data: Dataset, train: Rows, validation: Rows) -> Floats:
+        """Score the validation rows by a smaller forest of the training rows."""
+        included = np.bincount(train, minlength=data.matrix.n_rows) > 0
+        plan = replace(self, n_rounds=min(self.n_rounds, _TRIAL_TREES))
+        training = ForestTraining(plan, data, None, included)
+        model = training.finish(list(training.rounds()))
+        return BinnedPredictor(model, 0, data.matrix, data.n_threads).scores(validation)
 
 
 class ForestTraining:
@@ -72,14 +83,20 @@ class ForestTraining:
         data: Dataset,
         earlier: WarmStart | None,
         included: NDArray[np.bool_] | None = None,
+        copies: Groups | None = None,
     ) -> None:
+        """The trees draw only from the `included` rows, and draw any `copies` together."""
         self.plan, self.data, self._earlier = plan, data, earlier
         self._key = key_for(plan.seed, Purpose.TREES)
         drawn_from = replace(data, weights=None) if plan.balances_draws else data
-        self.bootstrap = make_bootstrap(drawn_from, plan.n_draws, self._key, included)
+        groups = (copies or groups_of(data)) if plan.n_draws else None
+        self.bootstrap = make_bootstrap(drawn_from, plan.n_draws, self._key, included, groups)
         self._state = self._state_for(data)
         self._to_do = range(earlier.model.n_rounds if earlier else 0, plan.n_rounds)
         self._later_rows: OutOfSample | None = None
+        self._has_sought_copies = False
+        self._copy_trial: tuple[Model, Bootstrap] | None = None
+        """Where rows may be copies, a second forest that drew them together, and its draws."""
 
     def rounds(self) -> Iterator[Round]:
         for numbers in self._batches():
@@ -120,8 +137,30 @@ class ForestTraining:
             return found.take(self.data.sample(np.arange(len(found.rows)), size))
         if not self.plan.n_draws or model.fingerprint is None:
             return None
+        if not self._has_sought_copies:
+            self._has_sought_copies = True
+            if copies := find_copies(self.data):
+                plan = replace(self.plan, n_rounds=model.n_rounds)
+                trial = ForestTraining(plan, self.data, None, copies=copies)
+                self._copy_trial = trial.finish(list(trial.rounds())), trial.bootstrap
+        return self._score_out_of_bag(*(self._copy_trial or (model, self.bootstrap)), size)
+
+    def beside_copies(self, model: Model) -> OutOfSample | None:
+        return self._score_out_of_bag(model, self.bootstrap, None) if self._copy_trial else None
+
+    def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
         rows = self.data.sample(np.arange(self.data.matrix.n_rows), size)
-        scores = out_of_bag_scores(model, self.bootstrap, self.data, rows)
+        return out_of_bag_rows(model, self.bootstrap, self.data, rows, whole=True)
+
+    def trial(self, model: Model, sample: Dataset, train: Rows, validation: Rows) -> Floats:
+        n_draws = max(1, self.plan.n_draws * sample.n_training // self.data.n_training)
+        return replace(self.plan, n_draws=n_draws).trial(sample, train, validation)
+
+    def _score_out_of_bag(
+        self, model: Model, bootstrap: Bootstrap, size: int | None
+    ) -> OutOfSample:
+        rows = self.data.sample(np.arange(self.data.matrix.n_rows), size)
+        scores = out_of_bag_scores(model, bootstrap, self.data, rows)
         known = ~np.isnan(scores[:, 0])
         return OutOfSample.of(self.data, rows[known], scores[known])
 

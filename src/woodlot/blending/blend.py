@@ -15,14 +15,16 @@ from itertools import compress, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.algorithms.boosting import BoostingPlan, BoostingTraining, FoldData
+from woodlot.algorithms.boosting import BoostingPlan, BoostingTraining, FoldData, trial_scores
 from woodlot.blending.greedy_selection import blend_weights
 from woodlot.blending.linear_start import LinearStart
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.ensemble import Candidate, FoldModel, Model
+from woodlot.training.binned_prediction import HeldOutRows
 from woodlot.training.dataset import Dataset
 from woodlot.training.plan import OutOfSample, Round, WarmStart
+from woodlot.training.targets import Rows
 
 Floats = NDArray[np.float64]
 
@@ -39,6 +41,8 @@ class Recipe:
     name: str
     plan: BoostingPlan
     has_linear_start: bool = False
+    needs_peaks: bool = False
+    """Whether it is tried only where the target has outliers that are kept."""
     most_work: float = np.inf
     """It is skipped if the first's rows × raw scores × rounds are more, unless it is the next
     recipe and the linear model comes near the first."""
@@ -105,7 +109,7 @@ class BlendTraining:
         self.plan, self.folds, self.data = plan, folds, folds.data
         self.boosting = BoostingTraining(plan.first, folds)
         """The first candidate's; after `finish`, the one whose scores are the model's."""
-        self._first_loss = self.boosting.gradients.losses(self.boosting.validation, 0)[1]
+        self._first_loss = self.boosting.gradients.losses(self.boosting.reported, 0)[1]
         self._results: list[_Result] = []
         self._linear_rounds: list[Round] = []
         self._first_trees: list[FoldModel] = []
@@ -139,6 +143,16 @@ class BlendTraining:
 
     def out_of_sample(self, model: Model, size: int | None = None) -> OutOfSample | None:
         return self.boosting.out_of_sample(model, size)
+
+    def beside_copies(self, model: Model) -> OutOfSample | None:
+        return self.boosting.beside_copies(model)
+
+    def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
+        return self.boosting.held_out_rows(model, size)
+
+    def trial(self, model: Model, sample: Dataset, train: Rows, validation: Rows) -> Floats:
+        n_rounds = len(self._results[0].rounds)
+        return trial_scores(self.plan.first, n_rounds, sample, train, validation)
 
     def again(self, model: Model) -> Iterator[Part]:
         """Instead of `rounds`: the candidates that have rounds in a model of this plan."""
@@ -229,6 +243,8 @@ class BlendTraining:
     def _is_worth_trying(self, recipe: Recipe) -> bool:
         first, linear = self._results[0].rounds, self._linear_rounds
         if recipe.has_linear_start and not linear:
+            return False
+        if recipe.needs_peaks and not self.folds.outliers.are_kept:
             return False
         work = self.data.n_training * len(self.folds.base) * len(first)
         is_next = bool(linear) and len(self._results) == 2

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from woodlot.cli.predictions import class_names
-from woodlot.cli.training import Score
+from woodlot.cli.training import Scores
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.description import Description
 from woodlot.inspection.evaluate.thresholds import Thresholds, thresholds_from_scores
@@ -59,26 +59,28 @@ class Summary(Result):
     is_task_given: bool
     targets: tuple[str, ...]
     description: Description
-    score: Score | None
-    latest: Score | None
+    scores: Scores
     rare: RareClass | None
     path: str | None
 
     def to_dict(self) -> dict[str, Any]:
-        about, score = self.description, self.score
+        about, score = self.description, self.scores.main
+        recurring, latest = self.scores.recurring, self.scores.latest
         return {
             "task": self.task,
             "target": self.targets[0] if len(self.targets) == 1 else list(self.targets),
             **{k: plain(getattr(about, k)) for k in ("estimator", "classes", "n_rows")},
             "score": score and {"kind": score.kind, **score.evaluation.to_dict()},
-            "latest_score": self.latest and self.latest.evaluation.to_dict(),
+            "recurring_score": recurring and recurring.evaluation.to_dict(),
+            "latest_score": latest and latest.evaluation.to_dict(),
             "thresholds": self.rare and self._thresholds(self.rare.thresholds),
             "importance": dict(self._importances()),
             "path": self.path,
         }
 
     def _blocks(self) -> Sequence[Block]:
-        about, score = self.description, self.score
+        about, score = self.description, self.scores.main
+        others = [other for other in (self.scores.recurring, self.scores.latest) if other]
         task = f"Task: {_TASK_NAMES.get(self.task, self.task)} of {', '.join(self.targets)}"
         if self.task == "classification" and about.classes:
             task += f" into {len(about.classes):,} class{'es' * (len(about.classes) > 1)}"
@@ -87,12 +89,12 @@ class Summary(Result):
         blocks: list[Block] = [f"{task}.", about.summary]
         if score is None:
             blocks.append("There is no score from unseen rows. Run woodlot evaluate on new ones.")
-        for own in filter(None, (score, self.latest)):
-            rows = counted(own.evaluation.n_rows, "row")
-            blocks.append(f"{own.kind.capitalize()} score on {rows}, {own.how}:")
-            blocks += own.evaluation._figures()
+        for shown in filter(None, (score, *others)):
+            rows = counted(shown.evaluation.n_rows, "row")
+            blocks.append(f"{shown.kind.capitalize()} score on {rows}, {shown.how}:")
+            blocks += shown.evaluation._figures()
         if self.rare:
-            rows = "those rows" if self.latest is None else "the first score's rows"
+            rows = "the first score's rows" if others else "those rows"
             blocks.append(f"One class is rare. On {rows}, some thresholds would do this:")
             blocks += self.rare.thresholds._blocks()
             blocks.append(f"To use one, give woodlot predict {self.rare.flags}.")

@@ -77,7 +77,7 @@ def train(
 
     from woodlot.cli.inputs import for_training
     from woodlot.cli.summary import Summary, rare_class_thresholds
-    from woodlot.cli.training import fit_and_score
+    from woodlot.cli.training import Scores, fit_and_score
     from woodlot.data.training_file import TrainingFile
     from woodlot.estimators.base import model_of, set_model
     from woodlot.estimators.families import FAMILIES, check_fit_arguments
@@ -102,12 +102,13 @@ def train(
         rows = for_training(data, reading, roles, task)
         rows.announce()
         estimator, training_file = estimator_for(rows.task), rows.training_file
-        score, latest = fit_and_score(estimator, rows.given)
+        scores = fit_and_score(estimator, rows.given)
     else:
         from woodlot.cli.cluster import fit_on_cluster
 
-        latest = training_file = None
+        training_file = None
         estimator, score = fit_on_cluster(scheduler, data, reading, roles, task, estimator_for)
+        scores = Scores(score)
 
     # The model file does not depend on where the progress went.
     estimator.verbose = estimator.params_["verbose"] = False
@@ -120,7 +121,7 @@ def train(
         # A sparse matrix has no named columns, so the fit got values in place of these names.
         set_model(estimator, replace(model, schema=schema, row_arguments=roles.row_arguments))
         estimator.save(path)
-    rare = rare_class_thresholds(estimator, score.rows) if score else None
+    rare = rare_class_thresholds(estimator, scores.main.rows) if scores.main else None
     about = describe(estimator)
-    summary = Summary(model.task, is_task_given, roles.targets, about, score, latest, rare, out)
+    summary = Summary(model.task, is_task_given, roles.targets, about, scores, rare, out)
     show(summary, as_json)

@@ -28,7 +28,7 @@ from woodlot.model.ensemble import Model
 from woodlot.training.plan import OutOfSample
 from woodlot.training.targets import FitArguments
 
-Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows"]
+Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows", "new-rows"]
 
 _FOLDS = 5
 _MOST_CROSS_VALIDATED = 2_000
@@ -48,28 +48,47 @@ class Score:
         return cls(kind, how, judge_out_of_sample(estimator, rows), rows)
 
 
-def fit_and_score(estimator: Estimator, given: FitArguments) -> tuple[Score | None, Score | None]:
-    """The score, and one on the latest rows if the table has a date that training did not go by.
+@dataclass(frozen=True)
+class Scores:
+    main: Score | None
+    recurring: Score | None = None
+    """If many rows may be copies, the main score is for new rows, and this one is for all."""
+    latest: Score | None = None
+    """For the latest rows, if the table has a date that training did not go by."""
 
-    The estimator ends fitted on all the rows.
-    """
+
+def fit_and_score(estimator: Estimator, given: FitArguments) -> Scores:
+    """Fit the estimator on all the rows, and score it on rows that its trees did not see."""
     fitting = prepare(fit_settings(estimator), given)
     model = fitting.run()
     set_model(estimator, model, fitting.params)
     unseen = fitting.out_of_sample(model)
+    recurring = None
     if unseen is None or not len(unseen.rows):
         score = _cross_validate(estimator, given, fitting)
+    elif beside_copies := fitting.beside_copies(model):
+        how = "each from trial trees that saw no copy of it, since many rows look like copies"
+        score = Score.of("new-rows", how, estimator, unseen)
+        recurring = _expected_score(estimator, fitting, beside_copies)
+        how = f"which holds only if rows will recur as they do in this table, {recurring.how}"
+        recurring = replace(recurring, how=how)
     else:
-        score = own_score(estimator, unseen)
-        if expected := with_expected_loss(estimator, fitting, score.evaluation):
-            how = (
-                f"{_by_fold_models(model)}. The {metric_label(expected.loss)} allows for their "
-                "averaging, and for choosing the rounds and weights on these rows"
-            )
-            score = replace(score, how=how, evaluation=expected)
+        score = _expected_score(estimator, fitting, unseen)
     if given.time is not None:
-        return score, None
-    return score, _score_on_latest_rows(estimator, given, fitting.encoded)
+        return Scores(score, recurring)
+    return Scores(score, recurring, _score_on_latest_rows(estimator, given, fitting.encoded))
+
+
+def _expected_score(estimator: Estimator, fitting: Fitting, unseen: OutOfSample) -> Score:
+    score = own_score(estimator, unseen)
+    expected = with_expected_loss(estimator, fitting, unseen, score.evaluation)
+    if expected is None:
+        return score
+    how = (
+        f"{_by_fold_models(model_of(estimator))}. The {metric_label(expected.loss)} allows for "
+        "their averaging, and for choosing the rounds and weights on these rows"
+    )
+    return replace(score, how=how, evaluation=expected)
 
 
 def own_score(estimator: Estimator, unseen: OutOfSample) -> Score:
@@ -106,7 +125,7 @@ def _unit(model: Model) -> str:
 def _cross_validate(estimator: Estimator, given: FitArguments, fitting: Fitting) -> Score | None:
     n_rows = len(fitting.encoded.targets)
     try:
-        folds = folds_of(fitting, default_splitter(given, min(_FOLDS, n_rows)))
+        folds = folds_of(fitting, default_splitter(fitting, min(_FOLDS, n_rows)))
     except ValueError:  # Too few groups or times.
         return None
     kind: Kind = "cross-validated"

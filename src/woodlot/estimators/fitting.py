@@ -24,8 +24,8 @@ from woodlot.model.ensemble import Model, Task
 from woodlot.postprocessing.finishing import finish
 from woodlot.training.callbacks import Callback, run_rounds
 from woodlot.training.dataset import Dataset
-from woodlot.training.outliers import warn_of_heavy_row
-from woodlot.training.plan import OutOfSample, Plan, Shape, Training, WarmStart
+from woodlot.training.heavy_rows import warn_of_heavy_row
+from woodlot.training.plan import OutOfSample, Plan, Shape, Training, ValidatedTraining, WarmStart
 from woodlot.training.targets import (
     FitArguments,
     Rows,
@@ -93,7 +93,15 @@ class Fitting:
 
     def out_of_sample(self, model: Model) -> OutOfSample | None:
         """After `run`, of a fit without a validation set. Its rows count as they were given."""
-        found = self.training.out_of_sample(model)
+        return self._as_given(self.training.out_of_sample(model))
+
+    def beside_copies(self, model: Model) -> OutOfSample | None:
+        """After `out_of_sample`, return the rows' scores from trees that saw their copies."""
+        if not isinstance(self.training, ValidatedTraining):
+            return None
+        return self._as_given(self.training.beside_copies(model))
+
+    def _as_given(self, found: OutOfSample | None) -> OutOfSample | None:
         return found and replace(found, rows=self.encoded.as_given(found.rows))
 
 

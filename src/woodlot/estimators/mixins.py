@@ -25,7 +25,13 @@ from woodlot.engine.keys import sample_rows
 from woodlot.engine.predictor import Predictor
 from woodlot.estimators.base import Estimator, set_model
 from woodlot.model.ensemble import Model
-from woodlot.postprocessing.intervals import MOST_ROWS, calibrate, spreads_to_cover, telling_columns
+from woodlot.postprocessing.intervals import (
+    MOST_ROWS,
+    calibrate,
+    interval_reach,
+    telling_features,
+    time_ahead,
+)
 from woodlot.training.targets import FitArguments, read_like, targets_for
 
 Floats = NDArray[np.float64]
@@ -116,6 +122,7 @@ class Regressor(RegressorMixin, Estimator):
         """A lower and an upper bound for each row, wider where rows are harder to predict.
 
         Of new rows like the training rows, about `coverage` have their target between the bounds.
+        If the model leans on a date, rows later than training get wider intervals.
         With several targets, the result is by row, target and bound.
         """
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
@@ -129,11 +136,11 @@ class Regressor(RegressorMixin, Estimator):
                 f"This model {cause}, so it does not know how large its errors are. Call "
                 "calibrate(X, y) with rows that it was not trained on."
             )
-        factors = [spreads_to_cover(own, coverage) for own in model.intervals]
         table = predictor.encode(X, offset)
         middle = predictor.link(predictor.scores(table))
-        pairs = zip(middle.T, model.intervals, strict=True)
-        reach = np.column_stack([predictor.spreads(table, *pair) for pair in pairs]) * factors
+        reach = np.column_stack(
+            [interval_reach(predictor, table, p, k, coverage) for k, p in enumerate(middle.T)]
+        )
         floor = 0.0 if model.link == "exp" else -np.inf
         return one_column_flat(
             model, np.stack([np.maximum(middle - reach, floor), middle + reach], axis=2)
@@ -151,13 +158,17 @@ class Regressor(RegressorMixin, Estimator):
         truth, table = truth.take(rows), table.take(rows if kept is None else kept[rows])
         predictions = predictor.link(predictor.scores(table))
 
-        columns = telling_columns(model)
-        features = [f for f in plain_features(model.schema) if f.column in columns]
+        plain = plain_features(model.schema)
+        features = [plain[j] for j in telling_features(model, plain)]
         bins = learn_bins(table, features, model.schema, 255, n_threads)
         matrix = BinMatrix(model.schema, features, bins, table.n_rows)
         matrix.fill(table, 0, n_threads)
         intervals = calibrate(matrix, predictions, truth, self.params_["random_state"], n_threads)
-        set_model(self, replace(model, intervals=intervals))
+        # Rows from among the training dates say nothing new about later ones.
+        later = model.later_intervals
+        if later and np.mean(time_ahead(later, table, model.schema) > 0) > 0.5:
+            later = None
+        set_model(self, replace(model, intervals=intervals, later_intervals=later))
         return self
 
 

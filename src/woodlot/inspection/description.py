@@ -134,6 +134,8 @@ class Description(Result):
         Over all fold models.
     has_intervals
         Whether `predict_interval` works without `calibrate`.
+    later_date
+        The date column by which rows later than training get wider intervals, or None.
     params
         Every setting as resolved.
     chosen
@@ -163,6 +165,7 @@ class Description(Result):
     n_trees: int
     n_leaves: int
     has_intervals: bool
+    later_date: str | None
     params: dict[str, Any]
     chosen: tuple[str, ...]
     columns: tuple[ColumnDescription, ...]
@@ -204,9 +207,17 @@ class Description(Result):
             self.summary,
             self._aim(),
             *row_argument_sentences(self.row_arguments, self.task),
+            *self._later_rows(),
             *self._blend(),
             Grid(("column", "read as", "missing", "importance", "notes"), columns, "llrrl"),
             Grid(("setting", "value", "chosen by")[:width], [s[:width] for s in settings], "lll"),
+        ]
+
+    def _later_rows(self) -> list[Block]:
+        if self.later_date is None:
+            return []
+        return [
+            f"A row whose {short(self.later_date)} is later than training gets a wider interval."
         ]
 
     def _blend(self) -> list[Block]:
@@ -261,6 +272,7 @@ def describe(model: Estimator) -> Description:
         n_trees=sum(len(fold_model.trees) for fold_model in fitted.fold_models),
         n_leaves=sum(len(fold_model.trees.cover) for fold_model in fitted.fold_models),
         has_intervals=bool(fitted.intervals),
+        later_date=fitted.schema.names[later.column] if (later := fitted.later_intervals) else None,
         params=dict(model.params_),
         chosen=() if fitted.imported_from else tuple(chosen),
         columns=tuple(

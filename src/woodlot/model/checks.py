@@ -15,6 +15,7 @@ from woodlot.model.bins import MAX_BINS, Bins
 from woodlot.model.ensemble import (
     ConformalIntervals,
     FoldModel,
+    LaterIntervals,
     Library,
     Measure,
     Model,
@@ -77,6 +78,8 @@ def check_model(model: Model) -> None:
     )
     for intervals in model.intervals:
         _check_intervals(intervals, model.schema)
+    if model.later_intervals:
+        _check_later_intervals(model.later_intervals, model)
     if model.bins is not None:
         require(len(model.bins) == len(model.fold_models[0].features), "a feature has no bins")
         require(all(map(_are_valid, model.bins)), "a feature's bins are not valid")
@@ -227,6 +230,21 @@ def _check_measures(model: Model) -> None:
         require(measures["out_of_bag"].shape[1] == model.n_outputs, "its out_of_bag is not valid")
     if "out_of_bag_score" in measures:
         require(len(measures["out_of_bag_score"]) == 1, "its out_of_bag_score is not one number")
+
+
+def _check_later_intervals(later: LaterIntervals, model: Model) -> None:
+    columns = model.schema.columns
+    require(
+        0 <= later.column < len(columns)
+        and columns[later.column].kind == "datetime"
+        and np.isfinite(later.after)
+        and 0 < later.horizon < np.inf
+        and 0 <= later.growth <= 1
+        and len(later.intervals) == len(model.intervals) > 0,
+        "its intervals for later rows are not valid",
+    )
+    for intervals in later.intervals:
+        _check_intervals(intervals, model.schema)
 
 
 def _check_intervals(intervals: ConformalIntervals, schema: Schema) -> None:

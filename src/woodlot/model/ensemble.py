@@ -79,6 +79,23 @@ class ConformalIntervals:
     """Of those rows, if they differ."""
 
 
+@dataclass(frozen=True, eq=False)
+class LaterIntervals:
+    """A regressor's errors on rows that are later than those that it learnt from.
+
+    Beyond the horizon, a row's interval widens by its distance ahead to the power `growth`.
+    """
+
+    column: int
+    after: float
+    """They serve the rows whose date in that column is past this, in microseconds."""
+    horizon: float
+    """How far ahead those errors were on average, in microseconds."""
+    growth: float
+    intervals: tuple[ConformalIntervals, ...]
+    """One for each target."""
+
+
 @dataclass(frozen=True)
 class Candidate:
     """One of the recipes that a blend tried.
@@ -134,6 +151,8 @@ class Model:
     measures: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
     intervals: tuple[ConformalIntervals, ...] = ()
     """One for each target, or none."""
+    later_intervals: LaterIntervals | None = None
+    """There only if random folds rewarded a date."""
     bins: tuple[Bins, ...] | None = None
     """Kept only for a warm start."""
     candidates: tuple[Candidate, ...] = ()

@@ -17,7 +17,14 @@ from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.archive import Damage
 from woodlot.model.bins import Bins
-from woodlot.model.ensemble import NO_CLASSES, Candidate, ConformalIntervals, FoldModel, Model
+from woodlot.model.ensemble import (
+    NO_CLASSES,
+    Candidate,
+    ConformalIntervals,
+    FoldModel,
+    LaterIntervals,
+    Model,
+)
 from woodlot.model.sparse_arrays import Arrays
 from woodlot.model.tagged import from_tagged_array, to_tagged_array
 from woodlot.model.trees import Trees
@@ -41,6 +48,7 @@ _TREE_ARRAYS = {
 }
 _OPTIONAL_TREE_ARRAYS = {"row_count": (np.uint32, 1), "variance": (np.float32, 1)}
 _INTERVAL_ARRAYS = ("knots", "spreads", "errors")
+_LATER_NUMBERS = ("after", "horizon", "growth")
 _KEYS = {
     "missing_left": "gap_left",
     "set_categories": "set_levels",
@@ -90,9 +98,13 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
     }
     if model.reads_as_source:
         document["reads_as_source"] = True
-    document["calibration"] = [
-        _lay_out_intervals(own, k, arrays) for k, own in enumerate(model.intervals)
-    ]
+    document["calibration"] = _lay_out_intervals(model.intervals, "calibration", arrays)
+    if later := model.later_intervals:
+        document["later_calibration"] = {
+            "column": int(later.column),
+            **{name: float(getattr(later, name)) for name in _LATER_NUMBERS},
+            "targets": _lay_out_intervals(later.intervals, "later_calibration", arrays),
+        }
     if model.bins is not None:
         document["bins"] = [{"size": len(b.bounds), "exact": bool(b.exact)} for b in model.bins]
         arrays["bins"] = _joined([bins.bounds for bins in model.bins])
@@ -118,10 +130,8 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         fold_models=_fold_models(field(document, "members", list), "members", arrays, schema),
         prior=_array(arrays, "prior"),
         measures=measures,
-        intervals=tuple(
-            _intervals(own, k, arrays, schema)
-            for k, own in enumerate(field(document, "calibration", list))
-        ),
+        intervals=_intervals(field(document, "calibration", list), "calibration", arrays, schema),
+        later_intervals=_later_intervals(document.get("later_calibration"), arrays, schema),
         target_columns=tuple(field(document, "target_columns", list)),
         bins=_bins(field(document, "bins", list, NoneType), arrays),
         candidates=tuple(map(_candidate, field(document, "candidates", list))),
@@ -217,28 +227,44 @@ def _fold_model(entry: Any, folder: str, arrays: Arrays, numbers: list[Feature])
     return FoldModel(features=features, trees=Trees(**trees), base=_array(arrays, f"{folder}/base"))
 
 
-def _interval_folder(target: int) -> str:
-    return f"calibration/{target}" if target else "calibration"
+def _by_folder(by_target: Sequence[Any], root: str) -> dict[str, Any]:
+    return {f"{root}/{k}" if k else root: item for k, item in enumerate(by_target)}
 
 
-def _lay_out_intervals(intervals: ConformalIntervals, target: int, arrays: Arrays) -> Any:
-    folder = _interval_folder(target)
-    entry = {"members": _lay_out_fold_models(intervals.fold_models, f"{folder}/members", arrays)}
-    arrays |= {f"{folder}/{_key(name)}": getattr(intervals, name) for name in _INTERVAL_ARRAYS}
-    if intervals.weights is not None:
-        arrays[f"{folder}/weights"] = intervals.weights
-    return entry
+def _lay_out_intervals(
+    by_target: Sequence[ConformalIntervals], root: str, arrays: Arrays
+) -> list[Any]:
+    entries = []
+    for folder, intervals in _by_folder(by_target, root).items():
+        members = _lay_out_fold_models(intervals.fold_models, f"{folder}/members", arrays)
+        entries.append({"members": members})
+        arrays |= {f"{folder}/{_key(name)}": getattr(intervals, name) for name in _INTERVAL_ARRAYS}
+        if intervals.weights is not None:
+            arrays[f"{folder}/weights"] = intervals.weights
+    return entries
 
 
-def _intervals(entry: Any, target: int, arrays: Arrays, schema: Schema) -> ConformalIntervals:
-    folder = _interval_folder(target)
-    return ConformalIntervals(
-        fold_models=_fold_models(
-            field(entry, "members", list), f"{folder}/members", arrays, schema
-        ),
-        **{name: _array(arrays, f"{folder}/{_key(name)}") for name in _INTERVAL_ARRAYS},
-        weights=_array(arrays, f"{folder}/weights") if f"{folder}/weights" in arrays else None,
+def _intervals(
+    entries: list[Any], root: str, arrays: Arrays, schema: Schema
+) -> tuple[ConformalIntervals, ...]:
+    return tuple(
+        ConformalIntervals(
+            fold_models=_fold_models(
+                field(entry, "members", list), f"{folder}/members", arrays, schema
+            ),
+            **{name: _array(arrays, f"{folder}/{_key(name)}") for name in _INTERVAL_ARRAYS},
+            weights=_array(arrays, f"{folder}/weights") if f"{folder}/weights" in arrays else None,
+        )
+        for folder, entry in _by_folder(entries, root).items()
     )
+
+
+def _later_intervals(entry: Any, arrays: Arrays, schema: Schema) -> LaterIntervals | None:
+    if entry is None:
+        return None
+    intervals = _intervals(field(entry, "targets", list), "later_calibration", arrays, schema)
+    numbers = {name: field(entry, name, float) for name in _LATER_NUMBERS}
+    return LaterIntervals(column=field(entry, "column", int), intervals=intervals, **numbers)
 
 
 def _lay_out_candidate(candidate: Candidate) -> dict[str, Any]:

@@ -77,7 +77,8 @@ class JointGradients(Gradients, ABC):
 
     def losses(self, validation: Validation, n_rounds: int) -> tuple[float, float]:
         self.compute(validation.state, n_rounds)
-        totals = self._losses[: validation.n_kept, 0].sum(axis=0), self._losses[:, 1].sum(axis=0)
+        trained, held_out = self._losses[: validation.n_kept, 0], self._losses[validation.folds, 1]
+        totals = trained.sum(axis=0), held_out.sum(axis=0)
         train, validated = (float(loss / weight) if weight else math.nan for loss, weight in totals)
         return train, validated
 

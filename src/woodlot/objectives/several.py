@@ -19,6 +19,7 @@ class MultiSquaredError(Objective):
     """Each target's error counts in its own standard deviations, so that its unit is no matter."""
 
     name = "multi_squared_error"
+    follows_outliers = True
 
     def first_score(self, data: Dataset) -> Floats:
         return data.prior if data.targets.offset is None else data.means(self._less_offset(data))

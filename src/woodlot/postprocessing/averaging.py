@@ -27,7 +27,12 @@ def second_scores(plan: Plan, data: Dataset, model: Model) -> OutOfSample | None
         return None
 
     def elsewhere(own: BoostingPlan) -> BoostingPlan:
-        return replace(own, splitter=KFold(n_folds, 1), seed=key_for(own.seed, Purpose.TRIALS))
+        return replace(
+            own,
+            splitter=KFold(n_folds, 1),
+            checks_copies=False,
+            seed=key_for(own.seed, Purpose.TRIALS),
+        )
 
     other: BlendPlan | BoostingPlan = elsewhere(first)
     if isinstance(plan, BlendPlan):

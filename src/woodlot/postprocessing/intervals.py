@@ -8,16 +8,24 @@ interval reaches as many spreads each way as covers the wanted share of those er
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import BoostingPlan
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
 from woodlot.engine.bin_matrix import BinMatrix
+from woodlot.engine.core_table import read_features
 from woodlot.engine.growing import TreeSettings
-from woodlot.model.ensemble import ConformalIntervals, FoldModel, Model
+from woodlot.engine.predictor import Predictor
+from woodlot.model.ensemble import ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.objectives.regression import Quantile
 from woodlot.training.dataset import Dataset
+from woodlot.training.splitting.copies import find_copies
 from woodlot.training.splitting.splitters import KFold
 from woodlot.training.targets import Targets
 
@@ -35,11 +43,12 @@ _LEAST_SPREAD = 0.02
 """Of the usual one. Where every error was zero, the next may not be."""
 
 
-def telling_columns(model: Model) -> set[int]:
-    """The columns that the spread is modelled on: those that the model itself relies on most."""
+def telling_features(model: Model, features: Sequence[Feature]) -> list[int]:
+    """Choose the features that the spread is modelled on, from the columns that gain the most."""
     gains = model.gain_by_column()
     gains[[column.kind == "ignored" for column in model.schema.columns]] = -1.0
-    return set(np.argsort(-gains, kind="stable")[:_MOST_COLUMNS].tolist())
+    columns = set(np.argsort(-gains, kind="stable")[:_MOST_COLUMNS].tolist())
+    return [j for j, feature in enumerate(features) if feature.column in columns]
 
 
 def calibrate(
@@ -48,6 +57,8 @@ def calibrate(
     """For each target, from rows that the predictions were not fitted on."""
     errors = np.abs(truth.y.reshape(predictions.shape) - predictions)
     pairs = zip(predictions.T, errors.T, strict=True)
+    if copies := find_copies(Dataset.of(matrix, truth, n_threads)):
+        truth = replace(truth, groups=copies.codes.astype(np.int64))
     return tuple(_calibrate_one(matrix, *pair, truth, seed, n_threads) for pair in pairs)
 
 
@@ -109,7 +120,32 @@ def _spread_model(data: Dataset, seed: int) -> tuple[tuple[FoldModel, ...], Floa
     return model.fold_models, np.exp(unseen.scores[:, 0])
 
 
-def spreads_to_cover(intervals: ConformalIntervals, coverage: float) -> float:
+def interval_reach(
+    predictor: Predictor, table: Table, predictions: Floats, output: int, coverage: float
+) -> Floats:
+    """Return how far each row's interval reaches on either side of one target's prediction."""
+
+    def reach(intervals: ConformalIntervals, table: Table, predictions: Floats) -> Floats:
+        factor = _spreads_to_cover(intervals, coverage)
+        return factor * predictor.spreads(table, predictions, intervals)
+
+    model = predictor.model
+    found = reach(model.intervals[output], table, predictions)
+    if later := model.later_intervals:
+        ahead = time_ahead(later, table, model.schema)
+        if len(rows := np.flatnonzero(ahead > 0)):
+            wider = reach(later.intervals[output], table.take(rows), predictions[rows])
+            wider *= np.maximum(1.0, ahead[rows] / later.horizon) ** later.growth
+            found[rows] = np.maximum(found[rows], wider)
+    return found
+
+
+def time_ahead(later: LaterIntervals, table: Table, schema: Schema) -> Floats:
+    """Return how long after training each row's date is, or NaN where it has none."""
+    return read_features(table, [Feature(later.column, "number")], schema)[0] - later.after
+
+
+def _spreads_to_cover(intervals: ConformalIntervals, coverage: float) -> float:
     """The new row counts as one more, of the weight that a row drawn by weight has on average."""
     weights = np.ones(len(intervals.errors)) if intervals.weights is None else intervals.weights
     so_far = np.cumsum(weights)

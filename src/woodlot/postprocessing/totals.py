@@ -15,9 +15,10 @@ def with_matching_total(model: Model, training: BoostingTraining) -> Model:
     """The model times a constant.
 
     Small steps on a logarithmic scale lower the many small means sooner than they raise the few
-    large ones, so a model that stops early predicts too little in all.
+    large ones, so a model that stops early predicts too little in all. The total leaves out
+    whatever was cut from outliers, which would otherwise be spread over every row.
     """
-    data, scores = training.data, training.final_scores(model)
+    data, scores = training.folds.limited, training.final_scores(model)
     shift = np.log(data.prior / data.mean(apply_link("exp", scores, data.n_threads)[:, 0]))
     return replace(
         model,

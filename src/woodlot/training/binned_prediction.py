@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,23 @@ class BinnedPredictor:
     def scores(self, rows: Rows) -> Floats:
         """Without any offset."""
         return np.concatenate([self.predictor.scores(self.table(own)) for own in self.blocks(rows)])
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutRows:
+    """Some training rows, and the trees that were not grown on them."""
+
+    predictor: BinnedPredictor
+    rows: Rows
+    voters: NDArray[np.bool_] | None = None
+    """In a forest, by tree and row, whether the tree never drew the row."""
+
+    def scores(self, table: Table) -> Floats:
+        """Score a table of these rows, without any offset. A row with no voter gets NaN."""
+        trees = self.predictor.predictor
+        return (
+            trees.scores(table) if self.voters is None else trees.scores_among(table, self.voters)
+        )
 
 
 def _stored_values(matrix: BinMatrix, used: list[int]) -> Table:

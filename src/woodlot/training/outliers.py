@@ -1,109 +1,155 @@
-"""Keeping a few rows from drowning out all the others."""
+"""Limiting the outliers in a target, where held-out rows show that this helps.
+
+A mistyped value, or a code such as -9999, holds so much of the loss that a model learns little
+else. A real peak looks the same, until trial models foresee it from the row's features.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.schema import TINY_TABLE
-from woodlot.data.warning import warn
 from woodlot.training.dataset import Dataset
-from woodlot.training.targets import Rows, Targets
+from woodlot.training.heavy_rows import largest
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Trial = Callable[[Dataset], Floats]
+"""Trains quick fold models on one target, and returns each row's out-of-fold prediction."""
 
-_MOST_WEIGHT = 0.5
-"""The share of all the weight beyond which one row decides every draw and every mean."""
-_FEW_HEAVY_ROWS = 5
-_HEAVY_SHARE = 0.02
-_FEW_OUTLIERS = 10
-_OUTLIER_FACTOR = 10.0
-"""An outlier is this many times as far from the centre as any ordinary target."""
-
-
-def warn_of_heavy_row(targets: Targets, rows: Rows | None) -> None:
-    weights = targets.sample_weight
-    if weights is None or len(weights) <= TINY_TABLE:
-        return
-    row = int(weights.argmax())
-    share = 1 / (weights / weights[row]).sum()
-    if share > _MOST_WEIGHT:
-        warn(
-            f"Row {row if rows is None else rows[row]} has {share:.0%} of all the weight, so the "
-            "model may learn little from the other rows. If that is not meant, cap the weights."
-        )
+_LEAST_GAP = 5.0
+"""An outlier is at least this many times as far from the median as any value below it."""
+_TAIL = 30
+"""So many of the values below a gap show how long the target's tail is."""
+_CHANCE_OF_GAP = 1e-3
+_CHANCE_OF_FORESEEING = 0.01
+_LEAST_GAIN = 0.03
+"""Limiting must lower the ordinary rows' held-out squared error by this share."""
+_SHARES = 0.03, 0.06
+"""As outliers fill more of the rows, from the first share to the second, they are limited less."""
 
 
-def capped_weights(data: Dataset) -> Floats | None:
-    """For early stopping, with a few very heavy rows made like the next. None if there are none.
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    limited: Dataset
+    """What the trees are to learn from."""
+    warnings: tuple[str, ...] = ()
+    are_kept: bool = False
+    """Whether some were left as they are, for the trees to learn."""
 
-    Balancing the classes makes such a row of each stray label.
+
+def limit_outliers(data: Dataset, trial: Trial, n_different: tuple[int, int]) -> Outliers:
+    """Treat each target by itself.
+
+    Many different outliers are a part of the distribution, so they too are limited less as their
+    number grows through the range `n_different`.
     """
-    if data.weights is None or data.communicator.total_rows <= TINY_TABLE:
-        return None
-    heaviest = _largest(data, data.weights, _FEW_HEAVY_ROWS + 1)
-    if heaviest[0] < max(2 * heaviest[-1], _HEAVY_SHARE * data.communicator.total_rows):
-        return None
-    return np.minimum(data.weights, heaviest[-1])
+    targets = data.targets
+    if data.communicator.total_rows <= TINY_TABLE:
+        return Outliers(data)
+    if targets.y.ndim == 1:
+        return _limit(data, "y", trial, n_different)
+    found = []
+    for k, name in enumerate(targets.column_names or range(targets.y.shape[1])):
+        offset = None if targets.offset is None else targets.offset[:, [k]]
+        one = replace(targets, task="regression", y=targets.y[:, k].copy(), offset=offset)
+        found.append(_limit(replace(data, targets=one), f"Target {name!r}", trial, n_different))
+    warnings = tuple(warning for outliers in found for warning in outliers.warnings)
+    if warnings:
+        data = _with_target(data, np.column_stack([each.limited.targets.y for each in found]))
+    return Outliers(data, warnings, any(outliers.are_kept for outliers in found))
 
 
-def without_outliers(data: Dataset) -> tuple[Dataset, str | None]:
-    """The data with a few wild targets held to the range of the rest, and a warning if it was.
+def _limit(data: Dataset, name: str, trial: Trial, n_different: tuple[int, int]) -> Outliers:
+    """Gaps divide the outliers into tiers, which are tried in turn from the farthest."""
+    y, communicator = data.targets.y, data.communicator
+    median = communicator.quantile(y, None, 0.5, data.n_threads)
+    distances = np.abs(y - median)
+    gaps = _gaps(data, distances)
+    if not gaps:
+        return Outliers(data)
+    is_ordinary = distances <= gaps[-1]
+    low = communicator.min(y.min(initial=np.inf, where=is_ordinary))
+    high = communicator.max(y.max(initial=-np.inf, where=is_ordinary))
 
-    Each is also so far out that its weighted squared error is more than all the rest's together.
-    """
-    y, communicator, n_threads = data.targets.y, data.communicator, data.n_threads
-    most = min(_FEW_OUTLIERS, max(1, communicator.total_rows // 100))
-    if communicator.total_rows <= TINY_TABLE:
-        return data, None
-    ends = [*_largest(data, y, most + 1), *-_largest(data, -y, most + 1)]
-    if ends[most] <= ends[-1]:
-        return data, None
-    distances = np.abs(y - data.mean(np.clip(y, ends[-1], ends[most])))
-    farthest = _largest(data, distances, most + 1)
-    jumps = np.flatnonzero(farthest[:-1] > _OUTLIER_FACTOR * farthest[1:])
-    errors = distances**2 if data.weights is None else distances**2 * data.weights
-    for n_wild in jumps[::-1] + 1:
-        is_ordinary = distances <= farthest[n_wild]
-        least_wild, _ = _range(data, errors, ~is_ordinary)
-        rest = communicator.exact_sums(np.where(is_ordinary, errors, 0.0), None, 1, n_threads)[0]
-        if least_wild > rest and not _offset_stands_out(data, is_ordinary):
-            low, high = _range(data, y, is_ordinary)
-            limited = replace(data, targets=replace(data.targets, y=np.clip(y, low, high)))
-            return limited, _outlier_warning(communicator.concatenate(y[~is_ordinary]), low, high)
-    return data, None
+    def error_of(predictions: Floats) -> float:
+        return data.mean(np.where(is_ordinary, (predictions - y) ** 2, 0.0))
+
+    limited, are_kept, predictions = data, False, trial(data)
+    for outer, inner in pairwise([np.inf, *gaps]):
+        in_tier = (inner < distances) & (distances <= outer)
+        values, new_y = communicator.concatenate(y[in_tier]), limited.targets.y.copy()
+        strength = np.interp(len(np.unique(values)), n_different, (1, 0))
+        if len(values) > 1:
+            strength *= np.interp(len(values) / communicator.total_rows, _SHARES, (1, 0))
+        nearest = y[in_tier].clip(low, high)
+        # What is left of the excess shrinks to nothing on a logarithmic scale.
+        excess = (y[in_tier] - nearest) / gaps[-1]
+        left = np.sign(excess) * np.expm1((1 - strength) * np.log1p(np.abs(excess)))
+        new_y[in_tier] = nearest + gaps[-1] * left if strength else y[in_tier]
+        candidate = _with_target(data, new_y)
+        new_predictions = trial(candidate)
+        is_high = y[in_tier] > median
+        trials = predictions, new_predictions
+        are_foreseen = any(_are_foreseen(data, each, in_tier, is_high) for each in trials)
+        helps = error_of(new_predictions) < (1 - _LEAST_GAIN) * error_of(predictions)
+        if helps and not are_foreseen:
+            limited, predictions = candidate, new_predictions
+        else:
+            are_kept = True
+    changed = communicator.concatenate(y[limited.targets.y != y])
+    warnings = (_warning(name, changed, low, high),) if len(changed) else ()
+    return Outliers(limited, warnings, are_kept)
 
 
-def _offset_stands_out(data: Dataset, is_ordinary: NDArray[np.bool_]) -> bool:
-    """Whether some other row has an offset that may account for its target, as a fleet's does."""
-    if data.targets.offset is None:
-        return False
-    offset = data.targets.offset[:, 0]
-    (low, high), (lowest, highest) = (_range(data, offset, r) for r in (is_ordinary, ~is_ordinary))
-    return lowest < low or highest > high
+def _gaps(data: Dataset, distances: Floats) -> list[float]:
+    """Return the distance just below each gap that the tail does not explain, largest first."""
+    most = math.ceil(_SHARES[1] * data.communicator.total_rows)
+    farthest = largest(data, distances, 6 * most + _TAIL)
+    logs = np.log(farthest[farthest > 0])
+    steps, found = logs[:-1] - logs[1:], []
+    # The outliers must be few among the values that differ from the median, too.
+    for n_beyond in 1 + np.flatnonzero(steps[: min(most, len(logs) // 6)] > math.log(_LEAST_GAP)):
+        # In a Pareto tail, the k-th step times k is exponential, with the same mean for every k.
+        below = steps[n_beyond:][:_TAIL]
+        mean_step = np.median(below * np.arange(1, len(below) + 1)) / math.log(2)
+        if n_beyond * steps[n_beyond - 1] > -math.log(_CHANCE_OF_GAP) * mean_step:
+            found.append(float(farthest[n_beyond]))
+    return found
 
 
-def _range(data: Dataset, values: Floats, rows: NDArray[np.bool_]) -> tuple[float, float]:
-    """Over all workers."""
+def _are_foreseen(data: Dataset, predictions: Floats, in_tier: Mask, is_high: Mask) -> bool:
+    """Tell whether the outliers' predictions are too extreme for chance, by Fisher's method."""
+    from scipy.special import gammaincc
+
+    communicator, n_rows = data.communicator, data.communicator.total_rows
+    theirs = communicator.concatenate(predictions[in_tier])
+    others = np.sort(predictions[~in_tier])
+    twice_below = others.searchsorted(theirs, "left") + others.searchsorted(theirs, "right")
+    ranks = (communicator.sum(twice_below) + 1) / (2 * (n_rows - len(theirs) + 1))
+    chances = np.where(communicator.concatenate(is_high.astype(np.int64)), 1 - ranks, ranks)
+    # In a small table, the most extreme row shares its leaf with a few others.
+    least_chance = max(_CHANCE_OF_FORESEEING, 4 / n_rows) / len(theirs)
+    return bool(gammaincc(len(theirs), -np.log(chances).sum()) < least_chance)
+
+
+def _with_target(data: Dataset, y: Floats) -> Dataset:
+    return replace(data, targets=replace(data.targets, y=y))
+
+
+def _warning(name: str, outliers: Floats, low: float, high: float) -> str:
+    values = np.unique(outliers)
+    listed = ", ".join(f"{value:g}" for value in values[:5]) + " or the like" * (len(values) > 5)
+    rows = "1 row" if len(outliers) == 1 else f"{len(outliers):,} rows"
     return (
-        data.communicator.min(values.min(initial=np.inf, where=rows)),
-        data.communicator.max(values.max(initial=-np.inf, where=rows)),
+        f"{name} is {listed} in {rows}, far outside the range {low:g} to {high:g} of the rest. No "
+        "column explains that, and held-out rows were predicted better with it limited, so the "
+        "model learnt it that way. Correct any mistake. To learn the target as it is, set "
+        "n_iter_no_change=None."
     )
-
-
-def _outlier_warning(wild: Floats, low: float, high: float) -> str:
-    values = ", ".join(f"{value:g}" for value in np.unique(wild))
-    rows = "1 row" if len(wild) == 1 else f"{len(wild)} rows"
-    return (
-        f"y is {values} in {rows}, so far from the rest that training would stop at once. The "
-        f"trees were grown with y held from {low:g} to {high:g}. Correct any mistake. Set "
-        "n_iter_no_change=None to learn y as it is."
-    )
-
-
-def _largest(data: Dataset, values: Floats, n: int) -> Floats:
-    """Over all workers, descending."""
-    own = np.partition(values, -n)[-n:] if len(values) > n else values
-    return np.sort(data.communicator.concatenate(own))[::-1][:n]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,10 @@ from woodlot.data.features import Feature
 from woodlot.data.schema import TINY_TABLE, Schema
 from woodlot.engine.growing import GrownTree
 from woodlot.model.ensemble import Model, RowArgument, Task
+from woodlot.training.binned_prediction import HeldOutRows
 from woodlot.training.dataset import Dataset
 from woodlot.training.splitting.splitters import GivenSplits
-from woodlot.training.targets import Targets
+from woodlot.training.targets import Floats, Rows, Targets
 
 MOST_GROUPS_COUNTED = 100
 
@@ -121,7 +122,24 @@ class Training(Protocol):
         """The model of these rounds, which it may use up."""
 
     def out_of_sample(self, model: Model, size: int | None = None) -> OutOfSample | None:
-        """After `finish`: all of this worker's such rows, or its share of about `size`."""
+        """After `finish`, return all of this worker's such rows, or its share of about `size`.
+
+        Where rows may be copies, the scores are from trees that saw no copy of the row either.
+        """
+
+
+@runtime_checkable
+class ValidatedTraining(Training, Protocol):
+    """A training that can hold rows out. These methods are for after `finish`."""
+
+    def beside_copies(self, model: Model) -> OutOfSample | None:
+        """Where rows may be copies, score each by trees that saw its copies but not the row."""
+
+    def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
+        """Yield about `size` rows in all, with the trees of the model that did not see them."""
+
+    def trial(self, model: Model, sample: Dataset, train: Rows, validation: Rows) -> Floats:
+        """Train a quick model like this one on some of a sample's rows, and score the others."""
 
 
 class Plan(Protocol):

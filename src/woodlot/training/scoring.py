@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.metrics.metric import Metric
-from woodlot.training.outliers import capped_weights
+from woodlot.training.heavy_rows import capped_weights
 from woodlot.training.validation import Validation
 
 Floats = NDArray[np.float64]

@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 TOLERANCE = 1e-7
+
+_UNLEARNT = 0.001
+"""What shrinkage may still hold back when a fit by time stops, as a share of the loss."""
+_FREE_STEPS = 12.0
+_MOST_RISE = 0.05
 
 
 class EarlyStopping:
@@ -23,21 +29,63 @@ class EarlyStopping:
         self._least_gain = 0.0
         self._best_score = to_beat
         self._first_score, self._least_loss = math.nan, math.inf
-        self._n_rounds = 0
+        self._n_rounds, self._is_too_late = 0, False
         self.n_to_keep = 0
 
     @property
     def is_over(self) -> bool:
-        return self._patience is not None and self._n_rounds - self.n_to_keep >= self._patience
+        if self._patience is None:
+            return False
+        return self._is_too_late or self._n_rounds - self.n_to_keep >= self._patience
 
-    def note(self, score: float, loss: float = math.nan) -> None:
-        self._n_rounds += 1
+    def note(
+        self,
+        score: float,
+        loss: float = math.nan,
+        *,
+        is_too_soon: bool = False,
+        is_too_late: bool = False,
+    ) -> None:
+        """A round that is too soon to stop at is kept, and one that is too late is the last."""
+        self._n_rounds, self._is_too_late = self._n_rounds + 1, is_too_late
         if self._n_rounds == 1:
             self._first_score, self._least_gain = score, abs(score) * self._tolerance
         is_flat = score == self._best_score == self._first_score
         if (
             self._patience is None
+            or is_too_soon
             or score > self._best_score + self._least_gain
             or (is_flat and loss < self._least_loss * (1 - self._tolerance))
         ):
             self._best_score, self._least_loss, self.n_to_keep = score, loss, self._n_rounds
+
+
+class ShrinkageFloor:
+    """Keeps a fit by time from stopping while shrinkage holds back much of what it can learn.
+
+    If the target fell during a window, that window rewards predictions that are too small, and so a
+    model that is unfinished. But a round closes only the learning rate's share of the gap between
+    the start and the finished model, so the rates show how much of that gap is left.
+    """
+
+    def __init__(self, first_losses: Sequence[float]) -> None:
+        self._first_losses, self._gap_left = first_losses, 1.0
+
+    def is_too_soon(self, rate: float, losses: Sequence[float]) -> bool:
+        """Take a round's rate, and each window's loss after it."""
+        self._gap_left *= max(0.0, 1 - rate) ** 2
+        pairs = zip(self._first_losses, losses, strict=True)
+        return any(self._gap_left * (first - loss) > _UNLEARNT * loss > 0 for first, loss in pairs)
+
+
+class MemorisingLimit:
+    """Ends a fit on rows that may be copies, once memorising them makes it too sure of new rows."""
+
+    def __init__(self) -> None:
+        self._steps, self._least_loss = 0.0, math.inf
+
+    def is_too_late(self, rate: float, loss_on_new_rows: float) -> bool:
+        """The first steps are free, since the rows may be honest repeats that must be learnt."""
+        self._steps += rate
+        self._least_loss = min(self._least_loss, loss_on_new_rows)
+        return self._steps > _FREE_STEPS and loss_on_new_rows > (1 + _MOST_RISE) * self._least_loss

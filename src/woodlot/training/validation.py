@@ -11,16 +11,26 @@ from numpy.typing import NDArray
 from woodlot.engine.growing import BoostingState
 from woodlot.training.dataset import Dataset
 from woodlot.training.splitting.splitters import UNUSED, VALIDATE, Split
+from woodlot.training.targets import NO_ROWS
 
 Floats = NDArray[np.float64]
 
 
 class Validation:
-    """Figures are pooled over the fold models. With no splits, one model trains on every row."""
+    """Figures are pooled over the fold models. With no splits, one model trains on every row.
+
+    The trials that hold out copies are pooled apart from the others. `holds_out_copies` chooses.
+    """
 
     def __init__(
-        self, data: Dataset, splits: Sequence[Split], state: BoostingState, n_outputs: int
+        self,
+        data: Dataset,
+        splits: Sequence[Split],
+        state: BoostingState,
+        n_outputs: int,
+        holds_out_copies: bool = False,
     ) -> None:
+        self.folds = [i for i, s in enumerate(splits) if s.holds_out_copies == holds_out_copies]
         self._n_outputs = n_outputs
         self.data, self.splits, self.state = data, splits, state
         self.n_kept = max(1, sum(not split.is_trial for split in splits))
@@ -31,7 +41,7 @@ class Validation:
                 np.array([weights[roles == role].sum() for weights, roles in by_part])
                 for role in (VALIDATE, UNUSED)
             )
-            self.weight, kept = validated.sum(), slice(self.n_kept)
+            self.weight, kept = validated[self.folds].sum(), slice(self.n_kept)
             everything = by_part[0][0].sum() * self.n_kept
             self._training_weight = everything - validated[kept].sum() - unused[kept].sum()
 
@@ -46,15 +56,19 @@ class Validation:
 
     @cached_property
     def rows_by_fold(self) -> list[NDArray[np.int64]]:
-        return [split.rows(VALIDATE) for split in self.splits]
+        splits = enumerate(self.splits)
+        return [split.rows(VALIDATE) if i in self.folds else NO_ROWS for i, split in splits]
 
     def train_loss(self) -> float:
         """Of the models that are kept."""
         return float(sum(map(self.state.training_loss, range(self.n_kept))) / self._training_weight)
 
     def loss(self) -> float:
-        total = sum(map(self.state.validation_loss, range(len(self.splits))))
-        return float(total / self.weight) if self.has_rows else np.nan
+        return float(sum(self.total_losses()) / self.weight) if self.has_rows else np.nan
+
+    def total_losses(self) -> list[float]:
+        """Return the sum of the losses of each fold model's validation rows."""
+        return [self.state.validation_loss(fold) for fold in self.folds]
 
     def scores_by_fold(self) -> list[Floats]:
         """Each model's raw scores for its own validation rows."""

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.reading.source import count_rows
-from woodlot.data.targets.row_arguments import column_or_array
+from woodlot.data.targets.row_arguments import column_or_array, read_groups, read_time
 from woodlot.estimators.settings.parameters import MAX_FOLDS
 from woodlot.training.splitting.splitters import GivenSplits
 from woodlot.training.targets import FitArguments, Rows
+
+Mask = NDArray[np.bool_]
 
 
 def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits:
@@ -22,7 +24,7 @@ def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits
     if hasattr(cv, "split"):
         groups = None if given.groups is None else column_or_array(given.X, given.groups, "groups")
         with warnings.catch_warnings():
-            # The groups also keep target encoding honest, so they are of use to any splitter.
+            # The splits are checked against the groups below.
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             arrays = (None if own is None else np.asarray(own) for own in (given.y, groups))
             pairs = list(islice(cv.split(given.X, *arrays), MAX_FOLDS + 1))
@@ -30,6 +32,8 @@ def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits
         advice = "" if len(pairs) else " A generator serves only one fit, so pass a list."
         raise ValueError(f"cv must give from 1 to {MAX_FOLDS} splits.{advice}")
 
+    keys = None if given.groups is None else read_groups(given.X, given.groups)
+    time = None if given.time is None else read_time(given.X, given.time)
     splits = []
     for number, pair in enumerate(pairs, 1):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
@@ -41,6 +45,10 @@ def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits
             raise ValueError(
                 f"Split {number} of cv both trains and validates on row {both.argmax()}."
             )
+        if keys is not None:
+            _check_groups(keys, train, validation, number)
+        if time is not None:
+            _check_time(time, train, validation, number)
         if kept is not None:
             train, validation = train[kept], validation[kept]
         if not (train.any() and validation.any()):
@@ -51,7 +59,26 @@ def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits
     return GivenSplits(splits)
 
 
-def _marked(positions: Any, n_rows: int, number: int) -> NDArray[np.bool_]:
+def _check_groups(keys: NDArray[np.int64], train: Mask, validation: Mask, number: int) -> None:
+    if (shared := validation & np.isin(keys, keys[train])).any():
+        raise ValueError(
+            f"Split {number} of cv validates on row {shared.argmax()}, and trains on other rows of "
+            "its group. Use a splitter that keeps groups whole, such as GroupKFold, or leave out "
+            "cv or groups."
+        )
+
+
+def _check_time(time: NDArray[np.float64], train: Mask, validation: Mask, number: int) -> None:
+    """Rows of the same time may lie on both sides, as a splitter that counts rows leaves them."""
+    if (earlier := validation & (time < time.max(initial=-np.inf, where=train))).any():
+        raise ValueError(
+            f"Split {number} of cv validates on row {earlier.argmax()}, and trains on rows of a "
+            "later time. Sort the table by time for a splitter such as TimeSeriesSplit, or leave "
+            "out cv or time."
+        )
+
+
+def _marked(positions: Any, n_rows: int, number: int) -> Mask:
     rows = np.asarray(positions)
     if rows.dtype == bool and rows.shape == (n_rows,):
         return rows

@@ -109,7 +109,7 @@ def _single_plan(params: Params, shape: Shape) -> BoostingPlan:
         raise ValueError("scoring is for one quantile. Several stop on their pinball loss.")
     objective = objective_for(params, shape.task, shape.n_classes)
     stops_early = is_tuned and bool(params["n_iter_no_change"])
-    is_shuffled = not (by_time or shape.has_validation or shape.given_splits)
+    has_random_folds = validates and not (by_time or shape.has_validation or shape.given_splits)
     tolerance = TOLERANCE
     if is_tuned and shape.n_classes > 2 and not scorer:
         tolerance = 5e-4 if params["preset"] == "tuned" else 2e-4
@@ -144,10 +144,8 @@ def _single_plan(params: Params, shape: Shape) -> BoostingPlan:
         tries_time_features=is_tuned and by_time and not params["warm_start"] and not shape.is_tiny,
         limits_outliers=stops_early and objective.follows_outliers,
         matches_total=is_tuned and objective.link == "exp",
-        checks_dates=is_tuned
-        and validates
-        and is_shuffled
-        and shape.task not in ("ranking", "survival"),
+        checks_copies=has_random_folds,
+        warns_of_dates=is_tuned and has_random_folds and shape.task not in ("ranking", "survival"),
     )
 
 

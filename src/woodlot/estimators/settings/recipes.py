@@ -10,7 +10,13 @@ from woodlot.algorithms.boosting import BoostingPlan
 from woodlot.blending.blend import BlendPlan, Recipe
 from woodlot.engine.keys import Purpose, key_for
 
-VARIED = ("learning_rate", "max_leaf_nodes", "max_features", "l2_regularization")
+VARIED = (
+    "learning_rate",
+    "max_leaf_nodes",
+    "max_features",
+    "l2_regularization",
+    "min_samples_leaf",
+)
 """The parameters in which a recipe may differ from the first."""
 _HIGHEST_RATE = 0.3
 
@@ -22,6 +28,7 @@ class _Change:
     random_thresholds: bool = False
     more_features: bool = False
     less_l2: bool = False
+    for_peaks: bool = False
     speed: float = 1.5
     """On the learning rate, since most such trees explain less."""
     most_work: float = math.inf
@@ -31,15 +38,16 @@ _SMALL = _Change(linear_start=True, leaves=8)
 _SMOOTH = _Change(linear_start=True, leaves=8, random_thresholds=True, speed=2.0)
 _RANDOM = _Change(random_thresholds=True, more_features=True)
 _BOLD = _Change(random_thresholds=True, less_l2=True, speed=1.3)
+_PEAKS = _Change(for_peaks=True, more_features=True, speed=2.0)
 
 
 def _changes(preset: str, n_classes: int) -> list[_Change]:
     """docs/accuracy.md gives the reasons."""
-    bold = [_BOLD] if n_classes > 2 else []
+    last = [_BOLD] if n_classes > 2 else [] if n_classes else [_PEAKS]
     if preset == "tuned":
-        return [replace(_SMALL, most_work=5e6), replace(_SMOOTH, most_work=1.5e6), *bold]
-    random = replace(_RANDOM, most_work=5e6) if bold else _RANDOM
-    return [replace(_SMALL, most_work=1e7), replace(_SMOOTH, most_work=5e6), random, *bold]
+        return [replace(_SMALL, most_work=5e6), replace(_SMOOTH, most_work=1.5e6), *last]
+    random = replace(_RANDOM, most_work=5e6) if n_classes > 2 else _RANDOM
+    return [replace(_SMALL, most_work=1e7), replace(_SMOOTH, most_work=5e6), random, *last]
 
 
 def blend_plan(
@@ -61,6 +69,9 @@ def _recipe(first: BoostingPlan, change: _Change, free: Collection[str], seed: i
     if change.random_thresholds:
         tree = replace(tree, random_thresholds=True)
         words.append("random thresholds")
+    if change.for_peaks and "min_samples_leaf" in free:
+        tree = replace(tree, min_rows_leaf=1)
+        words.append("leaves of one row")
     if change.more_features and "max_features" in free and isinstance(tree.max_features, float):
         tree = replace(tree, max_features=min(1.0, 2 * tree.max_features))
         words.append("more features")
@@ -69,4 +80,4 @@ def _recipe(first: BoostingPlan, change: _Change, free: Collection[str], seed: i
         words.append("less L2")
     rate = min(_HIGHEST_RATE, first.rate * change.speed) if "learning_rate" in free else first.rate
     plan = replace(first, tree=tree, rate=rate, seed=seed)
-    return Recipe(", ".join(words), plan, change.linear_start, change.most_work)
+    return Recipe(", ".join(words), plan, change.linear_start, change.for_peaks, change.most_work)

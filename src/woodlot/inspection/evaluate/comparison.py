@@ -30,11 +30,16 @@ from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import metric_label
 from woodlot.model.ensemble import Task
+from woodlot.training.splitting.splitters import CopyTrials
 from woodlot.training.targets import FitArguments
 
 _MOST_CELLS_FOR_BEST = 200_000
 _NOT_PRINTED = ("precision", "recall", "f1", "average_precision")
 """With their spreads, the table would be too wide for a terminal."""
+_ABOUT_COPIES = (
+    "Many rows look like copies of others, so these scores are for rows that have no copy in "
+    "training. If the same rows will recur, pass a shuffled KFold as cv to score those."
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ class Comparison(Result):
         The name of the metric that ranks them.
     standings
         A `Standing` for each family and for a constant, best first.
+    holds_out_copies
+        Whether many rows looked like copies of others, and were held out together with them.
     """
 
     task: Task
@@ -78,6 +85,7 @@ class Comparison(Result):
     n_folds: int
     loss: str
     standings: tuple[Standing, ...]
+    holds_out_copies: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold, with None for NaN."""
@@ -97,6 +105,7 @@ class Comparison(Result):
             f"{self.task.capitalize()} of {self.n_rows:,} rows in {self.n_folds} folds, best first "
             f"by {metric_label(self.loss)}. ± is the standard deviation over the folds.",
             Grid(("model", *(metric_label(k) for k in names), "seconds a fit"), rows),
+            *([_ABOUT_COPIES] if self.holds_out_copies else []),
         ]
 
 
@@ -159,7 +168,9 @@ def compare(
     if cv is None and len(rows.targets) < n_folds:
         raise ValueError(f"n_folds={n_folds} needs as many rows, but X has {len(rows.targets)}.")
     splitter = (
-        default_splitter(given, int(n_folds)) if cv is None else given_splits(cv, given, rows.rows)
+        default_splitter(fitting, int(n_folds))
+        if cv is None
+        else given_splits(cv, given, rows.rows)
     )
     folds = folds_of(fitting, splitter)
     del fitting
@@ -180,7 +191,8 @@ def compare(
     standings.append(_standing("constant", [r.baseline for r in results], 0.0))
     loss = results[0].loss
     standings.sort(key=lambda own: own.metrics[loss], reverse=results[0].greater_is_better)
-    return Comparison(results[0].task, len(rows.targets), len(folds), loss, tuple(standings))
+    sizes, has_copies = (len(rows.targets), len(folds)), isinstance(splitter, CopyTrials)
+    return Comparison(results[0].task, *sizes, loss, tuple(standings), has_copies)
 
 
 def _task_of(y: Any, n_rows: int) -> Task:

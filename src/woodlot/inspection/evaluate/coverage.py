@@ -8,7 +8,7 @@ import numpy as np
 
 from woodlot.engine.predictor import Predictor
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.postprocessing.intervals import spreads_to_cover
+from woodlot.postprocessing.intervals import interval_reach
 
 _COVERAGES = (0.5, 0.8, 0.9, 0.95)
 
@@ -20,15 +20,11 @@ def interval_coverage(
     model = predictor.model
     if not model.intervals:
         return {}
-    intervals, own = (
-        model.intervals[output],
-        scored.one_output(output) if scored.outputs else scored,
-    )
-    spreads = predictor.spreads(own.table, own.predicted, intervals)
-    is_possible = own.truth >= (0.0 if model.link == "exp" else -np.inf)
+    rows = scored.one_output(output) if scored.outputs else scored
+    is_possible = rows.truth >= (0.0 if model.link == "exp" else -np.inf)
     shares = {}
     for coverage in _COVERAGES:
         with suppress(ValueError):  # The model was calibrated on too few rows for it.
-            is_within = own.errors <= spreads * spreads_to_cover(intervals, coverage)
-            shares[coverage] = float(np.mean(is_within & is_possible))
+            reach = interval_reach(predictor, rows.table, rows.predicted, output, coverage)
+            shares[coverage] = float(np.mean((rows.errors <= reach) & is_possible))
     return shares

@@ -10,15 +10,28 @@ from woodlot.engine.keys import Purpose, key_for
 from woodlot.estimators.base import Estimator, fit_settings, predictor_of, set_model
 from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
 from woodlot.training.plan import OutOfSample
-from woodlot.training.splitting.splitters import TRAIN, VALIDATE, KFold, Splitter, TimeWindows
+from woodlot.training.splitting.copies import find_copies
+from woodlot.training.splitting.splitters import (
+    TRAIN,
+    VALIDATE,
+    CopyTrials,
+    KFold,
+    Splitter,
+    TimeWindows,
+)
 from woodlot.training.targets import FitArguments, Rows
 
 Fold = tuple[Rows, Rows]
 """The training and the validation rows, as positions among those of positive weight."""
 
 
-def default_splitter(given: FitArguments, n_folds: int) -> Splitter:
-    return KFold(n_folds, n_folds) if given.time is None else TimeWindows(n_folds, refits=False)
+def default_splitter(fitting: Fitting, n_folds: int) -> Splitter:
+    """Choose folds whose validation rows are new, even where the table has copies."""
+    data = fitting.training.data
+    if data.targets.time is not None:
+        return TimeWindows(n_folds, refits=False)
+    copies = find_copies(data)
+    return CopyTrials(copies, n_folds, n_folds) if copies else KFold(n_folds, n_folds)
 
 
 def folds_of(fitting: Fitting, splitter: Splitter) -> list[Fold]:

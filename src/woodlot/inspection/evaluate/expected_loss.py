@@ -8,10 +8,11 @@ from woodlot.estimators.base import Estimator, model_of
 from woodlot.estimators.fitting import Fitting
 from woodlot.inspection.evaluate.evaluation import Evaluation, judge_targets
 from woodlot.postprocessing.averaging import second_scores
+from woodlot.training.plan import OutOfSample
 
 
 def with_expected_loss(
-    estimator: Estimator, fitting: Fitting, out_of_fold: Evaluation
+    estimator: Estimator, fitting: Fitting, first: OutOfSample, out_of_fold: Evaluation
 ) -> Evaluation | None:
     """The out-of-fold loss flatters, since it chose the rounds and the weights. It is also too
     gloomy, since each row has one fold model's score and a new row the mean of all.
@@ -22,8 +23,8 @@ def with_expected_loss(
     loss = out_of_fold.metrics[name]
     if out_of_fold.greater_is_better or not loss > 0:
         return None
-    second, first = second_scores(fitting.plan, training.data, model), training.out_of_sample(model)
-    if second is None or first is None:
+    second = second_scores(fitting.plan, training.data, model)
+    if second is None:
         return None
     scores = first.scores[second.rows], second.scores
     one, other, mean = (

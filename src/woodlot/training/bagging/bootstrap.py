@@ -7,15 +7,18 @@ from numpy.typing import NDArray
 
 from woodlot.engine.growing import Bootstrap
 from woodlot.training.dataset import Dataset
-from woodlot.training.splitting.groups import Groups, groups_of
+from woodlot.training.splitting.groups import Groups
 
 
 def make_bootstrap(
-    data: Dataset, n_draws: int, key: int, included: NDArray[np.bool_] | None
+    data: Dataset,
+    n_draws: int,
+    key: int,
+    included: NDArray[np.bool_] | None,
+    groups: Groups | None = None,
 ) -> Bootstrap:
     """`n_draws` counts rows of the whole table. As large a share of the groups is drawn whole."""
-    groups = groups_of(data) if n_draws else None
-    if groups and groups.n_groups < 2 and data.targets.groups is not None:
+    if groups and groups.n_groups < 2:
         raise ValueError("Drawing groups needs at least 2 of them, but groups has 1.")
     n_units = data.n_training
     if included is not None:

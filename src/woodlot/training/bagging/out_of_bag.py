@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.engine.growing import Bootstrap
 from woodlot.model.ensemble import Model
-from woodlot.training.binned_prediction import BinnedPredictor
+from woodlot.training.binned_prediction import BinnedPredictor, HeldOutRows
 from woodlot.training.dataset import Dataset
 
 
@@ -15,10 +17,16 @@ def out_of_bag_scores(
     model: Model, bootstrap: Bootstrap, data: Dataset, rows: NDArray[np.int64]
 ) -> NDArray[np.float64]:
     """Aggregated by the forest's own rule; NaN for a row that every tree drew."""
+    blocks = out_of_bag_rows(model, bootstrap, data, rows)
+    return np.concatenate([block.scores(block.predictor.table(block.rows)) for block in blocks])
+
+
+def out_of_bag_rows(
+    model: Model, bootstrap: Bootstrap, data: Dataset, rows: NDArray[np.int64], whole: bool = False
+) -> Iterator[HeldOutRows]:
+    """Yield the rows with their voters, in blocks that take little memory unless `whole` is set."""
     n_trees, binned = model.n_rounds, BinnedPredictor(model, 0, data.matrix, data.n_threads)
     bits = bootstrap.out_of_bag(0, n_trees).reshape(n_trees, (data.matrix.n_rows + 7) // 8)
-    scores = []
-    for block in binned.blocks(rows, n_trees):
+    for block in [rows] if whole else binned.blocks(rows, n_trees):
         voters = bits.take(block // 8, axis=1) & (1 << block % 8).astype(np.uint8) != 0
-        scores.append(binned.predictor.scores_among(binned.table(block), voters))
-    return np.concatenate(scores)
+        yield HeldOutRows(binned, block, voters)

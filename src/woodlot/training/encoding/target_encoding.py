@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,12 +27,37 @@ _SMOOTHING = 10.0
 
 
 @dataclass(frozen=True, eq=False)
+class _Cells:
+    """The combinations of a part and a bin that some row has, in the order of the parts."""
+
+    parts: NDArray[np.int64]
+    bins: NDArray[np.int64]
+    n_bins: int
+
+    def visible_sums(self, sums: Floats, split: Split) -> tuple[Floats, Floats]:
+        """Return each bin's sum over the training rows, and the sum that each cell may see."""
+        (n_periods, n_folds), trains = split.roles.shape, split.roles.take(self.parts) == TRAIN
+        sums = sums * trains
+        total = np.bincount(self.bins, sums, self.n_bins).astype(np.float64)
+        if n_periods == 1:
+            return total, total[self.bins] - sums
+        visible, so_far = np.empty(len(sums)), np.zeros((n_folds, self.n_bins))
+        for start, end in pairwise(self.parts.searchsorted(np.arange(n_periods + 1) * n_folds)):
+            folds, bins = self.parts[start:end] % n_folds, self.bins[start:end]
+            visible[start:end] = so_far[:, bins].sum(axis=0)
+            if n_folds > 1:
+                visible[start:end] -= so_far[folds, bins]
+            so_far[folds, bins] += sums[start:end]
+        return total, np.where(trains, visible, total[self.bins])
+
+
+@dataclass(frozen=True, eq=False)
 class _ColumnSums:
-    """By period, fold and bin."""
+    """One column's sums in each cell."""
 
     column: int
-    cells: NDArray[np.int32]
-    """Each row's position in the flattened sums."""
+    cells: _Cells
+    cell_of_row: NDArray[np.int32]
     weights: Floats
     statistics: list[Statistic]
 
@@ -81,48 +106,39 @@ def statistics_of(data: Dataset, start: Floats) -> Iterator[Statistic]:
 def _add_up(data: Dataset, feature: int, split: Split, by_row: list[Statistic]) -> _ColumnSums:
     column = data.matrix.features[feature].column
     n_bins = data.matrix.schema.columns[column].n_codes + 1
-    cells = split.parts * n_bins + data.matrix.column(feature)
+    keys = split.parts * n_bins + data.matrix.column(feature)
+    is_occupied = np.zeros(split.roles.size * n_bins, np.bool_)
+    is_occupied[keys] = True
+    is_occupied[data.communicator.concatenate(np.flatnonzero(is_occupied))] = True
+    cells = _Cells(*np.divmod(np.flatnonzero(is_occupied), n_bins), n_bins)
+    cell_of_row = is_occupied.cumsum(dtype=np.int32)[keys] - 1
 
     def sums(values: Floats | None) -> Floats:
-        return data.totals(cells, split.roles.size * n_bins, values).reshape(*split.roles.shape, -1)
+        return data.totals(cell_of_row, len(cells.bins), values)
 
     statistics = [(label, mean, sums(excess)) for label, mean, excess in by_row]
-    return _ColumnSums(column, cells, sums(None), statistics)
+    return _ColumnSums(column, cells, cell_of_row, sums(None), statistics)
 
 
 def _matrix(base: BinMatrix, columns: list[_ColumnSums], split: Split, max_bins: int) -> BinMatrix:
-    trains = (split.roles == TRAIN)[:, :, None]
     features, all_bins, contents = [], [], []
-    for own in columns:
-        counts, visible_counts = visible_sums(own.weights, trains)
-        encodings = [("count", counts, np.broadcast_to(counts, own.weights.shape))]
-        for label, mean, excess in own.statistics:
-            total, visible = visible_sums(excess, trains)
+    for sums in columns:
+        counts, visible_counts = sums.cells.visible_sums(sums.weights, split)
+        encodings = [("count", counts, counts[sums.cells.bins])]
+        for label, mean, excess in sums.statistics:
+            total, visible = sums.cells.visible_sums(excess, split)
             lookup = mean + total / (counts + _SMOOTHING)
             encodings.append((label, lookup, mean + visible / (visible_counts + _SMOOTHING)))
-        for label, lookup, by_part in encodings:
+        for label, lookup, by_cell in encodings:
             bins = _bins_by_weight(lookup, counts, max_bins)
-            features.append(Feature(own.column, "lookup", lookup, label))
+            features.append(Feature(sums.column, "lookup", lookup, label))
             all_bins.append(bins)
-            contents.append((bins.bounds.searchsorted(by_part) + 1, own.cells))
+            contents.append((bins.bounds.searchsorted(by_cell) + 1, sums.cell_of_row))
     matrix = BinMatrix(base.schema, features, all_bins, base.n_rows, base)
-    for j, (bin_of_cell, cells) in enumerate(contents, len(base.features)):
+    for j, (bin_of_cell, cell_of_row) in enumerate(contents, len(base.features)):
         column = matrix.column(j)
-        bin_of_cell.astype(column.dtype).take(cells, out=column, mode="clip")
+        bin_of_cell.astype(column.dtype).take(cell_of_row, out=column, mode="clip")
     return matrix
-
-
-def visible_sums(sums: Floats, trains: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The sums of all training rows, and by part those that its rows may see."""
-    sums = sums * trains
-    total = sums.sum(axis=(0, 1))
-    n_periods, n_folds, _ = sums.shape
-    if n_periods == 1:
-        return total, total - sums
-    earlier = np.cumsum(sums, axis=0) - sums
-    if n_folds > 1:
-        earlier = earlier.sum(axis=1, keepdims=True) - earlier
-    return total, np.where(trains, earlier, total)
 
 
 def _bins_by_weight(values: Floats, weights: Floats, max_bins: int) -> Bins:

@@ -18,7 +18,7 @@ from woodlot.engine.bin_matrix import BinMatrix
 from woodlot.engine.binning import quantile_bins, sample_size
 from woodlot.engine.core_table import read_features
 from woodlot.training.dataset import Dataset
-from woodlot.training.encoding.target_encoding import Statistic, statistics_of, visible_sums
+from woodlot.training.encoding.target_encoding import Statistic, statistics_of
 from woodlot.training.splitting.splitters import TRAIN, Split
 
 Floats = NDArray[np.float64]
@@ -71,13 +71,12 @@ class _Scorer:
 
     def scores(self, split: Split) -> list[tuple[Feature, Floats]]:
         """For each statistic, the fold model's feature and the value that each row trains with."""
-        each_part = np.eye(split.roles.size).reshape(*split.roles.shape, -1)
-        trains, visible = visible_sums(each_part, (split.roles == TRAIN)[:, :, None])
         scores = np.empty((len(self._statistics), self._table.n_rows))
-        for part, seen in enumerate(visible.reshape(split.roles.size, -1)):
-            rows, features = np.flatnonzero(split.parts == part), self._features(split, seen > 0)
+        for part in range(split.roles.size):
+            rows = np.flatnonzero(split.parts == part)
+            features = self._features(split, split.visible_parts(part))
             scores[:, rows] = read_features(self._table.take(rows), features, self._schema)
-        return list(zip(self._features(split, trains > 0), scores, strict=True))
+        return list(zip(self._features(split, split.roles.ravel() == TRAIN), scores, strict=True))
 
     def _features(self, split: Split, parts: NDArray[np.bool_]) -> list[Feature]:
         """Fitted on the rows of these parts."""

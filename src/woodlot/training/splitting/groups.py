@@ -1,4 +1,4 @@
-"""Rows that must stay together: the user's groups, or else the copies of a row."""
+"""Rows that must stay together: the user's groups, or the copies of a row."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.training.dataset import Dataset
-from woodlot.training.splitting.copies import keys_of_copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +24,6 @@ class Groups:
 
 
 def groups_of(data: Dataset) -> Groups | None:
-    """None if the rows are independent."""
-    given = data.targets.groups
-    keys = keys_of_copies(data) if given is None else given[data.training_rows]
-    return None if keys is None else Groups.of_keys(keys, data)
+    """Return the groups that the user gave, if any."""
+    keys = data.targets.groups
+    return None if keys is None else Groups.of_keys(keys[data.training_rows], data)

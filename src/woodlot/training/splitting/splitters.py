@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -37,10 +37,23 @@ class Split:
     """By period of time, earliest first, and by fold."""
     is_trial: bool = False
     """Whether its model only guides the training, and is then dropped. Such splits come last."""
+    holds_out_copies: bool = False
+    """Whether it is a trial in which no validation row has a copy among the training rows."""
 
     @property
     def row_roles(self) -> NDArray[np.uint8]:
         return self.roles.take(self.parts)
+
+    def visible_parts(self, part: int) -> NDArray[np.bool_]:
+        """Mark the parts whose targets may go into the encoding of this part's rows."""
+        (n_periods, n_folds), visible = self.roles.shape, self.roles == TRAIN
+        period, fold = divmod(part, n_folds)
+        if visible[period, fold]:
+            if n_periods > 1:
+                visible[period:] = False
+            if n_folds > 1:
+                visible[:, fold] = False
+        return visible.ravel()
 
     def rows(self, role: int) -> NDArray[np.int64]:
         return np.flatnonzero(self.row_roles == role)
@@ -53,7 +66,7 @@ class Splitter(Protocol):
 
 @dataclass(frozen=True)
 class KFold:
-    """Random folds, which keep a group or a row's copies together and share out each class.
+    """Random folds, which keep a group together and share out each class.
 
     The first `n_validated` each validate one model. With none, one model trains on them all, and
     is validated on the user's validation set if there is one.
@@ -130,18 +143,43 @@ class GivenSplits:
 
     def split(self, data: Dataset, key: int) -> list[Split]:
         folds = _folds(data, ENCODING_FOLDS, key, 0)
-        roles = np.array([[TRAIN] * ENCODING_FOLDS + [VALIDATE, UNUSED]], np.uint8)
-
-        def made(train: NDArray[np.int64], validation: NDArray[np.int64], is_trial: bool) -> Split:
-            parts = np.full(len(folds), ENCODING_FOLDS + 1, np.int32)
-            parts[train], parts[validation] = folds[train], ENCODING_FOLDS
-            return Split(parts, roles, is_trial)
-
         trains, validations = (np.concatenate(own) for own in zip(*self.splits, strict=True))
         is_learnt = np.bincount(trains, minlength=len(folds)) > 0
         refits = len(self.splits) > 1 and not all(is_learnt[rows].any() for _, rows in self.splits)
-        whole = [made(np.union1d(trains, validations), trains[:0], False)] if refits else []
-        return [*whole, *(made(*pair, refits) for pair in self.splits)]
+        whole = [_split_of(folds, np.union1d(trains, validations), trains[:0])] if refits else []
+        return [
+            *whole,
+            *(replace(_split_of(folds, *pair), is_trial=refits) for pair in self.splits),
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class CopyTrials:
+    """Random folds of trial models, which hold a row out together with its copies."""
+
+    copies: Groups
+    n_folds: int
+    n_validated: int
+
+    def split(self, data: Dataset, key: int) -> list[Split]:
+        n_folds = min(self.n_folds, self.copies.n_groups)
+        held = _group_folds(data, self.copies, n_folds, key)[self.copies.codes]
+        # Target encoding parts the copies, as it does in the models that these stand for.
+        folds = _row_folds(data, ENCODING_FOLDS, key)
+        splits = (
+            _split_of(folds, np.flatnonzero(held != fold), np.flatnonzero(held == fold))
+            for fold in range(min(n_folds, self.n_validated))
+        )
+        return [replace(split, is_trial=True, holds_out_copies=True) for split in splits]
+
+
+def _split_of(
+    folds: NDArray[np.int32], train: NDArray[np.int64], validation: NDArray[np.int64]
+) -> Split:
+    """Make a split of these rows, in which the training rows keep their folds for encoding."""
+    parts = np.full(len(folds), ENCODING_FOLDS + 1, np.int32)
+    parts[train], parts[validation] = folds[train], ENCODING_FOLDS
+    return Split(parts, np.array([[TRAIN] * ENCODING_FOLDS + [VALIDATE, UNUSED]], np.uint8))
 
 
 def periods_of(data: Dataset) -> tuple[NDArray[np.int32], int]:
@@ -166,7 +204,7 @@ def periods_of(data: Dataset) -> tuple[NDArray[np.int32], int]:
 def _folds(data: Dataset, n_folds: int, key: int, n_validated: int) -> NDArray[np.int32]:
     groups = groups_of(data)
     fewest = max(2, n_validated)
-    if groups is None or (groups.n_groups < fewest and data.targets.groups is None):
+    if groups is None:
         return _row_folds(data, n_folds, key)
     if n_validated and groups.n_groups < fewest:
         advice = f" Set n_folds={groups.n_groups}." if groups.n_groups > 1 else ""

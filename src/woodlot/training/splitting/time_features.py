@@ -3,25 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from woodlot.engine.bin_matrix import BinMatrix
 from woodlot.training.dataset import Dataset
 from woodlot.training.splitting.splitters import periods_of
 
 _LEFT_OUT = (), ("number",), ("number", "month", "day", "day_of_year")
 """The readings that each candidate goes without: nothing, the trend, and the season too."""
 _LEAST_CORRELATION = 0.9
+_MOST_AVERAGED = 3
 
 
-def time_feature_candidates(data: Dataset) -> list[frozenset[int]]:
-    """The different sets of features that a model might do better without."""
+@dataclass(frozen=True)
+class LeftOut:
+    """Features that follow the time, which a model might do better without."""
+
+    dates: frozenset[int] = frozenset()
+    encodings: bool = False
+    """A category's mean target in earlier periods drifts with the target, and so tells the time."""
+
+    def applied_to(self, matrix: BinMatrix) -> BinMatrix:
+        features = enumerate(matrix.features) if self.encodings else ()
+        lookups = {j for j, f in features if f.is_encoding and f.reading == "lookup"}
+        return matrix.without(self.dates | lookups)
+
+
+def time_feature_candidates(data: Dataset, has_encodings: bool = False) -> list[LeftOut]:
+    """List the different choices, beginning with the one that leaves out nothing."""
     columns, features = _columns_in_step(data), list(enumerate(data.matrix.features))
     candidates = (
         frozenset(j for j, f in features if f.column in columns and f.reading in readings)
         for readings in _LEFT_OUT
     )
-    return list(dict.fromkeys(candidates))
+    choices = (False, True) if has_encodings else (False,)
+    return [LeftOut(dates, choice) for dates in dict.fromkeys(candidates) for choice in choices]
 
 
 def close_to_best(losses: Sequence[float], constants_loss: float) -> list[int]:
@@ -31,7 +49,8 @@ def close_to_best(losses: Sequence[float], constants_loss: float) -> list[int]:
     """
     best = min(losses)
     margin = max(0.0, min(0.15 * abs(best), (constants_loss - best) / 2))
-    return [i for i in np.argsort(losses, kind="stable").tolist() if losses[i] <= best + margin]
+    leaders = np.argsort(losses, kind="stable").tolist()[:_MOST_AVERAGED]
+    return [i for i in leaders if losses[i] <= best + margin]
 
 
 def _columns_in_step(data: Dataset) -> set[int]:

@@ -1,0 +1,72 @@
+"""Prediction intervals for rows that are later than training, from trial models' errors."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.engine.predictor import apply_link
+from woodlot.model.ensemble import LaterIntervals, Model
+from woodlot.postprocessing.intervals import MOST_ROWS, calibrate, telling_features
+from woodlot.training.dataset import Dataset
+from woodlot.training.plan import OutOfSample, ValidatedTraining
+from woodlot.training.splitting.splitters import TRAIN, VALIDATE, TimeWindows
+
+Floats = NDArray[np.float64]
+
+_MOST_TRIAL_ROWS = 20_000
+_FEW_ROWS = 5_000
+"""Up to here there are more windows, since each trial ends on a day with luck of its own."""
+
+
+def later_intervals(
+    model: Model, training: ValidatedTraining, date: int, key: int
+) -> LaterIntervals | None:
+    """Calibrate on windows of the feature `date`. Every worker trains the same trials."""
+    sample, time = _sample(model, training.data, date)
+    parts, distances = [], []
+    try:
+        windows = TimeWindows(9 if len(time) <= _FEW_ROWS else 5, refits=False).split(sample, key)
+    except ValueError:  # There are too few dates or groups for windows in time.
+        return None
+    for window in windows:
+        train, later = window.rows(TRAIN), window.rows(VALIDATE)
+        parts.append(OutOfSample.of(sample, later, training.trial(model, sample, train, later)))
+        distances.append(time[later] - time[train].max())
+    unseen = OutOfSample.concatenate(parts)
+    chosen = sample.sample(np.argsort(unseen.rows, kind="stable"), MOST_ROWS)
+    unseen, ahead = unseen.take(chosen), np.concatenate(distances)[chosen]
+
+    predictions = apply_link(model.link, unseen.scores)
+    errors = np.abs(unseen.targets.y.reshape(predictions.shape) - predictions)
+    matrix = sample.gather(unseen.rows, list(range(len(sample.matrix.features))))
+    return LaterIntervals(
+        column=training.data.matrix.features[date].column,
+        after=float(training.data.matrix.bins[date].bounds[-1]),
+        horizon=float(ahead.mean()),
+        growth=max(_growth(ahead, of_target) for of_target in errors.T),
+        intervals=calibrate(matrix, predictions, unseen.targets, key, sample.n_threads),
+    )
+
+
+def _sample(model: Model, data: Dataset, date: int) -> tuple[Dataset, Floats]:
+    """Gather some rows that have the date, and return them with it as their time."""
+    bins, bounds = data.matrix.column(date), data.matrix.bins[date].bounds
+    rows = data.sample(np.flatnonzero(bins[data.training_rows]), _MOST_TRIAL_ROWS)
+    time = data.communicator.concatenate(bounds.take(bins[rows].astype(np.int64) - 1, mode="clip"))
+    matrix = data.gather(rows, sorted({date, *telling_features(model, data.matrix.features)}))
+    return Dataset.of(matrix, replace(data.gather_targets(rows), time=time), data.n_threads), time
+
+
+def _growth(ahead: Floats, errors: Floats) -> float:
+    """Return the power of the distance ahead that the errors grow by, as they do under a trend."""
+    is_far = ahead > np.median(ahead)
+    if not is_far.any():
+        return 0.0
+    near, far = errors[~is_far].mean(), errors[is_far].mean()
+    if not 0 < near < far:
+        return 0.0
+    return min(1.0, math.log(far / near) / math.log(ahead[is_far].mean() / ahead[~is_far].mean()))
