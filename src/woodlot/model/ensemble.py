@@ -171,21 +171,19 @@ class Model:
     def n_rounds(self) -> int:
         return len(self.fold_models[0].trees) // self.trees_per_round
 
-    def threshold_ranges(self) -> dict[str, tuple[float, float]]:
-        """The least and the greatest finite threshold of each column of numbers that is split."""
-        columns, ranges = self.schema.columns, {}
-        fold_model = self.fold_models[0]
-        is_finite = np.isfinite(fold_model.trees.threshold)
-        features = fold_model.trees.feature[is_finite]
-        thresholds = fold_model.trees.threshold[is_finite]
-        low, high = (np.full(len(fold_model.features), end) for end in (np.inf, -np.inf))
-        np.minimum.at(low, features, thresholds)
-        np.maximum.at(high, features, thresholds)
-        for j in np.flatnonzero(np.isfinite(low)):
-            feature = fold_model.features[j]
-            if feature.reading == "number":
-                ranges[columns[feature.column].name] = float(low[j]), float(high[j])
-        return ranges
+    def thresholds_by_column(self, n_splits: int = 200_000) -> dict[str, NDArray[np.float64]]:
+        """The distinct finite thresholds of each column of numbers, among the first splits."""
+        features, trees = self.fold_models[0].features, self.fold_models[0].trees
+        splits = np.flatnonzero(np.isfinite(trees.threshold[:n_splits]))
+        splits = splits[np.argsort(trees.feature[splits])]
+        used, starts = np.unique(trees.feature[splits], return_index=True)
+        return {
+            self.schema.names[features[j].column]: np.unique(thresholds)
+            for j, thresholds in zip(
+                used, np.split(trees.threshold[splits], starts)[1:], strict=True
+            )
+            if features[j].reading == "number"
+        }
 
     @property
     def has_several_outputs(self) -> bool:

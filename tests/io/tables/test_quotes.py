@@ -59,3 +59,16 @@ def test_so_does_one_column(save):
 def test_a_real_cell_of_several_lines(save, separator, labels, cell):
     path = save(table([f'"{cell}"' if n % 3 else n for n in range(30)], separator, labels))
     assert read_table(path, text="text")["text"].to_list()[:3] == ["0", cell, cell]
+
+
+@pytest.mark.parametrize("other", ['"Bath, UK"', 'a 24" screen'])
+def test_other_quotes_do_not_excuse_stray_ones(save, other):
+    names = [f"{'abcdef'[n // 5]}{'vwxyz'[n % 5]}" for n in range(30)]
+    texts = [*with_strays(5, 25 if "," in other else 6)[:-1], other]
+    with pytest.raises(TableError, match=r"line 7: .* look like rows"):
+        read_table(save(table(texts, ",", names)))
+
+
+def test_swallowed_rows_whose_label_no_other_row_has(save):
+    with pytest.raises(TableError, match="look like rows"):
+        read_table(save(table(with_strays(19, 29), ",", "a" * 20 + "b" * 10)))

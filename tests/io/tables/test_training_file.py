@@ -21,6 +21,7 @@ from woodlot.io.tables import (
 COMMAS = "x\tz\n12\t0,5\n1.234,5\t1\n"
 POINTS = "x\tz\n12\t0.5\n1,234.5\t1\n"
 DAYS_FIRST = "x,z\n25/01/2024,26/01/2024\n"
+FRACTIONS = [n / 100 for n in range(60)]
 PERCENT = "x,z\n5%,1\n50%,1\n"
 
 
@@ -129,7 +130,7 @@ def fitted_on(values):
 
 
 def test_a_model_of_a_frame_notices_a_lost_percent_sign_by_its_thresholds(save):
-    model = fitted_on([n / 100 for n in range(60)])
+    model = fitted_on(FRACTIONS)
     with pytest.raises(TableError, match="held fractions or percentages in training"):
         read_table(save("x\n5\n10\n"), model=model)
     assert read_table(save("x\n5\n10\n"), model=model, percent=True)["x"].to_list() == [0.05, 0.1]
@@ -138,8 +139,9 @@ def test_a_model_of_a_frame_notices_a_lost_percent_sign_by_its_thresholds(save):
 @pytest.mark.parametrize(
     ("training", "cells"),
     [
-        ([0.1, 0.5, 0.9, 1], [1.2]),
-        ([0.1, 0.2, 0.3], [0.1, 0.2, 50]),
+        (FRACTIONS, [1.2]),
+        (FRACTIONS, [0.1, 0.2, 50]),
+        ([0.1, 0.2, 0.3], [50]),
         ([0, 1], [7]),
         ([1, 2, 3], [90]),
     ],

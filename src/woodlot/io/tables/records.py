@@ -137,7 +137,8 @@ class Records:
 def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')) -> Records | None:
     """The rows of text that ends in a line feed; None if a quote is not at the edge of a cell."""
     check_memory(2 * len(data), source)
-    codes, found, n_quotes, n_separators = np.frombuffer(data, np.uint8), [], 0, 0
+    codes, n_quotes, n_lines, n_separators = np.frombuffer(data, np.uint8), 0, 0, 0
+    edges, lines, widths = [np.zeros(1, np.int64)], [np.ones(1, np.int32)], []
     is_edge = np.isin(np.arange(256), [ord(separator), ord("\n"), quote])
     for start in range(0, len(data), SCAN_BYTES):
         block = codes[start : start + SCAN_BYTES]
@@ -148,17 +149,18 @@ def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')
             return None
         is_outside = np.repeat(is_even, np.diff(quotes, prepend=0, append=len(block)))
         is_separator = (block == ord(separator)) & is_outside
-        counts = np.add.reduceat(is_separator, np.r_[0, breaks], dtype=np.int32).cumsum()
-        found.append((start + breaks + 1, n_separators + counts[:-1], is_outside[breaks]))
-        n_quotes, n_separators = n_quotes + len(quotes), n_separators + counts[-1]
+        rows = np.flatnonzero(is_outside[breaks])
+        # The last count is of a row that ends in a later block.
+        counts = np.add.reduceat(is_separator, np.r_[0, breaks[rows]], dtype=np.int32)
+        counts[0] += n_separators
+        edges.append(start + breaks[rows] + 1)
+        lines.append((n_lines + rows + 2).astype(np.int32))
+        widths.append(counts[:-1] + 1)
+        n_quotes, n_lines, n_separators = n_quotes + len(quotes), n_lines + len(breaks), counts[-1]
     if n_quotes % 2:
         return None
-    ends, counts, is_end = map(np.concatenate, zip(*found, strict=True))
-    del found
-    widths = np.diff(counts[is_end], prepend=0).astype(np.int32) + 1
-    lines = np.flatnonzero(np.r_[True, is_end[:-1]]).astype(np.int32) + 1
-    edges = np.r_[0, ends[is_end]]
-    return Records(source, data, separator, edges[:-1], edges[1:], lines, widths)
+    at, line, width = np.concatenate(edges), np.concatenate(lines), np.concatenate(widths)
+    return Records(source, data, separator, at[:-1], at[1:], line[:-1], width)
 
 
 def _number_types(text: pl.DataFrame, known: Mapping[str, _NumberType]) -> dict[str, _NumberType]:

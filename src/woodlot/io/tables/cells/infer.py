@@ -53,10 +53,8 @@ def infer_columns(parser: Parser, groups: int | None) -> pl.DataFrame:
         elif position in forced:
             columns[name] = tidy(as_text(cells, grid), options.na_values)
         else:
-            cells = without_markers(cells, parser)
-            columns[name] = (
-                cells if grid.is_typed else without_markers(_infer(cells, parser), parser)
-            )
+            parsed = cells if grid.is_typed else _infer(without_markers(cells, parser), parser)
+            columns[name] = without_markers(parsed, parser)
     return pl.DataFrame(columns)
 
 
@@ -139,9 +137,7 @@ def _warn_of_near_categories(cells: pl.Series, distinct: pl.Series, parser: Pars
     first = {fold_category(word): word for word in reversed(words)}
     near = [word for word in words if first[fold_category(word)] != word]
     if near and not is_prose(dict(cells.drop_nulls().alias("").value_counts().iter_rows())):
-        cell, other = (
-            parser.cell(cells, (cells == near[0]).arg_true()[0]),
-            first[fold_category(near[0])],
-        )
+        cell = parser.cell(cells, (cells == near[0]).arg_true()[0])
+        other = first[fold_category(near[0])]
         problem = f"{cell} and {quoted(other)} differ only in letter case, spaces or a full stop."
         warn(f"{problem} They are read as two categories.")

@@ -19,6 +19,8 @@ from woodlot.io.tables.read_options import ReadOptions
 from woodlot.model.ensemble import Model
 
 _SAMPLE_ROWS = 1000
+_MANY_THRESHOLDS = 10
+"""With fewer, a column's thresholds say little about the range that its values had."""
 _YEAR_LAST = r"(^| )\d\d?[-/.] ?\d\d?[-/.]"
 _SHORT_ISO = r"^\d\d-(0[1-9]|1[0-2])-([0-2]\d|3[01])( |$)"
 _SERIAL = r"^[1-5]\d{4}([.,]\d+)?$"
@@ -158,8 +160,9 @@ class Parser:
         was_percent = self._trained.get(cells.name, Notation("")).is_percent
         if has_sign is not None or (numbers.head(_SAMPLE_ROWS).cast(pl.Float64).abs() > 1).any():
             self._note(cells, "is_percent", has_sign is not None)
-        low, high = self._thresholds.get(cells.name, (0, 0))
-        had_fractions = was_percent is None and -1 <= low < high <= 1
+        thresholds = self._thresholds.get(cells.name, [])
+        reach = max(map(abs, thresholds), default=0)
+        had_fractions = was_percent is None and reach <= 1 and len(thresholds) >= _MANY_THRESHOLDS
         if has_sign is None and not was_percent and not had_fractions:
             return numbers
         sizes = numbers.cast(pl.Float64).abs()
@@ -172,7 +175,7 @@ class Parser:
             doubtful = sizes > int(self.grid.separator is None)
             why = "has no % sign, as the column had in training"
         else:
-            doubtful = sizes > max(1, -2 * low, 2 * high)
+            doubtful = sizes > max(2, 5 * reach)
             doubtful &= 2 * doubtful.sum() > numbers.count()
             why = "has no % sign, but the column held fractions or percentages in training"
         if not doubtful.any() or self.options.percent is False:
@@ -253,6 +256,8 @@ class Parser:
         return f"{self.grid.place(row)}: {quoted(text[row])} in column {quoted(text.name)}"
 
     @cached_property
-    def _thresholds(self) -> dict[str, tuple[float, float]]:
+    def _thresholds(self) -> dict[str, Any]:
         """For a model, a hint of the scale that each column had in training."""
-        return {} if self._model is None or self.grid.is_typed else self._model.threshold_ranges()
+        return (
+            {} if self._model is None or self.grid.is_typed else self._model.thresholds_by_column()
+        )

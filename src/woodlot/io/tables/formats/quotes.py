@@ -10,6 +10,7 @@ import numpy as np
 from woodlot.io.tables.errors import Fix, TableError
 from woodlot.io.tables.records import SAMPLE_ROWS, Records, find_records
 
+_MANY_LINES = 5
 _AS_TEXT = Fix("multiline", False, "if each line is a row, and the quote is part of its text")
 
 
@@ -22,11 +23,12 @@ def as_records(data: bytes, source: str, separator: str, multiline: bool | None)
         if multiline is False or _have_equal_widths(lines[~lines.are_empty()]):
             multiline = False
             records = records if records and np.array_equal(records.widths, lines.widths) else None
+    is_regular = records is not None
     if records is None:
         records = find_records(_requoted(data, source, separator, multiline), source, separator)
         assert records is not None
     if multiline is None and b'"' in data and len(records) < data.count(b"\n"):
-        _refuse_swallowed_rows(records)
+        _refuse_swallowed_rows(records, is_regular)
     return records
 
 
@@ -60,30 +62,30 @@ def _requoted(data: bytes, source: str, separator: str, multiline: bool | None) 
     return re.sub(cells.encode(), requoted, data)
 
 
-def _refuse_swallowed_rows(records: Records) -> None:
+def _refuse_swallowed_rows(records: Records, is_regular: bool) -> None:
     """Refuses a cell of several lines that may be whole rows between two stray quotes.
 
-    Its lines then have as many cells as a row, and hold a row's kind of value in each column whose
-    values recur. With no such column, the cell is trusted if the file needs quotes elsewhere.
+    Most of its lines then have as many cells as a row. Unless they are many, they must also hold a
+    usual value in each column whose values recur. With no such column, a few lines are trusted if
+    the file quotes other cells and `is_regular`, which means that it has no quote that is text.
     """
     spans_lines = np.diff(records.lines, append=records.data.count(b"\n") + 1) > 1
-    top, usual = records[~records.are_empty() | spans_lines][:SAMPLE_ROWS], {}
-    width = int(np.bincount(top.widths).argmax())
-    for position, cells in enumerate(top.split(width)):
+    sample = records[~records.are_empty() | spans_lines][:: len(records) // SAMPLE_ROWS + 1]
+    width, usual = int(np.bincount(sample.widths).argmax()), {}
+    for position, cells in enumerate(sample.split(width)):
         counts = Counter(map(_kind, cells.fill_null("")))
-        recurs = 10 * list(counts.values()).count(1) <= len(top) or 2 * counts["0"] >= len(top)
+        recurs = 10 * list(counts.values()).count(1) <= len(cells) or 2 * counts["0"] >= len(cells)
         if recurs and not cells.str.contains("\n", literal=True).any():
             usual[position] = counts
-    if not usual and any('"' in text for text in records[~spans_lines]):
-        return
+    is_trusted = not usual and is_regular and any('"' in text for text in records[~spans_lines])
     for line, text in zip(records.lines[spans_lines], records[spans_lines], strict=True):
         parts = (re.sub('"[^"]*"|"', "", part) for part in text.split("\n") if part)
         first, *later = (part.split(records.separator) for part in parts)
-        n_rows = sum(
-            len(row) == width and all(_kind(row[at]) in kinds for at, kinds in usual.items())
-            for row in later
-        )
-        if len(first) == width and 2 * n_rows > len(later):
+        rows = [row for row in later if len(row) == width]
+        if len(rows) < _MANY_LINES or 10 * len(rows) < 9 * len(later):
+            rows = [] if is_trusted else rows
+            rows = [row for row in rows if all(_kind(row[at]) in usual[at] for at in usual)]
+        if len(first) == width and 2 * len(rows) > len(later):
             raise TableError(
                 f"{records.source}, line {line}: a quote opens a cell that ends on a later line, "
                 "but the lines up to there look like rows of their own.",

@@ -51,15 +51,12 @@ def check_stray_rows(
 
 def _check_repeated_header(grid: CellGrid, header: set[str], options: ReadOptions) -> None:
     """Files that were joined end to end repeat their header."""
-    rows = pl.int_range(len(grid.lines) if grid.has_header else 0, eager=True)
-    for name, cells in zip(grid.names, grid.columns, strict=True):
-        if len(rows) and name in header:
-            is_text = cells.dtype == pl.String
-            rows = (
-                rows.filter(cells.gather(rows).str.strip_chars(" \ufeff") == name)
-                if is_text
-                else rows[:0]
-            )
+    named = [pair for pair in zip(grid.names, grid.columns, strict=True) if pair[0] in header]
+    if not named or any(cells.dtype != pl.String for _, cells in named):
+        return
+    rows = pl.int_range(len(grid.lines), eager=True)
+    for name, cells in named:
+        rows = rows.filter(cells.gather(rows).str.strip_chars(" \ufeff") == name)
     if len(rows):
         raise TableError(
             f"{grid.place(rows[0])} repeats the header.",
