@@ -110,4 +110,5 @@ def test_what_only_looks_like_dates_stays_categories(texts):
 def test_declared_categories_stay_categories():
     X = pd.DataFrame({"day": DAYS.astype(str).repeat(2)})
     assert learn_schema(X, ["day"]).columns[0].kind == "category"
-    assert learn_schema(X.astype("category")).columns[0].kind == "category"
+    for listed in ("from_dtype", None, []):
+        assert learn_schema(X.astype("category"), listed).columns[0].kind == "category"

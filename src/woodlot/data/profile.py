@@ -90,7 +90,8 @@ def profile(
                 return found
         cells = source.cells(j, names[j])
         cells = cells if rows is None else cells.take(rows)
-        declared = j in chosen or (from_dtype and isinstance(cells, Coded) and cells.is_categorical)
+        has_category_type = isinstance(cells, Coded) and cells.is_categorical
+        declared = j in chosen or (from_dtype and has_category_type)
         column = _of_cells(names[j], cells, declared, count_missing)
         if j in chosen and column.kind not in ("category", None):
             raise ValueError(
@@ -98,8 +99,9 @@ def profile(
                 "Convert it to text to use it as a category."
             )
         if column.kind == "category":
+            declared = declared or has_category_type
             is_open = isinstance(text_features, str) and not declared
-            return replace(column, is_text=None if is_open else j in texts)
+            return replace(column, is_declared=declared, is_text=None if is_open else j in texts)
         if j in texts and column.kind is not None:
             raise ValueError(
                 f"text_features names column {names[j]!r}, which holds {HOLDS[column.kind]}, not "
