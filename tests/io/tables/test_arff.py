@@ -27,6 +27,11 @@ def test_a_row(save, line, row):
     assert read_table(save(HEADER + line)).rows() == [row]
 
 
+def test_declared_values_that_only_spaces_divide(save):
+    path = save("@relation r\n@attribute c {p q}\n@data\n{}\nq\n")
+    assert read_table(path)["c"].to_list() == ["p", "q"]
+
+
 def test_quotes_and_escapes(save):
     path = save("@relation r\n@attribute 'it\\'s' string\n@data\n'5% \\n{a}'\n'?'\n?\nO'Neil\n")
     assert read_table(path).to_dict(as_series=False) == {"it's": ["5% \n{a}", "?", None, "O'Neil"]}

@@ -86,8 +86,11 @@ def _attribute(line: str) -> _Attribute:
     if kind == "string":
         return _Attribute(name, "text", str, pl.String)
     if kind == "{" and details:
-        declared = {value: value for value in [*details, *map(_unquoted, _tokens(rest, _WORD))]}
-        return _Attribute(name, "a declared value", declared.__getitem__, pl.String, details[0])
+        # Without commas or tabs between them, spaces divide the values.
+        words = [_unquoted(token) for token in _tokens(rest, _WORD) if token != "}"]
+        values = details if len(details) > 1 else words
+        declared = {value: value for value in [*values, *details]}
+        return _Attribute(name, "a declared value", declared.__getitem__, pl.String, values[0])
     if kind == "date" and details:
         return _dates(name, details[0])
     if kind == "date":
