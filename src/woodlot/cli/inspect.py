@@ -199,8 +199,8 @@ def trace(
 
     DATA is the table that it was trained on.
     """
-    model, own = _load_with_rows(model_path, data, reading, roles, as_trained=True)
-    show(woodlot.trace(model, **vars(own.given), rounds=rounds, rows=rows), as_json)
+    model, trained_on = _load_with_rows(model_path, data, reading, roles, as_trained=True)
+    show(woodlot.trace(model, **vars(trained_on.given), rounds=rounds, rows=rows), as_json)
 
 
 @click.command(cls=TableCommand)

@@ -84,9 +84,9 @@ class TableCommand(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, kind in (("Options", click.Option), ("Reading the table", _ReadOption)):
-            own = [p for p in self.get_params(ctx) if type(p) is kind]
+            params = [p for p in self.get_params(ctx) if type(p) is kind]
             with formatter.section(title):
-                formatter.write_dl([r for p in own if (r := p.get_help_record(ctx))])
+                formatter.write_dl([r for p in params if (r := p.get_help_record(ctx))])
 
 
 def _read_options() -> list[click.Option]:
