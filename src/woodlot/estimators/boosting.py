@@ -99,7 +99,10 @@ class GradientBoosting(FeatureDrawer):
 
     @property
     def validation_loss_(self) -> NDArray[np.float64]:
-        """The same on the validation rows. It is empty if there were none."""
+        """The same on the validation rows. It is empty if there were none.
+
+        If many rows are copies of others, it is the loss on rows that have no copy in training.
+        """
         return self._measured("validation_loss")
 
     @property
