@@ -1,6 +1,7 @@
 """Rows that are later than training get intervals from errors on later rows."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
@@ -81,3 +82,9 @@ def test_a_loss_function_never_gets_a_part_of_the_rows():
     model = FAMILIES["boosting"]().set_params(loss=squared_error)
     undated = X[PAST].with_columns(pl.when(pl.int_range(pl.len()) > 9).then("day"))
     assert woodlot.describe(model.fit(undated, Y[PAST])).later_date == "day"
+
+
+def test_a_date_beside_sparse_columns(make):
+    flags = np.random.default_rng(0).random((1100, 40)) < 0.02
+    frame = X[PAST].to_pandas().join(pd.DataFrame(flags).astype("Sparse[bool]").add_prefix("flag"))
+    assert woodlot.describe(make().fit(frame, Y[PAST])).later_date == "day"

@@ -10,6 +10,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.data.reading.source import canonical_csc
+from woodlot.data.table import Table
 from woodlot.data.warning import warn
 from woodlot.engine.keys import draw_below
 from woodlot.model.ensemble import Model
@@ -65,13 +67,11 @@ def _leans_on(model: Model, training: ValidatedTraining, date: int) -> bool:
     for held_out in training.held_out_rows(model, _MOST_ROWS):
         binned, targets = held_out.predictor, data.targets.take(held_out.rows)
         table = binned.table(held_out.rows)
-        is_swapped = [f.column == column and f.reading in swapped for f in binned.features]
-        values = [
-            _swapped(data, cells) if swaps else cells
-            for cells, swaps in zip(table.values, is_swapped, strict=True)
+        parts = [
+            j for j, f in enumerate(binned.features) if f.column == column and f.reading in swapped
         ]
-        for errors, cells in ((before, table.values), (after, tuple(values))):
-            scores = targets.plus_offset(held_out.scores(replace(table, values=cells)))
+        for errors, rows in ((before, table), (after, _with_swaps(data, table, parts))):
+            scores = targets.plus_offset(held_out.scores(rows))
             squares = targets.squared_errors(binned.predictor.link(scores))
             errors.append(data.communicator.concatenate(squares[~np.isnan(squares)]))
     rises = np.concatenate([[], *after]) - np.concatenate([[], *before])
@@ -82,6 +82,16 @@ def _leans_on(model: Model, training: ValidatedTraining, date: int) -> bool:
         _LEAST_STANDARD_ERRORS * rises.std() / np.sqrt(len(rises)),
     )
     return bool(rises.mean() > least)
+
+
+def _with_swaps(data: Dataset, table: Table, columns: list[int]) -> Table:
+    if isinstance(table.values, tuple):
+        values = (_swapped(data, v) if j in columns else v for j, v in enumerate(table.values))
+        return replace(table, values=tuple(values))
+    cells = table.values[table.rows].tolil()
+    for j in columns:
+        cells[:, [j]] = _swapped(data, cells[:, [j]].toarray())
+    return Table(canonical_csc(cells.tocsc()), table.n_rows)
 
 
 def _swapped(data: Dataset, values: Floats) -> Floats:

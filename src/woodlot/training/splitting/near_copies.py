@@ -34,7 +34,8 @@ _FEWEST_FOUND = 6
 def with_near_copies_merged(data: Dataset, features: list[int], hashes: Hashes) -> Hashes:
     """Return the training rows' hashes of these features, with one hash for all near copies."""
     matrix, gathered = data.matrix, data.communicator.concatenate
-    noisy = [j for j in features[matrix.n_sparse :] if len(matrix.bins[j].bounds) >= _FEWEST_BINS]
+    dense = (j for j in features if j >= matrix.n_sparse)
+    noisy = [j for j in dense if len(matrix.bins[j].bounds) >= _FEWEST_BINS]
     if len(noisy) < _FEWEST_FEATURES or data.n_training > _MOST_ROWS:
         return hashes
     from scipy.sparse import coo_array
