@@ -1,6 +1,6 @@
 """The default on tables whose rows are each there three times, under both readings.
 
-If the rows are copies, the model meets new rows. If they are honest repeats, it meets the same ones.
+If the rows are copies, the model meets new rows. If they are honest repeats, it meets them again.
 """
 
 import argparse
@@ -52,10 +52,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="+", help="folders of real tables")
     warnings.simplefilter("ignore")
-    print_header(
-        ["table", "new: ÷ LightGBM", "new: reported ÷ test", "new: covers"]
-        + ["same: loss", "same: plain folds", "same: LightGBM"]
-    )
+    on_new = "new: ÷ LightGBM", "new: reported ÷ test", "new: covers"
+    print_header(["table", *on_new, "same: loss", "same: plain folds", "same: LightGBM"])
     for folder in parser.parse_args().data:
         for name in filter(TABLES.__contains__, tables.catalogue(folder)):
             print_row([name, *figures(tables.real(folder, name, 0, N_ROWS))])
