@@ -1,5 +1,7 @@
 """A column that numbers the rows of a table sorted by its target is kept, but guarded."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from scipy.sparse import csr_array
 
 import woodlot
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:X does not have valid")
 
 RNG, N = np.random.default_rng(0), 600
 ROWS, NOISE = np.arange(N), RNG.normal(size=N)
@@ -47,12 +49,14 @@ def test_a_random_split_is_predicted_as_ever_and_new_rows_are_refused(target, na
             model.predict({name: number, "x": 0.0})
 
 
-@pytest.mark.parametrize("container", [np.array, csr_array, pd.DataFrame])
+@pytest.mark.parametrize(
+    "container", [np.array, csr_array, partial(pd.DataFrame, columns=["id", "x"])]
+)
 def test_a_saved_model_refuses_beyond_the_margin_in_any_container(container, tmp_path):
-    warned_fit(table("").to_numpy(), ROWS >= 200).save(tmp_path / "model.woodlot")
+    warned_fit(table("id"), ROWS >= 200).save(tmp_path / "model.woodlot")
     model = woodlot.load(tmp_path / "model.woodlot")
     assert len(model.predict(container([[-25.0, 0], [624, 0], [np.nan, 0]]))) == 3
-    with pytest.raises(ValueError, match="'x0' holds 625, far outside the row numbers 0 to 599"):
+    with pytest.raises(ValueError, match="'id' holds 625, far outside the row numbers 0 to 599"):
         model.predict(container([[3.0, 0], [625, 0]]))
 
 
@@ -77,8 +81,9 @@ def test_a_counter_is_ordinary_in_a_fit_by_time(time):
     assert len(fit(table("id"), ROWS / 2, time=time).predict(table("id", ROWS + N))) == N
 
 
-def test_a_counter_that_may_have_a_trend_is_warned_of_but_not_refused():
-    assert len(warned_fit(table("n"), ROWS / 2).predict(table("n", ROWS + N))) == N
+@pytest.mark.parametrize("y", [ROWS / 2, ROWS >= 200], ids=["a trend", "a pass mark"])
+def test_what_may_be_a_measurement_is_warned_of_but_not_refused(y):
+    assert len(warned_fit(table("n"), y).predict(table("n", ROWS + N))) == N
 
 
 def test_rows_of_weight_zero_may_lie_beyond_the_range():

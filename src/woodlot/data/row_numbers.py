@@ -45,8 +45,8 @@ def row_range(name: str, numbers: NDArray[Any], y: NDArray[Any], n_rows: int) ->
         f"Column {name!r} gives the target away: it has a different whole number in every row, and "
         "the target is sorted by it. If it only numbers the rows, drop it."
     )
-    if not is_named and y.dtype != object:
-        # A number that rises with a counter may well be a trend over time.
+    if not is_named:
+        # It may be a real measurement that decides the class, or a counter with a trend over time.
         return ()
     return lowest, highest, _MARGIN_IN_GAPS * (highest - lowest) // (n_rows - 1)
 
