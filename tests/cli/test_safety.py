@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import woodlot
+from woodlot.cli.task import may_be_counts
 from woodlot.estimators.base import model_of
 
 QUICK = "--set n_estimators=3"
@@ -28,6 +29,42 @@ def test_a_few_whole_numbers_need_a_task(refusal, command):
     message = refusal(f"{command} c.csv --target claims")
     assert "holds 0, 1, 2" in message
     assert "--task regression" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "n_rows", "is_asked"),
+    [
+        ("y", 0, [440, 130, 25, 5], True),
+        ("y", 0, [14, 27, 27, 18, 9, 4, 1], True),
+        ("y", 0, [600, 50, 100, 120, 80, 40], True),
+        ("y", 0, [400, 250, 150, 80, 120], True),
+        ("quality", 3, [30, 216, 2138, 2836, 1079, 193, 5], True),
+        ("n_rooms", 1, [50, 50, 50], True),
+        ("y", 0, [900, 100], False),
+        ("y", 0, [152, 68, 124], False),
+        ("y", 0, [18, 22, 17, 21, 19, 16, 20, 23, 18, 15], False),
+        ("y", 1, [700, 200, 100], False),
+        ("y", -1, [700, 200, 100], False),
+        ("cover", 1, [3650, 4880, 620, 50, 160, 300, 350], False),
+        ("status", 1, [50, 50, 50], False),
+        ("RiskClass", 0, [440, 130, 25, 5], False),
+    ],
+)
+def test_only_what_looks_like_counts_is_asked_about(name, first, n_rows, is_asked):
+    target = pl.Series(name, np.repeat(first + np.arange(len(n_rows)), n_rows))
+    assert may_be_counts(target) == is_asked
+
+
+def test_numbered_classes_train_without_a_question(run):
+    pl.DataFrame({"x": np.arange(90), "y": np.arange(90) // 30 + 1}).write_csv("c.csv")
+    assert "Task: classification" in run("train c.csv --target y --model tree")[0]
+
+
+def test_a_class_with_two_spellings(run, refusal):
+    Path("c.csv").write_text("x,y\n1,Yes\n2,No\n3,yes\n4,No\n")
+    assert "line 4: 'yes' in column 'y' and 'Yes' differ" in refusal("train c.csv --target y")
+    run("train c.csv --target y --text y --model tree --out m.woodlot")
+    assert woodlot.load("m.woodlot").classes_.tolist() == ["No", "Yes", "yes"]
 
 
 @pytest.mark.usefixtures("_counts")

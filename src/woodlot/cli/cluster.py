@@ -12,8 +12,9 @@ from typing import Any
 import click
 import polars as pl
 
-from woodlot.cli.inputs import announce_left_out, for_training, task_of_targets, with_targets
+from woodlot.cli.inputs import announce_left_out, for_training, with_targets
 from woodlot.cli.options import ColumnRoles
+from woodlot.cli.task import task_of_targets
 from woodlot.cli.training import Score, own_score
 from woodlot.estimators.base import Estimator
 from woodlot.estimators.families import MOST_NUMBERED_CLASSES
@@ -30,6 +31,7 @@ with needing("dask"):
     from woodlot.dask.fitting import fit_partitions
 
 _MOST_SCORED = 100_000
+_MOST_GLANCED = 2_000
 
 
 def fit_on_cluster(
@@ -103,7 +105,8 @@ def _glance(file: str, reading: ReadOptions, roles: ColumnRoles) -> tuple[pl.Dat
         read_for_training(file, reading, required=roles.names()), roles
     )
     y = contents.frame[list(roles.targets)]
+    # A sample shows how common each value is, which tells counts from classes.
+    is_sampled = pl.int_range(pl.len()).shuffle(seed=0) < _MOST_GLANCED
     is_new = pl.all().is_first_distinct()
-    is_early = pl.int_range(pl.len()) < 2 * MOST_NUMBERED_CLASSES
     is_telling = pl.any_horizontal(is_new & (is_new.cum_sum() <= MOST_NUMBERED_CLASSES + 1))
-    return y.filter(is_early | is_telling), len(is_kept) - y.height, y.height
+    return y.filter(is_sampled | is_telling), len(is_kept) - y.height, y.height

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,10 +14,10 @@ from numpy.typing import NDArray
 from woodlot.cli import cells
 from woodlot.cli.messages import as_flags, tell
 from woodlot.cli.options import ColumnRoles
+from woodlot.cli.task import task_of_targets
 from woodlot.data.column import Column
 from woodlot.data.text.vocabulary import is_prose
 from woodlot.data.training_file import TrainingFile
-from woodlot.estimators.families import task_of
 from woodlot.inspection.printing.formatting import counted
 from woodlot.io.tables import (
     ParsedFile,
@@ -63,7 +62,7 @@ def for_training(
 ) -> SupervisedData:
     """The table to train on. The task is worked out from the target unless it is given."""
     named, names = roles.row_arguments, roles.names()
-    contents = read_for_training(path, reading, required=names, groups=named.get("groups"))
+    contents = read_for_training(path, reading, names, named.get("groups"), roles.targets)
     if roles.weight is None and WEIGHT_COLUMN in contents.frame.schema:
         roles = replace(roles, weight=WEIGHT_COLUMN)
         names = roles.names()
@@ -77,7 +76,7 @@ def for_training(
                 f"a model cannot read.{advice}"
             )
     contents, is_kept = with_targets(contents, roles)
-    task = task or task_of_targets(contents.frame[list(roles.targets)])
+    task = task or task_of_targets(contents.frame[list(roles.targets)], contents.matrix is None)
     for target in roles.targets:
         if task == "classification":
             cells.check_whole(contents, target)
@@ -104,37 +103,6 @@ def _with_categories(contents: ParsedFile, texts: Collection[str], roles: list[s
         and not is_prose(dict(column.drop_nulls().alias("").value_counts().iter_rows()))
     ]
     return replace(contents, frame=contents.frame.with_columns(categorical))
-
-
-def task_of_targets(y: pl.DataFrame) -> Task:
-    """Classification or regression. The user is asked about a few whole numbers, which fit both.
-
-    Several columns of numbers are labels only if they hold the same two values.
-    """
-    tasks = {task_of(column, y.height) for column in y}
-    if y.width > 1 and all(dtype.is_numeric() for dtype in y.dtypes):
-        is_yes_or_no = tasks == {"classification"} and len(np.unique(y.to_numpy())) <= 2
-        return "classification" if is_yes_or_no else "regression"
-    if "regression" in tasks:
-        return "regression"
-    target = y.to_series()
-    if y.width == 1 and target.dtype.is_numeric() and target.n_unique() > 2:
-        return _ask_for_task(target)
-    return "classification"
-
-
-def _ask_for_task(target: pl.Series) -> Task:
-    """Asks whether whole numbers are classes, or refuses if there is no terminal to ask at."""
-    values = ", ".join(str(int(value)) for value in target.unique().sort())
-    doubt = f"The target {quoted(target.name)} holds {values}, which may be counts or classes."
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        raise click.UsageError(
-            f"{doubt} Give --task regression for counts, ratings or amounts, or "
-            "--task classification for classes."
-        )
-    tell(doubt)
-    choices: click.Choice[Any] = click.Choice(["regression", "classification"])
-    return click.prompt("Which --task is it", type=choices, err=True)
 
 
 def for_prediction(

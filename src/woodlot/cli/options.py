@@ -113,6 +113,7 @@ def _read_options() -> list[click.Option]:
         flag(
             "--day-first/--no-day-first", None, "Whether 01/02/2024 is in February.", default=None
         ),
+        flag("--earliest-year", "YEAR", "The earliest that two digits may stand for.", type=int),
         flag(
             "--na-values", "CELL", "A cell that means a missing value. Repeatable.", multiple=True
         ),

@@ -17,6 +17,8 @@ from woodlot.data.written_numbers import number_column
 
 TINY_TABLE = 30
 """With no more rows than this, any column may be unique by chance."""
+_MANY_FRACTIONS = 15
+"""Fewer numbers than this say little about the range of their column."""
 
 
 def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
@@ -30,6 +32,8 @@ def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
         is_identifier = seen.unique_numbers is not None and table.n_rows > TINY_TABLE
         n_missing = seen.n_missing if counted else None
         column = Column(name, seen.kind, (), None, n_missing, is_identifier)
+        if (seen.n_fractions or 0) >= _MANY_FRACTIONS:
+            return replace(column, holds_fractions=True)
         numbers, y = seen.unique_numbers, seen.targets_in_order
         if numbers is None or y is None or not is_identifier or len(table.names) == 1:
             return column

@@ -58,6 +58,8 @@ class Column:
     """Whether a text's terms include signs, as in "c++". In files before format 3 they do not."""
     row_range: tuple[int, ...] = ()
     """If it numbers rows sorted by their target: its lowest, its highest, and a margin for both."""
+    holds_fractions: bool = False
+    """Whether training had many fractions and no number beyond ±1, as percentages would give."""
 
     @property
     def n_codes(self) -> int:

@@ -29,6 +29,7 @@ _SETTINGS: dict[str, Any] = {
     "decimal_mark": None,
     "unit": "",
     "keeps_signs": False,
+    "holds_fractions": False,
 }
 """Single values that are written only if they are not these."""
 
@@ -106,6 +107,8 @@ def _fault(column: Column) -> str | None:
         return "a way of writing numbers that is not known"
     if type(column.keeps_signs) is not bool:
         return "a rule for signs that is not true or false"
+    if type(column.holds_fractions) is not bool:
+        return "a note of fractions that is not true or false"
     if column.ranks and sorted(column.ranks) != list(range(len(column.categories))):
         return "an order that does not suit its categories"
     if column.row_range and not (

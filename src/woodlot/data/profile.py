@@ -43,6 +43,8 @@ class ColumnProfile:
     """The categories, ascending, if the dtype declares that they have an order."""
     targets_in_order: NDArray[Any] | None = None
     """The target of the row that has each of `unique_numbers`, if the targets were given."""
+    n_fractions: int | None = None
+    """How many numbers are short fractions, if the column has a name and none lies beyond ±1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,9 @@ def profile(
             if j in settled:
                 return settled[j]
             if (sparse := source.sparse_column(j)) and (found := _of_sparse(sparse, rows)):
+                if source.named and found.kind == "number" and not abs(sparse.fill) > 1:
+                    stored = Numbers("number", sparse.values_at(rows))
+                    return replace(found, n_fractions=_count_fractions(stored))
                 return found
         cells = source.cells(j, names[j])
         cells = cells if rows is None else cells.take(rows)
@@ -107,6 +112,8 @@ def profile(
                 f"text_features names column {names[j]!r}, which holds {HOLDS[column.kind]}, not "
                 "text. Leave it out, or convert it to text."
             )
+        if source.named and column.kind == "number" and isinstance(cells, Numbers):
+            column = replace(column, n_fractions=_count_fractions(cells))
         if targets and column.unique_numbers is not None:
             values = (
                 cells.values
@@ -246,6 +253,15 @@ def _of_numbers(cells: Numbers, count_missing: bool) -> ColumnProfile:
     return ColumnProfile(cells.kind, n_missing, unique_numbers=_sorted_if_unique(cells.values))
 
 
+def _count_fractions(cells: Numbers) -> int | None:
+    """Count the fractions of up to four decimals, as 12.34% has, unless a number is beyond ±1."""
+    for part in (cells.take(slice(_GLANCE)), cells):
+        if ((sizes := np.abs(part.with_nan())) > 1).any():
+            return None
+    ten_thousandths = sizes[(sizes > 1e-5) & (sizes < 1)].astype(np.float64) * 10_000
+    return int(np.count_nonzero(np.abs(ten_thousandths - ten_thousandths.round()) < 1e-3))
+
+
 def _whole_and_unique(ordered: NDArray[Any]) -> Any:
     """For a sorted column, or for each column of a matrix."""
     answer = (ordered[1:] != ordered[:-1]).all(axis=0)
@@ -284,6 +300,7 @@ def _merge_column(name: str, parts: list[ColumnProfile]) -> ColumnProfile:
     in_order = None
     if len(targets) == len(parts) and len({y.shape[1:] for y in targets}) == 1:
         in_order = np.concatenate(targets)[np.concatenate(unique).argsort()]
+    n_fractions = [part.n_fractions for part in parts if part.kind is not None]
     counts: Counter[Category] = Counter()
     for part in parts:
         counts.update(part.counts)
@@ -297,4 +314,5 @@ def _merge_column(name: str, parts: list[ColumnProfile]) -> ColumnProfile:
         None if None in choices else any(choices),
         orders.pop() if len(orders) == 1 else (),
         in_order,
+        None if None in n_fractions else sum(filter(None, n_fractions)),
     )

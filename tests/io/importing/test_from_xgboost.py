@@ -125,12 +125,11 @@ def test_the_best_iteration(name, data, tmp_path):
     assert_array_equal(woodlot.import_model(tmp_path / name).predict_proba(data.new), ours)
 
     booster, n_best = source.get_booster(), source.best_iteration + 1
-    with pytest.warns(UserWarning, match=f"after {n_best} rounds"):
-        assert_array_equal(woodlot.import_model(booster).predict_proba(data.new), ours)
-    booster.set_attr(best_iteration=None)
-    whole = woodlot.import_model(booster)
-    assert whole.n_estimators_ == 2 * (n_best + 3)
-    assert_allclose(whole.predict_proba(data.new), booster.inplace_predict(data.new), atol=FLOAT32)
+    booster.save_model(tmp_path / f"booster_{name}")
+    for whole in map(woodlot.import_model, (booster, tmp_path / f"booster_{name}")):
+        assert whole.n_estimators_ == 2 * (n_best + 3)
+        theirs = booster.inplace_predict(data.new)
+        assert_allclose(whole.predict_proba(data.new), theirs, atol=FLOAT32)
 
 
 def test_shap_values_are_xgboosts_own(data):

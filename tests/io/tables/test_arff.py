@@ -79,3 +79,9 @@ def test_dates_follow_the_declared_format(save, layout, cell, value):
 def test_a_file_that_needs_mending(save, content, cause):
     with pytest.raises(TableError, match=cause):
         read_table(save(content))
+
+
+@pytest.mark.parametrize("kind", ["string", "{10%,20%}"])
+def test_a_percent_sign_may_end_a_value(save, kind):
+    header = f"@relation r\n@attribute a {kind}\n@attribute b {kind}\n@data\n"
+    assert read_table(save(f"{header}10%,20%\n")).row(0) == ("10%", "20%")

@@ -133,8 +133,6 @@ def test_numbers_with_two_units(read, spelling):
         ([*MEASUREMENTS, *(f"V{n}" for n in range(9))], "'V0' .* is read as text"),
         (["2024-01-15 08:30:00 EST"], "looks like a date"),
         (["15 janvier 2024"], "looks like a date"),
-        (["Mon Jan 15 08:30:00 2024"], "looks like a date"),
-        ([*map(str, range(10, 50)), "05"], "line 42: '05' .* whole column is read as text"),
         *(([cell], "looks like a date") for cell in ("Jan-24", "5-Jan", "2024-W05", "1:23.456")),
         (["round", "round."], "or a full stop"),
         (["Male", "male"], "differ only in letter case"),
@@ -153,9 +151,43 @@ def test_every_month_and_weekday(read, layout):
     assert read(day.strftime(layout) for day in days) == days
 
 
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ([*map(str, range(1, 50)), "05"], "line 51: '05' .* would lose digits"),
+        ([*MEASUREMENTS, *(f"<0.{n}" for n in range(1, 9))], "'<0.1' .* is not a number"),
+        ([f"{day} janvier 2024" for day in range(1, 29)], "looks like a date"),
+        ([f"2024-W{week:02}" for week in range(1, 29)], "looks like a date"),
+    ],
+    ids=lambda value: value[-1],
+)
+def test_many_numbers_or_dates_do_not_become_text_unless_declared(read, cells, cause):
+    with pytest.raises(TableError, match=cause):
+        read(cells)
+    assert read(cells, text=["x"]) == cells
+
+
+def test_codes_of_one_width_may_seldom_begin_with_a_zero(read):
+    cells = [*map(str, range(10_000, 10_040)), "01234"]
+    assert read(cells) == cells
+
+
+def test_a_year_after_the_time(read):
+    assert read(["Mon Jan  8 08:30:00 2024"]) == [datetime(2024, 1, 8, 8, 30)]
+    assert read(["Mon Jan 08 08:30:00 +0100 2024"]) == [datetime(2024, 1, 8, 7, 30, tzinfo=UTC)]
+
+
+@pytest.mark.filterwarnings("ignore:.*read as text")
+def test_a_range_of_days_is_no_date(read):
+    assert read(["March 10-14", "May 3-15"]) == ["March 10-14", "May 3-15"]
+
+
 def test_a_doubtful_century(read):
-    with pytest.warns(TableWarning, match=r"line 3: '13/2/55' .* the year 2055"):
-        assert read(["1/2/85", "13/2/55"]) == [date(1985, 2, 1), date(2055, 2, 13)]
+    cells = ["1/2/85", "13/2/55", "1/2/25", "1/2/2055"]
+    with pytest.raises(TableError, match=r"line 3: '13/2/55' .* 1955 or 2055. Use earliest_year="):
+        read(cells)
+    for earliest, years in {1920: [1985, 1955, 1925], 2000: [2085, 2055, 2025]}.items():
+        assert [day.year for day in read(cells, earliest_year=earliest)] == [*years, 2055]
     assert read(["13/2/2055"]) == [date(2055, 2, 13)]
 
 
@@ -163,9 +195,30 @@ def test_own_missing_values_among_plain_numbers(read):
     assert read(["1", "-999"], na_values=["-999"]) == [1, None]
 
 
-def test_an_unnamed_index_column(save):
+def test_row_numbers_without_a_name_are_left_out_unless_asked_for(save):
+    path = save(",a\n7,5\n1,6\n")
+    assert read_table(path).columns == read_table(path, drop=["column_1"]).columns == ["a"]
+    assert read_table(path, text=["column_1"]).row(0) == ("7", 5)
+    assert read_table(path, target="column_1").row(0) == (7, 5)
+
+
+@pytest.mark.parametrize("rows", ["1999,5\n2000,6\n", "3,5\n3,6\n", "Bath,5\nYork,6\n"])
+def test_any_other_column_without_a_name_is_kept(save, rows):
     with pytest.warns(TableWarning, match=r"drop=\['column_1'\]"):
-        assert read_table(save(",a\n0,5\n1,6\n")).columns == ["column_1", "a"]
+        assert read_table(save(f",a\n{rows}")).columns == ["column_1", "a"]
+
+
+def test_an_ordinary_last_row_is_neither_totals_nor_a_note(save):
+    assert read_table(save("a,b\n1,-1\n-1,1\n1,-1\n1,-1\n-1,1\n1,-1\n")).height == 6
+    rows = "".join(f"{a}{b},{b}{a}x,EU\n" for a in "ABCDEF" for b in "GHIJKL")
+    assert read_table(save(f"code,name,bloc\n{rows}ZZ,Zed,none yet\n")).height == 37
+
+
+def test_three_decimals_between_tabs(save):
+    assert read_table(save("a\tb\n1.250\t1\n12.125\t2\n"))["a"].to_list() == [1.25, 12.125]
+    for other in ("950", "2.500"):
+        with pytest.raises(TableError, match=r"1\.25 or 1250"):
+            read_table(save(f"a\tb\n1.250\t1\n{other}\t2\n"))
 
 
 def test_an_empty_line_is_a_missing_value_in_a_table_of_one_column(save):

@@ -72,3 +72,8 @@ def test_other_quotes_do_not_excuse_stray_ones(save, other):
 def test_swallowed_rows_whose_label_no_other_row_has(save):
     with pytest.raises(TableError, match="look like rows"):
         read_table(save(table(with_strays(19, 29), ",", "a" * 20 + "b" * 10)))
+
+
+def test_one_column_of_texts_with_line_breaks(save):
+    path = save('text\n"good\nreally"\nbad\n"so, so"\n')
+    assert read_table(path)["text"].to_list() == ["good\nreally", "bad", "so, so"]

@@ -12,7 +12,6 @@ from woodlot.data.schema import Schema, learn_schema
 from woodlot.io.tables import (
     ReadOptions,
     TableError,
-    TableWarning,
     read_for_model,
     read_for_training,
     read_table,
@@ -120,8 +119,8 @@ def test_a_percent_sign_that_came_or_went(train, later, training, cell, as_perce
     assert later(schema, content, percent=False)["x"][0] == as_written
 
 
-def test_offsets_that_training_lacked_are_told_of(train, later):
-    with pytest.warns(TableWarning, match="had none in training"):
+def test_offsets_that_training_lacked_are_refused(train, later):
+    with pytest.raises(TableError, match="had none in training"):
         later(train("x,z\n2024-01-01 10:00,1\n"), "x,z\n2024-01-01 10:00-03:30,1\n")
 
 
@@ -129,7 +128,7 @@ def fitted_on(values):
     return woodlot.DecisionTreeRegressor().fit({"x": values}, range(len(values)))
 
 
-def test_a_model_of_a_frame_notices_a_lost_percent_sign_by_its_thresholds(save):
+def test_a_model_of_a_frame_notices_a_lost_percent_sign(save):
     model = fitted_on(FRACTIONS)
     with pytest.raises(TableError, match="held fractions or percentages in training"):
         read_table(save("x\n5\n10\n"), model=model)
@@ -151,6 +150,31 @@ def test_but_not_in_values_that_are_only_large(save, training, cells):
     assert read_table(path, model=fitted_on(training))["x"].to_list() == cells
 
 
+def test_a_long_tail_that_no_tree_split_is_no_sign_of_percentages(save):
+    y = [*range(60), 59]
+    model = woodlot.DecisionTreeRegressor().fit({"x": [*FRACTIONS, 3.0]}, y)
+    assert read_table(save("x\n12\n"), model=model).item() == 12
+
+
+def test_a_saved_model_knows_that_a_column_held_fractions(save, tmp_path):
+    fitted_on(FRACTIONS).save(tmp_path / "model")
+    with pytest.raises(TableError, match="held fractions"):
+        read_table(save("x\n3\n"), model=woodlot.load(tmp_path / "model"))
+
+
+def test_a_model_of_a_frame_notices_a_new_percent_sign(save):
+    path, model = save("x\n10%\n"), fitted_on(list(range(60)))
+    with pytest.raises(TableError, match="had none in training"):
+        read_table(path, model=model)
+    assert read_table(path, model=model, percent=True).item() == 10
+    assert read_table(path, model=fitted_on([3 * n for n in FRACTIONS])).item() == 0.1
+
+
+@pytest.mark.parametrize("content", ["x\n2.500\n", "x\tz\n2.500\t1\n"])
+def test_a_model_of_small_numbers_settles_a_point(save, content):
+    assert read_table(save(content), model=fitted_on([1.5, 2.5, 3.5])).item() == 2.5
+
+
 def test_a_model_of_thousands_does_not_take_a_point_for_granted(save):
     path = save("x,z\n2.500,1\n")
     assert read_table(path, model=fitted_on([1, 2, 3])).item() == 2.5
@@ -158,9 +182,9 @@ def test_a_model_of_thousands_does_not_take_a_point_for_granted(save):
         read_table(path, model=fitted_on([1000, 2000, 3000]))
 
 
-def test_a_model_of_a_frame_does_not_guess_the_clock_in_silence(later):
+def test_a_model_of_a_frame_does_not_guess_the_clock(later):
     schema = learn_schema({"x": [datetime(2024, 1, 1, tzinfo=UTC)]})
-    with pytest.warns(TableWarning, match="no offsets from UTC, .* so it is read as UTC"):
+    with pytest.raises(TableError, match="no offsets from UTC, but had them in training"):
         later(schema, "x,z\n2024-06-01 12:00,1\n")
 
 

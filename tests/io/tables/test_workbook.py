@@ -2,8 +2,9 @@ from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
+import xlsxwriter
 
-from woodlot.io.tables import TableError, TableWarning, read_table
+from woodlot.io.tables import TableError, read_table
 from woodlot.io.tables.formats import limits
 
 
@@ -54,8 +55,23 @@ def test_several_sheets(save_workbook):
 
 
 def test_a_formula_without_a_result(save_workbook):
-    with pytest.warns(TableWarning, match="formulas without results, as in cell B2"):
-        assert read_table(save_workbook(Data=[["x", "y"], [1, "=A2*2"]])).row(0) == (1, None)
+    path = save_workbook(Plain=[["x"], [1]], Data=[[], [None, "x", "y"], [None, 1, "=B3*2"]])
+    with pytest.raises(TableError, match=r"cell C3 has a formula .* drop=\['y'\]"):
+        read_table(path, sheet="Data")
+    assert read_table(path, sheet="Data", drop=["y"]).item() == 1
+    assert read_table(path, sheet="Plain").item() == 1
+
+
+def test_the_zeros_that_xlsxwriter_saves_are_no_results(tmp_path):
+    for name, result in {"bare": 0, "calculated": 2}.items():
+        with xlsxwriter.Workbook(tmp_path / name) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column("A1", ["x", 1])
+            sheet.write("B1", "y")
+            sheet.write_formula("B2", "=A2*2", None, result)
+    assert read_table(tmp_path / "calculated").row(0) == (1, 2)
+    with pytest.raises(TableError, match="cell B2 has a formula"):
+        read_table(tmp_path / "bare")
 
 
 def test_a_far_cell_is_refused_before_the_sheet_is_loaded(save_workbook):

@@ -65,18 +65,18 @@ def read_xgboost_object(model: Any) -> ForeignModel:
     found = read_xgboost(document, is_estimator)
     if is_estimator:
         return replace(found, source=Source(getattr(model, "predict_proba", model.predict)))
-    rounds = 0, int(booster.attr("best_iteration") or -1) + 1
     gives_labels = document["learner"]["objective"]["name"] == "multi:softmax"
 
     def predict(matrix: Floats) -> Any:
         if not gives_labels:
-            return booster.inplace_predict(matrix, rounds)
-        return softmax(booster.inplace_predict(matrix, rounds, "margin"), axis=1)
+            return booster.inplace_predict(matrix)
+        return softmax(booster.inplace_predict(matrix, predict_type="margin"), axis=1)
 
     return replace(found, source=Source(predict))
 
 
-def read_xgboost(document: Any, is_estimator: bool = False) -> ForeignModel:
+def read_xgboost(document: Any, is_estimator: bool | None = None) -> ForeignModel:
+    """Read a model. Unless `is_estimator` says so, the document shows whether it is a Booster."""
     learner, version = document["learner"], tuple(map(int, document["version"]))
     booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] not in ("gbtree", "dart"):
@@ -96,17 +96,12 @@ def read_xgboost(document: Any, is_estimator: bool = False) -> ForeignModel:
     require(n_outputs in (width, len(set(outputs.tolist()))), "its trees do not suit its outputs")
     by_output = np.argsort(outputs, kind="stable").reshape(n_outputs // width, -1)
     require(outputs[by_output.T] == np.arange(len(by_output)), "a round is not whole")
-    if "best_iteration" in attributes:
+    # The scikit-learn classes stop at the best iteration, but a Booster uses every round.
+    is_estimator = "scikit_learn" in attributes if is_estimator is None else is_estimator
+    if is_estimator and "best_iteration" in attributes:
         n_best = int(attributes["best_iteration"]) + 1
         require(n_best > 0, "its best iteration is negative")
         n_kept = n_best * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-        is_booster = not is_estimator and "scikit_learn" not in attributes
-        if is_booster and n_kept < by_output.shape[1]:
-            warn(
-                f"The import stops at the best iteration, after {n_best:,} rounds, where a "
-                "Booster's own predict uses them all. For that, call its "
-                "set_attr(best_iteration=None) first."
-            )
         by_output = by_output[:, :n_kept]
 
     schema, codes = _schema(learner, model, version)

@@ -31,6 +31,8 @@ class CellGrid:
     """Splits a text file or a sheet again, for the columns whose series have these names."""
     is_typed: bool = False
     """Whether the file stored a type for each column. Otherwise a column is text or numbers."""
+    has_row_numbers: bool = False
+    """Whether the first column has no name and numbers the rows, as pandas and R write it."""
     matrix: Any = None
     """A LIBSVM file's features, which are not among `columns`: a CSR array, by their indices."""
 

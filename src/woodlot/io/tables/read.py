@@ -73,6 +73,7 @@ def read_table(
     decimal: str | None = None,
     percent: bool | None = None,
     day_first: bool | None = None,
+    earliest_year: int | None = None,
     na_values: Collection[str] = (),
     text: Collection[str] = (),
     drop: Collection[str] = (),
@@ -114,6 +115,8 @@ def read_table(
         Whether a bare 5 means 5%, in a column that has percentages here or had them in training.
     day_first
         Whether 01/02/2024 is the first of February.
+    earliest_year
+        The earliest year that two digits may stand for. With 1930, 1/2/55 is in 1955.
     na_values
         Further cells that stand for a missing value, such as "-999".
     text
@@ -136,7 +139,8 @@ def read_table(
     given: dict[str, Any] = locals() | {"na_values": as_texts(na_values) + as_texts(gaps)}
     options = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
     if model is None:
-        contents = read_for_training(path, options, required=[] if target is None else [target])
+        targets = [] if target is None else [target]
+        contents = read_for_training(path, options, required=targets, targets=targets)
         if WEIGHT_COLUMN in contents.frame.schema:
             advice = "Pass it to fit as sample_weight, and leave it out of X."
             warn(f"{contents.source}: the rows' weights are the column {WEIGHT_COLUMN!r}. {advice}")
@@ -166,12 +170,16 @@ def target_column(model: Model, name: str) -> Column:
 
 
 def read_for_training(
-    path: FilePath, options: ReadOptions, required: Sequence[str] = (), groups: str | None = None
+    path: FilePath,
+    options: ReadOptions,
+    required: Sequence[str] = (),
+    groups: str | None = None,
+    targets: Collection[str] = (),
 ) -> ParsedFile:
     """Every column that is not dropped, as what it seems to hold.
 
     The `required` columns, such as the target, must be there, and come back under these spellings.
-    One of them may be that of the `groups`.
+    Among them are any column of `groups` and the `targets`.
     """
     grid = load_grid(path, options, None)
     positions, dropped = grid.find(required), grid.find([], options.drop).values()
@@ -179,8 +187,11 @@ def read_for_training(
         raise ValueError(f"The column {both[0]!r} is needed, so it cannot be dropped.")
     spellings = {position: name for name, position in positions.items()}
     grid = replace(grid, names=[spellings.get(at, name) for at, name in enumerate(grid.names)])
+    # Row numbers say nothing about a new row, and give away the target of a sorted table.
+    if grid.has_row_numbers and 0 not in (*spellings, *grid.find(options.text).values()):
+        options = replace(options, drop=[*options.drop, grid.names[0]])
     parser = Parser(grid, options)
-    frame = infer_columns(parser, groups=None if groups is None else positions[groups])
+    frame = infer_columns(parser, None if groups is None else positions[groups], targets)
     check_totals(grid, frame, options)
 
     # A column that stayed text was tried as numbers or dates, and shows nothing.

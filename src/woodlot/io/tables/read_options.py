@@ -26,6 +26,7 @@ class ReadOptions:
     decimal: str | None = None
     percent: bool | None = None
     day_first: bool | None = None
+    earliest_year: int | None = None
     na_values: Collection[str] = ()
     text: Collection[str] = ()
     drop: Collection[str] = ()
@@ -45,6 +46,8 @@ class ReadOptions:
             self._refuse("separator", "one ASCII character other than a quote or a line end")
         if self.decimal not in (None, ".", ","):
             self._refuse("decimal", "'.' or ','")
+        if self.earliest_year is not None and self.earliest_year not in range(1000, 9900):
+            self._refuse("earliest_year", "a year of four digits")
         if not isinstance(self.sheet, str | None):
             self._refuse("sheet", "the name of a sheet")
         for name in ("totals_row", "fill_short_rows", "multiline", "percent", "day_first"):

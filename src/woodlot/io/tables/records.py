@@ -63,8 +63,9 @@ class Records:
         """Which rows hold only spaces, quotes and separators. Most are ruled out by two bytes."""
         codes, blank = np.frombuffer(self.data, np.uint8), f'{self.separator}" \t\n\u00a0'
         is_blank = np.isin(np.arange(256), list(blank.encode()))
-        is_empty = is_blank[codes[self.starts]]
-        is_empty &= is_blank[codes[np.minimum(self.starts + 1, self.ends - 1)]]
+        is_empty = is_blank[codes.take(self.starts)]
+        rows = np.flatnonzero(is_empty)
+        is_empty[rows] = is_blank[codes[np.minimum(self.starts[rows] + 1, self.ends[rows] - 1)]]
         is_empty[is_empty] = [not text.strip(blank) for text in self[is_empty]]
         return is_empty
 
@@ -138,7 +139,8 @@ def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')
     """The rows of text that ends in a line feed; None if a quote is not at the edge of a cell."""
     check_memory(2 * len(data), source)
     codes, n_quotes, n_lines, n_separators = np.frombuffer(data, np.uint8), 0, 0, 0
-    edges, lines, widths = [np.zeros(1, np.int64)], [np.ones(1, np.int32)], []
+    size, n_rows = data.count(b"\n") + 1, 0
+    edges, (lines, widths) = np.zeros(size, np.int64), np.ones((2, size), np.int32)
     is_edge = np.isin(np.arange(256), [ord(separator), ord("\n"), quote])
     for start in range(0, len(data), SCAN_BYTES):
         block = codes[start : start + SCAN_BYTES]
@@ -153,14 +155,14 @@ def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')
         # The last count is of a row that ends in a later block.
         counts = np.add.reduceat(is_separator, np.r_[0, breaks[rows]], dtype=np.int32)
         counts[0] += n_separators
-        edges.append(start + breaks[rows] + 1)
-        lines.append((n_lines + rows + 2).astype(np.int32))
-        widths.append(counts[:-1] + 1)
+        first, n_rows = n_rows, n_rows + len(rows)
+        edges[first + 1 : n_rows + 1] = start + breaks[rows] + 1
+        lines[first + 1 : n_rows + 1] = n_lines + rows + 2
+        widths[first:n_rows] += counts[:-1]
         n_quotes, n_lines, n_separators = n_quotes + len(quotes), n_lines + len(breaks), counts[-1]
     if n_quotes % 2:
         return None
-    at, line, width = np.concatenate(edges), np.concatenate(lines), np.concatenate(widths)
-    return Records(source, data, separator, at[:-1], at[1:], line[:-1], width)
+    return Records(source, data, separator, edges[:-1], edges[1:], lines[:-1], widths[:-1])[:n_rows]
 
 
 def _number_types(text: pl.DataFrame, known: Mapping[str, _NumberType]) -> dict[str, _NumberType]:

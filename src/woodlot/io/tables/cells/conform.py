@@ -52,24 +52,29 @@ def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
     if parsed.count() < text.count():
         raise parser.stray_error(text, parsed, kind)
     if kind == "datetime":
-        _check_zone(parsed.alias(cells.name), column, parser)
+        _check_zone(text, parsed, column, parser)
     return without_markers(parsed, parser)
 
 
-def _check_zone(dates: pl.Series, column: Column, parser: Parser) -> None:
-    """Once in UTC, times do not show the clock that they were written by."""
-    where = f"{parser.grid.source}: column {quoted(dates.name)}"
+def _check_zone(text: pl.Series, dates: pl.Series, column: Column, parser: Parser) -> None:
+    """Refuses times that cannot be put on the clock of training.
+
+    A column in UTC does not show the offsets that it was written with, so their clock is unknown.
+    """
     has_zone = getattr(dates.dtype, "time_zone", None)
-    if column.zone is None and has_zone and any(parser.notations[dates.name].utc_offsets):
-        warn(
-            f"{where} has offsets from UTC, but had none in training, so it is converted to UTC. "
-            "If those were local times, remove the offsets."
+    if column.zone is None and has_zone and any(parser.notations[text.name].utc_offsets):
+        problem = (
+            "has offsets from UTC, but had none in training. Remove them if training had local "
+            "times, or convert the times to UTC if it had those"
         )
     elif column.zone == "UTC" and dates.count() and not has_zone:
-        warn(
-            f"{where} has no offsets from UTC, but had a time zone in training, so it is read as "
-            "UTC. If these are local times, write them as in 2024-01-31 08:30+01:00."
+        problem = (
+            "has no offsets from UTC, but had them in training. Write its times as in "
+            "2024-01-31 08:30+01:00, or with a Z at the end if they are in UTC"
         )
+    else:
+        return
+    raise TableError(f"{parser.grid.source}: column {quoted(column.name)} {problem}.")
 
 
 def group_ids(cells: pl.Series, parser: Parser) -> pl.Series:

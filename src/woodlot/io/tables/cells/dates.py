@@ -78,7 +78,9 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
     if (dates := parse_iso(text)) is not None:
         return dates
     distinct = text.unique().drop_nulls()
-    parts = distinct.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
+    # C's ctime and Unix's date put the year after the time.
+    lower = distinct.str.to_lowercase().str.replace(r"^(.*\d)( \d\d:.*)( \d{4})$", "${1}${3}${2}")
+    parts = lower.str.extract_groups(_MOMENT).struct.unnest()
     moments = _parse_days(parts["day"], day_first)
     if parts["clock"].is_not_null().any():
         clock = parse_times(parts["clock"].fill_null("0:00")).cast(pl.Duration("us"))
@@ -107,8 +109,9 @@ def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
     if text.str.contains(LIKE_PERIOD).any():
         for period, first_day in _PERIODS.items():
             text = text.str.replace(period, first_day)
-    # Two-digit years need a shape that a version number, such as 1.2.10, does not have.
+    # Two-digit years need a shape unlike the version 1.2.10, or the range of days March 3-15.
     text = without(text, text.str.contains(r"^(\d[-.]\d\d?|\d\d[-.]\d)[-.]\d\d$"))
+    text = without(text, text.str.contains(r"^[a-z]+\.? \d\d? ?[-/] ?\d\d$"))
     text = text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}").str.replace(MONTH, " ${1} ")
     day = pl.first().str.replace_all(r"[-/., 年月日]+", " ").str.strip_chars()
     order = "%d %m" if day_first else "%m %d"

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import polars as pl
 
+from woodlot.data.column_names import names_a_code
 from woodlot.data.text.vocabulary import is_prose
 from woodlot.io.tables.cells.cell_text import categories_only, respelt, tidy, values_only
 from woodlot.io.tables.cells.conform import as_text, group_ids, without_markers
@@ -20,7 +23,9 @@ _WITH_UNIT = (
     r"|(\p{L}{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|Rs\.?)\s?[\d.,]+"
     r"|[A-Z]{3}\s[\d.,]+[.,]\d\d|\d+ ?(\p{Ll}{1,7}|['′])[., ]*\d+ ?(\p{Ll}{1,7}|[\"″])\.?)$"
 )
-_THREE_PARTS = r"\d[-/., ]+\w+[-/., ]+\d|\p{L}\.? \d+\D+\d|\d\p{L}+\d"
+_REMARK = r"^\D*$|^[<>≤≥~]|\d(\s?\p{Ll}{2,}|[+*?])$"
+"""What is typed among measurements, such as trace, <0.5 or 12 kg, unlike a code such as V45."""
+_THREE_PARTS = r"\d[-/., ]+\w+[-/., ]+\d|\p{L}\.? +\d+\D+\d|\d\p{L}+\d"
 _LIKE_DATE = (
     r"^\S*\s?(\d{4}-\d\d-\d\d\b|\b\d\d?\.? (de )?\p{L}+\.? (de )?\d{4}$)|\d:\d\d.* \d{4}$"
     r"|^\d\d?[./]\d\d?[./]\d{4} \d|^\d{4}-?W\d\d$|^\d+:\d\d\.\d+$"
@@ -35,7 +40,7 @@ _SIGNS = {
 """The rough look of each kind's cells, which saves parsing a column as what it plainly is not."""
 
 
-def infer_columns(parser: Parser, groups: int | None) -> pl.DataFrame:
+def infer_columns(parser: Parser, groups: int | None, targets: Collection[str]) -> pl.DataFrame:
     """Every column that is not dropped. `groups` is the position of one that names groups."""
     grid, options = parser.grid, parser.options
     names = set(grid.names)
@@ -55,6 +60,8 @@ def infer_columns(parser: Parser, groups: int | None) -> pl.DataFrame:
         else:
             parsed = cells if grid.is_typed else _infer(without_markers(cells, parser), parser)
             columns[name] = without_markers(parsed, parser)
+            if parsed.dtype == pl.String and not grid.is_typed:
+                _check_near_categories(parsed, parser, is_target=name in targets)
     return pl.DataFrame(columns)
 
 
@@ -75,9 +82,7 @@ def _infer(cells: pl.Series, parser: Parser) -> pl.Series:
         parsed = _infer_values(respelt(cells, written, values), sample, parser)
         if parsed is not None:
             return parsed
-    cells = respelt(cells, written, categories)
-    _warn_of_near_categories(cells, categories.drop_nulls(), parser)
-    return cells
+    return respelt(cells, written, categories)
 
 
 def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Series | None:
@@ -94,8 +99,11 @@ def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Se
         parsed = parser.parse(values, kind)
         if kind == "number" and are_codes(values, parsed):
             codes = values.str.contains("^(0[0-9]+|[0-9]{20,})$")
-            if 0 < codes.sum() <= n_rare and values.n_unique() > _FEW_CATEGORIES:
-                warn(*about(codes, "would lose digits, so the whole column is read as text."))
+            # Codes have one width, or else many of them begin with a zero.
+            is_odd = 0 < codes.sum() <= n_rare and values.str.len_bytes().n_unique() > 1
+            if is_odd and values.n_unique() > _FEW_CATEGORIES and not names_a_code(values.name):
+                problem = "would lose digits as a number. If it is one, write it as the others are."
+                raise TableError(*about(codes, problem))
             return None
         if parsed.count() == values.count():
             return parsed
@@ -109,14 +117,22 @@ def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Se
         error = parser.stray_error(values, best, best_kind, as_text_fix)
         if len(strays) <= n_rare or (is_varied and strays.n_unique() <= 5):
             raise error
-        # Tickets and diagnoses are often digits, but many are not.
+        # Tickets and diagnoses are often digits, but many are not. Measurements and dates with
+        # remarks among them would lose their order as text.
+        are_remarks = 2 * strays.unique().str.contains(_REMARK).sum() > strays.n_unique()
+        is_ordered = best_kind != "number" or (are_remarks and not names_a_code(values.name))
+        if is_varied and is_ordered:
+            raise error
         warn(f"{error.problem} The column is read as text.", *error.fixes)
     elif sample.str.contains(_WITH_UNIT).any() and _are_measurements(values):
         problem = "is a number with a unit. Use one unit, and move it to the header."
         raise TableError(*about(values.str.contains(_WITH_UNIT), problem))
     elif 2 * sample.str.contains(_LIKE_DATE).sum() > len(sample):
-        problem = "looks like a date or a time, but is read as text. Write it as 2024-01-31 08:30."
-        warn(*about(values.str.contains(_LIKE_DATE), problem))
+        problem = "looks like a date or a time, but cannot be read. Write it as 2024-01-31 08:30."
+        complaint = about(values.str.contains(_LIKE_DATE), problem)
+        if values.n_unique() > _FEW_CATEGORIES:
+            raise TableError(*complaint)
+        warn(*complaint)
     return None
 
 
@@ -131,8 +147,10 @@ def _are_measurements(values: pl.Series) -> bool:
     return is_varied and 2 * len(amounts) > values.count() and is_like_amounts
 
 
-def _warn_of_near_categories(cells: pl.Series, distinct: pl.Series, parser: Parser) -> None:
+def _check_near_categories(cells: pl.Series, parser: Parser, is_target: bool) -> None:
+    """Trees can treat two spellings alike in a feature, but not in the target."""
     # Free text and identifiers are no categories, and a single letter's case often means something.
+    distinct = cells.unique(maintain_order=True).drop_nulls()
     words = [word for word in distinct if len(word) > 1] if len(distinct) <= 1000 else []
     first = {fold_category(word): word for word in reversed(words)}
     near = [word for word in words if first[fold_category(word)] != word]
@@ -140,4 +158,7 @@ def _warn_of_near_categories(cells: pl.Series, distinct: pl.Series, parser: Pars
         cell = parser.cell(cells, (cells == near[0]).arg_true()[0])
         other = first[fold_category(near[0])]
         problem = f"{cell} and {quoted(other)} differ only in letter case, spaces or a full stop."
+        if is_target:
+            fix = Fix("text", [*parser.options.text, cells.name], "if these are two classes")
+            raise TableError(f"{problem} Spell each class one way.", fix)
         warn(f"{problem} They are read as two categories.")

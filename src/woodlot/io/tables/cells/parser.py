@@ -7,22 +7,22 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from woodlot.data.training_file import Notation, TrainingFile
 from woodlot.io.tables.cells.cell_text import categories_only, respelt, tidy, values_only
 from woodlot.io.tables.cells.dates import parse_dates, parse_durations, parse_times, utc_offsets
 from woodlot.io.tables.cells.numbers import parse_numbers
-from woodlot.io.tables.errors import Fix, TableError, quoted, warn
+from woodlot.io.tables.errors import Fix, TableError, quoted
 from woodlot.io.tables.grid import CellGrid, fold
 from woodlot.io.tables.read_options import ReadOptions
 from woodlot.model.ensemble import Model
 
 _SAMPLE_ROWS = 1000
-_MANY_THRESHOLDS = 10
-"""With fewer, a column's thresholds say little about the range that its values had."""
 _YEAR_LAST = r"(^| )\d\d?[-/.] ?\d\d?[-/.]"
 _SHORT_ISO = r"^\d\d-(0[1-9]|1[0-2])-([0-2]\d|3[01])( |$)"
+_FULL_YEAR = r"^[^:]*\d{4}|\s\d{4}$"
 _SERIAL = r"^[1-5]\d{4}([.,]\d+)?$"
 _USUAL_DECIMAL = {",": ".", ";": ",", None: "."}
 """By separator. A sheet has none, and its stored numbers come with points whatever its text has."""
@@ -46,7 +46,9 @@ class Parser:
         self.grid, self.options, self._model = grid, options, model
         self._training = (model and model.schema.training_file) or TrainingFile()
         self._trained = {notation.column: notation for notation in self._training.notations}
-        for column in model.schema.columns if model else ():
+        columns = model.schema.columns if model else ()
+        self._fractions = {column.name for column in columns if column.holds_fractions}
+        for column in columns:
             if column.unit == "%":
                 self._trained[column.name] = Notation(column.name, is_percent=True)
         self._proven: dict[_Aspect, dict[str, Any]] = {}
@@ -110,7 +112,7 @@ class Parser:
         ways = {*trained, *changed.values()} if is_as_trained else set(proven.values())
         if aspect == "decimal":
             separator = self.grid.separator
-            ways = ways or self._usual_marks(text.name, text[row])
+            ways = ways or self._usual_marks(text, row)
             is_confirmed = is_as_trained and separator and separator == self._training.separator
             if separator in _USUAL_DECIMAL and not is_confirmed and set(proven.values()) != {"."}:
                 ways = ways and ways | {_USUAL_DECIMAL[separator]}
@@ -125,15 +127,19 @@ class Parser:
         fixes = Fix(aspect, both[0], "for the first"), Fix(aspect, both[1], "for the second")
         raise TableError(f"{self.cell(text, row)} could {doubt}.{history}", *fixes)
 
-    def _usual_marks(self, name: str, cell: str) -> set[str]:
+    def _usual_marks(self, text: pl.Series, row: int) -> set[str]:
         """A point, if files of this kind have one where none of their cells shows it."""
-        separator = self.grid.separator
-        if separator in (";", "\t") or (separator and len(self.grid.names) == 1):
+        separator, reach = self.grid.separator, self._split_sizes(text.name).max()
+        is_alone = separator is not None and len(self.grid.names) == 1
+        if "," in text[row] or separator == ";":
+            return {"."} if separator == "," and not is_alone else set()
+        if separator and reach >= 1000 and not self._training.separator:
             return set()
-        if "," in cell:
-            return {"."} if separator == "," else set()
-        had_thousands = max(map(abs, self._thresholds.get(name, [0]))) >= 1000
-        return set() if separator and had_thousands and not self._training.separator else {"."}
+        if reach or not (is_alone or separator == "\t"):
+            return {"."}
+        # Thousands give themselves away by whole hundreds among them, or by being round.
+        is_round = text.str.contains(r"0\D*$").all()
+        return set() if is_alone or is_round or text.str.contains(r"^\d{3}$").any() else {"."}
 
     def _proven_ways(self, aspect: _Aspect) -> dict[str, Any]:
         """The columns that can be read in only one of the ways, and which."""
@@ -160,12 +166,13 @@ class Parser:
         was_percent = self._trained.get(cells.name, Notation("")).is_percent
         if has_sign is not None or (numbers.head(_SAMPLE_ROWS).cast(pl.Float64).abs() > 1).any():
             self._note(cells, "is_percent", has_sign is not None)
-        thresholds = self._thresholds.get(cells.name, [])
-        reach = max(map(abs, thresholds), default=0)
-        had_fractions = was_percent is None and reach <= 1 and len(thresholds) >= _MANY_THRESHOLDS
+        had_fractions = was_percent is None and cells.name in self._fractions
         if has_sign is None and not was_percent and not had_fractions:
             return numbers
         sizes = numbers.cast(pl.Float64).abs()
+        if has_sign is not None and was_percent is None and (sizes.filter(has_sign) <= 1).all():
+            # A column of percentages is not mostly split above 500%.
+            was_percent = False if np.median(self._split_sizes(cells.name)) > 5 else None
         if has_sign is not None and was_percent is False:
             doubtful, why = has_sign, "has a % sign, but the column had none in training"
         elif has_sign is not None:
@@ -175,7 +182,7 @@ class Parser:
             doubtful = sizes > int(self.grid.separator is None)
             why = "has no % sign, as the column had in training"
         else:
-            doubtful = sizes > max(2, 5 * reach)
+            doubtful = sizes >= 3
             doubtful &= 2 * doubtful.sum() > numbers.count()
             why = "has no % sign, but the column held fractions or percentages in training"
         if not doubtful.any() or self.options.percent is False:
@@ -202,14 +209,24 @@ class Parser:
                 Fix("day_first", False, "for month, day, year"),
             )
         dates = self._read(text, "day_first")
+        return self.in_zone(text, self._in_their_century(text, dates))
+
+    def _in_their_century(self, text: pl.Series, dates: pl.Series) -> pl.Series:
+        """Moves the years that have two digits into the hundred from `earliest_year` on."""
+        years, earliest = dates.dt.year(), self.options.earliest_year
         # Spreadsheets read the years 30 to 68 as 19xx, and most programs as 20xx.
-        is_late = dates.dt.year().is_between(2030, 2068)
-        if is_late.any() and len(rows := (is_late & ~text.str.contains(r"\d{4}")).arg_true()):
-            warn(
-                f"{self.cell(text, rows[0])} is read as the year {dates[rows[0]].year}. "
-                "Write its century if another is meant."
+        is_open = years.is_between(2030, 2068) if earliest is None else years.is_not_null()
+        if not is_open.any() or not (is_open := is_open & ~text.str.contains(_FULL_YEAR)).any():
+            return dates
+        if earliest is None:
+            year = years[row := is_open.arg_true()[0]]
+            raise TableError(
+                f"{self.cell(text, row)} could be in {year - 100} or {year}.",
+                Fix("earliest_year", 1930, "if the years run from 1930 to 2029"),
+                Fix("earliest_year", 1969, "if from 1969 to 2068"),
             )
-        return self.in_zone(text, dates)
+        shifts = (earliest + (years - earliest) % 100 - years).cast(pl.String) + "y"
+        return dates.dt.offset_by(shifts).zip_with(is_open, dates)
 
     def in_zone(self, text: pl.Series, dates: pl.Series) -> pl.Series:
         """Puts times that have no offset from UTC on the training file's clock."""
@@ -255,9 +272,10 @@ class Parser:
         """A cell and its place, as a message names them."""
         return f"{self.grid.place(row)}: {quoted(text[row])} in column {quoted(text.name)}"
 
+    def _split_sizes(self, name: str) -> Any:
+        """The sizes of a model's thresholds in a column, which hint at its scale; or else 0."""
+        return np.abs(self._thresholds.get(name, [0]))
+
     @cached_property
     def _thresholds(self) -> dict[str, Any]:
-        """For a model, a hint of the scale that each column had in training."""
-        return (
-            {} if self._model is None or self.grid.is_typed else self._model.thresholds_by_column()
-        )
+        return {} if self._model is None else self._model.thresholds_by_column()

@@ -19,8 +19,10 @@ IS_ARFF = re.compile(rb"(?:\s++|%.*+)*+@relation\s", re.IGNORECASE)
 WEIGHT_COLUMN = "arff_weight"
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
-_PHRASE = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+(?: +[^\s,{{}}%]+)*")
+_BARE = r"[^\s,{}%]+(?:%(?=\s*(?:[,}]|$)))?"
+"""A value without quotes. A % that ends one, as in 10%, begins no comment."""
+_WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|{_BARE}")
+_PHRASE = re.compile(rf"{_QUOTED}|%.*|[{{}}]|{_BARE}(?: +{_BARE})*")
 """The format wants quotes round a value with a space, but many files have none."""
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _DATE_FIELDS = {"yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "dd?": "%d"}

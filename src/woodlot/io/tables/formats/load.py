@@ -53,7 +53,7 @@ def load_grid(path: FilePath, options: ReadOptions, schema: Schema | None) -> Ce
         if re.match(signature, data):
             raise TableError(f"{source} is {kind}")
     if data.startswith(_ZIP):
-        return lay_out(read_sheet(data, source, options), options, schema)
+        return read_sheet(data, source, options, schema)
     if options.sheet is not None:
         raise TableError(f"{source} is not a workbook, so it has no sheet to choose.")
     # A header may begin with PAR1 too, but then text follows, not a Thrift field.

@@ -72,6 +72,8 @@ def _refuse_swallowed_rows(records: Records, is_regular: bool) -> None:
     spans_lines = np.diff(records.lines, append=records.data.count(b"\n") + 1) > 1
     sample = records[~records.are_empty() | spans_lines][:: len(records) // SAMPLE_ROWS + 1]
     width, usual = int(np.bincount(sample.widths).argmax()), {}
+    if width == 1 and is_regular and sum('"' in text for text in records) > 1:
+        return  # In one column any line is like a row, and this file quotes its cells as a habit.
     for position, cells in enumerate(sample.split(width)):
         counts = Counter(map(_kind, cells.fill_null("")))
         recurs = 10 * list(counts.values()).count(1) <= len(cells) or 2 * counts["0"] >= len(cells)

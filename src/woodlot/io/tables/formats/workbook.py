@@ -6,32 +6,37 @@ import io
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from woodlot.io.tables.errors import Fix, TableError, listed, quoted, warn
+from woodlot.data.schema import Schema
+from woodlot.io.tables.errors import Fix, TableError, listed, quoted
 from woodlot.io.tables.formats import limits
 from woodlot.io.tables.formats.quotes import as_records
-from woodlot.io.tables.grid import fold
+from woodlot.io.tables.grid import CellGrid, fold
+from woodlot.io.tables.layout.header import lay_out
 from woodlot.io.tables.read_options import ReadOptions
-from woodlot.io.tables.records import Records
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
-# A formula whose result is empty text has the type "str".
-_NO_RESULT = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>]*)><f>[^<]*</f>(?:<v ?/>|<v>([^<]*)</v>)?</c>')
+_SHEET_PART = r"xl/worksheets/[^/]+\.xml"
 _MOST_NOTE_ROWS = 30
 
 
-def read_sheet(data: bytes, source: str, options: ReadOptions) -> Records:
+_Formulas = dict[bytes, list[int]]
+"""For the letters of a column, the rows in which it has a formula without a result."""
+
+
+def read_sheet(data: bytes, source: str, options: ReadOptions, schema: Schema | None) -> CellGrid:
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
         size = sum(part.file_size for part in archive.infolist())
         limits.check_unpacked(size, limits.MAX_WORKBOOK_BYTES, source)
-        for part in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
-                _check_sheet(archive, part, source)
+        parts = (part for part in archive.namelist() if re.fullmatch(_SHEET_PART, part))
+        formulas = {part: _check_sheet(archive, part, source) for part in parts}
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheet = _choose_sheet(book, source, options.sheet)
     except (zipfile.BadZipFile, zlib.error, EOFError, CalamineError) as error:
@@ -41,9 +46,23 @@ def read_sheet(data: bytes, source: str, options: ReadOptions) -> Records:
     decimal = options.decimal or "."
     rows = (",".join([_spelt(cell, decimal) for cell in row]) + "\n" for row in sheet.to_python())
     records = as_records("".join(rows).encode(), source, ",", multiline=True)
-    return replace(
-        records, lines=np.arange(len(records), dtype=np.int32) + sheet.start[0] + 1, unit="row"
-    )
+    lines = np.arange(len(records), dtype=np.int32) + sheet.start[0] + 1
+    grid = lay_out(replace(records, lines=lines, unit="row"), options, schema)
+
+    # The programs that save no results number the parts in the order of the sheets.
+    uncalculated = formulas.get(f"xl/worksheets/sheet{book.sheet_names.index(sheet.name) + 1}.xml")
+    names = {int(cells.name): name for name, cells in zip(grid.names, grid.columns, strict=True)}
+    needed = set(map(fold, schema.names if schema else grid.names)) - set(map(fold, options.drop))
+    for letters, numbers in (uncalculated or {}).items():
+        name = names.get(_column_number(letters) - 1 - sheet.start[1])
+        is_read = name is not None and fold(name) in needed
+        if is_read and len(found := np.intersect1d(numbers, grid.lines)):
+            raise TableError(
+                f"{source}: cell {letters.decode()}{found[0]} has a formula that was saved without "
+                "its result. Open the workbook in a spreadsheet program and save it again.",
+                Fix("drop", [*options.drop, name], "to leave its column out"),
+            )
+    return grid
 
 
 def _spelt(value: object, decimal: str) -> str:
@@ -54,28 +73,35 @@ def _spelt(value: object, decimal: str) -> str:
     return '"' + text.replace('"', '""') + '"' if text else ""
 
 
-def _check_sheet(archive: zipfile.ZipFile, part: str, source: str) -> None:
-    """Refuses a sheet that spans too many cells, and warns of formulas without results.
+def _check_sheet(archive: zipfile.ZipFile, part: str, source: str) -> _Formulas:
+    """Refuses a sheet that spans too many cells, and returns its formulas without results.
 
     The reader holds the whole rectangle that the values span. A sheet's note of it is often wrong.
     """
-    n_rows, letters, formula, rest = 0, {b"A"}, None, b""
+    n_rows, letters, rest = 0, {b"A"}, b""
+    # XlsxWriter saves 0 for every result, and asks for the workbook to be calculated on opening.
+    has_only_zeros = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    empty: _Formulas = defaultdict(list)
+    zero: _Formulas = defaultdict(list)
     with archive.open(part) as file:
         while chunk := file.read(1 << 20):
             if cells := _FILLED_CELL.findall(rest + chunk):
                 n_rows = max(n_rows, int(cells[-1][1]))
                 letters.update(column for column, _ in cells)
-            formula = formula or (b"<f>" in chunk and _NO_RESULT.search(rest + chunk)) or None
+            for column, row, kind, result in _FORMULA.findall(rest + chunk):
+                has_only_zeros &= result == b"0"
+                # A formula whose result is empty text has the type "str".
+                if has_only_zeros or (not result and b't="str"' not in kind):
+                    (zero if result else empty)[column].append(int(row))
             rest = chunk[-200:]
-    if formula:
-        warn(
-            f"{source} has formulas without results, as in cell {formula[1].decode()}, which are "
-            "read as missing values. Open it in a spreadsheet program and save it again."
-        )
-    last = max(letters, key=lambda column: (len(column), column))
-    n_columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
+    n_columns = max(map(_column_number, letters))
     advice = "Clear any cell far from the table, or save it as CSV."
     limits.check_cells(n_rows, n_columns, f"A sheet of {source}", advice)
+    return zero if has_only_zeros else empty
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _choose_sheet(book: CalamineWorkbook, source: str, wanted: str | None) -> CalamineSheet:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -30,7 +31,7 @@ def lay_out(records: Records, options: ReadOptions, schema: Schema | None) -> Ce
     filled = records[~is_empty] if is_empty.any() else records
     line = _find_header(filled, schema) if options.header_line is None else options.header_line
     header = _read_header(filled, line)
-    body = filled[int((filled.lines <= line).sum()) : -1 if options.totals_row else None]
+    body = filled[np.count_nonzero(filled.lines <= line) : -1 if options.totals_row else None]
     if not len(body):
         raise TableError(f"{records.source} has a header but no rows.")
     breaks = records[is_empty & (records.lines > line) & (records.lines < body.lines[-1])]
@@ -58,13 +59,24 @@ def lay_out(records: Records, options: ReadOptions, schema: Schema | None) -> Ce
     if line and options.header_line is None and not _count_known(names, schema):
         _check_header_is_no_data(header, top, grid, line)
     check_stray_rows(grid, header, top[0], line, options)
-    for name in sorted(set(names).difference(header, options.drop)) if line and not schema else ():
-        fix = Fix("drop", [*options.drop, name], "if it only numbers the rows")
+    unnamed = set(names).difference(header, options.drop) if line and not schema else set()
+    if "column_1" in unnamed and any(header) and _numbers_rows(columns[0]):
+        grid = replace(grid, has_row_numbers=True)
+        unnamed.remove("column_1")
+    for name in sorted(unnamed):
+        fix = Fix("drop", [*options.drop, name], "if it only labels the rows")
         warn(f"{grid.source}: a column without a name is read as {name!r}.", fix)
     if schema and len(empty := breaks[breaks.widths > 1].lines):
         more = f", like {len(empty) - 1} more," if len(empty) > 1 else ""
         warn(f"{grid.source}, {grid.unit} {empty[0]} is empty and{more} is left out.")
     return grid
+
+
+def _numbers_rows(cells: pl.Series) -> bool:
+    """Whether each row has a whole number of its own, and those are not all years."""
+    if not cells.dtype.is_integer() or cells.has_nulls() or cells.is_between(1800, 2100).all():
+        return False
+    return cells.n_unique() == len(cells) and (cells >= 0).all()
 
 
 def _count_known(cells: Sequence[str], schema: Schema | None) -> int:

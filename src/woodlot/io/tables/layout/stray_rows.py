@@ -37,6 +37,8 @@ def check_stray_rows(
         if cells.str.contains(LOOKS_LIKE_VALUE).any():
             if options.totals_row is not False and len(grid.lines) > 2:
                 _check_totals_label(grid, row, cells, options)
+        elif row and cells.count() == len(cells) > 2:
+            continue  # A note does not fill a whole row.
         elif row and options.totals_row is not False and (why := _why_outsider(grid, cells)):
             problem = f"{grid.place(row)} looks like a note under the table: {why}."
             raise TableError(problem, options.skipping(grid.lines[row:]), _IS_DATA)
@@ -105,8 +107,11 @@ def check_totals(grid: CellGrid, frame: pl.DataFrame, options: ReadOptions) -> N
 def _ends_in_sum(cells: pl.Series) -> bool:
     if not cells.dtype.is_numeric() or cells[-1] == 0 or not math.isfinite(cells[-1]):
         return False
-    above = cells.head(-1).cast(pl.Float64)
-    return math.isclose(above.sum(), cells[-1], rel_tol=1e-6) and (above != 0).sum() >= 3
+    # A last value that other rows have too, as among -1, 0 and 1, is their sum only by chance.
+    if (above := cells.head(-1)).eq(cells[-1]).any():
+        return False
+    total = above.cast(pl.Float64).sum()
+    return math.isclose(total, cells[-1], rel_tol=1e-6) and (above != 0).sum() >= 3
 
 
 def _totals_error(grid: CellGrid, rows: list[int], why: str, options: ReadOptions) -> TableError:
