@@ -130,6 +130,8 @@ def test_the_best_iteration(name, data, tmp_path):
         assert whole.n_estimators_ == 2 * (n_best + 3)
         theirs = booster.inplace_predict(data.new)
         assert_allclose(whole.predict_proba(data.new), theirs, atol=FLOAT32)
+    (reloaded := xgb.XGBClassifier()).load_model(tmp_path / f"booster_{name}")
+    assert_array_equal(woodlot.import_model(reloaded).predict_proba(data.new), ours)
 
 
 def test_shap_values_are_xgboosts_own(data):

@@ -131,6 +131,7 @@ def test_numbers_with_two_units(read, spelling):
     ("cells", "warning"),
     [
         ([*MEASUREMENTS, *(f"V{n}" for n in range(9))], "'V0' .* is read as text"),
+        ([*MEASUREMENTS, "V57", "E909"], "'V57' .* is read as text"),
         (["2024-01-15 08:30:00 EST"], "looks like a date"),
         (["15 janvier 2024"], "looks like a date"),
         *(([cell], "looks like a date") for cell in ("Jan-24", "5-Jan", "2024-W05", "1:23.456")),

@@ -115,13 +115,7 @@ def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Se
     if 2 * best.count() >= values.count() or is_varied:
         strays = values.filter(best.is_null()).drop_nulls()
         error = parser.stray_error(values, best, best_kind, as_text_fix)
-        if len(strays) <= n_rare or (is_varied and strays.n_unique() <= 5):
-            raise error
-        # Tickets and diagnoses are often digits, but many are not. Measurements and dates with
-        # remarks among them would lose their order as text.
-        are_remarks = 2 * strays.unique().str.contains(_REMARK).sum() > strays.n_unique()
-        is_ordered = best_kind != "number" or (are_remarks and not names_a_code(values.name))
-        if is_varied and is_ordered:
+        if _are_mistakes(strays, best_kind, n_rare, bool(is_varied)):
             raise error
         warn(f"{error.problem} The column is read as text.", *error.fixes)
     elif sample.str.contains(_WITH_UNIT).any() and _are_measurements(values):
@@ -134,6 +128,19 @@ def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Se
             raise TableError(*complaint)
         warn(*complaint)
     return None
+
+
+def _are_mistakes(strays: pl.Series, kind: str, n_rare: int, is_varied: bool) -> bool:
+    """Whether cells that are not of their column's kind are faults in it, and not categories."""
+    distinct, is_code_name = strays.unique(), names_a_code(strays.name)
+    # Tickets and diagnoses are often digits, but some are like V45.
+    is_code = distinct.str.contains(r"\d" if is_code_name else r"^[A-Z]\d+(\.\d+)?$")
+    if kind == "number" and is_code.all() and (is_code_name or len(distinct) > 1):
+        return False
+    # Measurements and dates with remarks among them would lose their order as text.
+    are_remarks = 2 * distinct.str.contains(_REMARK).sum() > len(distinct) and not is_code_name
+    is_ordered = kind == "datetime" or are_remarks or len(distinct) <= 5
+    return len(strays) <= n_rare or (is_varied and is_ordered)
 
 
 def _are_measurements(values: pl.Series) -> bool:
