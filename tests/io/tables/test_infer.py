@@ -232,3 +232,8 @@ def test_the_target_comes_back_as_it_was_asked_for(save):
 
 def test_a_bare_fraction_among_percentages(read):
     assert read(["7%", "0", "0.5"]) == [0.07, 0, 0.5]
+
+
+def test_names_that_hold_a_date_are_text(read):
+    cells = [f"scan_2024-01-{day:02}.png" for day in range(1, 29)]
+    assert read(cells) == cells

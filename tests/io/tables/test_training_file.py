@@ -252,3 +252,8 @@ def test_a_damaged_account_is_refused(train, change):
     data = train(COMMAS).to_json()
     with pytest.raises(ValueError, match="training file is not valid"):
         Schema.from_json(data | {"file": data["file"] | change})
+
+
+def test_stored_numbers_have_no_sign_to_lose(tmp_path):
+    pl.DataFrame({"x": [5.0]}).write_parquet(tmp_path / "later")
+    assert read_table(tmp_path / "later", model=fitted_on(FRACTIONS)).item() == 5

@@ -27,7 +27,7 @@ _REMARK = r"^\D*$|^[<>≤≥~]|\d(\s?\p{Ll}{2,}|[+*?])$"
 """What is typed among measurements, such as trace, <0.5 or 12 kg, unlike a code such as V45."""
 _THREE_PARTS = r"\d[-/., ]+\w+[-/., ]+\d|\p{L}\.? +\d+\D+\d|\d\p{L}+\d"
 _LIKE_DATE = (
-    r"^\S*\s?(\d{4}-\d\d-\d\d\b|\b\d\d?\.? (de )?\p{L}+\.? (de )?\d{4}$)|\d:\d\d.* \d{4}$"
+    r"^(\S+ )?(\d{4}-\d\d-\d\d[ T]\d|\d\d?\.? (de )?\p{L}+\.? (de )?\d{4}$)|\d:\d\d \S* ?\d{4}$"
     r"|^\d\d?[./]\d\d?[./]\d{4} \d|^\d{4}-?W\d\d$|^\d+:\d\d\.\d+$"
     rf"|(?i)^(\d\d?[- ]{MONTH}|{MONTH}[- ]\d\d?)$"
 )

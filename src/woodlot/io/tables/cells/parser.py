@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
@@ -129,7 +130,7 @@ class Parser:
 
     def _usual_marks(self, text: pl.Series, row: int) -> set[str]:
         """A point, if files of this kind have one where none of their cells shows it."""
-        separator, reach = self.grid.separator, self._split_sizes(text.name).max()
+        separator, reach = self.grid.separator, self._split_sizes[text.name].max()
         is_alone = separator is not None and len(self.grid.names) == 1
         if "," in text[row] or separator == ";":
             return {"."} if separator == "," and not is_alone else set()
@@ -167,12 +168,13 @@ class Parser:
         if has_sign is not None or (numbers.head(_SAMPLE_ROWS).cast(pl.Float64).abs() > 1).any():
             self._note(cells, "is_percent", has_sign is not None)
         had_fractions = was_percent is None and cells.name in self._fractions
+        had_fractions &= not self.grid.is_typed
         if has_sign is None and not was_percent and not had_fractions:
             return numbers
         sizes = numbers.cast(pl.Float64).abs()
         if has_sign is not None and was_percent is None and (sizes.filter(has_sign) <= 1).all():
             # A column of percentages is not mostly split above 500%.
-            was_percent = False if np.median(self._split_sizes(cells.name)) > 5 else None
+            was_percent = False if np.median(self._split_sizes[cells.name]) > 5 else None
         if has_sign is not None and was_percent is False:
             doubtful, why = has_sign, "has a % sign, but the column had none in training"
         elif has_sign is not None:
@@ -272,10 +274,8 @@ class Parser:
         """A cell and its place, as a message names them."""
         return f"{self.grid.place(row)}: {quoted(text[row])} in column {quoted(text.name)}"
 
-    def _split_sizes(self, name: str) -> Any:
-        """The sizes of a model's thresholds in a column, which hint at its scale; or else 0."""
-        return np.abs(self._thresholds.get(name, [0]))
-
     @cached_property
-    def _thresholds(self) -> dict[str, Any]:
-        return {} if self._model is None else self._model.thresholds_by_column()
+    def _split_sizes(self) -> defaultdict[str, Any]:
+        """The sizes of a model's thresholds in each column, which hint at its scale; or else 0."""
+        found = self._model.thresholds_by_column() if self._model else {}
+        return defaultdict(lambda: np.zeros(1), {name: abs(at) for name, at in found.items()})

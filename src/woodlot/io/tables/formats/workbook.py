@@ -6,7 +6,6 @@ import io
 import re
 import zipfile
 import zlib
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -21,13 +20,12 @@ from woodlot.io.tables.layout.header import lay_out
 from woodlot.io.tables.read_options import ReadOptions
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
-_FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>]*)><f>[^<]*</f>(?:<v ?/>|<v>([^<]*)</v>)?</c>')
+# A formula whose result is empty text has the type "str".
+_FORMULA = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v>([^<]*)</v>)?</c>'
+)
 _SHEET_PART = r"xl/worksheets/[^/]+\.xml"
 _MOST_NOTE_ROWS = 30
-
-
-_Formulas = dict[bytes, list[int]]
-"""For the letters of a column, the rows in which it has a formula without a result."""
 
 
 def read_sheet(data: bytes, source: str, options: ReadOptions, schema: Schema | None) -> CellGrid:
@@ -50,15 +48,14 @@ def read_sheet(data: bytes, source: str, options: ReadOptions, schema: Schema | 
     grid = lay_out(replace(records, lines=lines, unit="row"), options, schema)
 
     # The programs that save no results number the parts in the order of the sheets.
-    uncalculated = formulas.get(f"xl/worksheets/sheet{book.sheet_names.index(sheet.name) + 1}.xml")
+    part = f"xl/worksheets/sheet{book.sheet_names.index(sheet.name) + 1}.xml"
     names = {int(cells.name): name for name, cells in zip(grid.names, grid.columns, strict=True)}
     needed = set(map(fold, schema.names if schema else grid.names)) - set(map(fold, options.drop))
-    for letters, numbers in (uncalculated or {}).items():
+    for letters, row in formulas.get(part, ()):
         name = names.get(_column_number(letters) - 1 - sheet.start[1])
-        is_read = name is not None and fold(name) in needed
-        if is_read and len(found := np.intersect1d(numbers, grid.lines)):
+        if name and fold(name) in needed and row in grid.lines:
             raise TableError(
-                f"{source}: cell {letters.decode()}{found[0]} has a formula that was saved without "
+                f"{source}: cell {letters.decode()}{row} has a formula that was saved without "
                 "its result. Open the workbook in a spreadsheet program and save it again.",
                 Fix("drop", [*options.drop, name], "to leave its column out"),
             )
@@ -73,31 +70,26 @@ def _spelt(value: object, decimal: str) -> str:
     return '"' + text.replace('"', '""') + '"' if text else ""
 
 
-def _check_sheet(archive: zipfile.ZipFile, part: str, source: str) -> _Formulas:
-    """Refuses a sheet that spans too many cells, and returns its formulas without results.
+def _check_sheet(archive: zipfile.ZipFile, part: str, source: str) -> list[tuple[bytes, int]]:
+    """Refuses a sheet that spans too many cells, and returns where formulas have no results.
 
     The reader holds the whole rectangle that the values span. A sheet's note of it is often wrong.
     """
-    n_rows, letters, rest = 0, {b"A"}, b""
-    # XlsxWriter saves 0 for every result, and asks for the workbook to be calculated on opening.
-    has_only_zeros = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
-    empty: _Formulas = defaultdict(list)
-    zero: _Formulas = defaultdict(list)
+    n_rows, letters, formulas, rest = 0, {b"A"}, [], b""
     with archive.open(part) as file:
         while chunk := file.read(1 << 20):
             if cells := _FILLED_CELL.findall(rest + chunk):
                 n_rows = max(n_rows, int(cells[-1][1]))
                 letters.update(column for column, _ in cells)
-            for column, row, kind, result in _FORMULA.findall(rest + chunk):
-                has_only_zeros &= result == b"0"
-                # A formula whose result is empty text has the type "str".
-                if has_only_zeros or (not result and b't="str"' not in kind):
-                    (zero if result else empty)[column].append(int(row))
+            formulas += _FORMULA.findall(rest + chunk)
             rest = chunk[-200:]
     n_columns = max(map(_column_number, letters))
     advice = "Clear any cell far from the table, or save it as CSV."
     limits.check_cells(n_rows, n_columns, f"A sheet of {source}", advice)
-    return zero if has_only_zeros else empty
+    # XlsxWriter saves 0 for every result, and asks for the workbook to be calculated on opening.
+    is_stale = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    blank = b"0" if is_stale and all(result == b"0" for *_, result in formulas) else b""
+    return [(column, int(row)) for column, row, result in formulas if result == blank]
 
 
 def _column_number(letters: bytes) -> int:
