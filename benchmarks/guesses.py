@@ -16,7 +16,7 @@ from woodlot.training import outliers
 from woodlot.training.splitting import copies
 
 NO_COPIES = mock.patch.object(copies, "_has_many_repeats", return_value=False)
-NO_OUTLIERS = mock.patch.object(outliers, "_gaps", return_value=[])
+NO_OUTLIERS = mock.patch.object(outliers, "_tier_edges", return_value=[])
 
 
 def fit(job, **params):
@@ -27,8 +27,10 @@ def fit(job, **params):
 
 def guesses_that_act(job):
     """Yield each one's name, a context that turns it off, and parameters that do."""
-    found, find_gaps = [], outliers._gaps
-    with mock.patch.object(outliers, "_gaps", lambda *given: found.extend(find_gaps(*given)) or []):
+    found, find_gaps = [], outliers._tier_edges
+    with mock.patch.object(
+        outliers, "_tier_edges", lambda *given: found.extend(find_gaps(*given)) or []
+    ):
         model = fit(job, n_estimators=1, n_folds=2, n_iter_no_change=1)
     if found:
         yield "outliers in the target", NO_OUTLIERS, {}

@@ -58,6 +58,7 @@ SAMPLES = {
         _BOOSTING | {"text_features": ["advert"], "n_folds": 3},
     ),
     "offset": ("GradientBoostingRegressor", "weeks", _BOOSTING | {"loss": "poisson"}),
+    "later_rows": ("RandomForestRegressor", "price", _FOREST),
     "blend": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "imported": ("HistGradientBoostingRegressor", "price", {"max_iter": 3, "max_depth": 3}),
 }
@@ -108,6 +109,8 @@ def fit(name, n_jobs=1):
         X = widened(X).select("garden", "advert")
     elif name == "offset":
         X, arguments = widened(X).drop("advert"), {"offset": "exposure"}
+    elif name == "later_rows":
+        X, y = X.select("listed", "area"), y + X["listed"].rank() / 100
     elif name == "ranking":
         arguments = {"groups": np.arange(len(X)) % 30}
     model = getattr(woodlot, kind)(**params, n_jobs=n_jobs).fit(X, y, **arguments)

@@ -1,5 +1,7 @@
 """Rows that are later than training get intervals from errors on later rows."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -43,12 +45,27 @@ def test_rows_among_the_training_dates_keep_their_narrow_intervals(model):
     assert widths(model, X[PAST]).mean() < 0.85 * widths(model, X[LATER]).mean()
 
 
-def test_under_a_trend_they_widen_with_the_distance_ahead(make):
+@pytest.mark.parametrize("time", [None, "day"])
+def test_under_a_trend_they_widen_with_the_distance_ahead(make, time):
     X, y = daily(300, shock=0, a_day=5)
     y = y + np.arange(1500) / 100
-    model = make().fit(X[PAST], y[PAST])
+    model = make().fit(X[PAST], y[PAST], time=time)
     assert widths(model, X[-50:]).mean() > 1.5 * widths(model, X[1100:1150]).mean()
     assert coverage(model, X[LATER], y[LATER]) > 0.85
+
+
+def test_a_mistyped_year_does_not_put_off_the_end_of_training(make, model):
+    mistyped = X[PAST].with_columns(X[PAST]["day"].scatter(7, date(2042, 1, 1)))
+    found = widths(make().fit(mistyped, Y[PAST]), X[LATER]).mean()
+    assert found == pytest.approx(widths(model, X[LATER]).mean(), rel=0.2)
+
+
+@pytest.mark.filterwarnings("ignore:y is")
+def test_outliers_do_not_hide_the_date():
+    model = FAMILIES["boosting"]().fit(
+        X[PAST], np.where(np.arange(1100) % 400 == 9, -9999, Y[PAST])
+    )
+    assert woodlot.describe(model).later_date == "day"
 
 
 def test_a_date_that_is_noise_changes_nothing(make):

@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
@@ -52,6 +53,12 @@ def test_the_copies_of_an_oversampled_rare_class_are_found():
 def test_copies_are_found_despite_a_row_number():
     numbers = np.random.default_rng(0).permutation(1000)
     assert n_distinct(np.column_stack([X[TWICE], numbers]), Y[TWICE]) == pytest.approx(500, abs=2)
+
+
+@pytest.mark.parametrize("labels", [["a.csv", "b.csv"], np.array([19_000, 19_001], "M8[D]")])
+def test_copies_are_found_despite_a_column_that_says_where_they_came_from(labels):
+    table = pl.DataFrame(X[TWICE]).with_columns(source=np.repeat(labels, 500))
+    assert n_distinct(table, Y[TWICE]) == pytest.approx(500, abs=2)
 
 
 @pytest.mark.parametrize("noise", [1e-4, 0.01, 0.03])

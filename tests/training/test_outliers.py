@@ -34,10 +34,11 @@ def test_peaks_that_a_column_explains_are_learnt(n_peaks, sign):
     assert rmse(model, np.column_stack([NEW[0], np.zeros(1000)]), NEW[1]) < 2
 
 
-def test_a_typo_is_limited_beside_peaks_that_are_learnt():
+@pytest.mark.parametrize("typo", [1e7, -600, 1500])
+def test_a_typo_is_limited_beside_peaks_that_are_learnt(typo):
     is_peak = np.arange(1000) % 100 == 1
-    flagged, y = np.column_stack([X, is_peak]), np.r_[1e7, (Y + 500 * is_peak)[1:]]
-    with pytest.warns(UserWarning, match=r"y is 1e\+07 in 1 row"):
+    flagged, y = np.column_stack([X, is_peak]), np.r_[typo, (Y + 500 * is_peak)[1:]]
+    with pytest.warns(UserWarning, match="in 1 row"):
         model = Regressor(**QUICK).fit(flagged, y)
     assert model.predict(flagged[is_peak]).mean() == pytest.approx(500, rel=0.1)
 

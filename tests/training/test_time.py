@@ -96,3 +96,14 @@ def test_target_encoding_sees_only_earlier_rows():
 def test_times_that_cannot_serve_are_refused(kind, time, message):
     with pytest.raises(ValueError, match=message):
         kind().fit(X, Y, time=time)
+
+
+@pytest.mark.filterwarnings("ignore:The model leans")
+@pytest.mark.parametrize("time", [None, "day"])
+@pytest.mark.parametrize("n_days", [31, 366])
+def test_the_first_days_of_the_next_month_or_year_get_the_latest_level(n_days, time):
+    X, y = daily(n_days + 10, shock=0, a_day=1200 // n_days)
+    is_past = X["day"].rank("dense").to_numpy() <= n_days
+    level = np.arange(len(y)) / is_past.sum() * 20
+    model = Boosting(learning_rate=0.2).fit(X.filter(is_past), (y + level)[is_past], time=time)
+    assert np.mean(model.predict(X.filter(~is_past)) - y[~is_past]) == pytest.approx(20, abs=1.5)

@@ -172,8 +172,9 @@ def _outliers(plan: BoostingPlan, data: Dataset) -> Outliers:
         unseen = trial.validate(replace(data, targets=rows, n_validation=0))
         return apply_link(trial.objective.link, unseen.scores)[:, 0]
 
-    # A few large claims are much of the total that a model of counts or amounts must predict.
-    return limit_outliers(data, predictions, (3, 8) if plan.objective.link == "exp" else (15, 40))
+    # A few large claims are much of the total that a model of amounts must predict.
+    is_of_amounts = plan.objective.name in ("gamma", "tweedie")
+    return limit_outliers(data, predictions, (3, 8) if is_of_amounts else (15, 40))
 
 
 def _time_features_to_leave_out(plan: BoostingPlan, data: Dataset) -> list[LeftOut]:
@@ -292,11 +293,11 @@ class BoostingTraining:
             self.add_round(round_.trees, round_.weight)
 
     def finish(self, rounds: Sequence[Round]) -> Model:
+        self.gradients.refuse_divergence(self.state)
         return self.model(self.keep(rounds))
 
     def keep(self, rounds: Sequence[Round]) -> Sequence[Round]:
         """The rounds up to the best, unless a callback cut them short."""
-        self.gradients.refuse_divergence(self.state)
         n_kept = self.stopping.n_to_keep if self.has_ended else len(rounds)
         self._surplus = list(rounds[n_kept:])
         return rounds[:n_kept]

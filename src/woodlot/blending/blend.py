@@ -211,6 +211,8 @@ class BlendTraining:
         training, self._current = self._current, None
         if training:
             result = self._results[-1]
+            if len(self._results) == 1:  # Any other candidate that diverges just gets no weight.
+                training.gradients.refuse_divergence(training.state)
             result.rounds = list(training.keep(result.rounds))
             training.undo_surplus()
             result.scores = training.scores()

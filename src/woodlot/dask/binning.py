@@ -21,7 +21,7 @@ from woodlot.engine.binning import (
     find_distinct,
     merge_distinct,
     sample_size,
-    without_constant_parts,
+    without_useless_parts,
 )
 from woodlot.engine.core_table import read_features
 from woodlot.engine.keys import sample_rows
@@ -87,7 +87,7 @@ def learn_binning(cluster: Cluster, pieces: Sequence[Piece], survey: Survey, pla
 
     distinct = [merge_distinct(parts, max_bins) for parts in by_feature]
     bins = choose_bins(features, survey.schema, distinct, sample_of, max_bins)
-    return Binning(survey, *without_constant_parts(features, bins))
+    return Binning(survey, *without_useless_parts(features, bins))
 
 
 def _sample(

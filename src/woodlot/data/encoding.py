@@ -133,9 +133,9 @@ def _across_zones(column: Column, values: NDArray[Any], zone: str | None) -> NDA
     if zone is None and column.zone is not None:
         return clock_to_utc(values, column.zone)
     if column.zone is None and zone != "UTC":
-        warn(
-            f"Column {column.name!r} is in the time zone {zone}, but had none in training, so "
-            "it is converted to UTC. If the training dates were local times, remove the zone."
+        raise ValueError(
+            f"Column {column.name!r} is in the time zone {zone}, but had none in training. Remove "
+            "the zone if the training dates were local times, or else convert it to UTC."
         )
     return values
 

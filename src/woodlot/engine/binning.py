@@ -21,6 +21,11 @@ Distinct = Floats | None
 
 _CELLS_AT_ONCE = 1 << 20
 
+_DAY = 86_400e6
+_PERIODS = {"month": 365, "day_of_year": 365, "day": 30, "weekday": 7, "hour": 1}
+"""In days, for each calendar part."""
+_FEWEST_PERIODS = 1.25
+
 
 def sample_size(max_bins: int) -> int:
     """Enough rows to place each edge within about a tenth of a bin."""
@@ -131,13 +136,33 @@ def widen_bins(
     return tuple(wider)
 
 
-def without_constant_parts(
+def without_useless_parts(
     features: Sequence[Feature], bins: Sequence[Bins]
 ) -> tuple[tuple[Feature, ...], tuple[Bins, ...]]:
-    """Leaves out a calendar part that never changes, such as the hour of a plain date."""
-    kept = [
-        j
-        for j, (feature, own) in enumerate(zip(features, bins, strict=True))
-        if feature.reading in ("number", "category", "lookup") or len(own.bounds) > own.exact
-    ]
+    """Leave out the calendar parts that never change, and those that have not yet recurred.
+
+    Within one year, the month rises with the date. A tree would take it for the trend, and would
+    then predict last January's level for the next.
+    """
+    pairs = list(zip(features, bins, strict=True))
+    dated = {feature.column for feature in features if feature.reading in _PERIODS}
+    spans = {
+        f.column: _span(b.bounds) for f, b in pairs if f.reading == "number" and f.column in dated
+    }
+
+    def is_useful(feature: Feature, its_bins: Bins) -> bool:
+        if feature.reading in _PERIODS:
+            shortest = _FEWEST_PERIODS * _PERIODS[feature.reading] * _DAY
+            if spans[feature.column] < shortest:
+                return False
+        is_plain = feature.reading in ("number", "category", "lookup")
+        return is_plain or len(its_bins.bounds) > its_bins.exact
+
+    kept = [j for j, pair in enumerate(pairs) if is_useful(*pair)]
     return tuple(features[j] for j in kept), tuple(bins[j] for j in kept)
+
+
+def _span(bounds: NDArray[np.float64]) -> float:
+    """Measure the range of ascending dates, without a few mistyped ones at either end."""
+    n_stray = len(bounds) // 50
+    return float(bounds[-1 - n_stray] - bounds[n_stray]) if len(bounds) else 0.0

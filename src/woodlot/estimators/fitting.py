@@ -13,7 +13,7 @@ from woodlot.data.schema import Schema, learn_and_encode
 from woodlot.data.table import Table
 from woodlot.data.text.words import join_words
 from woodlot.engine.bin_matrix import BinMatrix
-from woodlot.engine.binning import learn_bins, widen_bins, without_constant_parts
+from woodlot.engine.binning import learn_bins, widen_bins, without_useless_parts
 from woodlot.engine.core_table import is_mostly_zero
 from woodlot.engine.predictor import Predictor
 from woodlot.estimators.oob_score import with_oob_score
@@ -48,8 +48,8 @@ class FitSettings:
     n_threads: int
     earlier: tuple[Model, Params] | None
     """For a warm start, the fitted model and its parameters."""
-    schema: Schema | None = None
-    """How to read the columns, if a fitted model's training is run again."""
+    again: Model | None = None
+    """The model that a trace grows again, whose schema and features are then taken as they are."""
 
     def reader(self, class_weight: Any = None) -> TargetReader:
         return TargetReader(self.task, None, class_weight, takes_several=self.takes_several_targets)
@@ -122,7 +122,7 @@ def prepare(
     plan = settings.plan(params, shape)
     earlier = settings.earlier and model_to_continue(*settings.earlier, params, given)
     data = Dataset.of(
-        _bin(plan, parts, earlier, n_threads),
+        _bin(plan, parts, earlier, settings.again, n_threads),
         first.targets,
         n_threads,
         class_weight=params.get("class_weight"),
@@ -138,7 +138,10 @@ def _read(
 ) -> list[EncodedRows]:
     """The training rows, and then any for validation."""
     params, class_weight = settings.params, settings.params.get("class_weight")
-    reader, schema = settings.reader(class_weight), settings.schema
+    reader, schema = (
+        settings.reader(class_weight),
+        settings.again.schema if settings.again else None,
+    )
     if settings.earlier:
         reader, schema = (
             TargetReader.like(settings.earlier[0], class_weight),
@@ -186,16 +189,23 @@ def _encode(
 
 
 def _bin(
-    plan: Plan, parts: Sequence[EncodedRows], earlier: Model | None, n_threads: int
+    plan: Plan,
+    parts: Sequence[EncodedRows],
+    earlier: Model | None,
+    again: Model | None,
+    n_threads: int,
 ) -> BinMatrix:
     schema, tables = parts[0].schema, [part.table for part in parts]
-    features = earlier.fold_models[0].features if earlier else plan.features(schema)
+    if known := earlier or again:
+        features = tuple(f for f in known.fold_models[0].features if not f.is_encoding)
+    else:
+        features = plan.features(schema)
     if earlier and earlier.bins:
         bins, others = earlier.bins, tables
     else:
         bins, others = learn_bins(tables[0], features, schema, plan.max_bins, n_threads), tables[1:]
-    if not earlier:
-        features, bins = without_constant_parts(features, bins)
+    if not known:
+        features, bins = without_useless_parts(features, bins)
     for table in others:
         bins = widen_bins(bins, table, features, schema, n_threads)
 

@@ -135,7 +135,7 @@ class Description(Result):
     has_intervals
         Whether `predict_interval` works without `calibrate`.
     later_date
-        The date column by which rows later than training get wider intervals, or None.
+        The column by which rows later than training get wider intervals, or None.
     params
         Every setting as resolved.
     chosen

@@ -236,7 +236,7 @@ def _check_later_intervals(later: LaterIntervals, model: Model) -> None:
     columns = model.schema.columns
     require(
         0 <= later.column < len(columns)
-        and columns[later.column].kind == "datetime"
+        and columns[later.column].kind not in ("category", "text", "ignored")
         and np.isfinite(later.after)
         and 0 < later.horizon < np.inf
         and 0 <= later.growth <= 1

@@ -88,9 +88,9 @@ class LaterIntervals:
 
     column: int
     after: float
-    """They serve the rows whose date in that column is past this, in microseconds."""
+    """They serve the rows whose date in that column is past this. A date is in microseconds."""
     horizon: float
-    """How far ahead those errors were on average, in microseconds."""
+    """How far ahead those errors were on average."""
     growth: float
     intervals: tuple[ConformalIntervals, ...]
     """One for each target."""
@@ -152,7 +152,7 @@ class Model:
     intervals: tuple[ConformalIntervals, ...] = ()
     """One for each target, or none."""
     later_intervals: LaterIntervals | None = None
-    """There only if random folds rewarded a date."""
+    """There only if `time` named a column, or random folds rewarded a date."""
     bins: tuple[Bins, ...] | None = None
     """Kept only for a warm start."""
     candidates: tuple[Candidate, ...] = ()

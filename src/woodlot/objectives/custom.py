@@ -109,7 +109,7 @@ class _FunctionGradients(Gradients):
             if round_ == 0 and gradient.any() and not hessian.any():
                 raise ValueError(
                     f"{subject} returned a hessian of zero in every row, from which no step "
-                    "follows. For a loss without curvature, return ones."
+                    "follows. For a loss without curvature, return 1 / y.std() in each."
                 )
             try:
                 state.set_gradients(fold, gradient, hessian)

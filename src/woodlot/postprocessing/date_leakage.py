@@ -27,9 +27,9 @@ _MOST_ROWS = 5_000
 _TWO_YEARS = 2 * 365 * 86_400e6
 
 
-def rewarded_date(model: Model, training: ValidatedTraining) -> int | None:
+def rewarded_date(model: Model, training: ValidatedTraining, data: Dataset) -> int | None:
     """Return the feature that holds such a date itself, if there is one."""
-    features, columns = training.data.matrix.features, model.schema.columns
+    features, columns = data.matrix.features, model.schema.columns
     dates = [
         j
         for j, feature in enumerate(features)
@@ -40,7 +40,7 @@ def rewarded_date(model: Model, training: ValidatedTraining) -> int | None:
     gains = model.gain_by_column()
     dates = sorted(dates, key=lambda j: -gains[features[j].column])[:_MOST_DATES]
     used = (j for j in dates if gains[features[j].column] > 0)
-    return next((j for j in used if _leans_on(model, training, j)), None)
+    return next((j for j in used if _leans_on(model, training, data, j)), None)
 
 
 def warn_of_date(name: str) -> None:
@@ -51,13 +51,12 @@ def warn_of_date(name: str) -> None:
     )
 
 
-def _leans_on(model: Model, training: ValidatedTraining, date: int) -> bool:
+def _leans_on(model: Model, training: ValidatedTraining, data: Dataset, date: int) -> bool:
     """Tell whether held-out rows are clearly worse predicted when they swap dates with each other.
 
     They keep whatever recurs, as a later row would: the weekday, the hour, and in a table of
     several years the season.
     """
-    data = training.data
     column, bounds = data.matrix.features[date].column, data.matrix.bins[date].bounds
     swapped = {"number"}
     if not (len(bounds) and np.ptp(bounds) > _TWO_YEARS):

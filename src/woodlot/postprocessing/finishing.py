@@ -15,14 +15,15 @@ from woodlot.postprocessing.date_leakage import rewarded_date, warn_of_date
 from woodlot.postprocessing.intervals import MOST_ROWS, calibrate, telling_features
 from woodlot.postprocessing.later_intervals import later_intervals
 from woodlot.postprocessing.totals import with_matching_total
+from woodlot.training.dataset import Dataset
 from woodlot.training.plan import Round, Training, ValidatedTraining
 
 
 def finish(training: Training, rounds: Sequence[Round], seed: int) -> Model:
-    model, warns_of_dates = training.finish(rounds), False
+    model, data, warns_of_dates = training.finish(rounds), training.data, False
     boosting = training.boosting if isinstance(training, BlendTraining) else training
     if isinstance(boosting, BoostingTraining):
-        warns_of_dates = boosting.plan.warns_of_dates
+        data, warns_of_dates = boosting.folds.limited, boosting.plan.warns_of_dates
         if boosting.plan.matches_total:
             model = with_matching_total(model, boosting)
         if model.task == "survival":
@@ -30,16 +31,24 @@ def finish(training: Training, rounds: Sequence[Round], seed: int) -> Model:
     key = key_for(seed, Purpose.CALIBRATION)
     if model.task in ("regression", "multioutput"):
         model = replace(model, intervals=_intervals(model, training, key))
-    if "time" in model.row_arguments or not (model.intervals or warns_of_dates):
+    if not (isinstance(training, ValidatedTraining) and (model.intervals or warns_of_dates)):
         return model
-    assert isinstance(training, ValidatedTraining)
-    if (date := rewarded_date(model, training)) is None:
+    if "time" in model.row_arguments:
+        date = _time_feature(model, data)
+    else:
+        date = rewarded_date(model, training, data)
+    if date is not None and warns_of_dates:
+        warn_of_date(model.schema.names[data.matrix.features[date].column])
+    if date is None or not model.intervals:
         return model
-    if warns_of_dates:
-        warn_of_date(model.schema.names[training.data.matrix.features[date].column])
-    if not model.intervals:
-        return model
-    return replace(model, later_intervals=later_intervals(model, training, date, key))
+    return replace(model, later_intervals=later_intervals(model, training, data, date, key))
+
+
+def _time_feature(model: Model, data: Dataset) -> int | None:
+    """Return the feature of the column that `time` names, if it holds dates or numbers."""
+    name, names = model.row_arguments["time"], model.schema.names
+    features = enumerate(data.matrix.features)
+    return next((j for j, f in features if f.reading == "number" and names[f.column] == name), None)
 
 
 def _intervals(model: Model, training: Training, key: int) -> tuple[ConformalIntervals, ...]:

@@ -18,15 +18,16 @@ from woodlot.training.splitting.splitters import TRAIN, VALIDATE, TimeWindows
 Floats = NDArray[np.float64]
 
 _MOST_TRIAL_ROWS = 20_000
+_STRAY_SHARE = 0.01
 _FEW_ROWS = 5_000
 """Up to here there are more windows, since each trial ends on a day with luck of its own."""
 
 
 def later_intervals(
-    model: Model, training: ValidatedTraining, date: int, key: int
+    model: Model, training: ValidatedTraining, data: Dataset, date: int, key: int
 ) -> LaterIntervals | None:
     """Calibrate on windows of the feature `date`. Every worker trains the same trials."""
-    sample, time = _sample(model, training.data, date)
+    sample, time, after = _sample(model, data, date)
     parts, distances = [], []
     try:
         windows = TimeWindows(9 if len(time) <= _FEW_ROWS else 5, refits=False).split(sample, key)
@@ -42,23 +43,37 @@ def later_intervals(
 
     predictions = apply_link(model.link, unseen.scores)
     errors = np.abs(unseen.targets.y.reshape(predictions.shape) - predictions)
-    matrix = sample.gather(unseen.rows, list(range(len(sample.matrix.features))))
+    intervals = model.intervals
+    if data.targets.time is None:  # Otherwise, those are already from later rows.
+        matrix = sample.gather(unseen.rows, list(range(len(sample.matrix.features))))
+        intervals = calibrate(matrix, predictions, unseen.targets, key, sample.n_threads)
     return LaterIntervals(
-        column=training.data.matrix.features[date].column,
-        after=float(training.data.matrix.bins[date].bounds[-1]),
+        column=data.matrix.features[date].column,
+        after=after,
         horizon=float(ahead.mean()),
         growth=max(_growth(ahead, of_target) for of_target in errors.T),
-        intervals=calibrate(matrix, predictions, unseen.targets, key, sample.n_threads),
+        intervals=intervals,
     )
 
 
-def _sample(model: Model, data: Dataset, date: int) -> tuple[Dataset, Floats]:
-    """Gather some rows that have the date, and return them with it as their time."""
-    bins, bounds = data.matrix.column(date), data.matrix.bins[date].bounds
-    rows = data.sample(np.flatnonzero(bins[data.training_rows]), _MOST_TRIAL_ROWS)
-    time = data.communicator.concatenate(bounds.take(bins[rows].astype(np.int64) - 1, mode="clip"))
+def _sample(model: Model, data: Dataset, date: int) -> tuple[Dataset, Floats, float]:
+    """Gather some rows that have the date. Return them, their dates, and when training ends."""
+    time, bins = data.targets.time, data.matrix.column(date)
+    if time is None:
+        time = np.concatenate([[np.nan], data.matrix.bins[date].bounds]).take(bins, mode="clip")
+    time, communicator = time[data.training_rows], data.communicator
+    first, last = (
+        communicator.quantile(time[~np.isnan(time)], None, share, data.n_threads)
+        for share in (_STRAY_SHARE, 1 - _STRAY_SHARE)
+    )
+    # A few dates far beyond the rest are mistyped, and must not put off the end.
+    is_usable = time <= last + 10 * _STRAY_SHARE * (last - first)
+    end = communicator.max(time.max(initial=-np.inf, where=is_usable))
+    rows = data.sample(np.flatnonzero(is_usable), _MOST_TRIAL_ROWS)
+    time = communicator.concatenate(time[rows])
     matrix = data.gather(rows, sorted({date, *telling_features(model, data.matrix.features)}))
-    return Dataset.of(matrix, replace(data.gather_targets(rows), time=time), data.n_threads), time
+    targets = replace(data.gather_targets(rows), time=time)
+    return Dataset.of(matrix, targets, data.n_threads), time, end
 
 
 def _growth(ahead: Floats, errors: Floats) -> float:

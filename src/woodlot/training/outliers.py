@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ Trial = Callable[[Dataset], Floats]
 
 _LEAST_GAP = 5.0
 """An outlier is at least this many times as far from the median as any value below it."""
+_TIER_GAP = 2.0
 _TAIL = 30
 """So many of the values below a gap show how long the target's tail is."""
 _CHANCE_OF_GAP = 1e-3
@@ -67,75 +68,83 @@ def limit_outliers(data: Dataset, trial: Trial, n_different: tuple[int, int]) ->
 
 
 def _limit(data: Dataset, name: str, trial: Trial, n_different: tuple[int, int]) -> Outliers:
-    """Gaps divide the outliers into tiers, which are tried in turn from the farthest."""
     y, communicator = data.targets.y, data.communicator
     median = communicator.quantile(y, None, 0.5, data.n_threads)
     distances = np.abs(y - median)
-    gaps = _gaps(data, distances)
-    if not gaps:
+    edges = _tier_edges(data, distances)
+    if not edges:
         return Outliers(data)
-    is_ordinary = distances <= gaps[-1]
+    reach = edges[-1]
+    is_ordinary = distances <= reach
     low = communicator.min(y.min(initial=np.inf, where=is_ordinary))
     high = communicator.max(y.max(initial=-np.inf, where=is_ordinary))
 
-    def error_of(predictions: Floats) -> float:
-        return data.mean(np.where(is_ordinary, (predictions - y) ** 2, 0.0))
-
-    limited, are_kept, predictions = data, False, trial(data)
-    for outer, inner in pairwise([np.inf, *gaps]):
-        in_tier = (inner < distances) & (distances <= outer)
-        values, new_y = communicator.concatenate(y[in_tier]), limited.targets.y.copy()
-        strength = np.interp(len(np.unique(values)), n_different, (1, 0))
-        if len(values) > 1:
-            strength *= np.interp(len(values) / communicator.total_rows, _SHARES, (1, 0))
-        nearest = y[in_tier].clip(low, high)
-        # What is left of the excess shrinks to nothing on a logarithmic scale.
-        excess = (y[in_tier] - nearest) / gaps[-1]
-        left = np.sign(excess) * np.expm1((1 - strength) * np.log1p(np.abs(excess)))
-        new_y[in_tier] = nearest + gaps[-1] * left if strength else y[in_tier]
-        candidate = _with_target(data, new_y)
-        new_predictions = trial(candidate)
-        is_high = y[in_tier] > median
-        trials = predictions, new_predictions
-        are_foreseen = any(_are_foreseen(data, each, in_tier, is_high) for each in trials)
-        helps = error_of(new_predictions) < (1 - _LEAST_GAIN) * error_of(predictions)
-        if helps and not are_foreseen:
-            limited, predictions = candidate, new_predictions
-        else:
+    # In this trial, all the outliers stand out alike, so that none hides the others.
+    fence = _LEAST_GAP * reach
+    predictions = trial(_with_target(data, y.clip(median - fence, median + fence)))
+    is_unforeseen, are_kept = np.zeros(len(y), np.bool_), False
+    for (outer, inner), sign in product(pairwise([np.inf, *edges]), (1, -1)):
+        in_tier = (inner < sign * (y - median)) & (distances <= outer)
+        if _are_foreseen(data, sign * predictions, in_tier, is_ordinary):
             are_kept = True
-    changed = communicator.concatenate(y[limited.targets.y != y])
-    warnings = (_warning(name, changed, low, high),) if len(changed) else ()
-    return Outliers(limited, warnings, are_kept)
+        else:
+            is_unforeseen |= in_tier
+
+    values = communicator.concatenate(y[is_unforeseen])
+    strength = np.interp(len(np.unique(values)), n_different, (1, 0))
+    if len(values) > 1:
+        strength *= np.interp(len(values) / communicator.total_rows, _SHARES, (1, 0))
+    if not (len(values) and strength):
+        return Outliers(data, are_kept=True)
+    # What is left of the excess shrinks to nothing on a logarithmic scale.
+    excess = (y - y.clip(low, high)) / reach
+    left = np.sign(excess) * np.expm1((1 - strength) * np.log1p(np.abs(excess)))
+    limited = _with_target(data, np.where(is_unforeseen, y.clip(low, high) + reach * left, y))
+    before, after = (
+        data.mean(np.where(is_ordinary, (trial(choice) - y) ** 2, 0.0))
+        for choice in (data, limited)
+    )
+    if after < (1 - _LEAST_GAIN) * before:
+        return Outliers(limited, (_warning(name, values, low, high),), are_kept)
+    return Outliers(data, are_kept=True)
 
 
-def _gaps(data: Dataset, distances: Floats) -> list[float]:
-    """Return the distance just below each gap that the tail does not explain, largest first."""
+def _tier_edges(data: Dataset, distances: Floats) -> list[float]:
+    """Divide the outliers into tiers of like size, and return the distance just below each.
+
+    The last is the distance of the farthest ordinary value. The list is empty if none lies beyond.
+    """
     most = math.ceil(_SHARES[1] * data.communicator.total_rows)
     farthest = largest(data, distances, 6 * most + _TAIL)
     logs = np.log(farthest[farthest > 0])
-    steps, found = logs[:-1] - logs[1:], []
+    steps = logs[:-1] - logs[1:]
     # The outliers must be few among the values that differ from the median, too.
-    for n_beyond in 1 + np.flatnonzero(steps[: min(most, len(logs) // 6)] > math.log(_LEAST_GAP)):
+    gaps = np.flatnonzero(steps[: min(most, len(logs) // 6)] > math.log(_LEAST_GAP))
+    for n_beyond in 1 + gaps[::-1]:
         # In a Pareto tail, the k-th step times k is exponential, with the same mean for every k.
         below = steps[n_beyond:][:_TAIL]
         mean_step = np.median(below * np.arange(1, len(below) + 1)) / math.log(2)
         if n_beyond * steps[n_beyond - 1] > -math.log(_CHANCE_OF_GAP) * mean_step:
-            found.append(float(farthest[n_beyond]))
-    return found
+            return farthest[1 + np.flatnonzero(steps[:n_beyond] > math.log(_TIER_GAP))].tolist()
+    return []
 
 
-def _are_foreseen(data: Dataset, predictions: Floats, in_tier: Mask, is_high: Mask) -> bool:
-    """Tell whether the outliers' predictions are too extreme for chance, by Fisher's method."""
+def _are_foreseen(data: Dataset, predictions: Floats, in_tier: Mask, is_ordinary: Mask) -> bool:
+    """Tell whether a tier's predictions are too high for chance, by Fisher's method."""
     from scipy.special import gammaincc
 
-    communicator, n_rows = data.communicator, data.communicator.total_rows
-    theirs = communicator.concatenate(predictions[in_tier])
-    others = np.sort(predictions[~in_tier])
+    communicator = data.communicator
+    theirs, others = (
+        communicator.concatenate(predictions[in_tier]),
+        np.sort(predictions[is_ordinary]),
+    )
+    if not len(theirs):
+        return False
+    n_others = communicator.sum(np.array([len(others)]))[0]
     twice_below = others.searchsorted(theirs, "left") + others.searchsorted(theirs, "right")
-    ranks = (communicator.sum(twice_below) + 1) / (2 * (n_rows - len(theirs) + 1))
-    chances = np.where(communicator.concatenate(is_high.astype(np.int64)), 1 - ranks, ranks)
+    chances = 1 - (communicator.sum(twice_below) + 1) / (2 * (n_others + 1))
     # In a small table, the most extreme row shares its leaf with a few others.
-    least_chance = max(_CHANCE_OF_FORESEEING, 4 / n_rows) / len(theirs)
+    least_chance = max(_CHANCE_OF_FORESEEING, 4 / n_others) / len(theirs)
     return bool(gammaincc(len(theirs), -np.log(chances).sum()) < least_chance)
 
 

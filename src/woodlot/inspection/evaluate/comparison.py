@@ -38,7 +38,7 @@ _NOT_PRINTED = ("precision", "recall", "f1", "average_precision")
 """With their spreads, the table would be too wide for a terminal."""
 _ABOUT_COPIES = (
     "Many rows look like copies of others, so these scores are for rows that have no copy in "
-    "training. If the same rows will recur, pass a shuffled KFold as cv to score those."
+    "training. Where the same rows recur, the models do better than this."
 )
 
 

@@ -119,7 +119,7 @@ def prepare_again(
     # For its errors, which name a missing column or a value of the wrong kind.
     replace(predictor_of(model), refuses_new_rows=False).encode(given.X, given.offset)
     again = type(model)(**model.params_ | {"n_jobs": model.n_jobs})
-    fitting = prepare(replace(fit_settings(again), schema=fitted.schema), given, validation)
+    fitting = prepare(replace(fit_settings(again), again=fitted), given, validation)
     data = fitting.training.data
     if (data.fingerprint, data.n_training) == (fitted.fingerprint, fitted.n_rows):
         return fitting

@@ -21,7 +21,7 @@ _MOST_ROWS = 200_000
 _FEWEST_BINS = 32
 """A feature with fewer bins has had no noise added, so copies must agree on it."""
 _FEWEST_FEATURES, _MOST_FEATURES = 3, 12
-_MOST_COPIES = 15
+_MOST_COPIES = 40
 _GAP = 4.0
 _NEAREST, _FARTHEST = 0.03, 0.5
 """The distances that are told apart, in standard deviations for each feature."""
