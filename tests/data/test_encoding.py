@@ -328,10 +328,10 @@ def test_dates_without_a_zone_are_clock_times_in_the_training_zone(zone, noons):
         assert_array_equal(encoded(column, "datetime", zone=name), IN_UTC)
 
 
-def test_a_zone_that_training_lacked_brings_a_warning():
+def test_a_zone_that_training_lacked_is_refused_unless_it_is_utc():
     assert_array_equal(encoded(INSTANTS, "datetime"), IN_UTC)
-    with pytest.warns(UserWarning, match="Column 'a' is in the time zone Europe/Paris"):
-        assert_array_equal(encoded(INSTANTS.dt.tz_convert("Europe/Paris"), "datetime"), IN_UTC)
+    with pytest.raises(ValueError, match="Column 'a' is in the time zone Europe/Paris"):
+        encoded(INSTANTS.dt.tz_convert("Europe/Paris"), "datetime")
 
 
 def test_dates_with_and_without_a_zone_do_not_mix():

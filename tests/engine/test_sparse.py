@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import woodlot
-from woodlot.training.splitting.copies import keys_of_copies
+from woodlot.training.splitting.copies import find_copies
 
 
 def sparse_table(n_rows, n_columns, n_classes, missing=True):
@@ -95,8 +95,8 @@ def test_copies_are_found_as_in_the_dense_table():
     X, y = sparse_table(400, 150, 0, missing=False)
     X, y = np.tile(X, (2, 1)), np.tile(y, 2)
     dense, stored = (prepared(booster(0), own, y).training.data for own in (X, sparse.csr_array(X)))
-    assert_array_equal(keys_of_copies(stored), keys_of_copies(dense))
-    assert len(np.unique(keys_of_copies(stored))) < 450
+    assert_array_equal(find_copies(stored).codes, find_copies(dense).codes)
+    assert find_copies(stored).n_groups < 450
 
 
 def test_a_table_of_ten_billion_cells_is_fitted_and_predicted_by_its_entries():

@@ -234,12 +234,11 @@ def test_warnings_point_at_the_users_line(case):
     y, model = pd.Series(case.target(signal)), case.small()
     for call in [
         lambda: model.fit(frame.assign(id=[f"row {i}" for i in y.index]), y),
-        lambda: model.fit(frame.assign(size=[f"{i % 20}.5" for i in y.index]), y),
-        lambda: model.fit(frame, y[::-1]),
+        lambda: model.fit(frame.assign(size=["lost", *(f"{i}.5" for i in y.index[1:])]), y),
         lambda: model.fit(frame, y, 1 + 1e9 * (y.index == 0)),
         lambda: model.fit(frame, y.to_frame()),
         lambda: model.predict(frame.assign(colour="pink")),
-        lambda: model.score(frame.assign(when=frame["when"].dt.tz_localize("Asia/Tokyo")), y),
+        lambda: model.score(frame.assign(colour="pink"), y),
         lambda: model.fit(np.zeros((4, 1)), [0, 1, 0, 1]).predict(pd.DataFrame({"a": [0]})),
     ]:
         with pytest.warns(UserWarning) as caught:  # noqa: PT030

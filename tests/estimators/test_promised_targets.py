@@ -38,7 +38,7 @@ def test_one_huge_target_leaves_the_other_splits_to_be_found(regressor):
 
 def test_one_huge_target_that_would_decide_early_stopping_is_pointed_out():
     y, model = np.r_[SIGNAL[:7], 1e6, SIGNAL[8:]], woodlot.GradientBoostingRegressor(n_jobs=1)
-    with pytest.warns(UserWarning, match=r"y is 1e\+06 in 1 row.*held from -6.99\d* to 6.30"):
+    with pytest.warns(UserWarning, match=r"y is 1e\+06 in 1 row.*the range -6.99\d* to 6.30"):
         model.fit(X, y, np.arange(200) > 0)
     assert np.median(abs(model.predict(NEW_X) - NEW_SIGNAL)) < 0.5
     for loss in ("huber", "absolute_error"):

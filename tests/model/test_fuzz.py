@@ -11,6 +11,7 @@ from model.samples import FIXTURES, SAMPLES, answers, fixture_rows, pack, table,
 from numpy.testing import assert_equal
 
 import woodlot
+from woodlot.model.archive import VERSION
 from woodlot.estimators.base import model_of, predictor_of
 
 ROUNDS = int(os.environ.get("WOODLOT_FUZZ_ROUNDS", "40"))
@@ -95,7 +96,8 @@ def damage_json(node, rng):
 
 
 @pytest.mark.parametrize(
-    ("name", "version"), [("boosting_regressor", 1), *((name, 2) for name in SAMPLES)]
+    ("name", "version"),
+    [("boosting_regressor", 1), ("blend", 2), *((name, VERSION) for name in SAMPLES)],
 )
 def test_a_sound_zip_of_damaged_contents(name, version, tmp_path):
     rng, (document, arrays), n_refused = random.Random(name), unpack(fixture(name, version)), 0

@@ -131,7 +131,7 @@ def test_a_wrong_answer_is_named_with_its_round(spoil, message):
 
 
 def test_a_hessian_of_zeros_is_refused():
-    with pytest.raises(ValueError, match="return ones"):
+    with pytest.raises(ValueError, match="For a loss without curvature, return"):
         Regressor(loss=lambda y, s: (np.sign(s - y), 0 * s), **EXACT).fit(X, Y)
 
 

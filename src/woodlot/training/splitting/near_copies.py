@@ -33,23 +33,28 @@ _FEWEST_FOUND = 6
 
 def with_near_copies_merged(data: Dataset, features: list[int], hashes: Hashes) -> Hashes:
     """Return the training rows' hashes of these features, with one hash for all near copies."""
-    matrix, gathered = data.matrix, data.communicator.concatenate
-    dense = (j for j in features if j >= matrix.n_sparse)
-    noisy = [j for j in dense if len(matrix.bins[j].bounds) >= _FEWEST_BINS]
+    matrix = data.matrix
+    noisy = [j for j in features if len(matrix.bins[j].bounds) >= _FEWEST_BINS]
     if len(noisy) < _FEWEST_FEATURES or data.n_training > _MOST_ROWS:
         return hashes
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    distinct, first = np.unique(gathered(hashes), return_index=True)
+    def hashes_of(some: list[int]) -> Hashes:
+        return data.communicator.concatenate(matrix.row_hashes(some)[data.training_rows])
+
+    distinct, first = np.unique(data.communicator.concatenate(hashes), return_index=True)
     chosen = sorted(noisy, key=lambda j: -len(matrix.bins[j].bounds))[:_MOST_FEATURES]
-    exact = sorted(set(features) - set(noisy))
-    kinds = np.unique(gathered(matrix.row_hashes(exact)[data.training_rows]), return_inverse=True)[
-        1
-    ]
-    # Rows that differ in any other feature lie too far apart to be neighbours.
-    coordinates = [*(_standardised(data, j) for j in chosen), _FAR * kinds]
-    rows, others = _near_pairs(np.column_stack(coordinates)[first])
+    kinds = hashes_of(sorted(set(features) - set(noisy)))[first]
+    # Many rows at one point, as where most cells are zero, are no copies and are slow to search.
+    _, places, sizes = np.unique(kinds + hashes_of(chosen)[first], False, True, True)
+    searched = np.flatnonzero(sizes[places] <= _MOST_COPIES)
+    if not len(searched):
+        return hashes
+    # Rows that differ in a feature without noise lie too far apart to be neighbours.
+    apart = _FAR * np.unique(kinds, return_inverse=True)[1]
+    points = np.column_stack([*(_standardised(data, j)[first] for j in chosen), apart])
+    rows, others = (searched[ends] for ends in _near_pairs(points[searched]))
     if not len(rows):
         return hashes
     links = coo_array((np.ones(len(rows)), (rows, others)), (len(first), len(first)))
