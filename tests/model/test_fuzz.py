@@ -11,8 +11,8 @@ from model.samples import FIXTURES, SAMPLES, answers, fixture_rows, pack, table,
 from numpy.testing import assert_equal
 
 import woodlot
-from woodlot.model.archive import VERSION
 from woodlot.estimators.base import model_of, predictor_of
+from woodlot.model.archive import VERSION
 
 ROUNDS = int(os.environ.get("WOODLOT_FUZZ_ROUNDS", "40"))
 ROWS = widened(table(40)[0])
