@@ -11,9 +11,8 @@ from woodlot.engine.bin_matrix import BinMatrix
 from woodlot.training.dataset import Dataset
 from woodlot.training.splitting.splitters import periods_of
 
-_SEASON = "month", "day", "day_of_year"
-_LEFT_OUT = (), _SEASON, ("number",), ("number", *_SEASON)
-"""The readings that each candidate goes without: nothing, the season, the trend, or both."""
+_LEFT_OUT = (), ("number",), ("number", "month", "day", "day_of_year")
+"""The readings that each candidate goes without: nothing, the trend, and the season too."""
 _LEAST_CORRELATION = 0.9
 _MOST_AVERAGED = 3
 
