@@ -75,7 +75,9 @@ class ShrinkageFloor:
         """Take a round's rate, and each window's loss after it."""
         self._gap_left *= max(0.0, 1 - rate) ** 2
         pairs = zip(self._first_losses, losses, strict=True)
-        return any(self._gap_left * (first - loss) > _UNLEARNT * loss > 0 for first, loss in pairs)
+        explained = max((first / loss - 1 for first, loss in pairs if loss > 0), default=0.0)
+        # Where noise outweighs the signal, a short model is the safe one, so the floor fades out.
+        return self._gap_left * explained * min(1.0, explained) ** 2 > _UNLEARNT
 
 
 class MemorisingLimit:
