@@ -225,6 +225,7 @@ class BoostingTraining:
         if splits and splits[-1].holds_out_copies:
             self.reported = Validation(data, splits, self.state, len(self.base), True)
         self.monitor = self._choose_monitor()
+        self._constants_losses = self.validation.total_losses()
         self._begin_stopping(self.monitor(self.n_done) if earlier else -math.inf)
         self._surplus: list[Round] = []
 
@@ -262,7 +263,7 @@ class BoostingTraining:
         self._floor = self._limit = None
         is_refitted = any(validation.splits[fold].is_trial for fold in validation.folds)
         if is_refitted and not self.gradients.is_custom:
-            self._floor = ShrinkageFloor(validation.total_losses())
+            self._floor = ShrinkageFloor(self._constants_losses, validation.total_losses())
         # A memorised number stays in the target's range, but a memorised class grows ever surer.
         if self.reported is not validation and self.data.targets.task not in _OF_NUMBERS:
             self._limit = MemorisingLimit()

@@ -68,16 +68,22 @@ class ShrinkageFloor:
     the start and the finished model, so the rates show how much of that gap is left.
     """
 
-    def __init__(self, first_losses: Sequence[float]) -> None:
-        self._first_losses, self._gap_left = first_losses, 1.0
+    def __init__(self, constants_losses: Sequence[float], first_losses: Sequence[float]) -> None:
+        """The two differ, in each window, if training begins from a linear model."""
+        self._constants_losses, self._first_losses = constants_losses, first_losses
+        self._gap_left = 1.0
 
     def is_too_soon(self, rate: float, losses: Sequence[float]) -> bool:
         """Take a round's rate, and each window's loss after it."""
+
+        def fall_from(before: Sequence[float]) -> float:
+            pairs = zip(before, losses, strict=True)
+            return max((first / loss - 1 for first, loss in pairs if loss > 0), default=0.0)
+
         self._gap_left *= max(0.0, 1 - rate) ** 2
-        pairs = zip(self._first_losses, losses, strict=True)
-        explained = max((first / loss - 1 for first, loss in pairs if loss > 0), default=0.0)
         # Where noise outweighs the signal, a short model is the safe one, so the floor fades out.
-        return self._gap_left * explained * min(1.0, explained) ** 2 > _UNLEARNT
+        fading = min(1.0, fall_from(self._constants_losses)) ** 2
+        return self._gap_left * fall_from(self._first_losses) * fading > _UNLEARNT
 
 
 class MemorisingLimit:
