@@ -44,4 +44,5 @@ def test_a_later_libsvm_file_may_lack_the_last_features(run, rows):
 def test_predictions_are_written_as_a_workbook(run):
     run("train tax.csv --target Evade --model tree --out m")
     run("predict m tax.csv --keep Marital --out p.xlsx")
-    assert pl.read_excel("p.xlsx").rows() == run("predict m tax.csv --keep Marital").table.rows()
+    written = pl.read_excel("p.xlsx", engine="openpyxl")
+    assert written.rows() == run("predict m tax.csv --keep Marital").table.rows()
