@@ -66,9 +66,12 @@ def stop_and_start_again(family, n_jobs, large, function, params):
 @pytest.mark.parametrize("family", ["forest", "adaboost", "boosting"])
 def test_among_endless_rounds(family, n_jobs):
     function = {"forest": "grow", "adaboost": "rounds", "boosting": "grow_round"}[family]
-    endless = {"n_estimators": 1_000_000} | ({} if family == "forest" else {"learning_rate": 1e-6})
+    slow = (
+        {"max_depth": None, "max_features": 1.0} if family == "forest" else {"learning_rate": 1e-6}
+    )
+    endless = {"n_estimators": 1_000_000} | slow
     # One call into the core grows a batch of a forest's trees, and must last for three stops.
-    shape = (400_000 if family == "forest" else 30_000), 6
+    shape = (1_000_000, 20) if family == "forest" else (30_000, 6)
     in_child(stop_and_start_again, family, n_jobs, shape, function, endless)
 
 
