@@ -57,6 +57,10 @@ class Communicator:
         rows[self.rank] = values.view(np.int64)
         return self.sum(rows).view(values.dtype)
 
+    def count_before(self, count: int) -> int:
+        """Add up the counts of the workers that come before this one."""
+        return int(self.stack(np.array([count], np.int64))[: self.rank].sum())
+
     def max(self, value: float) -> float:
         return float(self.stack(np.array([value], np.float64)).max())
 

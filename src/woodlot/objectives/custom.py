@@ -69,7 +69,7 @@ class CustomObjective(Objective):
             return None
         scores = loss.at_constant(first_score)
         curvatures = score_scale.curvatures(loss, scores)
-        n_before = communicator.stack(np.array([len(rows)]))[: communicator.rank].sum()
+        n_before = communicator.count_before(len(rows))
 
         def gradient(sample_scores: Floats) -> Floats:
             scores[rows] = sample_scores[n_before:][: len(rows)]

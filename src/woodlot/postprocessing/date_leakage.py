@@ -97,5 +97,5 @@ def _swapped(data: Dataset, values: Floats) -> Floats:
     """Give each of this worker's rows the value of any worker's row, the same in every call."""
     communicator = data.communicator
     everyones = communicator.concatenate(values)
-    before = communicator.stack(np.array([len(values)]))[: communicator.rank].sum()
+    before = communicator.count_before(len(values))
     return everyones[draw_below(0, before + np.arange(len(values)), max(1, len(everyones)))]

@@ -57,7 +57,7 @@ def calibrate(
     """For each target, from rows that the predictions were not fitted on."""
     errors = np.abs(truth.y.reshape(predictions.shape) - predictions)
     pairs = zip(predictions.T, errors.T, strict=True)
-    if copies := find_copies(Dataset.of(matrix, truth, n_threads)):
+    if truth.time is None and (copies := find_copies(Dataset.of(matrix, truth, n_threads))):
         truth = replace(truth, groups=copies.codes.astype(np.int64))
     return tuple(_calibrate_one(matrix, *pair, truth, seed, n_threads) for pair in pairs)
 
