@@ -12,8 +12,8 @@ from measure import print_header, print_row
 from unchosen_tables import jobs
 
 import woodlot
+from woodlot.dataset.splitting import copies
 from woodlot.training import outliers
-from woodlot.training.splitting import copies
 
 NO_COPIES = mock.patch.object(copies, "_has_many_repeats", return_value=False)
 NO_OUTLIERS = mock.patch.object(outliers, "_tier_edges", return_value=[])

@@ -13,9 +13,9 @@ from sklearn.metrics import log_loss
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier
 from woodlot import GradientBoostingRegressor as Regressor
-from woodlot.blending.blend import BlendPlan
-from woodlot.blending.greedy_selection import blend_weights
 from woodlot.estimators.base import model_of
+from woodlot.tuning.blend import BlendPlan
+from woodlot.tuning.greedy_selection import blend_weights
 
 QUICK = {"learning_rate": 0.2, "n_iter_no_change": 5, "n_folds": 3}
 PLAIN = {"blend": None}

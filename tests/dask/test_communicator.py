@@ -10,10 +10,10 @@ import pytest
 from reference.internals import completed, prepared
 
 import woodlot as w
-from woodlot.engine.bin_matrix import BinMatrix
-from woodlot.engine.communicator import Communicator
-from woodlot.postprocessing.finishing import finish
-from woodlot.training.dataset import Dataset
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.communicator import Communicator
+from woodlot.dataset.dataset import Dataset
+from woodlot.finishing.finishing import finish
 
 EARLY = {"n_estimators": 12, "n_iter_no_change": 2, "learning_rate": 0.9}
 TEXTBOOK = {"preset": "textbook", "n_estimators": 4}

@@ -11,10 +11,10 @@ import pytest
 from dateutil import tz
 
 import woodlot
+from woodlot.backend.core_table import read_features
 from woodlot.data.clock import zone_name
 from woodlot.data.features import calendar_features
 from woodlot.data.schema import Schema, learn_schema
-from woodlot.engine.core_table import read_features
 
 GRADES = ["poor", "fair", "good", "fine", "best"]
 

@@ -7,9 +7,9 @@ from reference.grower import Grower, Limits
 from scipy.special import expit
 
 from woodlot import _core
+from woodlot.backend.communicator import Communicator
+from woodlot.backend.growing import TreeSettings, pack
 from woodlot.data.features import Feature
-from woodlot.engine.communicator import Communicator
-from woodlot.engine.growing import TreeSettings, pack
 
 N_ROWS = 1500
 RNG = np.random.default_rng(0)

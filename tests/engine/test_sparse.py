@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import woodlot
-from woodlot.training.splitting.copies import find_copies
+from woodlot.dataset.splitting.copies import find_copies
 
 
 def sparse_table(n_rows, n_columns, n_classes, missing=True):

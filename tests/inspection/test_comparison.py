@@ -8,9 +8,9 @@ from inspection.task_models import QUERIES, rows
 from reference.internals import prepared
 
 import woodlot
+from woodlot.dataset.splitting.splitters import KFold
 from woodlot.estimators.families import task_of
 from woodlot.inspection.evaluate.cross_validation import folds_of
-from woodlot.training.splitting.splitters import KFold
 
 
 def validation_rows(estimator, y, n_folds):

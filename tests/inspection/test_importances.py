@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.base import is_classifier
 
 import woodlot
-from woodlot.engine.predictor import Predictor
+from woodlot.backend.predictor import Predictor
 
 
 def shuffled_by_hand(X, column, n_repeats):

@@ -9,7 +9,7 @@ from inspection.mixed_models import MEDIANS, SUMS, fitted, tax
 from sklearn.exceptions import NotFittedError
 
 import woodlot
-from woodlot.engine.core_table import read_features
+from woodlot.backend.core_table import read_features
 from woodlot.estimators.base import model_of, predictor_of
 
 

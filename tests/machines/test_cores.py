@@ -9,8 +9,8 @@ from machines.child import in_child
 from machines.models import estimator, table
 from machines.test_processes import forked
 
-from woodlot.engine import threads
-from woodlot.engine.threads import count_threads
+from woodlot.backend import threads
+from woodlot.backend.threads import count_threads
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from reference.internals import completed, prepared
 from reference.walk import columns_of, leaves_of, values_of
 from scipy.special import expit, softmax
 
-from woodlot.engine.keys import Purpose, key_for
+from woodlot.backend.keys import Purpose, key_for
 
 
 def assert_same_tree(fold_model, tree, root, columns, weights):

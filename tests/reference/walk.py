@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from woodlot.engine.core_table import read_features
+from woodlot.backend.core_table import read_features
 
 
 def columns_of(estimator, X, fold=0):

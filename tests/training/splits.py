@@ -1,10 +1,10 @@
 """The rows that a splitter chooses."""
 
 import woodlot
+from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.base import fit_settings
 from woodlot.estimators.fitting import prepare
-from woodlot.training.splitting.splitters import TRAIN, VALIDATE
-from woodlot.training.targets import FitArguments
 
 
 def dataset_of(X, y, **row_arguments):

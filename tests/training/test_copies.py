@@ -14,7 +14,7 @@ import woodlot
 from woodlot import GradientBoostingClassifier as Classifier
 from woodlot import GradientBoostingRegressor as Regressor
 from woodlot.algorithms import boosting
-from woodlot.training.splitting.copies import find_copies
+from woodlot.dataset.splitting.copies import find_copies
 
 (X, Y), NEW = noisy(500, noise=2), noisy(3000, 1, noise=2)
 TWICE = np.tile(np.arange(500), 2)

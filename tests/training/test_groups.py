@@ -12,7 +12,7 @@ from training.splits import splits_of
 import woodlot
 from woodlot import GradientBoostingRegressor as Boosting
 from woodlot import RandomForestRegressor as Forest
-from woodlot.training.splitting.splitters import KFold
+from woodlot.dataset.splitting.splitters import KFold
 
 (X, Y), NEW = customers(300), customers(1000, seed=1)
 WHO = X["customer"].to_numpy()

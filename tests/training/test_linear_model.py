@@ -6,7 +6,7 @@ from reference.internals import prepared
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import woodlot
-from woodlot.engine.predictor import apply_link
+from woodlot.backend.predictor import apply_link
 from woodlot.training.linear_model import LinearModel
 
 

@@ -9,7 +9,7 @@ from training.splits import splits_of
 
 from woodlot import GradientBoostingRegressor as Boosting
 from woodlot import RandomForestRegressor as Forest
-from woodlot.training.splitting.splitters import TimeWindows
+from woodlot.dataset.splitting.splitters import TimeWindows
 
 ALL_X, ALL_Y = daily(600, a_day=4)
 X, Y, LATER = ALL_X[:1200], ALL_Y[:1200], (ALL_X[1200:], ALL_Y[1200:])

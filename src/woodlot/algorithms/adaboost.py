@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from woodlot.backend.growing import AdaBoostState, ErrorShape, GrownTree, TreeSettings, pack
+from woodlot.backend.keys import Purpose, key_for
 from woodlot.data.features import Feature, plain_features
 from woodlot.data.schema import Schema
 from woodlot.data.warning import warn
-from woodlot.engine.growing import AdaBoostState, ErrorShape, GrownTree, TreeSettings, pack
-from woodlot.engine.keys import Purpose, key_for
+from woodlot.dataset.dataset import Dataset
 from woodlot.model.ensemble import FoldModel, Model
-from woodlot.training.dataset import Dataset
 from woodlot.training.plan import Round, WarmStart, facts_of
 
 _MOST_DRAWS = 20

@@ -11,27 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.growing import BoostingState, GrownTree, TreeSettings, pack
+from woodlot.backend.keys import Purpose, key_for
+from woodlot.backend.predictor import apply_link
 from woodlot.data.features import Feature, calendar_features, plain_features
 from woodlot.data.schema import Schema
 from woodlot.data.warning import warn
-from woodlot.engine.bin_matrix import BinMatrix
-from woodlot.engine.growing import BoostingState, GrownTree, TreeSettings, pack
-from woodlot.engine.keys import Purpose, key_for
-from woodlot.engine.predictor import apply_link
-from woodlot.metrics.scorers import scorer_metric
-from woodlot.model.ensemble import FoldModel, Measure, Model
-from woodlot.objectives.custom import CustomObjective
-from woodlot.objectives.objective import Objective
-from woodlot.objectives.regression import SquaredError
-from woodlot.training.binned_prediction import BinnedPredictor, HeldOutRows
-from woodlot.training.dataset import Dataset
-from woodlot.training.encoding.target_encoding import encode_targets
-from woodlot.training.encoding.word_encoding import encode_words
-from woodlot.training.outliers import Outliers, limit_outliers
-from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
-from woodlot.training.scoring import Monitor, by_metric
-from woodlot.training.splitting.copies import find_copies
-from woodlot.training.splitting.splitters import (
+from woodlot.dataset.binned_prediction import BinnedPredictor, HeldOutRows
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.encoding.target_encoding import encode_targets
+from woodlot.dataset.encoding.word_encoding import encode_words
+from woodlot.dataset.splitting.copies import find_copies
+from woodlot.dataset.splitting.splitters import (
     CopyTrials,
     GivenSplits,
     KFold,
@@ -39,10 +31,18 @@ from woodlot.training.splitting.splitters import (
     Splitter,
     TimeWindows,
 )
-from woodlot.training.splitting.time_features import LeftOut, close_to_best, time_feature_candidates
+from woodlot.dataset.splitting.time_features import LeftOut, close_to_best, time_feature_candidates
+from woodlot.dataset.targets import Rows
+from woodlot.metrics.scorers import scorer_metric
+from woodlot.model.ensemble import FoldModel, Measure, Model
+from woodlot.objectives.custom import CustomObjective
+from woodlot.objectives.objective import Objective
+from woodlot.objectives.regression import SquaredError
+from woodlot.objectives.stopping_score import Monitor, by_metric
+from woodlot.objectives.validation import Validation
+from woodlot.training.outliers import Outliers, limit_outliers
+from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
 from woodlot.training.stopping import TOLERANCE, EarlyStopping, MemorisingLimit, ShrinkageFloor
-from woodlot.training.targets import Rows
-from woodlot.training.validation import Validation
 
 Floats = NDArray[np.float64]
 

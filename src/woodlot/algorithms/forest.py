@@ -9,21 +9,21 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.growing import Bootstrap, ForestState, GrownTree, TreeSettings, pack
+from woodlot.backend.keys import Purpose, key_for
 from woodlot.data.features import Feature, plain_features
 from woodlot.data.schema import Schema
-from woodlot.engine.growing import Bootstrap, ForestState, GrownTree, TreeSettings, pack
-from woodlot.engine.keys import Purpose, key_for
+from woodlot.dataset.bagging.bootstrap import make_bootstrap
+from woodlot.dataset.bagging.out_of_bag import out_of_bag_rows, out_of_bag_scores
+from woodlot.dataset.binned_prediction import BinnedPredictor, HeldOutRows
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.copies import find_copies
+from woodlot.dataset.splitting.groups import Groups, groups_of
+from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, TimeWindows
+from woodlot.dataset.splitting.time_features import time_feature_candidates
+from woodlot.dataset.targets import Floats, Rows
 from woodlot.model.ensemble import FoldModel, Model
-from woodlot.training.bagging.bootstrap import make_bootstrap
-from woodlot.training.bagging.out_of_bag import out_of_bag_rows, out_of_bag_scores
-from woodlot.training.binned_prediction import BinnedPredictor, HeldOutRows
-from woodlot.training.dataset import Dataset
 from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
-from woodlot.training.splitting.copies import find_copies
-from woodlot.training.splitting.groups import Groups, groups_of
-from woodlot.training.splitting.splitters import TRAIN, VALIDATE, TimeWindows
-from woodlot.training.splitting.time_features import time_feature_candidates
-from woodlot.training.targets import Floats, Rows
 
 _TRIAL_TREES = 25
 

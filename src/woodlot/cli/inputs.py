@@ -18,6 +18,7 @@ from woodlot.cli.task import task_of_targets
 from woodlot.data.column import Column
 from woodlot.data.text.vocabulary import is_prose
 from woodlot.data.training_file import TrainingFile
+from woodlot.dataset.targets import FitArguments
 from woodlot.inspection.printing.formatting import counted
 from woodlot.io.tables import (
     ParsedFile,
@@ -30,7 +31,6 @@ from woodlot.io.tables.errors import quoted
 from woodlot.io.tables.formats.arff import WEIGHT_COLUMN
 from woodlot.io.tables.grid import fold
 from woodlot.model.ensemble import Model, RowArgument, Task
-from woodlot.training.targets import FitArguments
 
 _FLAGS = {"offset": "--offset", "groups": "--group"}
 

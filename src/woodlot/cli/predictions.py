@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from woodlot.engine.predictor import Predictor
+from woodlot.backend.predictor import Predictor
 from woodlot.inspection.evaluate.thresholds import classes_at
 from woodlot.model.ensemble import Model
 

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from woodlot.data.schema import TINY_TABLE
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.base import Estimator, fit_settings, model_of, set_model
 from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
 from woodlot.inspection.arguments import read_columns
@@ -26,7 +27,6 @@ from woodlot.inspection.evaluate.expected_loss import with_expected_loss
 from woodlot.metrics.metric import metric_label
 from woodlot.model.ensemble import Model
 from woodlot.training.plan import OutOfSample
-from woodlot.training.targets import FitArguments
 
 Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows", "new-rows"]
 

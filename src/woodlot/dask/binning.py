@@ -10,12 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.dask.cluster import Cluster
-from woodlot.dask.survey import Piece, Place, Survey
-from woodlot.data.features import Feature
-from woodlot.data.text.words import Words
-from woodlot.engine.bin_matrix import BinMatrix
-from woodlot.engine.binning import (
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.binning import (
     Distinct,
     choose_bins,
     find_distinct,
@@ -23,11 +19,15 @@ from woodlot.engine.binning import (
     sample_size,
     without_useless_parts,
 )
-from woodlot.engine.core_table import read_features
-from woodlot.engine.keys import sample_rows
+from woodlot.backend.core_table import read_features
+from woodlot.backend.keys import sample_rows
+from woodlot.dask.cluster import Cluster
+from woodlot.dask.survey import Piece, Place, Survey
+from woodlot.data.features import Feature
+from woodlot.data.text.words import Words
+from woodlot.dataset.targets import FitArguments, Rows, Targets
 from woodlot.model.bins import Bins
 from woodlot.training.plan import Plan
-from woodlot.training.targets import FitArguments, Rows, Targets
 
 _Sample = tuple[list[Distinct], NDArray[np.float64]]
 """A partition's distinct values, and its share of the sampled rows, by feature."""

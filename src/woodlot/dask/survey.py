@@ -20,10 +20,7 @@ from woodlot.data.schema import Schema
 from woodlot.data.table import Table
 from woodlot.data.targets.labels import read_labels
 from woodlot.data.targets.target_columns import check_two, shared_classes
-from woodlot.estimators.settings.parameters import Params
-from woodlot.model.ensemble import NO_CLASSES
-from woodlot.training.plan import MOST_GROUPS_COUNTED, Shape
-from woodlot.training.targets import (
+from woodlot.dataset.targets import (
     NO_ROWS,
     FitArguments,
     Rows,
@@ -32,6 +29,9 @@ from woodlot.training.targets import (
     check_target_size,
     class_factors,
 )
+from woodlot.estimators.settings.parameters import Params
+from woodlot.model.ensemble import NO_CLASSES
+from woodlot.training.plan import MOST_GROUPS_COUNTED, Shape
 
 
 @dataclass(frozen=True, eq=False)

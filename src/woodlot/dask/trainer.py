@@ -17,16 +17,16 @@ import numpy as np
 from distributed import get_worker
 
 from woodlot.algorithms.forest import ForestTraining
+from woodlot.backend.communicator import Communicator
 from woodlot.dask.binning import BinnedPart, Binning
 from woodlot.dask.cluster import TICK, Contact
 from woodlot.dask.exchange import Exchange, Operation, Traffic, Values
 from woodlot.data.text.words import join_words
-from woodlot.engine.communicator import Communicator
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.targets import Targets
+from woodlot.finishing.finishing import finish
 from woodlot.model.ensemble import Model
-from woodlot.postprocessing.finishing import finish
-from woodlot.training.dataset import Dataset
 from woodlot.training.plan import OutOfSample, Plan, Round, Training
-from woodlot.training.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)

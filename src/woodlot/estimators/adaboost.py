@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.adaboost import AdaBoostPlan
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.weak_learner import limits_of
@@ -16,7 +17,6 @@ from woodlot.estimators.mixins import StagedClassifier, StagedRegressor
 from woodlot.estimators.settings.parameters import OF_CLASSES, Params, checked, one_of
 from woodlot.estimators.settings.tree_settings import tree_settings
 from woodlot.training.plan import Shape
-from woodlot.training.targets import FitArguments
 
 
 class _AdaBoost(TreeSequence):

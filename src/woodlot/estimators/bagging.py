@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.forest import ForestPlan, ForestTraining
+from woodlot.backend.growing import Bootstrap
 from woodlot.data.features import plain_features
-from woodlot.engine.growing import Bootstrap
+from woodlot.dataset.targets import FitArguments, Rows
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence, tree_parameters
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.fitting import Fitting
@@ -23,7 +24,6 @@ from woodlot.estimators.tree import DecisionTree, DecisionTreeClassifier, Decisi
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.training.callbacks import Callback
 from woodlot.training.plan import Shape
-from woodlot.training.targets import FitArguments, Rows
 
 _DRAWS: WeakKeyDictionary[FoldModel, tuple[Bootstrap, Rows | None]] = WeakKeyDictionary()
 """What draws a forest's rows again, and their positions. No file holds it."""

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from woodlot.engine.predictor import Predictor
-from woodlot.engine.threads import count_threads
+from woodlot.backend.predictor import Predictor
+from woodlot.backend.threads import count_threads
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.compatibility.hints import hints_for, with_hints
 from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.estimators.compatibility.pickling import from_state, to_state
@@ -24,7 +25,6 @@ from woodlot.estimators.settings.parameters import NOT_SAVED, Params, Rule, chec
 from woodlot.model.ensemble import Measure, Model, Task
 from woodlot.training.callbacks import Callback, checked_callbacks
 from woodlot.training.plan import Plan, Shape
-from woodlot.training.targets import FitArguments
 
 _BEFORE_IT_WAS_A_PARAMETER = {"sampling": "uniform", "blend": None}
 """What a fit did, where that is not the newer parameter's default."""

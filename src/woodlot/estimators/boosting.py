@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import BoostingPlan, BoostingTraining
 from woodlot.data.warning import warn
+from woodlot.dataset.targets import FitArguments, validation_arguments
 from woodlot.estimators.compatibility.ensemble_trees import trees_of
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.left_out_loss import LeftOutLoss, deviance_factor
@@ -24,7 +25,6 @@ from woodlot.model.ensemble import Model
 from woodlot.objectives import REGRESSION
 from woodlot.training.callbacks import Callback, checked_callbacks
 from woodlot.training.plan import Plan, Shape
-from woodlot.training.targets import FitArguments, validation_arguments
 
 _VARIED = Rule(
     f"a list of some of {list(VARIED)}",

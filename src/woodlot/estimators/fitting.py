@@ -8,25 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.binning import learn_bins, widen_bins, without_useless_parts
+from woodlot.backend.core_table import is_mostly_zero
+from woodlot.backend.predictor import Predictor
 from woodlot.data.reading.source import count_rows
 from woodlot.data.schema import Schema, learn_and_encode
 from woodlot.data.table import Table
 from woodlot.data.text.words import join_words
-from woodlot.engine.bin_matrix import BinMatrix
-from woodlot.engine.binning import learn_bins, widen_bins, without_useless_parts
-from woodlot.engine.core_table import is_mostly_zero
-from woodlot.engine.predictor import Predictor
-from woodlot.estimators.oob_score import with_oob_score
-from woodlot.estimators.settings.cv import given_splits
-from woodlot.estimators.settings.parameters import Params
-from woodlot.estimators.warm_start import model_to_continue
-from woodlot.model.ensemble import Model, Task
-from woodlot.postprocessing.finishing import finish
-from woodlot.training.callbacks import Callback, run_rounds
-from woodlot.training.dataset import Dataset
-from woodlot.training.heavy_rows import warn_of_heavy_row
-from woodlot.training.plan import OutOfSample, Plan, Shape, Training, ValidatedTraining, WarmStart
-from woodlot.training.targets import (
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.heavy_rows import warn_of_heavy_row
+from woodlot.dataset.targets import (
     FitArguments,
     Rows,
     TargetReader,
@@ -34,6 +26,14 @@ from woodlot.training.targets import (
     check_target_size,
     check_width,
 )
+from woodlot.estimators.oob_score import with_oob_score
+from woodlot.estimators.settings.cv import given_splits
+from woodlot.estimators.settings.parameters import Params
+from woodlot.estimators.warm_start import model_to_continue
+from woodlot.finishing.finishing import finish
+from woodlot.model.ensemble import Model, Task
+from woodlot.training.callbacks import Callback, run_rounds
+from woodlot.training.plan import OutOfSample, Plan, Shape, Training, ValidatedTraining, WarmStart
 
 
 @dataclass(frozen=True, eq=False)

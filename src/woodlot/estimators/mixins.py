@@ -16,23 +16,23 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.binning import learn_bins
+from woodlot.backend.growing import TreeSettings
+from woodlot.backend.keys import sample_rows
+from woodlot.backend.predictor import Predictor
 from woodlot.data.features import plain_features
 from woodlot.data.reading.alignment import check_aligned
-from woodlot.engine.bin_matrix import BinMatrix
-from woodlot.engine.binning import learn_bins
-from woodlot.engine.growing import TreeSettings
-from woodlot.engine.keys import sample_rows
-from woodlot.engine.predictor import Predictor
+from woodlot.dataset.targets import FitArguments, read_like, targets_for
 from woodlot.estimators.base import Estimator, set_model
-from woodlot.model.ensemble import Model
-from woodlot.postprocessing.intervals import (
+from woodlot.finishing.intervals import (
     MOST_ROWS,
     calibrate,
     interval_reach,
     telling_features,
     time_ahead,
 )
-from woodlot.training.targets import FitArguments, read_like, targets_for
+from woodlot.model.ensemble import Model
 
 Floats = NDArray[np.float64]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, Self
 
 from woodlot.data.targets.row_arguments import column_name
+from woodlot.dataset.targets import FitArguments, read_like, validation_arguments, with_queries
 from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.mixins import ScorePredictor
 from woodlot.metrics.ranking import ranking_metrics
-from woodlot.training.targets import FitArguments, read_like, validation_arguments, with_queries
 
 
 class GradientBoostingRanker(ScorePredictor, GradientBoosting):

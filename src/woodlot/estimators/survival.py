@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.dataset.targets import FitArguments, read_like
 from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.mixins import ScorePredictor
 from woodlot.metrics.survival import concordance_index
-from woodlot.training.targets import FitArguments, read_like
 
 
 class GradientBoostingSurvival(ScorePredictor, GradientBoosting):

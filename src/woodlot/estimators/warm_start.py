@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from woodlot.data.warning import warn
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.settings.parameters import NOT_SAVED, Params
 from woodlot.model.ensemble import Model
-from woodlot.training.targets import FitArguments
 
 _KEPT = (
     *("categorical_features", "text_features", "max_bins", "random_state", "bootstrap", "voting"),

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.core_table import read_features
+from woodlot.backend.foreign_input import as_source_reads
+from woodlot.backend.keys import sample_rows
+from woodlot.backend.predictor import Predictor
 from woodlot.data.categories import UNSEEN, CategoryIndex, as_category
 from woodlot.data.features import Feature, word_count
 from woodlot.data.reading.source import open_table
 from woodlot.data.table import Table
 from woodlot.data.targets.labels import encode_labels
 from woodlot.data.text.words import Words
-from woodlot.engine.core_table import read_features
-from woodlot.engine.foreign_input import as_source_reads
-from woodlot.engine.keys import sample_rows
-from woodlot.engine.predictor import Predictor
+from woodlot.dataset.targets import FitArguments, Rows, Targets, read_like, with_queries
 from woodlot.model.ensemble import Model
-from woodlot.training.targets import FitArguments, Rows, Targets, read_like, with_queries
 
 EncodedColumn = NDArray[np.float64] | Words
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from woodlot.engine.predictor import apply_link
+from woodlot.backend.predictor import apply_link
 from woodlot.metrics.metric import Floats, Metric
 from woodlot.model.ensemble import Link, Task
 

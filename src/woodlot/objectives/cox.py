@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.growing import CoreObjective
-from woodlot.engine.predictor import apply_link
+from woodlot.backend.growing import CoreObjective
+from woodlot.backend.predictor import apply_link
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.shared_rows import SharedRows
+from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, Split
+from woodlot.dataset.targets import Rows, Targets
 from woodlot.objectives.objective import (
     LONGEST_LOG_STEP,
     Floats,
@@ -18,11 +22,7 @@ from woodlot.objectives.objective import (
     JointGradients,
     Objective,
 )
-from woodlot.training.dataset import Dataset
 from woodlot.training.linear_model import LinearLoss
-from woodlot.training.shared_rows import SharedRows
-from woodlot.training.splitting.splitters import TRAIN, VALIDATE, Split
-from woodlot.training.targets import Rows, Targets
 
 
 class Cox(Objective):

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.growing import BoostingState, CoreObjective
+from woodlot.backend.growing import BoostingState, CoreObjective
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.splitters import TRAIN, Split
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link
 from woodlot.objectives import score_scale
 from woodlot.objectives.best_constant import best_constant
 from woodlot.objectives.loss_function import DIVERGENCE_ADVICE, Function, LossFunction
 from woodlot.objectives.objective import LONGEST_LOG_STEP, Floats, Gradients, Objective
-from woodlot.training.dataset import Dataset
+from woodlot.objectives.stopping_score import GAUSS_POINTS, LossFromGradients, Monitor
+from woodlot.objectives.validation import Validation
 from woodlot.training.linear_model import LinearLoss
-from woodlot.training.scoring import GAUSS_POINTS, LossFromGradients, Monitor
-from woodlot.training.splitting.splitters import TRAIN, Split
-from woodlot.training.validation import Validation
 
 _MOST_RISE = 0.1
 """The share by which the training loss may end above its first value."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.dataset.dataset import Dataset
 from woodlot.objectives.objective import Floats
-from woodlot.training.dataset import Dataset
 
 Function = Callable[[Any, Any], Any]
 

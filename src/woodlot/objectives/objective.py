@@ -10,16 +10,16 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.growing import BoostingState, CoreObjective
-from woodlot.engine.predictor import apply_link
+from woodlot.backend.growing import BoostingState, CoreObjective
+from woodlot.backend.predictor import apply_link
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.splitters import Split
+from woodlot.dataset.targets import Targets
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link, Model
-from woodlot.training.dataset import Dataset
+from woodlot.objectives.stopping_score import Monitor, negative_loss
+from woodlot.objectives.validation import Validation
 from woodlot.training.linear_model import LinearLoss
-from woodlot.training.scoring import Monitor, negative_loss
-from woodlot.training.splitting.splitters import Split
-from woodlot.training.targets import Targets
-from woodlot.training.validation import Validation
 
 Floats = NDArray[np.float64]
 

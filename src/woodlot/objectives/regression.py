@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from woodlot.engine.growing import CoreObjective
+from woodlot.backend.growing import CoreObjective
+from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
 from woodlot.objectives.objective import Floats, Objective
-from woodlot.training.dataset import Dataset
 
 
 class SquaredError(Objective):

@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from woodlot.engine.growing import CoreObjective
+from woodlot.backend.growing import CoreObjective
+from woodlot.dataset.dataset import Dataset
 from woodlot.model.ensemble import Link, Model
 from woodlot.objectives.classification import BinaryLogLoss
 from woodlot.objectives.objective import Floats, Objective
 from woodlot.objectives.regression import Quantile
-from woodlot.training.dataset import Dataset
 
 
 class MultiSquaredError(Objective):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from woodlot.backend.keys import sample_rows
 from woodlot.data.column import Column
-from woodlot.engine.keys import sample_rows
 from woodlot.inspection.arguments import check_count
 from woodlot.inspection.explain.shap_results import ShapInteractions, ShapValues
 from woodlot.inspection.printing.abbreviation import (

@@ -8,6 +8,7 @@ import numpy as np
 
 from woodlot.algorithms.adaboost import amount_of_say
 from woodlot.algorithms.forest import ForestTraining
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.base import Estimator, model_of, predictor_of
 from woodlot.inspection.description import has_custom_loss
 from woodlot.inspection.evaluate.learning_curve import Stage, out_of_bag_voters, some_rounds, stages
@@ -17,7 +18,6 @@ from woodlot.inspection.trace.tracing import prepare_again
 from woodlot.model.ensemble import Model
 from woodlot.plot import canvas
 from woodlot.plot.canvas import MAIN, OTHER, QUIET, SOFT, Axes, Figure
-from woodlot.training.targets import FitArguments
 
 _MOST_ROWS = 10_000
 _MOST_POINTS = 60

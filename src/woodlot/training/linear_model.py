@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.bin_matrix import BinMatrix
-from woodlot.engine.communicator import Communicator
-from woodlot.engine.growing import BoostingState, CoreObjective, GrownTree, TreeSettings
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.communicator import Communicator
+from woodlot.backend.growing import BoostingState, CoreObjective, GrownTree, TreeSettings
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.targets import Targets
 from woodlot.model.bins import Bins
-from woodlot.training.dataset import Dataset
-from woodlot.training.targets import Targets
 
 Floats = NDArray[np.float64]
 

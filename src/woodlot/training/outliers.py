@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.data.schema import TINY_TABLE
-from woodlot.training.dataset import Dataset
-from woodlot.training.heavy_rows import largest
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.heavy_rows import largest
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

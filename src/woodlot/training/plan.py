@@ -9,14 +9,14 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.growing import GrownTree
 from woodlot.data.features import Feature
 from woodlot.data.schema import TINY_TABLE, Schema
-from woodlot.engine.growing import GrownTree
+from woodlot.dataset.binned_prediction import HeldOutRows
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.splitters import GivenSplits
+from woodlot.dataset.targets import Floats, Rows, Targets
 from woodlot.model.ensemble import Model, RowArgument, Task
-from woodlot.training.binned_prediction import HeldOutRows
-from woodlot.training.dataset import Dataset
-from woodlot.training.splitting.splitters import GivenSplits
-from woodlot.training.targets import Floats, Rows, Targets
 
 MOST_GROUPS_COUNTED = 100
 

@@ -5,8 +5,8 @@ from inspection.reporting.pages import unpacked
 from sklearn.metrics import confusion_matrix
 
 import woodlot
+from woodlot.dataset.targets import FitArguments
 from woodlot.inspection.report import write_report
-from woodlot.training.targets import FitArguments
 
 
 def regions(seed, names=("north", "south", "east", "west"), n=1000):

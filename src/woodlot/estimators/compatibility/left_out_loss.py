@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from woodlot.algorithms.boosting import BoostingTraining
+from woodlot.dataset.splitting.splitters import TRAIN
 from woodlot.model.ensemble import Measure, Model
 from woodlot.training.callbacks import RoundResult
-from woodlot.training.splitting.splitters import TRAIN
 
 
 class LeftOutLoss:

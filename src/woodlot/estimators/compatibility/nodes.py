@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.warning import warn
-from woodlot.engine.predictor import Predictor
 from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.model.ensemble import Model
 from woodlot.model.thresholds import nominal_thresholds

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from woodlot.data.reading.source import count_rows
 from woodlot.data.targets.row_arguments import column_or_array, read_groups, read_time
+from woodlot.dataset.splitting.splitters import GivenSplits
+from woodlot.dataset.targets import FitArguments, Rows
 from woodlot.estimators.settings.parameters import MAX_FOLDS
-from woodlot.training.splitting.splitters import GivenSplits
-from woodlot.training.targets import FitArguments, Rows
 
 Mask = NDArray[np.bool_]
 

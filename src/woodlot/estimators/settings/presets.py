@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from woodlot.algorithms.boosting import BoostingPlan
-from woodlot.blending.blend import BlendPlan
 from woodlot.data.warning import warn
+from woodlot.dataset.splitting.holdout import Holdout
+from woodlot.dataset.splitting.splitters import ENCODING_FOLDS, KFold, Splitter, TimeWindows
 from woodlot.estimators.settings.constraints import interaction_groups, monotone_columns
 from woodlot.estimators.settings.parameters import Params
 from woodlot.estimators.settings.recipes import VARIED, blend_plan
@@ -17,9 +18,8 @@ from woodlot.estimators.settings.tree_settings import tree_settings
 from woodlot.metrics.scorers import is_scorer, named_scorer, title_of
 from woodlot.objectives import objective_for
 from woodlot.training.plan import Shape
-from woodlot.training.splitting.holdout import Holdout
-from woodlot.training.splitting.splitters import ENCODING_FOLDS, KFold, Splitter, TimeWindows
 from woodlot.training.stopping import TOLERANCE
+from woodlot.tuning.blend import BlendPlan
 
 _TEXTBOOK: Params = {
     "n_estimators": 100,

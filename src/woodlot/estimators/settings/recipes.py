@@ -7,8 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from woodlot.algorithms.boosting import BoostingPlan
-from woodlot.blending.blend import BlendPlan, Recipe
-from woodlot.engine.keys import Purpose, key_for
+from woodlot.backend.keys import Purpose, key_for
+from woodlot.tuning.blend import BlendPlan, Recipe
 
 VARIED = (
     "learning_rate",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from woodlot.engine.growing import TreeSettings
+from woodlot.backend.growing import TreeSettings
 from woodlot.estimators.settings.constraints import monotone_columns
 from woodlot.estimators.settings.parameters import Params, count_of
 from woodlot.training.plan import Shape

@@ -13,6 +13,8 @@ from sklearn.utils import get_tags
 
 from woodlot.data.reading.source import count_rows
 from woodlot.data.targets.target_columns import target_columns
+from woodlot.dataset.splitting.splitters import CopyTrials
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.base import Estimator, fit_settings
 from woodlot.estimators.families import FAMILIES, check_fit_arguments, task_of
 from woodlot.estimators.fitting import prepare
@@ -30,8 +32,6 @@ from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import metric_label
 from woodlot.model.ensemble import Task
-from woodlot.training.splitting.splitters import CopyTrials
-from woodlot.training.targets import FitArguments
 
 _MOST_CELLS_FOR_BEST = 200_000
 _NOT_PRINTED = ("precision", "recall", "f1", "average_precision")

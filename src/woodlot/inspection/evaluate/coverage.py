@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from woodlot.engine.predictor import Predictor
+from woodlot.backend.predictor import Predictor
+from woodlot.finishing.intervals import interval_reach
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.postprocessing.intervals import interval_reach
 
 _COVERAGES = (0.5, 0.8, 0.9, 0.95)
 

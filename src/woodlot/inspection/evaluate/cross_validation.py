@@ -6,12 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from woodlot.engine.keys import Purpose, key_for
-from woodlot.estimators.base import Estimator, fit_settings, predictor_of, set_model
-from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
-from woodlot.training.plan import OutOfSample
-from woodlot.training.splitting.copies import find_copies
-from woodlot.training.splitting.splitters import (
+from woodlot.backend.keys import Purpose, key_for
+from woodlot.dataset.splitting.copies import find_copies
+from woodlot.dataset.splitting.splitters import (
     TRAIN,
     VALIDATE,
     CopyTrials,
@@ -19,7 +16,10 @@ from woodlot.training.splitting.splitters import (
     Splitter,
     TimeWindows,
 )
-from woodlot.training.targets import FitArguments, Rows
+from woodlot.dataset.targets import FitArguments, Rows
+from woodlot.estimators.base import Estimator, fit_settings, predictor_of, set_model
+from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
+from woodlot.training.plan import OutOfSample
 
 Fold = tuple[Rows, Rows]
 """The training and the validation rows, as positions among those of positive weight."""

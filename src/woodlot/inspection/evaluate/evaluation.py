@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import class_position, read_rows
 from woodlot.inspection.evaluate.task_metrics import Scorer
@@ -21,7 +22,6 @@ from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
 from woodlot.model.ensemble import Model, Task
 from woodlot.training.plan import OutOfSample
-from woodlot.training.targets import Targets
 
 Floats = NDArray[np.float64]
 

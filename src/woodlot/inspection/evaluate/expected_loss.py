@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from woodlot.estimators.base import Estimator, model_of
 from woodlot.estimators.fitting import Fitting
+from woodlot.finishing.averaging import second_scores
 from woodlot.inspection.evaluate.evaluation import Evaluation, judge_targets
-from woodlot.postprocessing.averaging import second_scores
 from woodlot.training.plan import OutOfSample
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.forest import ForestTraining
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.evaluate.task_metrics import Scorer

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
+from woodlot.dataset.targets import Targets
 from woodlot.inspection.arguments import read_rows, some_queries
 from woodlot.inspection.printing.abbreviation import rounded, short_labels, spread_of
-from woodlot.training.targets import Targets
 
 Floats = NDArray[np.float64]
 

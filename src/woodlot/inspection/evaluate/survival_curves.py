@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.predictor import Predictor
+from woodlot.backend.predictor import Predictor
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.metrics.deciles import quantile_groups
 from woodlot.metrics.survival import kaplan_meier

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.predictor import Predictor
+from woodlot.backend.predictor import Predictor
+from woodlot.dataset.targets import Targets
 from woodlot.inspection.evaluate.thresholds import classes_at
 from woodlot.inspection.printing.formatting import number_text
 from woodlot.metrics.ranking import ranking_metrics
@@ -22,7 +23,6 @@ from woodlot.metrics.survival import (
 )
 from woodlot.model.ensemble import Model
 from woodlot.objectives import built_in_objective
-from woodlot.training.targets import Targets
 
 Floats = NDArray[np.float64]
 Metrics = dict[str, float]

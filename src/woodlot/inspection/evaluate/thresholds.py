@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.predictor import Predictor
+from woodlot.backend.predictor import Predictor
+from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import check_share, class_position, output_position, read_rows
 from woodlot.inspection.printing.abbreviation import percent, short
@@ -21,7 +22,6 @@ from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.curves import Curve
 from woodlot.model.ensemble import Model
-from woodlot.training.targets import Targets
 
 if TYPE_CHECKING:
     import polars

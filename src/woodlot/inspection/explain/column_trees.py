@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
 from woodlot.inspection.arguments import EncodedColumn
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.parts import narrowed

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.features import contains
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
 from woodlot.inspection.arguments import (
     EncodedColumn,
     columns_in_use,

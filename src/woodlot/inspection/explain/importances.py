@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.table import Table
 from woodlot.data.targets.weights import read_weights
-from woodlot.engine.predictor import Predictor
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.estimators.oob_score import flexible_metric
 from woodlot.inspection.arguments import (

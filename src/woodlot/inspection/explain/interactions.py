@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
 
 Floats = NDArray[np.float64]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.features import WORD_COUNT, Feature
 from woodlot.data.table import Table
 from woodlot.data.text.tokens import WHOLE, terms_of
 from woodlot.data.text.words import Words
-from woodlot.engine.predictor import Predictor
 from woodlot.inspection.arguments import columns_in_use, copy_columns
 from woodlot.model.ensemble import Model
 

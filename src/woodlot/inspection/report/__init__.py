@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.description import Description, describe
 from woodlot.inspection.evaluate.evaluation import judge_targets
@@ -25,7 +26,6 @@ from woodlot.inspection.report.page.frame import page, room_left
 from woodlot.inspection.report.trees.stepper import chosen_rounds, stepper
 from woodlot.inspection.report.trees.viewer import tree_viewer
 from woodlot.model.atomic import replacing
-from woodlot.training.targets import FitArguments
 
 __all__ = ["report"]
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.forest import ForestTraining
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
+from woodlot.dataset.targets import FitArguments, Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from woodlot.inspection.arguments import read_rows
@@ -19,7 +20,6 @@ from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.trace.tracing import prepare_again
 from woodlot.model.ensemble import Model
 from woodlot.training.plan import Training
-from woodlot.training.targets import FitArguments, Targets
 
 _MOST_ROWS = 50_000
 

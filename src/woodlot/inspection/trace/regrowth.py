@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.engine.growing import pack
+from woodlot.backend.growing import pack
 from woodlot.model.ensemble import Model
 from woodlot.model.trees import Trees
 from woodlot.training.plan import Round

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from woodlot.algorithms.adaboost import AdaBoostTraining
 from woodlot.algorithms.boosting import BoostingTraining
 from woodlot.algorithms.forest import ForestTraining
-from woodlot.blending.blend import Part
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
+from woodlot.dataset.bagging.out_of_bag import out_of_bag_scores
+from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE
 from woodlot.estimators.fitting import Fitting
 from woodlot.inspection.arguments import columns_in_use, copy_columns
 from woodlot.inspection.evaluate.learning_curve import out_of_bag_voters
@@ -23,9 +24,8 @@ from woodlot.inspection.trace.results import Columns, TracedRound, TracedTree
 from woodlot.inspection.trees.conditions import Conditions
 from woodlot.inspection.trees.nodes import Node, tree_nodes
 from woodlot.model.ensemble import Model
-from woodlot.training.bagging.out_of_bag import out_of_bag_scores
 from woodlot.training.plan import Round
-from woodlot.training.splitting.splitters import TRAIN, VALIDATE
+from woodlot.tuning.blend import Part
 
 State = TypeVar("State")
 

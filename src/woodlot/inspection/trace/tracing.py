@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from woodlot.algorithms.adaboost import AdaBoostTraining
 from woodlot.algorithms.boosting import BoostingTraining
 from woodlot.algorithms.forest import ForestTraining
-from woodlot.blending.blend import BlendTraining, parts_of
+from woodlot.dataset.targets import FitArguments, validation_arguments
 from woodlot.estimators.base import Estimator, fit_settings, model_of, predictor_of
 from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
 from woodlot.inspection.arguments import check_count
@@ -25,7 +25,7 @@ from woodlot.inspection.trace.summary_tables import (
     forest_overview,
 )
 from woodlot.model.ensemble import Model
-from woodlot.training.targets import FitArguments, validation_arguments
+from woodlot.tuning.blend import BlendTraining, parts_of
 
 Choice = int | str | Iterable[int] | None
 

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.core_table import read_features
 from woodlot.data.column import Column
 from woodlot.data.features import ORDER, Feature, contains
 from woodlot.data.table import Table
-from woodlot.engine.core_table import read_features
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.printing.formatting import (
     category_text,

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.core_table import read_features
 from woodlot.data.clock import utc_offsets
 from woodlot.data.column import Column
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
-from woodlot.engine.core_table import read_features
 from woodlot.model.ensemble import FoldModel
 
 Floats = NDArray[np.float64]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.engine.predictor import Predictor
 from woodlot.io.exporting.check_rows import rows_to_check
 from woodlot.io.exporting.check_values import Floats, encoded
 from woodlot.model.ensemble import Model

@@ -9,8 +9,8 @@ import treelite
 from numpy.typing import NDArray
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.column import Column
-from woodlot.engine.predictor import Predictor
 from woodlot.io.exporting.check_values import UNSEEN, Floats, goes_right, read
 from woodlot.io.exporting.memory import require_memory
 from woodlot.io.exporting.portable_types import plain_labels

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.predictor import Predictor
 from woodlot.data.column import Column
 from woodlot.data.schema import Schema
-from woodlot.engine.predictor import Predictor
 from woodlot.io.exporting.check_rows import rows_to_check
 from woodlot.io.exporting.check_values import MISSING, UNSEEN, Floats
 from woodlot.io.importing.foreign_model import Source, Unsupported

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from woodlot.engine.predictor import Predictor
+from woodlot.backend.predictor import Predictor
 from woodlot.inspection.explain.dependence import partial_dependence
 from woodlot.inspection.explain.interactions import Pair, strongest_pairs
 from woodlot.inspection.outputs import OUTPUT_NOUNS

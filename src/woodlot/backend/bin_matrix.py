@@ -1,0 +1,108 @@
+"""The training rows as bins."""
+
+from __future__ import annotations
+
+import copy
+import zlib
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot import _core
+from woodlot.backend.core_table import core_features, core_source
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
+from woodlot.model.bins import Bins
+
+_NO_BINS = Bins(np.empty(0), True)
+
+
+class Entries(NamedTuple):
+    """The bins of some of a sparse matrix's features, column after column."""
+
+    starts: NDArray[np.int64]
+    rows: NDArray[np.uint32]
+    bins: NDArray[np.uint16]
+    default_bins: NDArray[np.uint16]
+    """Each feature's bin in the rows that are not listed."""
+
+
+class BinMatrix:
+    """Room for the features' bins, after those of `base`, which it shares.
+
+    Every column must be filled, by `fill` or through `column`, before a tree is grown. `sparse`
+    columns keep only the rows that are not zero. They need `fill`, and cannot be shared by workers.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        features: Sequence[Feature],
+        bins: Sequence[Bins],
+        n_rows: int,
+        base: BinMatrix | None = None,
+        *,
+        sparse: bool = False,
+    ) -> None:
+        self.schema = schema
+        self.features: tuple[Feature, ...] = (*(base.features if base else ()), *features)
+        self.bins: tuple[Bins, ...] = (*(base.bins if base else ()), *bins)
+        self.n_rows = n_rows
+        binnings = [self._binning(*pair) for pair in zip(features, bins, strict=True)]
+        shared = base._core if base else None
+        self._core: _core.BinMatrix = _core.BinMatrix(binnings, n_rows, shared, None, sparse)
+        self.n_sparse: int = base.n_sparse if base else len(features) if sparse else 0
+        """The first features, whose columns are sparse."""
+        self._is_arranged = False
+
+    def fill(self, table: Table, first_row: int, n_threads: int) -> None:
+        features = core_features(self.features, self.schema)
+        self._core.fill(core_source(table), features, first_row, n_threads)
+
+    def column(self, feature: int) -> NDArray[Any]:
+        """The feature's bins, of 8 or 16 bits: a view, unless the column is sparse."""
+        return self._core.bins(feature)
+
+    def entries(self, features: Sequence[int]) -> Entries:
+        return Entries(*self._core.entries(features))
+
+    def row_hashes(self, features: Sequence[int]) -> NDArray[np.uint64]:
+        """Of each row's bins. Those of several sets of features add up, modulo 2^64."""
+        return self._core.row_hashes(features)
+
+    def without(self, left_out: Collection[int]) -> BinMatrix:
+        """A matrix in which these features have only missing values, so that no tree uses them."""
+        if not left_out:
+            return self
+        blank = BinMatrix(self.schema, [Feature(0, "number")], [_NO_BINS], self.n_rows, self)
+        blank.column(len(self.features))[:] = 0
+        places = [len(self.features) if j in left_out else j for j in range(len(self.features))]
+        masked = copy.copy(self)
+        masked.bins = tuple(blank.bins[j] for j in places)
+        masked._core = _core.BinMatrix([], self.n_rows, blank._core, places)
+        masked._is_arranged = False
+        return masked
+
+    def arranged(self, n_threads: int) -> _core.BinMatrix:
+        """The core's matrix, with the copy by rows that histograms read."""
+        if not self._is_arranged:
+            self._core.arrange(n_threads)
+            self._is_arranged = True
+        return self._core
+
+    def checksum(self, first_row: int, n_threads: int) -> int:
+        """The checksums of a table's parts add up, modulo 2^64."""
+        return self._core.checksum(self.n_rows, first_row, n_threads)
+
+    def bins_checksum(self) -> int:
+        return zlib.crc32(np.concatenate([bins.bounds for bins in self.bins]).tobytes())
+
+    def _binning(self, feature: Feature, bins: Bins) -> _core.Binning:
+        if feature.reading == "category":
+            return _core.Binning.of_categories(self.schema.columns[feature.column].n_codes)
+        if bins.exact:
+            return _core.Binning.of_values(bins.bounds, feature.may_be_float32(self.schema))
+        return _core.Binning.of_edges(bins.bounds)

@@ -1,0 +1,168 @@
+"""Choosing each feature's bins, from findings that add up across the parts of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot import _core
+from woodlot.backend.core_table import core_features, core_source, is_mostly_zero, read_features
+from woodlot.backend.keys import sample_rows
+from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
+from woodlot.model.bins import MAX_BINS, Bins
+
+Floats = NDArray[np.float64]
+Distinct = Floats | None
+"""A feature's values in ascending order, or None if there are too many."""
+
+_CELLS_AT_ONCE = 1 << 20
+
+_DAY = 86_400e6
+_PERIODS = {"month": 365, "day_of_year": 365, "day": 30, "weekday": 7, "hour": 1}
+"""In days, for each calendar part."""
+_FEWEST_PERIODS = 1.25
+
+
+def sample_size(max_bins: int) -> int:
+    """Enough rows to place each edge within about a tenth of a bin."""
+    return min(128 * max(max_bins, 255), 1 << 20)
+
+
+def find_distinct(
+    table: Table, features: Sequence[Feature], schema: Schema, limit: int, n_threads: int
+) -> list[Distinct]:
+    """A category's bins need no values, so none are listed for it."""
+    numbers = [feature for feature in features if feature.reading != "category"]
+    found = iter(core_source(table).distinct(core_features(numbers, schema), limit, n_threads))
+    return [np.empty(0) if feature.reading == "category" else next(found) for feature in features]
+
+
+def merge_distinct(parts: Sequence[Distinct], limit: int) -> Distinct:
+    found = [part for part in parts if part is not None]
+    if len(found) < len(parts):
+        return None
+    values = np.unique(np.concatenate(found))
+    return values if len(values) <= limit else None
+
+
+def quantile_bins(sample: NDArray[np.float64], max_bins: int, for_floats: bool = False) -> Bins:
+    """With `for_floats`, a value has the same bin as float32 and as float64."""
+    # Adding zero turns -0 into 0, so that the edges do not depend on which the sort puts first.
+    ordered = np.sort(sample) + 0.0
+    present = ordered[: ordered.searchsorted(np.nan)]
+    return Bins(_core.quantile_edges(present, max_bins, for_floats), False)
+
+
+def _exact_bins(distinct: Sequence[Distinct], for_floats: Sequence[bool]) -> dict[int, Bins]:
+    """Return a bin for each value, by the position of each feature whose values are listed."""
+    listed = {j: values for j, values in enumerate(distinct) if values is not None}
+    # One pass over all the values finds the few features in which two are equal as float32.
+    with np.errstate(over="ignore"):
+        narrow = np.concatenate([np.empty(0), *listed.values()], dtype=np.float32)
+    owners = np.repeat(list(listed), list(map(len, listed.values())))
+    is_repeat = (narrow[1:] == narrow[:-1]) & (owners[1:] == owners[:-1])
+    for j in np.unique(owners[1:][is_repeat]).tolist():
+        if for_floats[j]:
+            listed[j] = _core.without_rounding_errors(listed[j])
+    return {j: Bins(values, True) for j, values in listed.items()}
+
+
+def choose_bins(
+    features: Sequence[Feature],
+    schema: Schema,
+    distinct: Sequence[Distinct],
+    sample_of: Callable[[list[int]], Iterable[Floats]],
+    max_bins: int,
+    known: dict[int, Bins] | None = None,
+) -> tuple[Bins, ...]:
+    """A bin for each value where there are few enough, and otherwise a sample's quantiles.
+
+    `known` has the bins that are already chosen, by the position of their feature.
+    """
+    for_floats = [feature.may_be_float32(schema) for feature in features]
+    bins = (known or {}) | _exact_bins(distinct, for_floats)
+    if others := [j for j in range(len(distinct)) if j not in bins]:
+        for j, sample in zip(others, sample_of(others), strict=True):
+            bins[j] = quantile_bins(sample, max_bins, for_floats[j])
+    return tuple(bins[j] for j in range(len(distinct)))
+
+
+def learn_bins(
+    table: Table, features: Sequence[Feature], schema: Schema, max_bins: int, n_threads: int
+) -> tuple[Bins, ...]:
+    """`choose_bins`, for a whole table."""
+
+    def sample_of(chosen: list[int]) -> Iterator[Floats]:
+        step = max(1, _CELLS_AT_ONCE // sample.n_rows)
+        for start in range(0, len(chosen), step):
+            some = [features[j] for j in chosen[start : start + step]]
+            yield from read_features(sample, some, schema, n_threads)
+
+    distinct = find_distinct(table, features, schema, max_bins, n_threads)
+    sample = table.take(sample_rows(sample_size(max_bins), table.n_rows, 0, table.n_rows))
+    if not is_mostly_zero(table):
+        return choose_bins(features, schema, distinct, sample_of, max_bins)
+
+    # The core finds the quantiles of sparse numbers from their stored values alone.
+    crowded = [j for j, values in enumerate(distinct) if values is None]
+    numbers = [j for j in crowded if features[j].may_be_float32(schema)]
+    chosen = core_features([features[j] for j in numbers], schema)
+    edges = core_source(sample).quantile_edges(chosen, max_bins, n_threads)
+    known = {j: Bins(bounds, False) for j, bounds in zip(numbers, edges, strict=True)}
+    return choose_bins(features, schema, distinct, sample_of, max_bins, known)
+
+
+def widen_bins(
+    bins: Sequence[Bins], table: Table, features: Sequence[Feature], schema: Schema, n_threads: int
+) -> tuple[Bins, ...]:
+    """Bins in which the rows of another table take the same paths as their values would.
+
+    Edges serve as they are, since every threshold is one. Exact bins gain the other values.
+    """
+    wider = list(bins)
+    exact = [j for j, own in enumerate(bins) if own.exact]
+    found = find_distinct(table, [features[j] for j in exact], schema, MAX_BINS, n_threads)
+    for j, others in zip(exact, found, strict=True):
+        values = merge_distinct([bins[j].bounds, others], MAX_BINS)
+        for_floats = features[j].may_be_float32(schema)
+        if values is None:
+            wider[j] = quantile_bins(bins[j].bounds, MAX_BINS, for_floats)
+        else:
+            wider[j] = _exact_bins([values], [for_floats])[0]
+    return tuple(wider)
+
+
+def without_useless_parts(
+    features: Sequence[Feature], bins: Sequence[Bins]
+) -> tuple[tuple[Feature, ...], tuple[Bins, ...]]:
+    """Leave out the calendar parts that never change, and those that have not yet recurred.
+
+    Within one year, the month rises with the date. A tree would take it for the trend, and would
+    then predict last January's level for the next.
+    """
+    pairs = list(zip(features, bins, strict=True))
+    dated = {feature.column for feature in features if feature.reading in _PERIODS}
+    spans = {
+        f.column: _span(b.bounds) for f, b in pairs if f.reading == "number" and f.column in dated
+    }
+
+    def is_useful(feature: Feature, its_bins: Bins) -> bool:
+        if feature.reading in _PERIODS:
+            shortest = _FEWEST_PERIODS * _PERIODS[feature.reading] * _DAY
+            if spans[feature.column] < shortest:
+                return False
+        is_plain = feature.reading in ("number", "category", "lookup")
+        return is_plain or len(its_bins.bounds) > its_bins.exact
+
+    kept = [j for j, pair in enumerate(pairs) if is_useful(*pair)]
+    return tuple(features[j] for j in kept), tuple(bins[j] for j in kept)
+
+
+def _span(bounds: NDArray[np.float64]) -> float:
+    """Measure the range of ascending dates, without a few mistyped ones at either end."""
+    n_stray = len(bounds) // 50
+    return float(bounds[-1 - n_stray] - bounds[n_stray]) if len(bounds) else 0.0

@@ -1,0 +1,148 @@
+"""Numbers that stand for categories: how common each is, and its rows' mean target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.binning import quantile_bins
+from woodlot.data.features import Feature
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.splitters import TRAIN, Split
+from woodlot.model.bins import Bins
+
+Floats = NDArray[np.float64]
+Statistic = tuple[str, float, Floats]
+"""A label, a mean, and the excess over that mean."""
+
+_MOST_CLASSES = 8
+"""Only the commonest classes, or the first targets, get a feature each."""
+_SMOOTHING = 10.0
+"""A category's mean is shrunk as if it had this many more average rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """The combinations of a part and a bin that some row has, in the order of the parts."""
+
+    parts: NDArray[np.int64]
+    bins: NDArray[np.int64]
+    n_bins: int
+
+    def visible_sums(self, sums: Floats, split: Split) -> tuple[Floats, Floats]:
+        """Return each bin's sum over the training rows, and the sum that each cell may see."""
+        (n_periods, n_folds), trains = split.roles.shape, split.roles.take(self.parts) == TRAIN
+        sums = sums * trains
+        total = np.bincount(self.bins, sums, self.n_bins).astype(np.float64)
+        if n_periods == 1:
+            return total, total[self.bins] - sums
+        visible, so_far = np.empty(len(sums)), np.zeros((n_folds, self.n_bins))
+        for start, end in pairwise(self.parts.searchsorted(np.arange(n_periods + 1) * n_folds)):
+            folds, bins = self.parts[start:end] % n_folds, self.bins[start:end]
+            visible[start:end] = so_far[:, bins].sum(axis=0)
+            if n_folds > 1:
+                visible[start:end] -= so_far[folds, bins]
+            so_far[folds, bins] += sums[start:end]
+        return total, np.where(trains, visible, total[self.bins])
+
+
+@dataclass(frozen=True, eq=False)
+class _ColumnSums:
+    """One column's sums in each cell."""
+
+    column: int
+    cells: _Cells
+    cell_of_row: NDArray[np.int32]
+    weights: Floats
+    statistics: list[Statistic]
+
+
+def encode_targets(
+    data: Dataset, columns: frozenset[int], splits: Sequence[Split], max_bins: int, start: Floats
+) -> Iterator[BinMatrix]:
+    """For each split, the data's matrix with the encodings of these columns added.
+
+    A fold model's lookup comes from its training rows alone. A training row's own value leaves out
+    that row's fold as well, or the trees would read the target back from it; with time, it has only
+    earlier periods. `start` is the prediction before any tree, which varies from row to row if
+    there is an offset.
+    """
+    by_row = list(statistics_of(data, start))
+    chosen = [j for j, feature in enumerate(data.matrix.features) if feature.column in columns]
+    for _, alike in groupby(splits, lambda split: id(split.parts)):
+        first, *others = alike
+        sums = [_add_up(data, j, first, by_row) for j in chosen]
+        yield from (_matrix(data.matrix, sums, split, max_bins) for split in (first, *others))
+
+
+def statistics_of(data: Dataset, start: Floats) -> Iterator[Statistic]:
+    targets, prior = data.targets, data.prior
+    if targets.event is not None:
+        yield "excess events", 0.0, targets.event - start[:, 0]
+        return
+    if targets.task != "classification":
+        for k, y in enumerate(np.atleast_2d(targets.y.T)[:_MOST_CLASSES]):
+            name = (
+                "target" if targets.y.ndim == 1 else (targets.column_names or range(len(prior)))[k]
+            )
+            if targets.offset is None:
+                yield f"mean {name}", prior[k], y - prior[k]
+            else:
+                yield f"mean residual of {name}", 0.0, y - start[:, k]
+        return
+    commonest = np.sort(np.argsort(-prior, kind="stable")[:_MOST_CLASSES])
+    for k in commonest[1:] if data.n_classes == 2 else commonest:
+        if targets.offset is None:
+            yield f"share of {targets.classes[k]}", prior[k], (targets.y == k) - prior[k]
+        else:
+            yield f"mean residual of {targets.classes[k]}", 0.0, (targets.y == k) - start[:, k]
+
+
+def _add_up(data: Dataset, feature: int, split: Split, by_row: list[Statistic]) -> _ColumnSums:
+    column = data.matrix.features[feature].column
+    n_bins = data.matrix.schema.columns[column].n_codes + 1
+    keys = split.parts * n_bins + data.matrix.column(feature)
+    is_occupied = np.zeros(split.roles.size * n_bins, np.bool_)
+    is_occupied[keys] = True
+    is_occupied[data.communicator.concatenate(np.flatnonzero(is_occupied))] = True
+    cells = _Cells(*np.divmod(np.flatnonzero(is_occupied), n_bins), n_bins)
+    cell_of_row = is_occupied.cumsum(dtype=np.int32)[keys] - 1
+
+    def sums(values: Floats | None) -> Floats:
+        return data.totals(cell_of_row, len(cells.bins), values)
+
+    statistics = [(label, mean, sums(excess)) for label, mean, excess in by_row]
+    return _ColumnSums(column, cells, cell_of_row, sums(None), statistics)
+
+
+def _matrix(base: BinMatrix, columns: list[_ColumnSums], split: Split, max_bins: int) -> BinMatrix:
+    features, all_bins, contents = [], [], []
+    for sums in columns:
+        counts, visible_counts = sums.cells.visible_sums(sums.weights, split)
+        encodings = [("count", counts, counts[sums.cells.bins])]
+        for label, mean, excess in sums.statistics:
+            total, visible = sums.cells.visible_sums(excess, split)
+            lookup = mean + total / (counts + _SMOOTHING)
+            encodings.append((label, lookup, mean + visible / (visible_counts + _SMOOTHING)))
+        for label, lookup, by_cell in encodings:
+            bins = _bins_by_weight(lookup, counts, max_bins)
+            features.append(Feature(sums.column, "lookup", lookup, label))
+            all_bins.append(bins)
+            contents.append((bins.bounds.searchsorted(by_cell) + 1, sums.cell_of_row))
+    matrix = BinMatrix(base.schema, features, all_bins, base.n_rows, base)
+    for j, (bin_of_cell, cell_of_row) in enumerate(contents, len(base.features)):
+        column = matrix.column(j)
+        bin_of_cell.astype(column.dtype).take(cell_of_row, out=column, mode="clip")
+    return matrix
+
+
+def _bins_by_weight(values: Floats, weights: Floats, max_bins: int) -> Bins:
+    order = np.argsort(values, kind="stable")
+    so_far = np.cumsum(weights[order])
+    points = (np.arange(4096) + 0.5) / 4096 * so_far[-1]
+    return quantile_bins(values[order[so_far.searchsorted(points)]], max_bins)

@@ -1,0 +1,131 @@
+"""What early stopping watches: a score on the validation rows, of which more is better."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.dataset.heavy_rows import capped_weights
+from woodlot.metrics.metric import Metric
+from woodlot.objectives.validation import Validation
+
+Floats = NDArray[np.float64]
+Monitor = Callable[[int], float]
+"""The score as the fold models stand after this many rounds. It is called after every one."""
+
+_LEAST_BEND = 5e-3
+GAUSS_POINTS = (0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(0.15), 5 / 18)
+"""The places along a step, and their weights, that give the mean of a smooth function on it."""
+
+
+class _ValidationMean:
+    """Of a value for each of each fold model's validation rows, the same on any workers."""
+
+    def __init__(self, validation: Validation, weights: Floats | None) -> None:
+        self._data, folds = validation.data, validation.rows_by_fold
+        self._weights = [np.ones(len(own)) if weights is None else weights[own] for own in folds]
+        self._total_weight = self._total(self._weights)
+
+    def __call__(self, by_fold: Iterable[Floats]) -> float:
+        return self._total(map(np.multiply, by_fold, self._weights)) / self._total_weight
+
+    def _total(self, by_fold: Iterable[Floats]) -> float:
+        # An exact sum has room for one term a row, and a row may validate several models.
+        exact_sums, n_threads = self._data.communicator.exact_sums, self._data.n_threads
+        return math.fsum(exact_sums(own, None, 1, n_threads)[0] for own in by_fold)
+
+
+def negative_loss(validation: Validation) -> Monitor:
+    weights = capped_weights(validation.data)
+    if weights is None:
+        return lambda n_rounds: -validation.loss()
+    state, folds = validation.state, list(enumerate(validation.rows_by_fold))
+    mean = _ValidationMean(validation, weights)
+    return lambda n_rounds: -mean(state.row_losses(*own) for own in folds)
+
+
+def by_metric(validation: Validation, metric: Metric) -> Monitor:
+    """Every worker scores the validation rows of all, by a metric of their raw scores."""
+    data = validation.data
+    targets = data.gather_targets(validation.rows)
+
+    def score(n_rounds: int) -> float:
+        everyones = data.communicator.concatenate(validation.scores())
+        value = metric.compute(targets.y, everyones, targets.sample_weight)
+        if math.isnan(value):
+            raise ValueError(f"{metric.name} is NaN on the validation rows in round {n_rounds}.")
+        return value if metric.greater_is_better else -value
+
+    return score
+
+
+class LossFromGradients:
+    """Minus a loss of which only the gradients are known, up to a constant.
+
+    Each round changes a row's loss by its step times its mean gradient along the way. The
+    constant must be of the loss's own size, since early stopping ignores a gain that is a tiny
+    share of the score.
+    """
+
+    def __init__(
+        self,
+        validation: Validation,
+        gradients: Callable[[int], list[Floats]],
+        gradient_at: Callable[[Floats], Floats],
+        sizes: Floats,
+        n_rounds: int,
+    ) -> None:
+        """Gradients are each fold model's after a number of rounds, or those at any scores.
+
+        `sizes` has a rough value of the loss now, by row and raw score.
+        """
+        self._validation, self._gradients, self._gradient_at = validation, gradients, gradient_at
+        capped = capped_weights(validation.data)
+        weights = validation.data.weights if capped is None else capped
+        self._mean_of_rows = _ValidationMean(validation, weights)
+        self._before = self._now(n_rounds)
+        self._score = self._first_score(sizes, n_rounds)
+
+    def __call__(self, n_rounds: int) -> float:
+        before, self._before = self._before, self._now(n_rounds)
+        steps = [
+            (s, new - s, g, last) for (s, g), (new, last) in zip(before, self._before, strict=True)
+        ]
+        change = self._mean(step * (first + last) / 2 for _, step, first, last in steps)
+        bend = self._mean(step * (last - first) for _, step, first, last in steps)
+        if bend > _LEAST_BEND * abs(self._score):
+            change = self._mean(
+                step * self._mean_gradient(fold, start, step)
+                for fold, (start, step, _, _) in enumerate(steps)
+            )
+        self._score -= change
+        return self._score
+
+    def _mean(self, by_fold: Iterable[Floats]) -> float:
+        """Of the sum over a row's raw scores."""
+        return self._mean_of_rows(reduce(np.add, own.T) for own in by_fold)
+
+    def _mean_gradient(self, fold: int, start: Floats, step: Floats) -> Floats:
+        """Along a step that is too long to judge by its ends, by Gauss's rule."""
+        rows, total = self._validation.rows_by_fold[fold], np.zeros(start.shape)
+        scores = self._validation.state.scores(fold).reshape(-1, start.shape[1])
+        for place, weight in GAUSS_POINTS:
+            scores[rows] = start + place * step
+            total += weight * self._gradient_at(scores.copy())[rows].reshape(start.shape)
+        return total
+
+    def _first_score(self, sizes: Floats, n_rounds: int) -> float:
+        """For classes it is minus the log loss, so that the two can be compared."""
+        if len(self._validation.data.targets.classes):
+            return negative_loss(self._validation)(n_rounds)
+        return -self._mean(sizes[rows] for rows in self._validation.rows_by_fold)
+
+    def _now(self, n_rounds: int) -> list[tuple[Floats, Floats]]:
+        """Each fold model's scores and gradients on its validation rows."""
+        validation = self._validation
+        folds = validation.scores_by_fold(), self._gradients(n_rounds), validation.rows_by_fold
+        return [(s, own[rows].reshape(s.shape)) for s, own, rows in zip(*folds, strict=True)]

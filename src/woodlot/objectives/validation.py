@@ -1,0 +1,89 @@
+"""The fold models' losses and raw scores on the rows that each is validated on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from woodlot.backend.growing import BoostingState
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.splitters import UNUSED, VALIDATE, Split
+from woodlot.dataset.targets import NO_ROWS
+
+Floats = NDArray[np.float64]
+
+
+class Validation:
+    """Figures are pooled over the fold models. With no splits, one model trains on every row.
+
+    The trials that hold out copies are pooled apart from the others. `holds_out_copies` chooses.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        splits: Sequence[Split],
+        state: BoostingState,
+        n_outputs: int,
+        holds_out_copies: bool = False,
+    ) -> None:
+        self.folds = [i for i, s in enumerate(splits) if s.holds_out_copies == holds_out_copies]
+        self._n_outputs = n_outputs
+        self.data, self.splits, self.state = data, splits, state
+        self.n_kept = max(1, sum(not split.is_trial for split in splits))
+        self._training_weight, self.weight = float(data.n_training), 0.0
+        if splits:
+            by_part = [(data.totals(s.parts, s.roles.size), s.roles.ravel()) for s in splits]
+            validated, unused = (
+                np.array([weights[roles == role].sum() for weights, roles in by_part])
+                for role in (VALIDATE, UNUSED)
+            )
+            self.weight, kept = validated[self.folds].sum(), slice(self.n_kept)
+            everything = by_part[0][0].sum() * self.n_kept
+            self._training_weight = everything - validated[kept].sum() - unused[kept].sum()
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.weight > 0)
+
+    @cached_property
+    def rows(self) -> NDArray[np.int64]:
+        """Ascending. A row is listed once for each model that is validated on it."""
+        return np.concatenate(self.rows_by_fold)[self._order]
+
+    @cached_property
+    def rows_by_fold(self) -> list[NDArray[np.int64]]:
+        splits = enumerate(self.splits)
+        return [split.rows(VALIDATE) if i in self.folds else NO_ROWS for i, split in splits]
+
+    def train_loss(self) -> float:
+        """Of the models that are kept."""
+        return float(sum(map(self.state.training_loss, range(self.n_kept))) / self._training_weight)
+
+    def loss(self) -> float:
+        return float(sum(self.total_losses()) / self.weight) if self.has_rows else np.nan
+
+    def total_losses(self) -> list[float]:
+        """Return the sum of the losses of each fold model's validation rows."""
+        return [self.state.validation_loss(fold) for fold in self.folds]
+
+    def scores_by_fold(self) -> list[Floats]:
+        """Each model's raw scores for its own validation rows."""
+        width, folds = self._n_outputs, enumerate(self.rows_by_fold)
+        return [self.state.scores_at(fold, rows).reshape(-1, width) for fold, rows in folds]
+
+    def scores(self) -> Floats:
+        """The raw scores of `rows`."""
+        return np.concatenate(self.scores_by_fold())[self._order]
+
+    def sample(self, size: int | None) -> tuple[NDArray[np.int64], Floats]:
+        """This worker's share of at most `size` of `rows`, and their raw scores."""
+        chosen = self.data.sample(np.arange(len(self.rows)), size)
+        return self.rows[chosen], self.scores()[chosen]
+
+    @cached_property
+    def _order(self) -> NDArray[np.int64]:
+        return np.argsort(np.concatenate(self.rows_by_fold), kind="stable")
