@@ -9,8 +9,8 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.growing import BoostingState, GrownTree, TreeSettings, pack
 from woodlot.backend.keys import Purpose, key_for
@@ -32,7 +32,6 @@ from woodlot.dataset.splitting.splitters import (
     TimeWindows,
 )
 from woodlot.dataset.splitting.time_features import LeftOut, close_to_best, time_feature_candidates
-from woodlot.dataset.targets import Rows
 from woodlot.metrics.scorers import scorer_metric
 from woodlot.model.ensemble import FoldModel, Measure, Model
 from woodlot.objectives.custom import CustomObjective
@@ -43,8 +42,6 @@ from woodlot.objectives.validation import Validation
 from woodlot.training.outliers import Outliers, limit_outliers
 from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
 from woodlot.training.stopping import TOLERANCE, EarlyStopping, MemorisingLimit, ShrinkageFloor
-
-Floats = NDArray[np.float64]
 
 _OF_NUMBERS = "regression", "multioutput"
 _GROUPS_HELD_OUT = 2_000

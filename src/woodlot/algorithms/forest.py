@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.growing import Bootstrap, ForestState, GrownTree, TreeSettings, pack
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.data.features import Feature, plain_features
@@ -21,7 +22,6 @@ from woodlot.dataset.splitting.copies import find_copies
 from woodlot.dataset.splitting.groups import Groups, groups_of
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, TimeWindows
 from woodlot.dataset.splitting.time_features import time_feature_candidates
-from woodlot.dataset.targets import Floats, Rows
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
 

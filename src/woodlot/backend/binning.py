@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from woodlot import _core
+from woodlot.arrays import Floats
 from woodlot.backend.core_table import core_features, core_source, is_mostly_zero, read_features
 from woodlot.backend.keys import sample_rows
 from woodlot.data.features import Feature
@@ -15,7 +15,6 @@ from woodlot.data.schema import Schema
 from woodlot.data.table import Table
 from woodlot.model.bins import MAX_BINS, Bins
 
-Floats = NDArray[np.float64]
 Distinct = Floats | None
 """A feature's values in ascending order, or None if there are too many."""
 
@@ -49,7 +48,7 @@ def merge_distinct(parts: Sequence[Distinct], limit: int) -> Distinct:
     return values if len(values) <= limit else None
 
 
-def quantile_bins(sample: NDArray[np.float64], max_bins: int, for_floats: bool = False) -> Bins:
+def quantile_bins(sample: Floats, max_bins: int, for_floats: bool = False) -> Bins:
     """With `for_floats`, a value has the same bin as float32 and as float64."""
     # Adding zero turns -0 into 0, so that the edges do not depend on which the sort puts first.
     ordered = np.sort(sample) + 0.0
@@ -162,7 +161,7 @@ def without_useless_parts(
     return tuple(features[j] for j in kept), tuple(bins[j] for j in kept)
 
 
-def _span(bounds: NDArray[np.float64]) -> float:
+def _span(bounds: Floats) -> float:
     """Measure the range of ascending dates, without a few mistyped ones at either end."""
     n_stray = len(bounds) // 50
     return float(bounds[-1 - n_stray] - bounds[n_stray]) if len(bounds) else 0.0

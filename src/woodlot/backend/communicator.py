@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot import _core
+from woodlot.arrays import Floats
 
-Floats = NDArray[np.float64]
 Reduce = Callable[[Literal["sum", "max"], NDArray[np.int64]], NDArray[np.int64]]
 """Combines a flat array from each worker. It may overwrite the one that it is given."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from woodlot import _core
+from woodlot.arrays import Floats
 from woodlot.data.clock import utc_offsets
 from woodlot.data.features import Feature
 from woodlot.data.reading.sparse_column import SparseColumn
@@ -57,7 +57,7 @@ def core_features(features: Sequence[Feature], schema: Schema) -> list[_core.Fea
 
 def read_features(
     table: Table, features: Sequence[Feature], schema: Schema, n_threads: int = 1
-) -> NDArray[np.float64]:
+) -> Floats:
     """One row for each feature. A missing value is NaN, or -1 among categories' codes."""
     values = np.empty((len(features), table.n_rows))
     core_source(table).read(core_features(features, schema), n_threads, values)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot import _core
+from woodlot.arrays import Floats
 from woodlot.backend.core_table import core_features, core_source
 from woodlot.backend.foreign_input import as_source_reads
 from woodlot.data.row_numbers import refuse_new_rows
@@ -18,8 +19,6 @@ from woodlot.data.table import Table
 from woodlot.data.targets.row_arguments import column_name, read_offset, without_columns
 from woodlot.model.ensemble import ConformalIntervals, FoldModel, Model
 from woodlot.model.parts import with_used_features
-
-Floats = NDArray[np.float64]
 
 _CELLS_AT_ONCE = 1 << 21
 _FEW_FEATURES, _CELLS_TO_REPAY_COMPILING = 100, 100_000

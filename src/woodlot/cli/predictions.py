@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.inspection.evaluate.thresholds import classes_at
 from woodlot.model.ensemble import Model
-
-Floats = NDArray[np.float64]
 
 
 def class_columns(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.binning import (
     Distinct,
@@ -25,11 +26,11 @@ from woodlot.dask.cluster import Cluster
 from woodlot.dask.survey import Piece, Place, Survey
 from woodlot.data.features import Feature
 from woodlot.data.text.words import Words
-from woodlot.dataset.targets import FitArguments, Rows, Targets
+from woodlot.dataset.targets import FitArguments, Targets
 from woodlot.model.bins import Bins
 from woodlot.training.plan import Plan
 
-_Sample = tuple[list[Distinct], NDArray[np.float64]]
+_Sample = tuple[list[Distinct], Floats]
 """A partition's distinct values, and its share of the sampled rows, by feature."""
 
 
@@ -82,7 +83,7 @@ def learn_binning(cluster: Cluster, pieces: Sequence[Piece], survey: Survey, pla
     samples = cluster.run((partial(task, place), partition) for place, partition in pieces)
     by_feature = zip(*(distinct for distinct, _ in samples), strict=True)
 
-    def sample_of(chosen: list[int]) -> Iterator[NDArray[np.float64]]:
+    def sample_of(chosen: list[int]) -> Iterator[Floats]:
         return (np.concatenate([values[j] for _, values in samples]) for j in chosen)
 
     distinct = [merge_distinct(parts, max_bins) for parts in by_feature]

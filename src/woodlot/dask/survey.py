@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.arrays import Rows
 from woodlot.dask.cluster import Cluster
 from woodlot.data import limits
 from woodlot.data.profile import Profile, merge, profile
@@ -23,7 +24,6 @@ from woodlot.data.targets.target_columns import check_two, shared_classes
 from woodlot.dataset.targets import (
     NO_ROWS,
     FitArguments,
-    Rows,
     TargetReader,
     Targets,
     check_target_size,

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.warning import warn
 
 _EPOCH = datetime(1970, 1, 1)
@@ -28,7 +29,7 @@ _SECONDS_BETWEEN_CHANGES = 3 * 86_400
 """A change of the clocks that is undone sooner may be missed."""
 
 
-def array_microseconds(values: NDArray[Any]) -> NDArray[np.float64]:
+def array_microseconds(values: NDArray[Any]) -> Floats:
     """A datetime64 or timedelta64 array. The same instant gives the same float in every unit."""
     unit, _ = np.datetime_data(values.dtype)
     if unit not in _MICROSECONDS_IN:
@@ -105,7 +106,7 @@ def time_zone(name: str) -> tzinfo:
 
 
 @cache
-def utc_offsets(zone: str) -> NDArray[np.float64]:
+def utc_offsets(zone: str) -> Floats:
     """Two rows of microseconds: ascending instants from -inf, and the offset from each on."""
     rules = time_zone(zone)
 
@@ -140,7 +141,7 @@ def period_starts(
     return np.where(is_missing, np.datetime64("NaT"), starts.astype("M8[us]"))
 
 
-def clock_to_utc(clock: NDArray[np.float64], zone: str) -> NDArray[np.float64]:
+def clock_to_utc(clock: Floats, zone: str) -> Floats:
     """The instants at which clocks in `zone` showed these times; the first, if they did twice."""
     rules = time_zone(zone)
     # Clocks change on the quarter hour, so one look-up serves all the times within one.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.column import Column
 from woodlot.data.schema import Schema
 from woodlot.data.text.tokens import WHOLE
@@ -44,7 +44,7 @@ class Feature:
 
     column: int
     reading: Reading
-    lookup: NDArray[np.float64] | None = None
+    lookup: Floats | None = None
     """The number that stands for a missing value, then the one for each category's code.
 
     A "word_sum" is the first number, plus the one for each word that the text has.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.reading.cells import Coded
 from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.text.words import Words
@@ -32,7 +33,7 @@ class Table:
     n_rows: int
     rows: NDArray[np.int64] | None = None
     """The ascending positions in `values` that the table consists of; None for all of them."""
-    offset: NDArray[np.float64] | None = None
+    offset: Floats | None = None
     """Added to the raw scores: a row for each of the table's own, a column for each output."""
     texts: Mapping[int, Coded] = field(default_factory=dict)
     """The text columns as they were written, for display, with a row for each of `values`."""

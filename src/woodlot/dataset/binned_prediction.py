@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.core_table import read_features
 from woodlot.backend.predictor import Predictor
@@ -18,9 +19,6 @@ from woodlot.data.table import Table
 from woodlot.data.text.words import Words
 from woodlot.model.bins import Bins
 from woodlot.model.ensemble import Model
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.int64]
 
 _CELLS_AT_ONCE = 1 << 21
 

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
 from woodlot.backend.growing import CoreDataset
@@ -18,7 +19,6 @@ from woodlot.data.text.words import Words
 from woodlot.dataset.targets import Targets
 from woodlot.dataset.weights import totals_by, training_weights
 
-Floats = NDArray[np.float64]
 T = TypeVar("T")
 
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.data.schema import TINY_TABLE
 from woodlot.data.warning import warn
 from woodlot.dataset.dataset import Dataset
-from woodlot.dataset.targets import Rows, Targets
-
-Floats = NDArray[np.float64]
+from woodlot.dataset.targets import Targets
 
 _MOST_WEIGHT = 0.5
 """The share of all the weight beyond which one row decides every draw and every mean."""

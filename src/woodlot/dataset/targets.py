@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.source import count_rows
 from woodlot.data.reading.vector import as_vector, finite_numbers
@@ -25,9 +26,6 @@ from woodlot.data.targets.row_arguments import (
 from woodlot.data.targets.target_columns import check_two, read_survival, target_columns
 from woodlot.data.targets.weights import read_weights
 from woodlot.model.ensemble import NO_CLASSES, Model, RowArgument, Task
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.int64]
 
 LARGEST_TARGET = 1e30
 """Residuals are float32, which must hold them, and their reciprocals, with room for weights."""

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.communicator import Communicator
 from woodlot.dataset.targets import Targets, weigh_classes
-
-Floats = NDArray[np.float64]
 
 
 def training_weights(

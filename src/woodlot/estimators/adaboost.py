@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from woodlot.algorithms.adaboost import AdaBoostPlan
+from woodlot.arrays import Floats
 from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence
 from woodlot.estimators.compatibility.hints import with_hints
@@ -45,17 +45,17 @@ class _AdaBoost(TreeSequence):
         )
 
     @property
-    def amount_of_say_(self) -> NDArray[np.float64]:
+    def amount_of_say_(self) -> Floats:
         """Each tree's amount of say, the learning rate included."""
         return self._model.fold_models[0].trees.weight.copy()
 
     @property
-    def estimator_weights_(self) -> NDArray[np.float64]:
+    def estimator_weights_(self) -> Floats:
         """Each tree's weight on scikit-learn's scale, which is twice its say."""
         return 2 * self.amount_of_say_
 
     @property
-    def estimator_errors_(self) -> NDArray[np.float64]:
+    def estimator_errors_(self) -> Floats:
         """Each tree's total error."""
         return self._measured("errors")
 
@@ -115,7 +115,7 @@ class AdaBoostClassifier(StagedClassifier, _AdaBoost):
     ) -> None:
         self._store(locals())
 
-    def _decision(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _decision(self, scores: Floats) -> Floats:
         """scikit-learn's scale: a class's share of the say, less the mean share of the others."""
         says = scores - self._model.fold_models[0].base
         total, n_classes = says.sum(axis=1, keepdims=True), says.shape[1]

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.forest import ForestPlan, ForestTraining
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.growing import Bootstrap
 from woodlot.data.features import plain_features
-from woodlot.dataset.targets import FitArguments, Rows
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence, tree_parameters
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.fitting import Fitting
@@ -149,7 +150,7 @@ class ForestClassifier(Classifier, Forest):
     _rules = OF_CLASSES | {"class_weight": (*one_of("balanced_subsample"), *RULES["class_weight"])}
 
     @property
-    def oob_decision_function_(self) -> NDArray[np.float64]:
+    def oob_decision_function_(self) -> Floats:
         """Each training row's probabilities from the trees that never drew it; NaN with none."""
         shares = self._measured("out_of_bag", "oob_score")
         return (
@@ -161,11 +162,11 @@ class ForestRegressor(Regressor, Forest):
     _rules = OF_NUMBERS
 
     @property
-    def oob_prediction_(self) -> NDArray[np.float64]:
+    def oob_prediction_(self) -> Floats:
         """Each training row's prediction from the trees that never drew it; NaN with none."""
         return one_column_flat(self._model, self._measured("out_of_bag", "oob_score"))
 
-    def predict_quantiles(self, X: Any, quantiles: Any) -> NDArray[np.float64]:
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
         """Quantiles of the training targets that share each row's leaves.
 
         The result has a column for each of a list of quantiles, or one dimension for a single one.

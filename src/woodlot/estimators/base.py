@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.backend.threads import count_threads
 from woodlot.dataset.targets import FitArguments
@@ -98,7 +99,7 @@ class Estimator(BaseEstimator):
         return np.array(self._model.schema.names, object)
 
     @property
-    def feature_importances_(self) -> NDArray[np.float64]:
+    def feature_importances_(self) -> Floats:
         """Each column's share of the fall in impurity, the features derived from it included."""
         return self._model.gain_by_column()
 
@@ -195,11 +196,11 @@ class Estimator(BaseEstimator):
             n_jobs = checked({"n_jobs": n_jobs}, {})["n_jobs"]
         return count_threads(n_jobs)
 
-    def _scores(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
+    def _scores(self, X: Any, offset: Any = None) -> Floats:
         predictor = self._predictor
         return predictor.scores(predictor.encode(X, offset))
 
-    def _measured(self, name: Measure, condition: str = "") -> NDArray[np.float64]:
+    def _measured(self, name: Measure, condition: str = "") -> Floats:
         if name not in self._model.measures:
             raise AttributeError(f"This attribute is there only after a fit with {condition}.")
         return self._model.measures[name].copy()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import BoostingPlan, BoostingTraining
+from woodlot.arrays import Floats
 from woodlot.data.warning import warn
 from woodlot.dataset.targets import FitArguments, validation_arguments
 from woodlot.estimators.compatibility.ensemble_trees import trees_of
@@ -93,12 +94,12 @@ class GradientBoosting(FeatureDrawer):
         return self._fit(given, callbacks, validation)
 
     @property
-    def train_loss_(self) -> NDArray[np.float64]:
+    def train_loss_(self) -> Floats:
         """The mean loss on the training rows after each round that was kept."""
         return self._measured("train_loss")
 
     @property
-    def validation_loss_(self) -> NDArray[np.float64]:
+    def validation_loss_(self) -> Floats:
         """The same on the validation rows. It is empty if there were none.
 
         If many rows are copies of others, it is the loss on rows that have no copy in training.
@@ -106,19 +107,19 @@ class GradientBoosting(FeatureDrawer):
         return self._measured("validation_loss")
 
     @property
-    def validation_score_(self) -> NDArray[np.float64]:
+    def validation_score_(self) -> Floats:
         """What early stopping watched: the scorer's values, or minus the loss. More is better."""
         return self._model.measures.get("validation_score", -self.validation_loss_).copy()
 
     @property
-    def train_score_(self) -> NDArray[np.float64]:
+    def train_score_(self) -> Floats:
         """`train_loss_` on scikit-learn's scale, which is twice the log loss of two classes."""
         losses = self.train_loss_
         is_exponential = self.params_.get("loss") == "exponential"
         return losses if is_exponential else deviance_factor(self._model) * losses
 
     @property
-    def oob_scores_(self) -> NDArray[np.float64]:
+    def oob_scores_(self) -> Floats:
         """On that scale, the loss after each round on the rows that its subsample left out."""
         return self._measured("oob_scores", _LEAVES_ROWS_OUT)
 
@@ -128,7 +129,7 @@ class GradientBoosting(FeatureDrawer):
         return float(self.oob_scores_[-1])
 
     @property
-    def oob_improvement_(self) -> NDArray[np.float64]:
+    def oob_improvement_(self) -> Floats:
         """The fall in `oob_scores_` at each round."""
         return self._measured("oob_improvement", _LEAVES_ROWS_OUT)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.arrays import Rows
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.binning import learn_bins, widen_bins, without_useless_parts
 from woodlot.backend.core_table import is_mostly_zero
@@ -20,7 +21,6 @@ from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.heavy_rows import warn_of_heavy_row
 from woodlot.dataset.targets import (
     FitArguments,
-    Rows,
     TargetReader,
     Targets,
     check_target_size,

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.binning import learn_bins
 from woodlot.backend.growing import TreeSettings
@@ -33,8 +34,6 @@ from woodlot.finishing.intervals import (
     time_ahead,
 )
 from woodlot.model.ensemble import Model
-
-Floats = NDArray[np.float64]
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.dataset.targets import FitArguments, read_like
 from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
@@ -59,7 +59,7 @@ class GradientBoostingSurvival(ScorePredictor, GradientBoosting):
     ) -> None:
         self._store(locals())
 
-    def predict_survival(self, X: Any, times: Any, *, offset: Any = None) -> NDArray[np.float64]:
+    def predict_survival(self, X: Any, times: Any, *, offset: Any = None) -> Floats:
         """Each row's chance of lasting beyond each time. After the last event, it stays level.
 
         The result has a column for each of a list of times, or one dimension for a single one.

@@ -8,8 +8,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.keys import draw_below
 from woodlot.data.reading.source import canonical_csc
 from woodlot.data.table import Table
@@ -17,8 +17,6 @@ from woodlot.data.warning import warn
 from woodlot.dataset.dataset import Dataset
 from woodlot.model.ensemble import Model
 from woodlot.training.plan import ValidatedTraining
-
-Floats = NDArray[np.float64]
 
 _MOST_DATES = 3
 _LEAST_RISE = 0.03

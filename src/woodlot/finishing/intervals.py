@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import BoostingPlan
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.core_table import read_features
 from woodlot.backend.growing import TreeSettings
@@ -28,8 +29,6 @@ from woodlot.dataset.splitting.splitters import KFold
 from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.objectives.regression import Quantile
-
-Floats = NDArray[np.float64]
 
 MOST_ROWS = 10_000
 """With this many, chance moves a 90 % interval's coverage by about 0.3 of a point."""

@@ -6,16 +6,14 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, TimeWindows
 from woodlot.finishing.intervals import MOST_ROWS, calibrate, telling_features
 from woodlot.model.ensemble import LaterIntervals, Model
 from woodlot.training.plan import OutOfSample, ValidatedTraining
-
-Floats = NDArray[np.float64]
 
 _MOST_TRIAL_ROWS = 20_000
 _STRAY_SHARE = 0.01

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.core_table import read_features
 from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.keys import sample_rows
@@ -20,10 +21,10 @@ from woodlot.data.reading.source import open_table
 from woodlot.data.table import Table
 from woodlot.data.targets.labels import encode_labels
 from woodlot.data.text.words import Words
-from woodlot.dataset.targets import FitArguments, Rows, Targets, read_like, with_queries
+from woodlot.dataset.targets import FitArguments, Targets, read_like, with_queries
 from woodlot.model.ensemble import Model
 
-EncodedColumn = NDArray[np.float64] | Words
+EncodedColumn = Floats | Words
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:
@@ -84,7 +85,7 @@ def columns_in_use(model: Model) -> list[int]:
     return sorted({own.features[j].column for own, features in used for j in features})
 
 
-def read_columns(model: Model, table: Table, wanted: list[int]) -> list[NDArray[np.float64]]:
+def read_columns(model: Model, table: Table, wanted: list[int]) -> list[Floats]:
     """Every column as numbers, a text as its count of known words. The unwanted are missing."""
     columns = [np.broadcast_to(np.nan, table.n_rows)] * len(model.schema.columns)
     kept = [j for j in wanted if model.schema.columns[j].kind != "ignored"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.metrics.metric import Floats
+from woodlot.arrays import Floats
 
 
 class Curve(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.metrics.metric import Floats
+from woodlot.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from woodlot.arrays import Floats
 
 _LABELS = {
     "roc_auc": "ROC AUC",

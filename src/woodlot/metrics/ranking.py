@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.metrics.metric import Floats
+from woodlot.arrays import Floats
 
 TOP = 10
 """The ranks that NDCG looks at."""

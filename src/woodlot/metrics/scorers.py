@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
-from woodlot.metrics.metric import Floats, Metric
+from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link, Task
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from woodlot.arrays import Floats
 from woodlot.metrics.curves import Curve
-from woodlot.metrics.metric import Floats
 
 _LEAST_PROBABILITY = 1e-15
 """Keeps the log loss of a sure, wrong answer finite."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from woodlot.metrics.metric import Floats
+from woodlot.arrays import Floats
 
 
 def concordance_index(

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
+from woodlot.arrays import Floats
 
 MAX_BINS = 65_535
 """With the missing values' bin, as many as 16 bits can number."""
@@ -15,6 +14,6 @@ MAX_BINS = 65_535
 class Bins:
     """Bin 0 holds the missing values. Categories need no bounds: each has its code plus one."""
 
-    bounds: NDArray[np.float64]
+    bounds: Floats
     """Ascending: each bin's only value if they are exact, and otherwise the edges between them."""
     exact: bool

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.bins import Bins
@@ -49,14 +50,14 @@ class FoldModel:
 
     features: tuple[Feature, ...]
     trees: Trees
-    base: NDArray[np.float64]
+    base: Floats
     """Each raw score before any tree."""
 
     @property
     def is_category(self) -> NDArray[np.bool_]:
         return np.array([feature.reading == "category" for feature in self.features])
 
-    def gain_by_feature(self, by_tree: NDArray[np.float64]) -> NDArray[Any]:
+    def gain_by_feature(self, by_tree: Floats) -> NDArray[Any]:
         """An amount for each tree, shared out among its splits' features as its gain is."""
         by_split = np.repeat(by_tree, np.diff(self.trees.split_start)) * self.trees.gain_share
         return np.bincount(self.trees.feature, by_split, len(self.features))
@@ -70,12 +71,12 @@ class ConformalIntervals:
     score.
     """
 
-    knots: NDArray[np.float64]
-    spreads: NDArray[np.float64]
+    knots: Floats
+    spreads: Floats
     fold_models: tuple[FoldModel, ...]
-    errors: NDArray[np.float64]
+    errors: Floats
     """The unseen rows' absolute errors as multiples of their spreads, ascending."""
-    weights: NDArray[np.float64] | None = None
+    weights: Floats | None = None
     """Of those rows, if they differ."""
 
 
@@ -143,12 +144,12 @@ class Model:
     row_arguments: Mapping[RowArgument, str | None] = field(default_factory=dict)
     """Those that training had, each with its column's name, or None if it was an array."""
     n_rows: int
-    prior: NDArray[np.float64]
+    prior: Floats
     """The best constant for the training rows: the classes' shares, or each target's mean."""
     fingerprint: int | None
     """A hash of the training data; None if the trees were not all grown on the same."""
 
-    measures: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
+    measures: Mapping[Measure, Floats] = field(default_factory=dict)
     intervals: tuple[ConformalIntervals, ...] = ()
     """One for each target, or none."""
     later_intervals: LaterIntervals | None = None
@@ -171,7 +172,7 @@ class Model:
     def n_rounds(self) -> int:
         return len(self.fold_models[0].trees) // self.trees_per_round
 
-    def thresholds_by_column(self, n_splits: int = 200_000) -> dict[str, NDArray[np.float64]]:
+    def thresholds_by_column(self, n_splits: int = 200_000) -> dict[str, Floats]:
         """The distinct finite thresholds of each column of numbers, among the first splits."""
         features, trees = self.fold_models[0].features, self.fold_models[0].trees
         splits = np.flatnonzero(np.isfinite(trees.threshold[:n_splits]))
@@ -198,7 +199,7 @@ class Model:
         return self.target_columns or tuple(f"y{k}" for k in range(self.n_outputs))
 
     @property
-    def first_score(self) -> NDArray[np.float64]:
+    def first_score(self) -> Floats:
         """Where training began. The base has moved from it if the total was then corrected."""
         return self.measures.get("first_score", self.fold_models[0].base)
 
@@ -216,7 +217,7 @@ class Model:
         """It is not in the schema, since it is no feature."""
         return self.row_arguments.get("offset")
 
-    def gain_by_column(self) -> NDArray[np.float64]:
+    def gain_by_column(self) -> Floats:
         """Each column's share of the fall in impurity, the features derived from it included."""
         gains = np.zeros(len(self.schema.columns))
         for fold_model in self.fold_models:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.archive import Damage
@@ -118,7 +119,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
     except ValueError as error:
         raise Damage(f"its schema is not valid ({error})") from None
     classes = field(document, "classes", dict, NoneType)
-    measures: dict[Any, NDArray[np.float64]] = {
+    measures: dict[Any, Floats] = {
         name: _array(arrays, f"measures/{name}", np.float64, 2 if name == "out_of_bag" else 1)
         for name in map(str, field(document, "measures", list))
     }
@@ -192,7 +193,7 @@ def _fold_models(
 
 
 def _features(
-    entries: list[Any], lookups: list[NDArray[np.float64]], numbers: list[Feature]
+    entries: list[Any], lookups: list[Floats], numbers: list[Feature]
 ) -> tuple[Feature, ...]:
     """`numbers` has, for each column, the feature that reads it as a number."""
     features: list[Feature] = []
@@ -300,11 +301,11 @@ def _array(arrays: Arrays, name: str, dtype: type = np.float64, ndim: int = 1) -
     return array
 
 
-def _joined(parts: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+def _joined(parts: Sequence[Floats]) -> Floats:
     return np.concatenate([np.empty(0), *parts])
 
 
-def _parts(arrays: Arrays, name: str, entries: list[Any]) -> list[NDArray[np.float64]]:
+def _parts(arrays: Arrays, name: str, entries: list[Any]) -> list[Floats]:
     """The array, cut into a part of each entry's size."""
     array, sizes = _array(arrays, name), [field(entry, "size", int) for entry in entries]
     if min(sizes, default=0) < 0 or sum(sizes) != len(array):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from woodlot.arrays import Floats
 
 
-def nominal_thresholds(thresholds: ArrayLike) -> NDArray[np.float64]:
+def nominal_thresholds(thresholds: ArrayLike) -> Floats:
     """Return each threshold as it is best shown, such as 97.5 for 97.5000038.
 
     A threshold on a column of numbers is the largest float64 that rounds to some float32, so that a

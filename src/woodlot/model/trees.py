@@ -9,6 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
+
 Positions = slice | NDArray[np.int64]
 
 OPTIONAL_BY_LEAF = ("deviation", "row_count", "variance")
@@ -23,16 +25,16 @@ class Trees:
     """Where each tree's splits begin, and last where they all end. It has one leaf more."""
     output: NDArray[np.int32]
     """The first of the raw scores that its leaves add to."""
-    weight: NDArray[np.float64]
+    weight: Floats
     """What its values are multiplied by: the learning rate, the amount of say, or 1."""
-    gain: NDArray[np.float64]
+    gain: Floats
     """The fall in impurity over all its splits."""
 
     # One entry a split.
     feature: NDArray[np.int32]
     children: NDArray[np.int32]
     """Left and right: a later split of the same tree, or ~leaf."""
-    threshold: NDArray[np.float64]
+    threshold: Floats
     """A number goes left if it is at most this. For categories, the number of a set of them."""
     missing_left: NDArray[np.uint8]
     gain_share: NDArray[np.float32]
@@ -45,7 +47,7 @@ class Trees:
     deviation: NDArray[np.float32]
     """In a regression forest, one quantile of its targets less its value. Otherwise empty."""
 
-    values: NDArray[np.float64]
+    values: Floats
     set_start: NDArray[np.int64]
     set_categories: NDArray[np.uint16]
     """Each set lists, ascending, the codes that go the other way from the missing values."""

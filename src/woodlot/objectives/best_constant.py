@@ -12,8 +12,8 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.objectives.loss_function import LossFunction
-from woodlot.objectives.objective import Floats
 from woodlot.objectives.score_scale import has_wrong_sign, spreads
 
 Search = Generator[float, float, float]

@@ -6,12 +6,13 @@ from abc import abstractmethod
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
 from woodlot.metrics.standard import log_loss
 from woodlot.model.ensemble import Link
-from woodlot.objectives.objective import Floats, Objective
+from woodlot.objectives.objective import Objective
 
 _LEAST_SHARE = 1e-15
 """Keeps the first score of a class with no weight finite."""

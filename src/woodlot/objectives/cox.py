@@ -9,19 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.growing import CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.shared_rows import SharedRows
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, Split
-from woodlot.dataset.targets import Rows, Targets
-from woodlot.objectives.objective import (
-    LONGEST_LOG_STEP,
-    Floats,
-    Gradients,
-    JointGradients,
-    Objective,
-)
+from woodlot.dataset.targets import Targets
+from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, JointGradients, Objective
 from woodlot.training.linear_model import LinearLoss
 
 

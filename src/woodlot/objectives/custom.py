@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import BoostingState, CoreObjective
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, Split
@@ -17,7 +18,7 @@ from woodlot.model.ensemble import Link
 from woodlot.objectives import score_scale
 from woodlot.objectives.best_constant import best_constant
 from woodlot.objectives.loss_function import DIVERGENCE_ADVICE, Function, LossFunction
-from woodlot.objectives.objective import LONGEST_LOG_STEP, Floats, Gradients, Objective
+from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, Objective
 from woodlot.objectives.stopping_score import GAUSS_POINTS, LossFromGradients, Monitor
 from woodlot.objectives.validation import Validation
 from woodlot.training.linear_model import LinearLoss

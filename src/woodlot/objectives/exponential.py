@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, UNUSED, VALIDATE, Split
 from woodlot.objectives.classification import BinaryLogLoss
-from woodlot.objectives.objective import Floats, Gradients, JointGradients
+from woodlot.objectives.objective import Gradients, JointGradients
 
 _LARGEST_EXPONENT = 20.0
 """A row that is still further on the wrong side would leave no digits for the others."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.dataset.dataset import Dataset
-from woodlot.objectives.objective import Floats
 
 Function = Callable[[Any, Any], Any]
 

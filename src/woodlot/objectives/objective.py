@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import BoostingState, CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
@@ -20,8 +21,6 @@ from woodlot.model.ensemble import Link, Model
 from woodlot.objectives.stopping_score import Monitor, negative_loss
 from woodlot.objectives.validation import Validation
 from woodlot.training.linear_model import LinearLoss
-
-Floats = NDArray[np.float64]
 
 LONGEST_LOG_STEP = 10.0
 """A leaf of rows with tiny hessians would otherwise leap without bound."""

@@ -7,19 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective, LambdaRank
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.shared_rows import SharedRows
 from woodlot.dataset.splitting.groups import Groups
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, Split
 from woodlot.metrics.ranking import TOP, check_relevance, gains_of
-from woodlot.objectives.objective import (
-    LONGEST_LOG_STEP,
-    Floats,
-    Gradients,
-    JointGradients,
-    Objective,
-)
+from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, JointGradients, Objective
 
 _TRAINED_TOP = 30
 """A pair counts only if one of its rows ranks this high, so a query costs in step with its rows."""

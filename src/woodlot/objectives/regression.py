@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective
 from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
-from woodlot.objectives.objective import Floats, Objective
+from woodlot.objectives.objective import Objective
 
 
 class SquaredError(Objective):

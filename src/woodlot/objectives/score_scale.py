@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.objectives.loss_function import LossFunction
-from woodlot.objectives.objective import LONGEST_LOG_STEP, Floats
+from woodlot.objectives.objective import LONGEST_LOG_STEP
 
 _SHORT_STEP = 0.5
 """On a link's scale, over which the gradient is still nearly straight."""

@@ -7,11 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective
 from woodlot.dataset.dataset import Dataset
 from woodlot.model.ensemble import Link, Model
 from woodlot.objectives.classification import BinaryLogLoss
-from woodlot.objectives.objective import Floats, Objective
+from woodlot.objectives.objective import Objective
 from woodlot.objectives.regression import Quantile
 
 

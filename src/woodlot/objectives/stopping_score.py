@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.dataset.heavy_rows import capped_weights
 from woodlot.metrics.metric import Metric
 from woodlot.objectives.validation import Validation
 
-Floats = NDArray[np.float64]
 Monitor = Callable[[int], float]
 """The score as the fold models stand after this many rounds. It is called after every one."""
 

@@ -8,12 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link
-from woodlot.objectives.objective import Floats, Objective
+from woodlot.objectives.objective import Objective
 
 _LARGEST_OFFSET = 80.0
 """e to this is about the most that a float32 gradient holds."""

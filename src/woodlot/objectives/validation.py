@@ -8,12 +8,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import BoostingState
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import UNUSED, VALIDATE, Split
 from woodlot.dataset.targets import NO_ROWS
-
-Floats = NDArray[np.float64]
 
 
 class Validation:

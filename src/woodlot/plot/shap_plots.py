@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from woodlot.arrays import Floats
 from woodlot.backend.keys import sample_rows
 from woodlot.data.column import Column
 from woodlot.inspection.arguments import check_count
@@ -21,8 +21,6 @@ from woodlot.inspection.printing.abbreviation import (
 )
 from woodlot.plot import canvas
 from woodlot.plot.canvas import INK, MAIN, OTHER, QUIET, SOFT, Axes, Figure
-
-Floats = NDArray[np.float64]
 
 _MOST_POINTS = 2000
 

@@ -9,16 +9,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
 from woodlot.backend.growing import BoostingState, CoreObjective, GrownTree, TreeSettings
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.targets import Targets
 from woodlot.model.bins import Bins
-
-Floats = NDArray[np.float64]
 
 _STEPS = 30
 _TOLERANCE = 1e-5

@@ -12,14 +12,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Mask
 from woodlot.data.schema import TINY_TABLE
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.heavy_rows import largest
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Trial = Callable[[Dataset], Floats]
 """Trains quick fold models on one target, and returns each row's out-of-fold prediction."""
 

@@ -9,13 +9,14 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.growing import GrownTree
 from woodlot.data.features import Feature
 from woodlot.data.schema import TINY_TABLE, Schema
 from woodlot.dataset.binned_prediction import HeldOutRows
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import GivenSplits
-from woodlot.dataset.targets import Floats, Rows, Targets
+from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import Model, RowArgument, Task
 
 MOST_GROUPS_COUNTED = 100
@@ -81,7 +82,7 @@ class OutOfSample:
     """Raw scores for some rows, from trees that were not grown on them."""
 
     rows: NDArray[np.int64]
-    scores: NDArray[np.float64]
+    scores: Floats
     targets: Targets
 
     @classmethod
@@ -105,7 +106,7 @@ class WarmStart:
     """The model that a fit adds to."""
 
     model: Model
-    scores: NDArray[np.float64] | None
+    scores: Floats | None
     """For boosting, its raw scores on the rows, without their offset."""
 
 

@@ -13,20 +13,17 @@ from functools import partial
 from itertools import compress, islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import BoostingPlan, BoostingTraining, FoldData, trial_scores
+from woodlot.arrays import Floats, Rows
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.dataset.binned_prediction import HeldOutRows
 from woodlot.dataset.dataset import Dataset
-from woodlot.dataset.targets import Rows
 from woodlot.model.ensemble import Candidate, FoldModel, Model
 from woodlot.training.plan import OutOfSample, Round, WarmStart
 from woodlot.tuning.greedy_selection import blend_weights
 from woodlot.tuning.linear_start import LinearStart
-
-Floats = NDArray[np.float64]
 
 LINEAR = "linear model"
 _CHECK_EVERY = 25

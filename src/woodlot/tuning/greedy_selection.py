@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from woodlot.arrays import Floats
 
 _STEPS = 10
 _LEAST_GAIN = 2e-4

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import BoostingPlan, FoldData
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.growing import TreeSettings
 from woodlot.dataset.dataset import Dataset
@@ -17,7 +18,6 @@ from woodlot.dataset.splitting.splitters import TRAIN
 from woodlot.training.linear_model import LinearModel, as_trees, count_bins
 from woodlot.training.plan import Round
 
-Floats = NDArray[np.float64]
 Tables = list[list[Floats]]
 """By fold model and feature: what each bin adds to each raw score."""
 

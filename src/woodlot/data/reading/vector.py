@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.reading.cells import Coded, Value
 from woodlot.data.reading.series import is_a, is_series, read_cells
 from woodlot.data.warning import warn
@@ -45,7 +46,7 @@ def as_vector(values: Any, title: str, n_rows: int) -> Any:
     return values
 
 
-def finite_numbers(vector: Any, title: str, advice: str = "") -> NDArray[np.float64]:
+def finite_numbers(vector: Any, title: str, advice: str = "") -> Floats:
     """Contiguous float64 values, which may be the caller's own. `advice` is for other types."""
     cells = read_cells(vector, title)
     if isinstance(cells, Coded):

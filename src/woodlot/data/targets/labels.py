@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data import limits
 from woodlot.data.clock import microseconds
 from woodlot.data.reading.cells import Cells, Coded, Numbers, kind_of
@@ -25,7 +26,7 @@ def target_name(y: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def read_numbers(y: Any, n_rows: int) -> NDArray[np.float64]:
+def read_numbers(y: Any, n_rows: int) -> Floats:
     """A regression target. It may be the caller's own array: do not write to it."""
     return finite_numbers(_as_target(y, n_rows), "y", " To predict labels, use a Classifier.")
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.categories import as_category
 from woodlot.data.clock import microseconds
 from woodlot.data.reading.alignment import check_aligned
@@ -65,7 +66,7 @@ def without_columns(X: Any, names: Collection[str | None]) -> Any:
     )
 
 
-def read_offset(X: Any, offset: Any, n_outputs: int, title: str = "offset") -> NDArray[np.float64]:
+def read_offset(X: Any, offset: Any, n_outputs: int, title: str = "offset") -> Floats:
     """A row for each row of X, and a column for each raw score."""
     if n_outputs == 1:
         return finite_numbers(column_or_array(X, offset, title), _described(title, offset))[:, None]
@@ -90,7 +91,7 @@ def read_groups(X: Any, groups: Any) -> NDArray[np.int64]:
     return coded.spread([_group_key(value) for value in coded.used_values()], 0, np.int64)
 
 
-def read_time(X: Any, time: Any) -> NDArray[np.float64]:
+def read_time(X: Any, time: Any) -> Floats:
     """Numbers in the order of the rows' times."""
     title = _described("time", time)
     cells = read_cells(column_or_array(X, time, "time"), title)

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data import limits
 from woodlot.data.reading.source import open_table
 from woodlot.data.reading.vector import as_vector, finite_numbers
 from woodlot.data.targets.labels import encode_labels, read_labels
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

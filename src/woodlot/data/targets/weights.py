@@ -6,14 +6,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.reading.vector import as_vector, finite_numbers
 
 
-def read_weights(
-    sample_weight: Any, n_rows: int, title: str = "sample_weight"
-) -> NDArray[np.float64] | None:
+def read_weights(sample_weight: Any, n_rows: int, title: str = "sample_weight") -> Floats | None:
     """The weights as given, unscaled. They may be the caller's own array: do not write to it."""
     if sample_weight is None:
         return None

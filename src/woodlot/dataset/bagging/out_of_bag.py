@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.growing import Bootstrap
 from woodlot.dataset.binned_prediction import BinnedPredictor, HeldOutRows
 from woodlot.dataset.dataset import Dataset
@@ -15,7 +16,7 @@ from woodlot.model.ensemble import Model
 
 def out_of_bag_scores(
     model: Model, bootstrap: Bootstrap, data: Dataset, rows: NDArray[np.int64]
-) -> NDArray[np.float64]:
+) -> Floats:
     """Aggregated by the forest's own rule; NaN for a row that every tree drew."""
     blocks = out_of_bag_rows(model, bootstrap, data, rows)
     return np.concatenate([block.scores(block.predictor.table(block.rows)) for block in blocks])

@@ -9,6 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.binning import quantile_bins
 from woodlot.data.features import Feature
@@ -16,7 +17,6 @@ from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, Split
 from woodlot.model.bins import Bins
 
-Floats = NDArray[np.float64]
 Statistic = tuple[str, float, Floats]
 """A label, a mean, and the excess over that mean."""
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.binning import quantile_bins, sample_size
 from woodlot.backend.core_table import read_features
@@ -20,8 +21,6 @@ from woodlot.data.table import Table
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.encoding.target_encoding import Statistic, statistics_of
 from woodlot.dataset.splitting.splitters import TRAIN, Split
-
-Floats = NDArray[np.float64]
 
 _SMOOTHING = 5.0
 """A word's mean is shrunk as if it had this many more average rows."""

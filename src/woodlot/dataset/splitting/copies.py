@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.schema import TINY_TABLE
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.groups import Groups
 from woodlot.dataset.splitting.near_copies import with_near_copies_merged
 
-Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 
 _MOST_EXPECTED = 0.5

@@ -11,11 +11,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Rows
 from woodlot.dataset.dataset import Dataset
 
-Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
-Rows = NDArray[np.int64]
 
 _MOST_ROWS = 200_000
 _FEWEST_BINS = 32

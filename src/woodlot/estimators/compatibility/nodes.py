@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.warning import warn
 from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.model.ensemble import Model
 from woodlot.model.thresholds import nominal_thresholds
 
-Floats = NDArray[np.float64]
 Numbers = NDArray[np.intp]
 
 LEAF = -1

@@ -5,11 +5,9 @@ from __future__ import annotations
 import heapq
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.estimators.compatibility.nodes import LEAF, NodeArrays
-
-Floats = NDArray[np.float64]
 
 
 def pruning_steps(nodes: NodeArrays) -> tuple[Floats, Floats]:

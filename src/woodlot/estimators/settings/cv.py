@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats, Mask, Rows
 from woodlot.data.reading.source import count_rows
 from woodlot.data.targets.row_arguments import column_or_array, read_groups, read_time
 from woodlot.dataset.splitting.splitters import GivenSplits
-from woodlot.dataset.targets import FitArguments, Rows
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.settings.parameters import MAX_FOLDS
-
-Mask = NDArray[np.bool_]
 
 
 def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits:
@@ -68,7 +67,7 @@ def _check_groups(keys: NDArray[np.int64], train: Mask, validation: Mask, number
         )
 
 
-def _check_time(time: NDArray[np.float64], train: Mask, validation: Mask, number: int) -> None:
+def _check_time(time: Floats, train: Mask, validation: Mask, number: int) -> None:
     """Rows of the same time may lie on both sides, as a splitter that counts rows leaves them."""
     if (earlier := validation & (time < time.max(initial=-np.inf, where=train))).any():
         raise ValueError(

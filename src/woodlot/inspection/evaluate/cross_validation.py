@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from woodlot.arrays import Rows
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.splitting.copies import find_copies
 from woodlot.dataset.splitting.splitters import (
@@ -16,7 +17,7 @@ from woodlot.dataset.splitting.splitters import (
     Splitter,
     TimeWindows,
 )
-from woodlot.dataset.targets import FitArguments, Rows
+from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.base import Estimator, fit_settings, predictor_of, set_model
 from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
 from woodlot.training.plan import OutOfSample

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import class_position, read_rows
@@ -22,8 +22,6 @@ from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
 from woodlot.model.ensemble import Model, Task
 from woodlot.training.plan import OutOfSample
-
-Floats = NDArray[np.float64]
 
 _MOST_PARTS = 30
 

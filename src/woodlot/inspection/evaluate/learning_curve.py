@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.algorithms.forest import ForestTraining
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
@@ -18,7 +19,6 @@ from woodlot.metrics.metric import metric_label
 from woodlot.metrics.standard import log_loss
 from woodlot.model.ensemble import Model
 
-Floats = NDArray[np.float64]
 Voters = NDArray[np.bool_]
 
 SHARE_WRONG = "share of rows wrong"

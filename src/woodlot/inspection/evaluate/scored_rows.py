@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.dataset.targets import Targets
 from woodlot.inspection.arguments import read_rows, some_queries
 from woodlot.inspection.printing.abbreviation import rounded, short_labels, spread_of
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.metrics.deciles import quantile_groups
 from woodlot.metrics.survival import kaplan_meier
-
-Floats = NDArray[np.float64]
 
 _N_TIMES = 200
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.dataset.targets import Targets
 from woodlot.inspection.evaluate.thresholds import classes_at
@@ -24,7 +25,6 @@ from woodlot.metrics.survival import (
 from woodlot.model.ensemble import Model
 from woodlot.objectives import built_in_objective
 
-Floats = NDArray[np.float64]
 Metrics = dict[str, float]
 
 

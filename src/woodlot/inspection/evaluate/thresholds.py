@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
@@ -26,7 +27,6 @@ from woodlot.model.ensemble import Model
 if TYPE_CHECKING:
     import polars
 
-Floats = NDArray[np.float64]
 
 _ERRORS = ("false_positive", "false_negative")
 _COLUMNS = ("threshold", "flagged", "precision", "recall", "false_positive_rate", "lift")

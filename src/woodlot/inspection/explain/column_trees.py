@@ -12,13 +12,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.inspection.arguments import EncodedColumn
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.parts import narrowed
-
-Floats = NDArray[np.float64]
 
 _FEW_COLUMNS = 64
 """With no more than these in use, the whole model is quick enough."""

@@ -11,6 +11,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.clock import microseconds
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.aliases import Alias
@@ -26,8 +27,6 @@ from woodlot.inspection.outputs import classes_of, measure_of, outputs_of
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, figure
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

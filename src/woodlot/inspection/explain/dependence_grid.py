@@ -10,8 +10,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.features import contains
 from woodlot.data.table import Table
@@ -25,8 +25,6 @@ from woodlot.inspection.arguments import (
 from woodlot.inspection.explain.words import telling_words, with_word
 from woodlot.inspection.printing.formatting import cell_text, value_of
 from woodlot.model.ensemble import Model
-
-Floats = NDArray[np.float64]
 
 _ROWS_TO_CHOOSE = 20_000
 """About how many predictions are spent on finding the categories that matter."""

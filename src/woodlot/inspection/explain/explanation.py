@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.reading.series import is_a, is_series
 from woodlot.data.reading.source import Source, count_rows
 from woodlot.data.table import Table
@@ -31,8 +31,6 @@ from woodlot.inspection.trees.conditions import Conditions
 from woodlot.inspection.trees.nodes import answer_of
 from woodlot.model.ensemble import Model
 from woodlot.model.trees import Trees
-
-Floats = NDArray[np.float64]
 
 _MOST_PATHS = 10
 _MOST_STEPS = 8

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.table import Table
@@ -32,8 +33,6 @@ from woodlot.inspection.printing.formatting import figure
 from woodlot.metrics.ranking import ranking_metrics
 from woodlot.metrics.survival import concordance_index
 from woodlot.model.ensemble import Task
-
-Floats = NDArray[np.float64]
 
 _MOST_LINES = 30
 _CELLS_AT_ONCE = 1 << 22

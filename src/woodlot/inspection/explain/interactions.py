@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-
-Floats = NDArray[np.float64]
 
 _MOST_COLUMNS = 40
 """Pairs are sought among those with the most gain, which a strong pair's columns have."""

@@ -9,14 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.column import Column
 from woodlot.data.schema import Schema
 from woodlot.inspection.arguments import check_count, class_position, output_position
 from woodlot.inspection.explain.interactions import Pair, pair_strengths, ranked_pairs
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import cell_text, counted, figure, new_category_text
-
-Floats = NDArray[np.float64]
 
 _MOST_LINES = 20
 

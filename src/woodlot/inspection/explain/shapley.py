@@ -5,15 +5,13 @@ from __future__ import annotations
 from typing import Any, Literal, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import new_categories, read_columns
 from woodlot.inspection.explain.shap_results import ShapInteractions, ShapValues
 from woodlot.inspection.outputs import classes_of, measure_of, outputs_of
 from woodlot.model.ensemble import FoldModel, Model
-
-Floats = NDArray[np.float64]
 
 MAX_INTERACTION_VALUES = 250_000_000
 """2 GB. The core takes at most half as much again while it works."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.column import Column
 from woodlot.inspection.arguments import new_categories, read_columns
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
@@ -27,7 +27,7 @@ class Cells:
     label: str
     column: Column
     scored: ScoredRows
-    values: NDArray[np.float64]
+    values: Floats
     """As `read_columns` gives them, but the codes of the new categories follow the known ones."""
     new: Sequence[str] = ()
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from woodlot.algorithms.adaboost import AdaBoostTraining
 from woodlot.algorithms.boosting import BoostingTraining
 from woodlot.algorithms.forest import ForestTraining
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.dataset.bagging.out_of_bag import out_of_bag_scores
@@ -159,8 +160,8 @@ class Replay:
         training: BoostingTraining,
         index: int,
         fold: int,
-        scores: NDArray[np.float64],
-        residuals: NDArray[np.float64],
+        scores: Floats,
+        residuals: Floats,
     ) -> Columns:
         """A line for each row and raw score."""
         model, state, rows, step = (
@@ -196,7 +197,7 @@ class Replay:
         }
         return {name: np.broadcast_to(v, scores.shape).ravel() for name, v in columns.items()}
 
-    def _residuals(self, training: BoostingTraining, fold: int) -> NDArray[np.float64]:
+    def _residuals(self, training: BoostingTraining, fold: int) -> Floats:
         """The core's, without the row's weight or the loss's unit. NaN if it is not trained on."""
         residuals = self._chosen(training.state.residuals(fold))
         residuals /= training.plan.objective.gradient_unit(training.data)
@@ -213,7 +214,7 @@ class Replay:
             else np.full(len(self._rows), TRAIN, np.uint8)
         )
 
-    def _chosen(self, by_row_and_output: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _chosen(self, by_row_and_output: Floats) -> Floats:
         return by_row_and_output.reshape(-1, self.model.n_outputs)[self._rows]
 
     def _watch(
@@ -229,11 +230,11 @@ class Replay:
             yield chosen, check_round(self.model, chosen, next(loop, None), share), before
             n_done = chosen + 1
 
-    def _values(self, tree: int, leaves: NDArray[Any], fold: int = 0) -> NDArray[np.float64]:
+    def _values(self, tree: int, leaves: NDArray[Any], fold: int = 0) -> Floats:
         trees = self.model.fold_models[fold].trees
         return trees.values[trees.value_row[trees.leaves_of(tree)][leaves]]
 
-    def _answers(self, values: NDArray[np.float64]) -> NDArray[Any]:
+    def _answers(self, values: Floats) -> NDArray[Any]:
         classes = self.model.classes
         return values[:, 0] if self.model.task == "regression" else classes[values.argmax(axis=1)]
 

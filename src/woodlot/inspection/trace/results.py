@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.inspection.aliases import Alias
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, figure
@@ -171,7 +172,7 @@ class Trace(Result):
     rows: NDArray[np.int64]
     n_rounds: int
     n_rows: int
-    start: NDArray[np.float64] | None
+    start: Floats | None
     out_of_bag: Columns
     _overview: Sequence[Block]
 

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.core_table import read_features
 from woodlot.data.column import Column
 from woodlot.data.features import ORDER, Feature, contains
@@ -53,14 +54,14 @@ class Conditions:
             model.fold_models[fold_model].features,
             model.fold_models[fold_model].trees,
         )
-        self._values: dict[int, NDArray[np.float64]] = {}
+        self._values: dict[int, Floats] = {}
         self._limits: dict[tuple[int, float], str] = {}
         self._whole_days: dict[int, bool] = {}
         self._new = new or {}
-        self._codes: dict[int, NDArray[np.float64]] = {}
+        self._codes: dict[int, Floats] = {}
         self._labels: dict[tuple[int, bool], list[str]] = {}
 
-    def values(self, feature: int) -> NDArray[np.float64]:
+    def values(self, feature: int) -> Floats:
         """The rows' values, as `read_features` gives them."""
         if self._rows is None:
             return np.empty(0)
@@ -145,7 +146,7 @@ class Conditions:
         in_training = self._schema.columns[feature.column].n_missing != 0
         return bool(missing.any()) or (in_training and not self._of_rows_only)
 
-    def _codes_of(self, column: int) -> NDArray[np.float64]:
+    def _codes_of(self, column: int) -> Floats:
         if self._rows is None:
             return np.empty(0)
         if column not in self._codes:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.inspection.outputs import OUTPUT_NOUNS, measure_of, score_names
 from woodlot.inspection.printing.abbreviation import (
     percent,
@@ -101,9 +101,7 @@ def leaf_meaning(model: Model, tree: int, fold_model: int) -> str:
     return f"Each leaf's value, {rate}, is added to {score}.{mean}"
 
 
-def _answers(
-    model: Model, values: NDArray[np.float64]
-) -> Callable[[NDArray[np.float64]], tuple[str, bool]]:
+def _answers(model: Model, values: Floats) -> Callable[[Floats], tuple[str, bool]]:
     """For one of a tree's leaves: its text, and whether it is negative."""
     is_step = model.family == "boosting"
     names = short_labels(score_names(model), 60 if model.task == "classification" else 20)
@@ -111,7 +109,7 @@ def _answers(
     is_plain = is_step or model.task == "classification"
     likes = [None if is_plain else spread_of(own) for own in values.T]
 
-    def answer(value: NDArray[np.float64]) -> tuple[str, bool]:
+    def answer(value: Floats) -> tuple[str, bool]:
         if len(value) == 1 and (is_step or model.task != "classification"):
             return rounded(value[0], signed=is_step, like=likes[0]), is_step and bool(value[0] < 0)
         if model.task != "classification":

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.io.exporting.check_values import Floats, check_values, goes_right, read
+from woodlot.arrays import Floats
+from woodlot.io.exporting.check_values import check_values, goes_right, read
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.trees import Trees
 

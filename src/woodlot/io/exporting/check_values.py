@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.core_table import read_features
 from woodlot.data.clock import utc_offsets
 from woodlot.data.column import Column
@@ -14,8 +15,6 @@ from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
 from woodlot.model.ensemble import FoldModel
-
-Floats = NDArray[np.float64]
 
 MISSING, UNSEEN = -1, -2
 """A categorical column's check values are these two and the positions of its categories."""

@@ -13,13 +13,13 @@ import onnx
 from numpy.typing import NDArray
 
 from woodlot import __version__
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.categories import CategoryIndex
 from woodlot.data.column import Column
 from woodlot.data.features import plain_features
 from woodlot.data.schema import Schema
 from woodlot.data.warning import warn
-from woodlot.io.exporting.check_values import Floats
 from woodlot.io.exporting.memory import FEWER_TREES, require_memory
 from woodlot.io.exporting.onnx_graph import Graph
 from woodlot.io.exporting.onnx_inputs import NO_TIME, Input, input_type

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
+
+from woodlot.arrays import Floats
 
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
 
@@ -119,7 +121,7 @@ class Value:
         )
         return values, order
 
-    def count_reached(self, edges: NDArray[np.float64]) -> Value:
+    def count_reached(self, edges: Floats) -> Value:
         """How many of the ascending edges each value is at or beyond, by binary search."""
         graph, n_steps = self.graph, max(1, len(edges).bit_length())
         table = graph.constant(np.r_[np.nan, edges, np.full(2**n_steps - 1 - len(edges), np.nan)])

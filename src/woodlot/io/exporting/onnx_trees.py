@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx.numpy_helper import from_array
 
+from woodlot.arrays import Floats
 from woodlot.io.exporting.onnx_graph import Graph, Value
 from woodlot.io.exporting.onnx_inputs import FIRST_CODE, Input
 from woodlot.model.ensemble import FoldModel, Model
@@ -88,7 +89,7 @@ def _median(values: Value, n_trees: int) -> Value:
     return (ordered.take([n_trees // 2 - 1], axis=1) + ordered.take([n_trees // 2], axis=1)) / 2.0
 
 
-def _weighted_median(values: Value, weights: NDArray[np.float64]) -> Value:
+def _weighted_median(values: Value, weights: Floats) -> Value:
     graph = values.graph
     ordered, order = values.sorted(len(weights))
     so_far = graph.op("CumSum", graph.constant(weights).take(order), 1)
@@ -187,7 +188,7 @@ def _attributes(
     )
 
 
-def _sets(trees: Trees, splits: NDArray[np.int64]) -> NDArray[np.float64]:
+def _sets(trees: Trees, splits: NDArray[np.int64]) -> Floats:
     """The splits' sets one after another, each followed by NaN."""
     numbers = trees.threshold[splits].astype(np.int64)
     starts, sizes = trees.set_start[numbers], np.diff(trees.set_start)[numbers]

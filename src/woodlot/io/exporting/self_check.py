@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.io.exporting.check_rows import rows_to_check
-from woodlot.io.exporting.check_values import Floats, encoded
+from woodlot.io.exporting.check_values import encoded
 from woodlot.model.ensemble import Model
 
 ROUNDING = 1e-11

@@ -9,9 +9,10 @@ import treelite
 from numpy.typing import NDArray
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.column import Column
-from woodlot.io.exporting.check_values import UNSEEN, Floats, goes_right, read
+from woodlot.io.exporting.check_values import UNSEEN, goes_right, read
 from woodlot.io.exporting.memory import require_memory
 from woodlot.io.exporting.portable_types import plain_labels
 from woodlot.io.exporting.self_check import SelfCheck

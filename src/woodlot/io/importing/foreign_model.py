@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.categories import as_category
 from woodlot.data.column import MAX_CODES, Column
 from woodlot.data.features import plain_features
@@ -16,7 +17,7 @@ from woodlot.data.limits import MAX_CLASSES
 from woodlot.data.profile import positional_names
 from woodlot.data.schema import Schema
 from woodlot.estimators.settings.parameters import NOT_SAVED
-from woodlot.io.importing.foreign_trees import Floats, ForeignTree, pack
+from woodlot.io.importing.foreign_trees import ForeignTree, pack
 from woodlot.model.checks import MEASURES_BY_ROUND, check_model
 from woodlot.model.ensemble import (
     NO_CLASSES,

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.model.preorder import preorder
 from woodlot.model.tree_checks import require, within
 from woodlot.model.trees import Trees
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True)

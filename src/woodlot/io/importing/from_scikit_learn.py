@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from woodlot.arrays import Floats
 from woodlot.data.schema import Schema
 from woodlot.io.importing.foreign_model import (
     BINARY,
@@ -62,7 +63,7 @@ def _schema(model: Any, categories: dict[int, Any] | None = None) -> Schema:
     return schema_of(names, model.n_features_in_, categories or {})
 
 
-def _tree(model: Any, values: NDArray[np.float64], weight: float = 1.0) -> ForeignTree:
+def _tree(model: Any, values: Floats, weight: float = 1.0) -> ForeignTree:
     if getattr(model, "is_categorical_", None) is not None:
         raise Unsupported("its trees have categorical_features")
     nodes = model.tree_

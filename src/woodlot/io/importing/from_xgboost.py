@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from woodlot.arrays import Floats
 from woodlot.data.limits import MAX_COLUMNS
 from woodlot.data.schema import Schema
 from woodlot.data.warning import warn
@@ -29,7 +30,7 @@ from woodlot.io.importing.foreign_model import (
     schema_of,
     with_columns,
 )
-from woodlot.io.importing.foreign_trees import Floats, ForeignTree, float32_threshold
+from woodlot.io.importing.foreign_trees import ForeignTree, float32_threshold
 from woodlot.io.importing.ubjson import read_ubjson
 from woodlot.model.ensemble import Link
 from woodlot.model.tree_checks import require

@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.io.importing.foreign_model import Unsupported
 from woodlot.model.tree_checks import require
 
@@ -74,7 +74,7 @@ def columns_of_lists(
     return owners.tolist()
 
 
-def _best_totals(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+def _best_totals(scores: Floats) -> Floats:
     """By list and column, the best total score of all the lists if that column has that list."""
     return _best_before(scores) + scores + _best_before(scores[::-1, ::-1])[::-1, ::-1]
 
@@ -93,7 +93,7 @@ def _highest_code(text: str) -> float:
     return max(values) if all(v.is_integer() and v >= least for v in values) else np.inf
 
 
-def _best_before(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+def _best_before(scores: Floats) -> Floats:
     """By list and column, the best total for the earlier lists in earlier columns."""
     best = np.zeros_like(scores)
     for i in range(1, len(scores)):

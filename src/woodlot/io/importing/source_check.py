@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.column import Column
 from woodlot.data.schema import Schema
 from woodlot.io.exporting.check_rows import rows_to_check
-from woodlot.io.exporting.check_values import MISSING, UNSEEN, Floats
+from woodlot.io.exporting.check_values import MISSING, UNSEEN
 from woodlot.io.importing.foreign_model import Source, Unsupported
 from woodlot.model.ensemble import Model
 from woodlot.model.parts import narrowed

@@ -8,8 +8,8 @@ from functools import partial
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.inspection.arguments import read_columns
 from woodlot.inspection.explain.dependence import (
     PartialDependence,
@@ -31,8 +31,6 @@ from woodlot.inspection.report.page.markup import (
     panel,
     tag,
 )
-
-Floats = NDArray[np.float64]
 
 ROWS_AVERAGED = 500
 _MOST_PANELS = 4

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.estimators.base import predictor_of
 from woodlot.inspection.explain.column_trees import ColumnTrees
 from woodlot.inspection.explain.importances import importance
@@ -28,7 +28,7 @@ _MOST_WORK = 1.5e9
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    by_column: NDArray[np.float64]
+    by_column: Floats
     method: str
 
     @property

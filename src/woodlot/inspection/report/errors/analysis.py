@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.outputs import OUTPUT_NOUNS
 from woodlot.inspection.printing.abbreviation import percent, short_labels
@@ -100,7 +101,7 @@ def _of_survival(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
 
 def _worst_rows(
     inputs: Inputs,
-    sizes: NDArray[np.float64],
+    sizes: Floats,
     figures: Mapping[str, Callable[[int], str]],
     ranked: list[int],
 ) -> Iterator[Element]:

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.features import WORDS_SPLIT_ON, contains
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import percent, rounded
@@ -18,8 +19,6 @@ from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.report.cells import Cells, read_cells
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import table, tag
-
-Floats = NDArray[np.float64]
 
 _MOST_LINES = 5
 _MOST_OF_A_COLUMN = 3

@@ -8,8 +8,8 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.evaluate.thresholds import Thresholds
 from woodlot.inspection.printing.abbreviation import short_labels
@@ -123,5 +123,5 @@ def _curves(choices: list[tuple[str, ScoredRows, int]]) -> Iterator[tuple[str, d
             )
 
 
-def _differences(values: NDArray[np.float64]) -> list[int]:
+def _differences(values: Floats) -> list[int]:
     return np.diff(values, prepend=0).astype(np.int64).tolist()

@@ -7,8 +7,8 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.printing.display import printable
@@ -85,7 +85,7 @@ def _top_of_first_tree(
     return None, 0
 
 
-def _work_by_split(model: Model, tree: int) -> NDArray[np.float64]:
+def _work_by_split(model: Model, tree: int) -> Floats:
     """A split on categories may list them all."""
     own, columns = model.fold_models[0], model.schema.columns
     features = own.trees.feature[own.trees.splits_of(tree)].tolist()
