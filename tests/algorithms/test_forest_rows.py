@@ -1,4 +1,4 @@
-"""Forests of classes with `groups` and `time`. tests/training has those of numbers."""
+"""Forests of classes with `groups` and `time`. tests/dataset has those of numbers."""
 
 import numpy as np
 import pytest

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from inspection.reporting.pages import share, unpacked
+from inspection.report.pages import share, unpacked
 from scipy import stats
 from sklearn.metrics import ndcg_score
 

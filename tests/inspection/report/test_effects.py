@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import polars as pl
-from inspection.reporting.pages import unpacked
+from inspection.report.pages import unpacked
 
 import woodlot
 from woodlot.inspection.report.effects import pairs

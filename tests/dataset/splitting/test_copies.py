@@ -4,11 +4,11 @@ import lightgbm
 import numpy as np
 import polars as pl
 import pytest
+from dataset.splitting.splits import dataset_of
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 from training.samples import coverage, noisy, rmse
-from training.splits import dataset_of
 
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from inspection.reporting.browsers import PROGRAMS, Tab, find_programs, start
+from inspection.report.browsers import PROGRAMS, Tab, find_programs, start
 
 import woodlot
 

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 import sklearn
+from dataset.splitting.splits import splits_of
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GroupKFold, cross_validate
 from training.samples import coverage, customers, rmse
-from training.splits import splits_of
 
 import woodlot
 from woodlot import GradientBoostingRegressor as Boosting

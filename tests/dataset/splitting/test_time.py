@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from dataset.splitting.splits import splits_of
 from numpy.testing import assert_array_equal
 from training.samples import coverage, daily, rmse
-from training.splits import splits_of
 
 from woodlot import GradientBoostingRegressor as Boosting
 from woodlot import RandomForestRegressor as Forest

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from inspection.reporting.pages import unpacked
+from inspection.report.pages import unpacked
 from selenium.webdriver import Keys
 
 import woodlot

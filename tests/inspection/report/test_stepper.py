@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from inspection.reporting.pages import unpacked
+from inspection.report.pages import unpacked
 from selenium.webdriver import Keys
 
 import woodlot

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from inspection.reporting.pages import unpacked
+from inspection.report.pages import unpacked
 from sklearn.metrics import confusion_matrix
 
 import woodlot

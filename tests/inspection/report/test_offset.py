@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from inspection.reporting.pages import share, unpacked
+from inspection.report.pages import share, unpacked
 from sklearn.metrics import log_loss, mean_poisson_deviance
 
 import woodlot

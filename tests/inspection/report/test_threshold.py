@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from inspection.reporting.pages import share
+from inspection.report.pages import share
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 from sklearn.metrics import confusion_matrix
