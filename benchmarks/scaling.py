@@ -123,7 +123,7 @@ def phases(case):
 
     n_rows, make = PROJECTED[case]
     split, spent = tables.synthetic(n_rows), defaultdict(float)
-    for state, name in product((_core.BoostingState, _core.ForestState), PHASES):
+    for state, name in product((_core.BoostingBackend, _core.ForestState), PHASES):
         if hasattr(state, name):
             setattr(state, name, timed(getattr(state, name), PHASES[name]))
     model = make(split.task, CORES)

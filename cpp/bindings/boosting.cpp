@@ -1,7 +1,8 @@
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/unique_ptr.h>
 
 #include "bindings/arrays.hpp"
-#include "cpu/ensemble/boosting_state.hpp"
+#include "cpu/ensemble/cpu_boosting.hpp"
 
 namespace woodlot {
 namespace {
@@ -14,19 +15,18 @@ struct HeldObjective {
   Objective objective;
 };
 
-void make_boosting(BoostingState* self, const Dataset& data, const TreeSettings& tree,
-                   const HeldObjective& held, bool newton_gain, bool vector_leaves,
-                   double subsample, double max_step, bool custom_gradients,
-                   const std::optional<Array<const uint32_t>>& sample_keys,
-                   bool gradient_sampling) {
+std::unique_ptr<BoostingBackend> cpu_boosting(
+    const Dataset& data, const TreeSettings& tree, const HeldObjective& held, bool newton_gain,
+    bool vector_leaves, double subsample, double max_step, bool custom_gradients,
+    const std::optional<Array<const uint32_t>>& sample_keys, bool gradient_sampling) {
   require(!sample_keys || sample_keys->size() == data.n_rows(), "Unequal lengths.");
   const BoostingSettings settings{newton_gain,      vector_leaves,    subsample,
                                   max_step,         custom_gradients, data_of(sample_keys),
                                   gradient_sampling};
-  without_gil([&] { new (self) BoostingState(data, tree, held.objective, settings); });
+  return std::make_unique<CpuBoosting>(data, tree, held.objective, settings);
 }
 
-void add_fold(BoostingState& self, const BinMatrix& matrix,
+void add_fold(BoostingBackend& self, const BinMatrix& matrix,
               const std::optional<Array<const uint8_t>>& roles, const Array<const double>& start,
               Key seed) {
   const size_t n_rows = self.n_rows(), n_outputs = self.n_outputs();
@@ -37,71 +37,60 @@ void add_fold(BoostingState& self, const BinMatrix& matrix,
   self.add_fold(matrix, reinterpret_cast<const Role*>(data_of(roles)), span_of(start), seed);
 }
 
-void set_scores(BoostingState& self, size_t fold, const Array<const double>& scores) {
+void set_scores(BoostingBackend& self, size_t fold, const Array<const double>& scores) {
   require(scores.size() == self.n_rows() * self.n_outputs(), "Wrong size.");
   self.set_scores(fold, span_of(scores));
 }
 
-void set_gradients(BoostingState& self, size_t fold, const Array<const double>& gradient,
+void set_gradients(BoostingBackend& self, size_t fold, const Array<const double>& gradient,
                    const Array<const double>& hessian) {
   const size_t size = self.n_rows() * self.n_outputs();
   require(gradient.size() == size && hessian.size() == size, "Wrong size.");
   self.set_gradients(fold, gradient.data(), hessian.data());
 }
 
-std::span<const Tree* const> one_round(const BoostingState& state,
-                                       const std::vector<const Tree*>& trees) {
-  require(trees.size() == state.trees_per_round(), "Not one round's trees.");
-  return trees;
+void set_stopping_weights(BoostingBackend& self, const Array<const double>& weights) {
+  require(weights.size() == self.n_rows(), "Wrong size.");
+  self.set_stopping_weights(span_of(weights));
 }
 
-std::span<const int64_t> checked_rows(const BoostingState& state,
-                                      const Array<const int64_t>& rows) {
-  const auto exists = [&](int64_t row) { return size_t(row) < state.n_rows(); };
-  require(std::ranges::all_of(span_of(rows), exists), "No such row.");
-  return span_of(rows);
+void revisit(BoostingBackend& self, const std::vector<const Tree*>& trees) {
+  require(trees.size() == self.trees_per_round(), "Not one round's trees.");
+  self.revisit(trees);
 }
 
-auto all_scores(const BoostingState& self, size_t fold) {
+void add_trees(BoostingBackend& self, const std::vector<const Tree*>& trees, double rate) {
+  require(trees.size() == self.trees_per_round(), "Not one round's trees.");
+  self.add_trees(trees, rate);
+}
+
+// Returns a new array, which copy(out) fills.
+template <class T, class Copy>
+Result<T> copied(size_t size, Copy copy) {
+  Buffer<T> values(size);
+  without_gil([&] { copy(values.data()); });
+  return to_numpy(std::move(values), size);
+}
+
+template <auto copy>
+auto by_row_and_output(const BoostingBackend& self, size_t fold) {
   const size_t size = self.n_rows() * self.n_outputs();
-  Buffer<double> scores(size);
-  without_gil([&] { self.updater(fold).copy_scores(scores.data()); });
-  return to_numpy(std::move(scores), size);
+  return copied<double>(size, [&](double* out) { (self.*copy)(fold, out); });
 }
 
-auto scores_at(const BoostingState& self, size_t fold, const Array<const int64_t>& rows) {
-  const ScoreUpdater& updater = self.updater(fold);
-  std::vector<double> scores;
-  scores.reserve(rows.size() * self.n_outputs());
-  for (int64_t row : checked_rows(self, rows)) {
-    for (int k = 0; k < updater.n_outputs(); ++k) scores.push_back(updater.scores(k)[row]);
-  }
-  return to_numpy(std::move(scores));
+auto scores_at(const BoostingBackend& self, size_t fold, const Array<const int64_t>& rows) {
+  const auto exists = [n_rows = self.n_rows()](int64_t row) { return size_t(row) < n_rows; };
+  require(std::ranges::all_of(span_of(rows), exists), "No such row.");
+  const size_t size = rows.size() * self.n_outputs();
+  return copied<double>(size, [&](double* out) { self.copy_scores_at(fold, span_of(rows), out); });
 }
 
-auto row_losses(const BoostingState& self, size_t fold, const Array<const int64_t>& rows) {
-  return to_numpy(
-      without_gil([&] { return self.updater(fold).row_losses(checked_rows(self, rows)); }));
+auto leaves(const BoostingBackend& self, size_t tree) {
+  return copied<uint32_t>(self.n_rows(), [&](uint32_t* out) { self.copy_leaves(tree, out); });
 }
 
-// A fold's residuals or hessians, as rows × outputs.
-auto gradient_field(float* (ScoreUpdater::*field)(int) const) {
-  return [field](const BoostingState& self, size_t fold) {
-    const ScoreUpdater& updater = self.updater(fold);
-    const size_t width = self.n_outputs();
-    return tabulate(self.n_rows() * width,
-                    [&](size_t i) { return double{(updater.*field)(int(i % width))[i / width]}; });
-  };
-}
-
-auto leaves_of(const BoostingState& self, size_t tree) {
-  return to_numpy(std::vector(self.leaves(tree), self.leaves(tree) + self.n_rows()));
-}
-
-auto sampled(const BoostingState& self, size_t fold, int64_t round) {
-  std::vector<uint8_t> marks(self.n_rows());
-  self.sample(fold, round).mark(0, marks.size(), marks.data());
-  return to_numpy(std::move(marks));
+auto sampled(const BoostingBackend& self, size_t fold, int64_t round) {
+  return copied<uint8_t>(self.n_rows(), [&](uint8_t* out) { self.copy_sampled(fold, round, out); });
 }
 
 }  // namespace
@@ -110,38 +99,33 @@ void bind_boosting(nb::module_& module) {
   nb::class_<HeldObjective>(module, "Objective")
       .def(nb::init<std::string_view, const std::vector<double>&>(), "name"_a, "parameters"_a);
 
-  using Round = std::vector<const Tree*>;
-  nb::class_<BoostingState>(module, "BoostingState")
-      .def("__init__", make_boosting, "data"_a, "tree"_a, "objective"_a, "newton_gain"_a,
-           "vector_leaves"_a, "subsample"_a, "max_step"_a, "custom_gradients"_a,
-           "sample_keys"_a.noconvert() = nb::none(), "gradient_sampling"_a = false,
-           nb::keep_alive<1, 2>(), nb::keep_alive<1, 10>())
+  nb::class_<BoostingBackend>(module, "BoostingBackend")
+      // Set-up.
       .def("add_fold", add_fold, "matrix"_a, "roles"_a.noconvert().none(), "start"_a, "seed"_a,
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), WithoutGil())
       .def("set_scores", set_scores, "fold"_a, "scores"_a, WithoutGil())
+      .def("set_stopping_weights", set_stopping_weights, "weights"_a, WithoutGil())
+      // A round.
+      .def("grow", &BoostingBackend::grow, WithoutGil())
+      .def("revisit", revisit, WithoutGil())
+      .def("add_trees", add_trees, WithoutGil())
+      .def("training_loss", &BoostingBackend::training_loss)
+      .def("validation_loss", &BoostingBackend::validation_loss)
+      .def("stopping_loss", &BoostingBackend::stopping_loss, WithoutGil())
+      .def("left_out_loss", &BoostingBackend::left_out_loss, WithoutGil())
+      // Copies by row.
       .def("set_gradients", set_gradients, "fold"_a, "gradient"_a, "hessian"_a, WithoutGil())
-      .def("grow", &BoostingState::grow, WithoutGil())
-      .def(
-          "revisit",
-          [](BoostingState& self, const Round& trees) { self.revisit(one_round(self, trees)); },
-          WithoutGil())
-      .def(
-          "add_trees",
-          [](BoostingState& self, const Round& trees, double rate) {
-            self.add_trees(one_round(self, trees), rate);
-          },
-          WithoutGil())
-      .def("training_loss", [](const BoostingState& self,
-                               size_t fold) { return self.updater(fold).training_loss(); })
-      .def("validation_loss", [](const BoostingState& self,
-                                 size_t fold) { return self.updater(fold).validation_loss(); })
-      .def("scores", all_scores)
+      .def("scores", by_row_and_output<&BoostingBackend::copy_scores>)
       .def("scores_at", scores_at)
-      .def("row_losses", row_losses)
-      .def("residuals", gradient_field(&ScoreUpdater::residuals))
-      .def("hessians", gradient_field(&ScoreUpdater::hessians))
-      .def("leaves", leaves_of)
+      .def("residuals", by_row_and_output<&BoostingBackend::copy_residuals>)
+      .def("hessians", by_row_and_output<&BoostingBackend::copy_hessians>)
+      .def("leaves", leaves)
       .def("sampled", sampled);
+
+  module.def("cpu_boosting", cpu_boosting, "data"_a, "tree"_a, "objective"_a, "newton_gain"_a,
+             "vector_leaves"_a, "subsample"_a, "max_step"_a, "custom_gradients"_a,
+             "sample_keys"_a.noconvert() = nb::none(), "gradient_sampling"_a = false,
+             nb::keep_alive<0, 1>(), nb::keep_alive<0, 9>(), WithoutGil());
 }
 
 }  // namespace woodlot

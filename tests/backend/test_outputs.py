@@ -10,6 +10,7 @@ from woodlot import _core
 from woodlot.backend.communicator import Communicator
 from woodlot.backend.growing import TreeSettings, pack
 from woodlot.data.features import Feature
+from woodlot.dataset.splitting.splitters import TRAIN, UNUSED, VALIDATE
 
 N_ROWS = 1500
 RNG = np.random.default_rng(0)
@@ -33,7 +34,7 @@ def dataset(y, weights=None):
 def boosting(y, name, parameters, n_outputs, subsample=1.0, **options):
     tree = TreeSettings(criterion="newton", max_leaves=6).core(FEATURES)
     objective, is_custom = _core.Objective(name, parameters), name == "none"
-    state = _core.BoostingState(
+    state = _core.cpu_boosting(
         dataset(y), tree, objective, True, True, subsample, np.inf, is_custom, **options
     )
     state.add_fold(matrix(), None, np.zeros(n_outputs), 0)
@@ -59,7 +60,6 @@ def test_boosting_searches_several_targets_in_their_scales_and_steps_in_their_un
     scales = [1.0, 1e6, 1e-3]
     state = boosting(Y * scales, "multi_squared_error", scales, 3)
     assert state.training_loss(0) == pytest.approx((Y**2).mean(axis=1).sum())
-    assert_allclose(state.row_losses(0, np.array([3, 7])), (Y[[3, 7]] ** 2).mean(axis=1))
     means = [Y[rows].mean(axis=0) * scales for rows in reference_leaves(Y, "newton")]
     assert_allclose(pack(state.grow(0), [1.0], FEATURES).values, means, rtol=1e-5)
 
@@ -98,6 +98,29 @@ def test_rows_of_one_key_are_subsampled_together():
     state.add_trees(state.grow(0), 1.0)
     assert np.corrcoef(state.scores(0), Y[:, 0])[0, 1] > 0.8
     assert state.training_loss(0) == 0
+
+
+@pytest.mark.parametrize("subsample", [0.5, 1.0])
+def test_the_stopping_and_left_out_losses_are_those_of_their_rows(subsample):
+    rng = np.random.default_rng(1)
+    weights, stopping_weights = rng.uniform(0.5, 1.5, (2, N_ROWS))
+    roles = rng.choice(np.array([TRAIN, VALIDATE, UNUSED], np.uint8), N_ROWS)
+    tree = TreeSettings(criterion="newton", max_leaves=6).core(FEATURES)
+    objective = _core.Objective("multi_squared_error", [1.0] * 3)
+    backend = _core.cpu_boosting(
+        dataset(Y, weights), tree, objective, True, True, subsample, np.inf, False
+    )
+    backend.add_fold(matrix(), roles, np.zeros(3), 0)
+    with pytest.raises(ValueError, match="No stopping weights"):
+        backend.stopping_loss(0)
+    backend.set_stopping_weights(stopping_weights)
+    backend.add_trees(backend.grow(0), 0.5)
+
+    losses = ((Y - backend.scores(0).reshape(Y.shape)) ** 2).mean(axis=1)
+    assert_allclose(backend.stopping_loss(0), (losses * stopping_weights)[roles == VALIDATE].sum())
+    left_out = (roles == TRAIN) & (backend.sampled(0, 1) == 0)
+    mean = np.average(losses[left_out], weights=weights[left_out]) if subsample < 1 else np.nan
+    assert_allclose(backend.left_out_loss(0, 1), mean)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.3])

@@ -9,7 +9,7 @@
 
 #include "common/random.hpp"
 #include "cpu/ensemble/adaboost_state.hpp"
-#include "cpu/ensemble/boosting_state.hpp"
+#include "cpu/ensemble/cpu_boosting.hpp"
 #include "cpu/ensemble/forest_state.hpp"
 #include "cpu/predict/link.hpp"
 #include "cpu/predict/predictor.hpp"
@@ -169,18 +169,18 @@ void adaboost(const char* name, const Table& table, const Dataset& data, Criteri
 // `before_round` sets the gradients, for an objective that has none of its own.
 void boost(const char* name, const Table& table, const Dataset& data, const char* loss,
            const std::vector<double>& parameters, BoostingSettings settings = {},
-           const std::function<void(BoostingState&)>& before_round = {}) {
+           const std::function<void(BoostingBackend&)>& before_round = {}) {
   TreeSettings tree = tree_of(Criterion::newton, 20);
   tree.l2 = 1.0;
   tree.cautious_sets = true;
-  BoostingState state(data, tree, make_objective(loss, parameters), settings);
+  CpuBoosting state(data, tree, make_objective(loss, parameters), settings);
   state.add_fold(*table.matrix, nullptr, std::vector<double>(state.n_outputs(), 0.5), 5);
   std::vector<Tree> trees;
   for (int round = 0; round < 2; ++round) {
     if (before_round) before_round(state);
     const std::vector<Tree> grown = state.grow(round);
     std::vector<const Tree*> pointers;
-    for (const Tree& own : grown) pointers.push_back(&own);
+    for (const Tree& new_tree : grown) pointers.push_back(&new_tree);
     state.add_trees(pointers, 0.3);
     trees.insert(trees.end(), grown.begin(), grown.end());
   }
@@ -199,9 +199,9 @@ void rank(const Table& table, const Dataset& data) {
   const LambdaRank queries(rows, starts, table.numbers, 10, 10);
   BoostingSettings settings;
   settings.custom_gradients = true;
-  boost("boosting, ranking", table, data, "none", {}, settings, [&](BoostingState& state) {
+  boost("boosting, ranking", table, data, "none", {}, settings, [&](BoostingBackend& state) {
     std::vector<double> scores(kRows), gradients(kRows), hessians(kRows);
-    state.updater(0).copy_scores(scores.data());
+    state.copy_scores(0, scores.data());
     LambdaRank::Scratch scratch;
     vectorised([&] {
       for (size_t query = 0; query < queries.n_queries(); ++query) {

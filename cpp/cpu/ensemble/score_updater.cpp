@@ -302,19 +302,7 @@ bool ScoreUpdater::note_gradients(const Tally& tally) {
   return true;
 }
 
-void ScoreUpdater::copy_scores(double* out) const {
-  const size_t width = n_outputs_;
-  parallel_blocks(data_.n_rows(), 4 * kRowBlock / width + 1, data_.n_threads,
-                  [&](size_t begin, size_t end, int) {
-                    for (int output = 0; output < n_outputs_; ++output) {
-                      const double* const own = scores(output);
-                      for (size_t row = begin; row < end; ++row)
-                        out[row * width + output] = own[row];
-                    }
-                  });
-}
-
-std::vector<double> ScoreUpdater::row_losses(std::span<const int64_t> rows) const {
+std::vector<double> ScoreUpdater::row_losses(std::span<const Row> rows) const {
   const Target& target = data_.target;
   std::vector<double> losses(rows.size());
   parallel_blocks(rows.size(), kLossRows, data_.n_threads, [&](size_t begin, size_t end, int) {

@@ -39,11 +39,8 @@ class ScoreUpdater {
   // Each is rows × outputs, and unweighted. The hessians are not negative.
   void set_gradients(const double* gradients, const double* hessians);
 
-  // Writes rows × outputs.
-  void copy_scores(double* out) const;
-
-  // Unweighted.
-  std::vector<double> row_losses(std::span<const int64_t> rows) const;
+  // Returns the unweighted loss of each of these rows.
+  std::vector<double> row_losses(std::span<const Row> rows) const;
 
   double largest_residual(int output) const { return largest_gradients_[output].residual; }
   double largest_hessian(int output) const { return largest_gradients_[output].hessian; }

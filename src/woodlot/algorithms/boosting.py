@@ -12,7 +12,7 @@ import numpy as np
 
 from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
-from woodlot.backend.growing import BoostingState, GrownTree, TreeSettings, pack
+from woodlot.backend.growing import BoostingBackend, GrownTree, TreeSettings, cpu_boosting, pack
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.backend.predictor import apply_link
 from woodlot.data.features import Feature, calendar_features, plain_features
@@ -357,9 +357,9 @@ class BoostingTraining:
         rows, scores = validation.sample(size)
         return OutOfSample.of(self.data, rows, scores + (model.fold_models[0].base - self.base))
 
-    def _first_state(self, data: Dataset, splits: Sequence[Split]) -> BoostingState:
+    def _first_state(self, data: Dataset, splits: Sequence[Split]) -> BoostingBackend:
         plan, earlier = self.plan, self._earlier
-        state = BoostingState(
+        state = cpu_boosting(
             data.core,
             plan.tree.core(self.matrices[0].features),
             plan.objective.core(data, self.base),

@@ -11,11 +11,12 @@ import numpy as np
 from woodlot import _core
 from woodlot._core import (
     AdaBoostState,
-    BoostingState,
+    BoostingBackend,
     Bootstrap,
     ErrorShape,
     ForestState,
     LambdaRank,
+    cpu_boosting,
 )
 from woodlot._core import Dataset as CoreDataset
 from woodlot._core import Objective as CoreObjective
@@ -25,7 +26,7 @@ from woodlot.model.trees import Trees
 
 __all__ = [
     "AdaBoostState",
-    "BoostingState",
+    "BoostingBackend",
     "Bootstrap",
     "CoreDataset",
     "CoreObjective",
@@ -33,6 +34,7 @@ __all__ = [
     "ForestState",
     "GrownTree",
     "LambdaRank",
+    "cpu_boosting",
 ]
 
 Criterion = Literal["gini", "entropy", "squared_error", "newton", "poisson"]

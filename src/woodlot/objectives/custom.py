@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.backend.growing import BoostingState, CoreObjective
+from woodlot.backend.growing import BoostingBackend, CoreObjective
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, Split
 from woodlot.metrics.metric import Metric
@@ -100,7 +100,7 @@ class _FunctionGradients(Gradients):
         self._start: tuple[Floats, Floats] | None = None
         """The raw scores that were first seen, and the size of each row's loss at them."""
 
-    def compute(self, state: BoostingState, round_: int) -> None:
+    def compute(self, state: BoostingBackend, round_: int) -> None:
         if round_ == self._round:
             return
         self._round, self._latest = round_, []
@@ -136,7 +136,7 @@ class _FunctionGradients(Gradients):
         assert self._start is not None
         return LossFromGradients(validation, gradients, gradient_at, self._start[1], n_rounds)
 
-    def refuse_divergence(self, state: BoostingState) -> None:
+    def refuse_divergence(self, state: BoostingBackend) -> None:
         """A fit has diverged if it leaves the training rows' loss clearly above what it was.
 
         Only the end counts, since a fit with a high learning rate may recover from a bad round.
@@ -160,5 +160,5 @@ class _FunctionGradients(Gradients):
                     f"{DIVERGENCE_ADVICE}"
                 )
 
-    def _scores(self, state: BoostingState, fold: int) -> Floats:
+    def _scores(self, state: BoostingBackend, fold: int) -> Floats:
         return state.scores(fold).reshape(-1, self._width)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.backend.growing import BoostingState, CoreObjective
+from woodlot.backend.growing import BoostingBackend, CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import Split
@@ -31,7 +31,7 @@ class Gradients:
 
     is_custom = False
 
-    def compute(self, state: BoostingState, round_: int) -> None:
+    def compute(self, state: BoostingBackend, round_: int) -> None:
         """The core has a built-in loss's already, from the pass that last moved the scores."""
 
     def losses(self, validation: Validation, n_rounds: int) -> tuple[float, float]:
@@ -46,7 +46,7 @@ class Gradients:
         """Minus this loss on the validation rows, from this many rounds on."""
         return negative_loss(validation)
 
-    def refuse_divergence(self, state: BoostingState) -> None:
+    def refuse_divergence(self, state: BoostingBackend) -> None:
         """Raises ValueError if the training that has just ended ran away, as a custom loss can."""
 
 
@@ -66,7 +66,7 @@ class JointGradients(Gradients, ABC):
         Those are the loss and the weight, of the training rows and then of the validation rows.
         """
 
-    def compute(self, state: BoostingState, round_: int) -> None:
+    def compute(self, state: BoostingBackend, round_: int) -> None:
         if round_ == self._round:
             return
         self._round = round_

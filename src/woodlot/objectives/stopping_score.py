@@ -27,10 +27,10 @@ class _ValidationMean:
     def __init__(self, validation: Validation, weights: Floats | None) -> None:
         self._data, folds = validation.data, validation.rows_by_fold
         self._weights = [np.ones(len(own)) if weights is None else weights[own] for own in folds]
-        self._total_weight = self._total(self._weights)
+        self.total_weight = self._total(self._weights)
 
     def __call__(self, by_fold: Iterable[Floats]) -> float:
-        return self._total(map(np.multiply, by_fold, self._weights)) / self._total_weight
+        return self._total(map(np.multiply, by_fold, self._weights)) / self.total_weight
 
     def _total(self, by_fold: Iterable[Floats]) -> float:
         # An exact sum has room for one term a row, and a row may validate several models.
@@ -42,9 +42,9 @@ def negative_loss(validation: Validation) -> Monitor:
     weights = capped_weights(validation.data)
     if weights is None:
         return lambda n_rounds: -validation.loss()
-    state, folds = validation.state, list(enumerate(validation.rows_by_fold))
-    mean = _ValidationMean(validation, weights)
-    return lambda n_rounds: -mean(state.row_losses(*own) for own in folds)
+    state, total = validation.state, _ValidationMean(validation, weights).total_weight
+    state.set_stopping_weights(weights)
+    return lambda n_rounds: -math.fsum(map(state.stopping_loss, validation.folds)) / total
 
 
 def by_metric(validation: Validation, metric: Metric) -> Monitor:

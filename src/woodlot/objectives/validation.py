@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.backend.growing import BoostingState
+from woodlot.backend.growing import BoostingBackend
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import UNUSED, VALIDATE, Split
 from woodlot.dataset.targets import NO_ROWS
@@ -25,7 +25,7 @@ class Validation:
         self,
         data: Dataset,
         splits: Sequence[Split],
-        state: BoostingState,
+        state: BoostingBackend,
         n_outputs: int,
         holds_out_copies: bool = False,
     ) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
-from woodlot.backend.growing import BoostingState, CoreObjective, GrownTree, TreeSettings
+from woodlot.backend.growing import CoreObjective, GrownTree, TreeSettings, cpu_boosting
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.targets import Targets
 from woodlot.model.bins import Bins
@@ -185,7 +185,7 @@ def as_trees(
             n_threads=1,
         )
         settings = limits.core(by_bin.features)
-        state = BoostingState(data.core, settings, objective, True, True, 1.0, np.inf, False)
+        state = cpu_boosting(data.core, settings, objective, True, True, 1.0, np.inf, False)
         state.add_fold(by_bin.arranged(1), None, np.zeros(len(scales)), 0)
         trees.append(state.grow(0)[0].on_feature(j))
     return trees

@@ -1,4 +1,4 @@
-#include "cpu/ensemble/boosting_state.hpp"
+#include "cpu/ensemble/cpu_boosting.hpp"
 
 #include <numeric>
 #include <stdexcept>
@@ -6,12 +6,51 @@
 #include "cpu/ensemble/boosting_leaves.hpp"
 #include "cpu/ensemble/gradient_stats.hpp"
 #include "cpu/ensemble/leaf_steps.hpp"
+#include "cpu/runtime/exact_sums.hpp"
+#include "cpu/runtime/row_loops.hpp"
 #include "tree/monotone.hpp"
 
 namespace woodlot {
+namespace {
 
-BoostingState::BoostingState(const Dataset& data, TreeSettings tree_settings, Objective objective,
-                             BoostingSettings settings)
+template <class Test>
+std::vector<Row> rows_where(size_t n_rows, Test passes) {
+  std::vector<Row> rows(n_rows);
+  size_t n = 0;
+  for (Row row = 0; row < n_rows; ++row) {
+    rows[n] = row;
+    n += passes(row);
+  }
+  rows.resize(n);
+  return rows;
+}
+
+// Returns the exact sum, over all workers, of each row's term times its weight (1 if null).
+double weighted_sum(std::vector<double> terms, std::span<const Row> rows, const double* weights,
+                    const Dataset& data) {
+  if (weights != nullptr) {
+    for (size_t i = 0; i < rows.size(); ++i) terms[i] *= weights[rows[i]];
+  }
+  return exact_sums(terms, nullptr, 1, data.communicator, data.n_threads)[0];
+}
+
+// Copies a fold's array that is stored output by output, as rows × outputs.
+template <class T>
+void copy_by_row(const ScoreUpdater& fold, T* (ScoreUpdater::*array)(int) const, double* out) {
+  const size_t width = fold.n_outputs();
+  const auto copy = [&](size_t begin, size_t end, int) {
+    for (int output = 0; output < fold.n_outputs(); ++output) {
+      const T* const values = (fold.*array)(output);
+      for (size_t row = begin; row < end; ++row) out[row * width + output] = values[row];
+    }
+  };
+  parallel_blocks(fold.data().n_rows(), 4 * kRowBlock / width + 1, fold.data().n_threads, copy);
+}
+
+}  // namespace
+
+CpuBoosting::CpuBoosting(const Dataset& data, TreeSettings tree_settings, Objective objective,
+                         BoostingSettings settings)
     : data_(data),
       tree_settings_(std::move(tree_settings)),
       objective_(objective),
@@ -26,15 +65,15 @@ BoostingState::BoostingState(const Dataset& data, TreeSettings tree_settings, Ob
   trees_per_fold_ = n_outputs / leaf_width_;
 }
 
-void BoostingState::add_fold(const BinMatrix& matrix, const Role* roles,
-                             std::span<const double> start, Key seed) {
+void CpuBoosting::add_fold(const BinMatrix& matrix, const Role* roles,
+                           std::span<const double> start, Key seed) {
   folds_.push_back({matrix, seed,
                     ScoreUpdater(data_, weights_, roles, objective_, settings_.custom_gradients),
                     Buffer<uint32_t>(trees_per_fold_ * n_rows())});
   set_scores(folds_.size() - 1, start);
 }
 
-void BoostingState::set_scores(size_t fold, std::span<const double> start) {
+void CpuBoosting::set_scores(size_t fold, std::span<const double> start) {
   ScoreUpdater& updater = folds_.at(fold).updater;
   const size_t stride = start.size() == n_outputs() ? 0 : n_outputs();
   updater.update(data_.n_threads, [&](size_t begin, size_t end) {
@@ -45,18 +84,17 @@ void BoostingState::set_scores(size_t fold, std::span<const double> start) {
   });
 }
 
-void BoostingState::set_gradients(size_t fold, const double* gradients, const double* hessians) {
-  if (!settings_.custom_gradients) {
-    throw std::invalid_argument("Gradients can be set only with custom_gradients.");
-  }
-  folds_.at(fold).updater.set_gradients(gradients, hessians);
+void CpuBoosting::set_stopping_weights(std::span<const double> weights) {
+  stopping_weights_.emplace(weights.begin(), weights.end());
 }
 
-uint32_t* BoostingState::leaves(size_t tree) const {
+// Returns each row's leaf in one of the round's trees.
+uint32_t* CpuBoosting::leaves(size_t tree) const {
   return folds_.at(tree / trees_per_fold_).leaf_of.data() + tree % trees_per_fold_ * n_rows();
 }
 
-RowSample BoostingState::sample(size_t fold, int64_t round) const {
+// Returns the rows that give the leaf values of the fold's trees in that round.
+RowSample CpuBoosting::sample(size_t fold, int64_t round) const {
   const FoldModel& model = folds_.at(fold);
   return {.roles = model.updater.roles(),
           .key = child_key(child_key(child_key(model.seed, round), 0), Stream::rows),
@@ -66,7 +104,7 @@ RowSample BoostingState::sample(size_t fold, int64_t round) const {
           .units = settings_.sample_keys};
 }
 
-std::vector<Tree> BoostingState::grow(int64_t round) {
+std::vector<Tree> CpuBoosting::grow(int64_t round) {
   std::vector<Tree> trees(trees_per_round());
   learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
     trees[index] = grow_one(index, round, lease);
@@ -74,7 +112,7 @@ std::vector<Tree> BoostingState::grow(int64_t round) {
   return trees;
 }
 
-Tree BoostingState::grow_one(size_t index, int64_t round, LearnerLease lease) {
+Tree CpuBoosting::grow_one(size_t index, int64_t round, LearnerLease lease) {
   TreeLearner& learner = lease.learner;
   const FoldModel& fold = folds_[index / trees_per_fold_];
   const auto output = static_cast<int>(index % trees_per_fold_);
@@ -103,10 +141,9 @@ Tree BoostingState::grow_one(size_t index, int64_t round, LearnerLease lease) {
   return tree;
 }
 
-// The weight of each leaf's rows. For a sample by gradient, it is only in proportion to an
+// Returns the weight of each leaf's rows. For a sample by gradient, it is only in proportion to an
 // estimate.
-std::vector<double> BoostingState::cover(const TreeLearner& learner,
-                                         const GrowingTree& grown) const {
+std::vector<double> CpuBoosting::cover(const TreeLearner& learner, const GrowingTree& grown) const {
   std::vector<double> cover;
   if (samples_by_gradient() || weights_.data() == nullptr) {
     for (int node : learner.leaf_nodes()) {
@@ -123,21 +160,21 @@ std::vector<double> BoostingState::cover(const TreeLearner& learner,
   return cover;
 }
 
-std::vector<double> BoostingState::leaf_values(const ScoreUpdater& updater,
-                                               const LeafStats& leaves) const {
+std::vector<double> CpuBoosting::leaf_values(const ScoreUpdater& updater,
+                                             const LeafStats& leaves) const {
   if (settings_.custom_gradients) return newton_steps(leaves);
   return std::visit([&](const auto& loss) { return loss.leaf_values(leaves); },
                     updater.objective());
 }
 
-void BoostingState::revisit(std::span<const Tree* const> trees) {
+void CpuBoosting::revisit(std::span<const Tree* const> trees) {
   learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
     lease.learner.find_leaves(folds_[index / trees_per_fold_].matrix, *trees[index], false,
                               leaves(index));
   });
 }
 
-void BoostingState::add_trees(std::span<const Tree* const> trees, double rate) {
+void CpuBoosting::add_trees(std::span<const Tree* const> trees, double rate) {
   learners_.share(folds_.size(), n_rows(), [&](size_t fold, LearnerLease lease) {
     ScoreUpdater& updater = folds_[fold].updater;
     const size_t width = leaf_width_;
@@ -156,6 +193,59 @@ void BoostingState::add_trees(std::span<const Tree* const> trees, double rate) {
       }
     });
   });
+}
+
+double CpuBoosting::stopping_loss(size_t fold) const {
+  if (!stopping_weights_) throw std::invalid_argument("No stopping weights are set.");
+  const ScoreUpdater& model = updater(fold);
+  const auto rows =
+      rows_where(n_rows(), [&](Row row) { return model.role(row) == Role::validation; });
+  return weighted_sum(model.row_losses(rows), rows, stopping_weights_->data(), data_);
+}
+
+double CpuBoosting::left_out_loss(size_t fold, int64_t round) const {
+  const ScoreUpdater& model = updater(fold);
+  const Buffer<uint8_t> sampled(n_rows());
+  copy_sampled(fold, round, sampled.data());
+  const auto rows = rows_where(
+      n_rows(), [&](Row row) { return model.role(row) == Role::training && !sampled[row]; });
+  const double weight = weighted_sum(std::vector(rows.size(), 1.0), rows, data_.weights, data_);
+  if (!(weight > 0)) return kNan;
+  return weighted_sum(model.row_losses(rows), rows, data_.weights, data_) / weight;
+}
+
+void CpuBoosting::set_gradients(size_t fold, const double* gradients, const double* hessians) {
+  if (!settings_.custom_gradients) {
+    throw std::invalid_argument("Gradients can be set only with custom_gradients.");
+  }
+  folds_.at(fold).updater.set_gradients(gradients, hessians);
+}
+
+void CpuBoosting::copy_scores(size_t fold, double* out) const {
+  copy_by_row(updater(fold), &ScoreUpdater::scores, out);
+}
+
+void CpuBoosting::copy_scores_at(size_t fold, std::span<const int64_t> rows, double* out) const {
+  const ScoreUpdater& model = updater(fold);
+  for (int64_t row : rows) {
+    for (int output = 0; output < model.n_outputs(); ++output) *out++ = model.scores(output)[row];
+  }
+}
+
+void CpuBoosting::copy_residuals(size_t fold, double* out) const {
+  copy_by_row(updater(fold), &ScoreUpdater::residuals, out);
+}
+
+void CpuBoosting::copy_hessians(size_t fold, double* out) const {
+  copy_by_row(updater(fold), &ScoreUpdater::hessians, out);
+}
+
+void CpuBoosting::copy_leaves(size_t tree, uint32_t* out) const {
+  std::copy_n(leaves(tree), n_rows(), out);
+}
+
+void CpuBoosting::copy_sampled(size_t fold, int64_t round, uint8_t* out) const {
+  sample(fold, round).mark(0, n_rows(), out);
 }
 
 }  // namespace woodlot

@@ -1,0 +1,91 @@
+// What the boosting loop asks of the machine that it trains on.
+#pragma once
+
+#include "tree/row_sample.hpp"
+#include "tree/tree.hpp"
+
+namespace woodlot {
+
+// Binning is done on the host for every back end, which may copy the bins to where it needs them.
+class BinMatrix;
+
+struct BoostingSettings {
+  bool newton_gain = true;     // otherwise least squares
+  bool vector_leaves = false;  // one tree a round for all outputs
+  double subsample = 1.0;
+  double max_step = kInfinity;
+  bool custom_gradients = false;  // the caller sets them each round, and leaves take Newton steps
+  const uint32_t* sample_keys = nullptr;  // if set, rows of one key are subsampled together
+  // The subsample favours large gradients, and only finds the splits. All rows give leaf values.
+  bool gradient_sampling = false;
+};
+
+// A back end owns the scores, gradients and rows of a whole fit, for several fold models that
+// advance together. Arrays hold this worker's rows, and losses are taken over all workers. Scores
+// and gradients are passed as rows × outputs.
+class BoostingBackend {
+ public:
+  virtual ~BoostingBackend() = default;
+
+  virtual size_t n_rows() const = 0;
+  virtual size_t n_outputs() const = 0;
+  virtual size_t trees_per_round() const = 0;
+
+  // ---- Set-up.
+
+  // Adds a fold model. With no `roles`, all rows train. `start` holds the first scores of each row,
+  // or one row of scores for all. The matrix and the roles must outlive the back end.
+  virtual void add_fold(const BinMatrix& matrix, const Role* roles, std::span<const double> start,
+                        Key seed) = 0;
+
+  // Starts a fold model again from these scores, which are given as for `add_fold`.
+  virtual void set_scores(size_t fold, std::span<const double> start) = 0;
+
+  // Sets each row's weight in `stopping_loss`.
+  virtual void set_stopping_weights(std::span<const double> weights) = 0;
+
+  // ---- A round. Only trees and scalars cross.
+
+  // Grows this round's trees, fold by fold. Their leaves hold full steps.
+  virtual std::vector<Tree> grow(int64_t round) = 0;
+
+  // Finds each row's leaves, as `grow` does, in one round's trees that were grown before.
+  virtual void revisit(std::span<const Tree* const> trees) = 0;
+
+  // Moves the scores by `rate` times the steps of the trees last grown or revisited, and updates
+  // the gradients and the losses.
+  virtual void add_trees(std::span<const Tree* const> trees, double rate) = 0;
+
+  // Return the sum of the losses of the fold's training or validation rows, by sample weight.
+  virtual double training_loss(size_t fold) const = 0;
+  virtual double validation_loss(size_t fold) const = 0;
+
+  // Returns the sum of the losses of the fold's validation rows, by stopping weight.
+  virtual double stopping_loss(size_t fold) const = 0;
+
+  // Returns the weighted mean loss of the fold's training rows that the round's subsample leaves
+  // out, or NaN if there are none.
+  virtual double left_out_loss(size_t fold, int64_t round) const = 0;
+
+  // ---- Copies by row: for losses computed in Python, for the end of a fit, and for the trace.
+
+  // Sets a fold's unweighted gradients and hessians, which needs `custom_gradients`. No hessian may
+  // be negative.
+  virtual void set_gradients(size_t fold, const double* gradients, const double* hessians) = 0;
+
+  virtual void copy_scores(size_t fold, double* out) const = 0;
+  virtual void copy_scores_at(size_t fold, std::span<const int64_t> rows, double* out) const = 0;
+
+  // A residual is a negative gradient. Residuals and hessians are multiplied by the row's weight,
+  // and are zero unless it is a training row.
+  virtual void copy_residuals(size_t fold, double* out) const = 0;
+  virtual void copy_hessians(size_t fold, double* out) const = 0;
+
+  // Writes each row's leaf in one of the trees last grown or revisited.
+  virtual void copy_leaves(size_t tree, uint32_t* out) const = 0;
+
+  // Writes 1 for each row that gives the leaf values of the fold's trees in that round, else 0.
+  virtual void copy_sampled(size_t fold, int64_t round, uint8_t* out) const = 0;
+};
+
+}  // namespace woodlot
