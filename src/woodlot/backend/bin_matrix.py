@@ -31,7 +31,7 @@ class Entries(NamedTuple):
 
 
 class BinMatrix:
-    """Room for the features' bins, after those of `base`, which it shares.
+    """A table of the features' bins. They follow those of `base`, which are shared and not copied.
 
     Every column must be filled, by `fill` or through `column`, before a tree is grown. `sparse`
     columns keep only the rows that are not zero. They need `fill`, and cannot be shared by workers.
@@ -55,7 +55,7 @@ class BinMatrix:
         shared = base._core if base else None
         self._core: _core.BinMatrix = _core.BinMatrix(binnings, n_rows, shared, None, sparse)
         self.n_sparse: int = base.n_sparse if base else len(features) if sparse else 0
-        """The first features, whose columns are sparse."""
+        """The number of features with sparse columns, which come first."""
         self._is_arranged = False
 
     def fill(self, table: Table, first_row: int, n_threads: int) -> None:
@@ -63,18 +63,18 @@ class BinMatrix:
         self._core.fill(core_source(table), features, first_row, n_threads)
 
     def column(self, feature: int) -> NDArray[Any]:
-        """The feature's bins, of 8 or 16 bits: a view, unless the column is sparse."""
+        """Return the feature's bins, of 8 or 16 bits: a view, unless the column is sparse."""
         return self._core.bins(feature)
 
     def entries(self, features: Sequence[int]) -> Entries:
         return Entries(*self._core.entries(features))
 
     def row_hashes(self, features: Sequence[int]) -> NDArray[np.uint64]:
-        """Of each row's bins. Those of several sets of features add up, modulo 2^64."""
+        """Hash each row's bins. The hashes of several sets of features add up, modulo 2^64."""
         return self._core.row_hashes(features)
 
     def without(self, left_out: Collection[int]) -> BinMatrix:
-        """A matrix in which these features have only missing values, so that no tree uses them."""
+        """Return a matrix in which these features are always missing, so that no tree uses them."""
         if not left_out:
             return self
         blank = BinMatrix(self.schema, [Feature(0, "number")], [_NO_BINS], self.n_rows, self)
@@ -87,14 +87,14 @@ class BinMatrix:
         return masked
 
     def arranged(self, n_threads: int) -> _core.BinMatrix:
-        """The core's matrix, with the copy by rows that histograms read."""
+        """Return the core's matrix, with the copy by rows that histograms read."""
         if not self._is_arranged:
             self._core.arrange(n_threads)
             self._is_arranged = True
         return self._core
 
     def checksum(self, first_row: int, n_threads: int) -> int:
-        """The checksums of a table's parts add up, modulo 2^64."""
+        """Return a checksum of the bins. Those of a table's pieces add up, modulo 2^64."""
         return self._core.checksum(self.n_rows, first_row, n_threads)
 
     def bins_checksum(self) -> int:

@@ -1,4 +1,4 @@
-"""Choosing each feature's bins, from findings that add up across the parts of a table."""
+"""Choosing each feature's bins, from findings that add up across the pieces of a table."""
 
 from __future__ import annotations
 
@@ -22,19 +22,19 @@ _CELLS_AT_ONCE = 1 << 20
 
 _DAY = 86_400e6
 _PERIODS = {"month": 365, "day_of_year": 365, "day": 30, "weekday": 7, "hour": 1}
-"""In days, for each calendar part."""
+"""The period of each calendar part, in days."""
 _FEWEST_PERIODS = 1.25
 
 
 def sample_size(max_bins: int) -> int:
-    """Enough rows to place each edge within about a tenth of a bin."""
+    """Return enough rows to place each edge within about a tenth of a bin."""
     return min(128 * max(max_bins, 255), 1 << 20)
 
 
 def find_distinct(
     table: Table, features: Sequence[Feature], schema: Schema, limit: int, n_threads: int
 ) -> list[Distinct]:
-    """A category's bins need no values, so none are listed for it."""
+    """List each feature's distinct values, up to the limit. A category's bins need none."""
     numbers = [feature for feature in features if feature.reading != "category"]
     found = iter(core_source(table).distinct(core_features(numbers, schema), limit, n_threads))
     return [np.empty(0) if feature.reading == "category" else next(found) for feature in features]
@@ -49,7 +49,7 @@ def merge_distinct(parts: Sequence[Distinct], limit: int) -> Distinct:
 
 
 def quantile_bins(sample: Floats, max_bins: int, for_floats: bool = False) -> Bins:
-    """With `for_floats`, a value has the same bin as float32 and as float64."""
+    """Cut at the sample's quantiles. With `for_floats`, float32 and float64 get the same bins."""
     # Adding zero turns -0 into 0, so that the edges do not depend on which the sort puts first.
     ordered = np.sort(sample) + 0.0
     present = ordered[: ordered.searchsorted(np.nan)]
@@ -78,7 +78,7 @@ def choose_bins(
     max_bins: int,
     known: dict[int, Bins] | None = None,
 ) -> tuple[Bins, ...]:
-    """A bin for each value where there are few enough, and otherwise a sample's quantiles.
+    """Give each value a bin where there are few enough, or else cut at a sample's quantiles.
 
     `known` has the bins that are already chosen, by the position of their feature.
     """
@@ -93,7 +93,7 @@ def choose_bins(
 def learn_bins(
     table: Table, features: Sequence[Feature], schema: Schema, max_bins: int, n_threads: int
 ) -> tuple[Bins, ...]:
-    """`choose_bins`, for a whole table."""
+    """Choose each feature's bins from a table that is all in this process."""
 
     def sample_of(chosen: list[int]) -> Iterator[Floats]:
         step = max(1, _CELLS_AT_ONCE // sample.n_rows)
@@ -118,12 +118,12 @@ def learn_bins(
 def widen_bins(
     bins: Sequence[Bins], table: Table, features: Sequence[Feature], schema: Schema, n_threads: int
 ) -> tuple[Bins, ...]:
-    """Bins in which the rows of another table take the same paths as their values would.
+    """Return bins in which the rows of another table take the same paths as their values would.
 
     Edges serve as they are, since every threshold is one. Exact bins gain the other values.
     """
     wider = list(bins)
-    exact = [j for j, own in enumerate(bins) if own.exact]
+    exact = [j for j in range(len(bins)) if bins[j].exact]
     found = find_distinct(table, [features[j] for j in exact], schema, MAX_BINS, n_threads)
     for j, others in zip(exact, found, strict=True):
         values = merge_distinct([bins[j].bounds, others], MAX_BINS)

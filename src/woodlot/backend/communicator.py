@@ -14,7 +14,7 @@ from woodlot import _core
 from woodlot.arrays import Floats
 
 Reduce = Callable[[Literal["sum", "max"], NDArray[np.int64]], NDArray[np.int64]]
-"""Combines a flat array from each worker. It may overwrite the one that it is given."""
+"""A function that combines a flat array from each worker, and may overwrite its argument."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Communicator:
         )
 
     def sum(self, counts: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Wraps round, as integers of 64 bits do."""
+        """Add up the workers' counts. A sum that overflows 64 bits wraps round."""
         return self.reduce("sum", counts.ravel()).reshape(counts.shape) if counts.size else counts
 
     def exact_sums(
         self, values: Floats, bins: NDArray[np.int32] | None, n_bins: int, n_threads: int
     ) -> Floats:
-        """The sum of the values in each bin, the same whatever the order of the rows."""
+        """Sum the values in each bin over all workers. The order of the rows does not matter."""
         return _core.exact_sums(values, bins, n_bins, self.core, n_threads)
 
     def quantile(
@@ -52,7 +52,7 @@ class Communicator:
         return _core.quantile(values, weights, alpha, self.core, n_threads)
 
     def stack(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Each worker's values, of 64 bits and one shape, as a row."""
+        """Return a row for each worker's values, which must be of 64 bits and one shape."""
         rows = np.zeros((self.size, *values.shape), np.int64)
         rows[self.rank] = values.view(np.int64)
         return self.sum(rows).view(values.dtype)
@@ -68,7 +68,7 @@ class Communicator:
         return -self.max(-value)
 
     def concatenate(self, values: NDArray[Any]) -> NDArray[Any]:
-        """All the workers' values, of 64 bits, end to end."""
+        """Join all the workers' values, which must be of 64 bits, end to end."""
         if self.size == 1:
             return values
         lengths = self.stack(np.array([len(values)], np.int64)).ravel()

@@ -26,7 +26,7 @@ def core_source(table: Table) -> _core.Source:
 
 
 def is_mostly_zero(table: Table) -> bool:
-    """Whether the table is sparse, and its entries take less room than a byte for every cell."""
+    """Tell whether the table is sparse, with entries that take less than a byte for every cell."""
     values = table.values
     if isinstance(values, np.ndarray):
         return False
@@ -58,7 +58,7 @@ def core_features(features: Sequence[Feature], schema: Schema) -> list[_core.Fea
 def read_features(
     table: Table, features: Sequence[Feature], schema: Schema, n_threads: int = 1
 ) -> Floats:
-    """One row for each feature. A missing value is NaN, or -1 among categories' codes."""
+    """Return a row of values for each feature. A missing value is NaN, or -1 for a category."""
     values = np.empty((len(features), table.n_rows))
     core_source(table).read(core_features(features, schema), n_threads, values)
     return values

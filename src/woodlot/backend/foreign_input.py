@@ -14,7 +14,7 @@ from woodlot.model.ensemble import Model
 
 
 def as_source_reads(model: Model, X: Any) -> Any:
-    """Gives X the library's column names and precision, or refuses what it would read otherwise."""
+    """Give X the source library's column names and precision, or refuse what would be misread."""
     library = model.imported_from
     if library == "XGBoost" and hasattr(X, "nnz"):
         raise ValueError(
@@ -33,7 +33,7 @@ def as_source_reads(model: Model, X: Any) -> Any:
 
 
 def _integers_as_float32(X: Any) -> Any:
-    """LightGBM rounds an array of integers or of long doubles, though not a frame's columns."""
+    """Round an array of integers or long doubles as LightGBM does. It leaves frames alone."""
     if isinstance(X, list) and X and all(map(_is_row_of_integers, X)):
         X = np.array(X) if len(set(map(len, X))) == 1 else X
     is_rounded = isinstance(X, np.ndarray) and (X.dtype.kind in "iu" or X.dtype.char == "g")
@@ -46,7 +46,7 @@ def _is_row_of_integers(row: Any) -> bool:
 
 
 def _with_names_for_codes(schema: Schema, X: Any) -> Any:
-    """An array of numbers cannot hold a category that is a word, so it holds pandas' codes."""
+    """Turn pandas' codes into category names, which an array of numbers cannot hold."""
     if not isinstance(X, np.ndarray) or X.dtype.kind not in "biuf":
         return X
     if X.shape[1:] != (len(schema.columns),):
@@ -67,7 +67,7 @@ def _is_word(category: Category) -> bool:
 
 
 def _refuse_unknown_numbering(model: Model, frame: Any) -> None:
-    """Both libraries read a category's code, which is unsafe where the model lacks the names."""
+    """Refuse a pandas category whose names the model lacks, since its codes may have changed."""
     schema = model.schema
     nameless = {c.name for c in schema.columns if c.kind == "number" or c.code_rule}
     for position, dtype in enumerate(frame.dtypes.tolist()):

@@ -44,7 +44,7 @@ _UNLIMITED = 2**31 - 1
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings:
-    """What a tree may do. The core's `TreeSettings` says more of each."""
+    """The rules for growing a tree. The core's `TreeSettings` explains each."""
 
     criterion: Criterion
     max_depth: int | None = None
@@ -55,14 +55,14 @@ class TreeSettings:
     min_impurity_decrease: float = 0.0
     l2: float = 0.0
     max_features: int | float | str | None = None
-    """A count, a share, "sqrt" or "log2" of the features, derived ones included."""
+    """The features offered at a split: a count, a share, "sqrt" or "log2". Derived ones count."""
     shuffle_features: bool = False
     cautious_sets: bool = False
     pool_rare_categories: bool = False
     monotone: tuple[int, ...] = ()
-    """By column: -1, 0 or 1."""
+    """Each column's monotone constraint: -1, 0 or 1."""
     interactions: tuple[frozenset[int], ...] = ()
-    """Groups of columns."""
+    """The groups of columns that may share a path from the root to a leaf."""
     record_offers: bool = False
     random_thresholds: bool = False
     ccp_alpha: float = 0.0
@@ -107,7 +107,10 @@ def pack(
     *,
     consume: bool = False,
 ) -> Trees:
-    """If `consume`, the grown trees are left empty, so that a forest is never in memory twice."""
+    """Join grown trees into a model's arrays.
+
+    With `consume`, the grown trees are left empty, so that a forest is never in memory twice.
+    """
     arrays = _core.pack(grown, [feature.reading == "category" for feature in features], consume)
     arrays["children"] = arrays["children"].reshape(-1, 2)
     arrays["values"] = arrays["values"].reshape(-1, grown[0].width)

@@ -26,12 +26,12 @@ def key_for(seed: int, purpose: Purpose, number: int = 0) -> int:
 def draw_below(
     key: int, indices: NDArray[np.int64], bounds: NDArray[np.int64] | int
 ) -> NDArray[np.int64]:
-    """For each index, a whole number from 0 up to its bound."""
+    """Draw a whole number for each index, from 0 to just below its bound."""
     return (_core.child_keys(key, indices) >> np.uint64(1)).view(np.int64) % bounds
 
 
 def sample_rows(size: int, total_rows: int, first_row: int, n_rows: int) -> NDArray[np.int64]:
-    """One part's share of a sample that has a row from each of `size` even stretches of a table."""
+    """Return one piece's rows of a sample that has a row from each of `size` even stretches."""
     if total_rows <= size:
         return np.arange(n_rows)
     starts = np.arange(size + 1) * total_rows // size
@@ -40,5 +40,5 @@ def sample_rows(size: int, total_rows: int, first_row: int, n_rows: int) -> NDAr
 
 
 def checksum(column: NDArray[Any], first_row: int, key: int) -> int:
-    """Of numbers of 64 bits. The checksums of a column's parts add up, modulo 2^64."""
+    """Return a checksum of 64-bit numbers. Those of a column's pieces add up, modulo 2^64."""
     return _core.checksum(np.ascontiguousarray(column).view(np.uint64), first_row, key)

@@ -12,14 +12,14 @@ from pathlib import Path
 import joblib
 
 _SPARE = 8
-"""Threads beyond the cores only wait for each other, so a request stops at this or the cores."""
+"""A request is cut to this many threads or to the cores, whichever is more. More only wait."""
 _OWN_CGROUPS, _ALL_CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """As in scikit-learn: None is one thread, -1 every core, and -2 all but one.
+    """Read `n_jobs` as scikit-learn does: None is one thread, -1 all cores, and -2 all but one.
 
-    A negative number counts from `OMP_NUM_THREADS` if that is fewer than the cores. It is how
+    A negative number counts from `OMP_NUM_THREADS` if that is fewer than the cores. That is how
     joblib, Dask and batch systems give each of their processes its share.
     """
     if n_jobs is None:
@@ -36,19 +36,19 @@ def count_threads(n_jobs: int | None) -> int:
 
 @cache
 def _cores(process: int) -> int:
-    """By affinity and CPU quotas. A forked child may be given others, so it counts again."""
+    """Count the cores that affinity and CPU quotas allow. A forked child counts them again."""
     return min([joblib.cpu_count(), *_quotas()])
 
 
 def _quotas() -> Iterator[int]:
-    """Of this process's cgroup and each above it, in cores. joblib reads only the topmost."""
+    """Yield the cores allowed by this process's cgroup and each above it. joblib reads only one."""
     with suppress(OSError):  # Only Linux has cgroups.
         for line in _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines():
             _, controllers, group = line.split(":", 2)
             # Version 2 names no controllers. A group without a quota has "max", -1 or no file.
             names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-            own = Path(group.lstrip("/"))
-            for folder in own, *own.parents:
+            innermost = Path(group.lstrip("/"))
+            for folder in innermost, *innermost.parents:
                 with suppress(OSError, ValueError):
                     files = (_ALL_CGROUPS / controllers / folder / name for name in names)
                     quota, period = map(int, " ".join(map(Path.read_text, files)).split())
