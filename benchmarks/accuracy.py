@@ -7,7 +7,6 @@ result is added to a file, and one that is already there is not measured again.
 
 import argparse
 import json
-import sys
 import time
 import warnings
 from itertools import product
@@ -56,8 +55,6 @@ def read(path):
 
 def run(contestant, folders, options):
     warnings.simplefilter("ignore")
-    if contestant == "older":
-        sys.path.insert(0, options.older)
     done = read(options.results)
     for seed, (name, folder) in product(range(options.splits), folders.items()):
         if (key := (contestant, name, seed)) not in done:
@@ -116,13 +113,10 @@ def main():
     parser.add_argument("folders", nargs="+", help="of real tables")
     parser.add_argument("--ours", nargs="*", choices=CONTESTANTS, default=["default", "best"])
     parser.add_argument("--peers", nargs="*", choices=CONTESTANTS, default=["CatBoost"])
-    parser.add_argument("--older", help="for the peer 'older', where that Woodlot is installed")
     parser.add_argument("--tables", nargs="+", help="by default, all")
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--results", type=Path, default=Path("accuracy.jsonl"))
     options = parser.parse_args()
-    if "older" in options.peers and not options.older:
-        parser.error("the peer 'older' needs --older")
     folders = {name: folder for folder in options.folders for name in tables.catalogue(folder)}
     folders = {name: folders[name] for name in options.tables or folders}
     for contestant in (*options.ours, *options.peers):

@@ -113,7 +113,6 @@ _FAMILIES = {"forest": "RandomForest", "extra-trees": "ExtraTrees", "adaboost": 
 CONTESTANTS = {
     "default": partial(ours, "GradientBoosting"),
     "best": partial(ours, "GradientBoosting", preset="best"),
-    "older": partial(ours, "GradientBoosting"),
     "CatBoost": catboost,
     "ChimeraBoost": chimeraboost,
     "tuned-LightGBM": tuned_lightgbm,
