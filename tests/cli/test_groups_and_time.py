@@ -10,6 +10,7 @@ import woodlot
 from woodlot.cli.inputs import for_training
 from woodlot.cli.options import ColumnRoles
 from woodlot.io.tables import ReadOptions
+from woodlot.tasks import REGRESSION
 
 FLAGS = "visits.csv --target spent"
 
@@ -37,7 +38,7 @@ def visits(_in_a_folder_of_tables):
 def test_different_texts_are_different_groups(cells, groups):
     Path("t.csv").write_text("g,x,y\n" + "".join(f"{cell},1,2\n" for cell in cells.split()))
     roles = ColumnRoles(("y",), row_arguments={"groups": "g"})
-    rows = for_training("t.csv", ReadOptions(), roles, "regression").given
+    rows = for_training("t.csv", ReadOptions(), roles, REGRESSION).given
     assert (rows.X["g"].to_list(), rows.groups) == (groups, "g")
 
 

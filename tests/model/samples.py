@@ -130,7 +130,7 @@ def answers(model, X):
         found["predict_proba"] = np.asarray(model.predict_proba(X))
     if fitted.intervals:
         found["predict_interval"] = model.predict_interval(X, 0.5)
-    if fitted.task == "survival":
+    if fitted.task.name == "survival":
         found["predict_survival"] = model.predict_survival(X, [5, 10])
     if len(fitted.fold_models[0].trees.deviation):
         found["predict_quantiles"] = model.predict_quantiles(X, [0.25, 0.75])

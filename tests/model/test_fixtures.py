@@ -1,7 +1,6 @@
 """Files that earlier releases wrote open with the same predictions. Never write them afresh."""
 
 import json
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import woodlot
 from woodlot.model.archive import VERSION
-from woodlot.model.ensemble import Task
+from woodlot.tasks import TASKS
 
 FILES = sorted(FIXTURES.glob("*/*.woodlot"))
 
@@ -33,7 +32,7 @@ def test_this_version_has_fixtures_that_use_every_part_of_the_format():
     fold_models = [fold_model for model in models for fold_model in model.fold_models]
     readings = {m.features[j].reading for m in fold_models for j in np.unique(m.trees.feature)}
     assert readings >= {"number", "category", "lookup", "weekday", "word", "word_sum"}
-    assert {model.task for model in models} == set(get_args(Task))
+    assert {model.task.name for model in models} == set(TASKS)
     for part in ("candidates", "imported_from", "has_offset", "target_columns", "later_intervals"):
         assert any(getattr(model, part) for model in models), part
     assert "members/0/values.nonzero" in unpack(folder / "many_classes.woodlot")[1]

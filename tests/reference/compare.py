@@ -52,7 +52,7 @@ def check_forest(estimator, X, y, weights=None):
     fitting = prepared(estimator, X, y, weights)
     model = completed(estimator, fitting)._model
     fold_model, columns, params = model.fold_models[0], columns_of(estimator, X), estimator.params_
-    targets = y[:, None] if model.task == "regression" else y[:, None] == model.classes
+    targets = y[:, None] if model.task.name == "regression" else y[:, None] == model.classes
     drawn = params.get("bootstrap", False)
     for tree in range(len(fold_model.trees)):
         w = np.ones(len(y)) if weights is None else weights / weights.mean()
@@ -99,7 +99,7 @@ def check_boosting(estimator, X, y, weights=None):
             r[leaf.rows].sum(axis=0) / (h[leaf.rows].sum(axis=0) + params["l2_regularization"])
             for leaf in assert_same_tree(fold_model, tree, root, columns, w)
         ]
-        if model.task == "classification":
+        if model.task.name == "classification":
             steps = np.clip(steps, -10, 10)
         assert_allclose(leaf_values(fold_model, tree), steps, rtol=1e-5, atol=1e-6)
         scores[:, outputs] += params["learning_rate"] * values_of(fold_model, tree, columns)

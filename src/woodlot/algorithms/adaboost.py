@@ -89,7 +89,7 @@ class AdaBoostTraining:
 
     def finish(self, rounds: Sequence[Round]) -> Model:
         data, says = self.data, [round_.weight for round_ in rounds]
-        of_classes = data.targets.task == "classification"
+        of_classes = data.targets.task.has_classes
         if not any(says):
             answer = "its classes tie" if of_classes else "it is that one tree"
             warn(

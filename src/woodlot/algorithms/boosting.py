@@ -32,18 +32,17 @@ from woodlot.dataset.splitting.splitters import (
     TimeWindows,
 )
 from woodlot.dataset.splitting.time_features import LeftOut, close_to_best, time_feature_candidates
-from woodlot.metrics.scorers import scorer_metric
 from woodlot.model.ensemble import FoldModel, Measure, Model
 from woodlot.objectives.custom import CustomObjective
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.regression import SquaredError
+from woodlot.objectives.scorers import scorer_metric
 from woodlot.objectives.stopping_score import Monitor, by_metric
 from woodlot.objectives.validation import Validation
 from woodlot.training.outliers import Outliers, limit_outliers
 from woodlot.training.plan import OutOfSample, Round, WarmStart, facts_of
 from woodlot.training.stopping import TOLERANCE, EarlyStopping, MemorisingLimit, ShrinkageFloor
 
-_OF_NUMBERS = "regression", "multioutput"
 _GROUPS_HELD_OUT = 2_000
 """Copy trials are added, up to five, until they hold out this many distinct rows between them."""
 
@@ -262,7 +261,7 @@ class BoostingTraining:
         if is_refitted and not self.gradients.is_custom:
             self._floor = ShrinkageFloor(self._constants_losses, validation.total_losses())
         # A memorised number stays in the target's range, but a memorised class grows ever surer.
-        if self.reported is not validation and self.data.targets.task not in _OF_NUMBERS:
+        if self.reported is not validation and not self.data.targets.task.estimates_y:
             self._limit = MemorisingLimit()
 
     @property

@@ -170,7 +170,7 @@ class ForestTraining:
             data.core,
             self.plan.tree.core(data.matrix.features),
             self.plan.hard_votes,
-            self.plan.family == "forest" and data.targets.task == "regression",
+            self.plan.family == "forest" and not data.n_classes and data.targets.y.ndim == 1,
             self._key,
         )
 

@@ -21,7 +21,7 @@ from woodlot.estimators.families import MOST_NUMBERED_CLASSES
 from woodlot.extras import needing
 from woodlot.io.tables import ReadOptions, read_for_training
 from woodlot.io.tables.formats.parquet import accepting_any_zone
-from woodlot.model.ensemble import Task
+from woodlot.tasks import Task
 
 with needing("dask"):
     from dask.delayed import delayed

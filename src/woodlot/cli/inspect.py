@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from woodlot.cli.inputs import SupervisedData
     from woodlot.estimators.base import Estimator
     from woodlot.io.tables import ReadOptions
-    from woodlot.model.ensemble import Task
 
 _MOST_NUMBERS = 1_000_000
 
@@ -78,7 +77,7 @@ def evaluate(
 
     estimator, rows = _load_with_rows(model_path, data, reading, roles)
     model, given = model_of(estimator), rows.given
-    options.check_times(times, model.task)
+    options.check_times(times, model.task.name)
     evaluation = woodlot.evaluate(
         estimator,
         given.X,
@@ -115,7 +114,7 @@ def describe(model_path: str, as_json: bool) -> None:
 def compare(
     data: str,
     roles: ColumnRoles,
-    task: Task | None,
+    task: str | None,
     folds: int,
     best: bool | None,
     as_json: bool,
@@ -133,7 +132,7 @@ def compare(
         given.X,
         given.y,
         given.sample_weight,
-        task=rows.task,
+        task=rows.task.name,
         n_folds=folds,
         groups=given.groups,
         time=given.time,

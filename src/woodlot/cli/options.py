@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 if TYPE_CHECKING:
-    from woodlot.model.ensemble import RowArgument, Task
+    from woodlot.model.ensemble import RowArgument
+    from woodlot.tasks import Task
 
 Command = Callable[..., None]
 
@@ -45,8 +46,10 @@ class ColumnRoles:
                 roles[name] = role
         return list(roles)
 
-    def settle_task(self, task: Task | None) -> Task | None:
+    def settle_task(self, task: str | None) -> Task | None:
         """What --task and these flags come to, for training."""
+        from woodlot.tasks import TASKS
+
         task = task or (None if self.event is None else "survival")
         if task == "survival" and self.event is None:
             raise click.UsageError("--task survival needs --event. The target is the time.")
@@ -58,7 +61,7 @@ class ColumnRoles:
             raise click.UsageError("--task ranking needs --group, the column of queries.")
         if task in ("ranking", "survival") and len(self.targets) > 1:
             raise click.UsageError(f"{task.capitalize()} takes only one --target.")
-        return task
+        return None if task is None else TASKS[task]
 
 
 class _ReadOption(click.Option):
@@ -214,7 +217,7 @@ at = click.option(
 )
 
 
-def check_times(times: tuple[float, ...], task: Task) -> None:
+def check_times(times: tuple[float, ...], task: str) -> None:
     if times and task != "survival":
         raise click.UsageError(f"--at is for survival, but this model's task is {task}.")
     if any(map(math.isnan, times)):

@@ -17,13 +17,12 @@ from woodlot.inspection.evaluate.thresholds import Thresholds, thresholds_from_s
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.printing.strict_json import plain
-from woodlot.model.ensemble import Task
 from woodlot.training.plan import OutOfSample
 
 _MOST_COLUMNS = 10
 _RARE_SHARE = 0.25
 _RECALLS = 0.1, 0.25, 0.5, 0.75, 0.9
-_TASK_NAMES: dict[Task, str] = {
+_TASK_NAMES: dict[str, str] = {
     "multioutput": "regression",
     "multilabel": "yes-or-no classification",
     "quantiles": "quantile regression",
@@ -42,7 +41,7 @@ def rare_class_thresholds(estimator: Estimator, rows: OutOfSample) -> RareClass 
     """If one of two classes is rare, so that it is seldom the likelier."""
     predictor, targets = predictor_of(estimator), rows.targets
     model = predictor.model
-    if model.task != "classification" or len(model.classes) != 2:
+    if model.task.name != "classification" or len(model.classes) != 2:
         return None
     weights = np.bincount(targets.y, targets.sample_weight, 2)
     rare = int(weights.argmin())
@@ -55,7 +54,7 @@ def rare_class_thresholds(estimator: Estimator, rows: OutOfSample) -> RareClass 
 
 @dataclass(frozen=True, repr=False)
 class Summary(Result):
-    task: Task
+    task: str
     is_task_given: bool
     targets: tuple[str, ...]
     description: Description

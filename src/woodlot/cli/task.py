@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from woodlot.cli.messages import tell
 from woodlot.estimators.families import task_of
 from woodlot.io.tables.errors import quoted
-from woodlot.model.ensemble import Task
+from woodlot.tasks import CLASSIFICATION, REGRESSION, TASKS, Task
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NAMES_CLASSES = re.compile(
@@ -30,16 +30,16 @@ def task_of_targets(y: pl.DataFrame, is_named: bool = True) -> Task:
     Several columns of numbers are labels only if they hold the same two values. `is_named` is False
     if the format gave the target its name, which then says nothing about it.
     """
-    tasks = {task_of(column, y.height) for column in y}
+    has_numbers = not all(task_of(column, y.height).has_classes for column in y)
     if y.width > 1 and all(dtype.is_numeric() for dtype in y.dtypes):
-        is_yes_or_no = tasks == {"classification"} and len(np.unique(y.to_numpy())) <= 2
-        return "classification" if is_yes_or_no else "regression"
-    if "regression" in tasks:
-        return "regression"
+        is_yes_or_no = not has_numbers and len(np.unique(y.to_numpy())) <= 2
+        return CLASSIFICATION if is_yes_or_no else REGRESSION
+    if has_numbers:
+        return REGRESSION
     target = y.to_series()
     if y.width == 1 and target.dtype.is_numeric() and may_be_counts(target, is_named):
         return _ask_for_task(target)
-    return "classification"
+    return CLASSIFICATION
 
 
 def may_be_counts(target: pl.Series, is_named: bool = True) -> bool:
@@ -76,4 +76,4 @@ def _ask_for_task(target: pl.Series) -> Task:
         )
     tell(doubt)
     choices: click.Choice[Any] = click.Choice(["regression", "classification"])
-    return click.prompt("Which --task is it", type=choices, err=True)
+    return TASKS[click.prompt("Which --task is it", type=choices, err=True)]

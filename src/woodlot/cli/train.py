@@ -17,7 +17,7 @@ from woodlot.cli.settings import check_names, parse_settings
 if TYPE_CHECKING:
     from woodlot.estimators.base import Estimator
     from woodlot.io.tables import ReadOptions
-    from woodlot.model.ensemble import Task
+    from woodlot.tasks import Task
 
 
 @click.command(cls=options.TableCommand)
@@ -51,7 +51,7 @@ def train(
     roles: options.ColumnRoles,
     family: str,
     preset: str | None,
-    task: Task | None,
+    task: str | None,
     settings: tuple[str, ...],
     out: str | None,
     scheduler: str | None,
@@ -65,7 +65,7 @@ def train(
     path = None if out is None else checked_model_output(out, data)
     if scheduler is None and "*" in data and not Path(data).expanduser().exists():
         raise click.UsageError(f"There is no file {data}. For many files, give --scheduler local.")
-    is_task_given, task = task is not None or roles.event is not None, roles.settle_task(task)
+    is_task_given, settled = task is not None or roles.event is not None, roles.settle_task(task)
     params = parse_settings(settings)
     if preset is not None:
         if family != "boosting":
@@ -86,9 +86,11 @@ def train(
     on_terminal = sys.stderr.isatty()
 
     def estimator_for(task: Task) -> Estimator:
-        if task not in FAMILIES[family]:
-            raise click.UsageError(f"{task.capitalize()} needs --model boosting, not {family}.")
-        estimator = FAMILIES[family][task](verbose=on_terminal)
+        if task.name not in FAMILIES[family]:
+            raise click.UsageError(
+                f"{task.name.capitalize()} needs --model boosting, not {family}."
+            )
+        estimator = FAMILIES[family][task.name](verbose=on_terminal)
         check_fit_arguments(estimator, **{str(k): v for k, v in roles.row_arguments.items()})
         if len(roles.targets) > 1 and not get_tags(estimator).target_tags.multi_output:
             raise click.UsageError(f"--model {family} takes only one --target.")
@@ -99,7 +101,7 @@ def train(
         return estimator.set_params(**params)
 
     if scheduler is None:
-        rows = for_training(data, reading, roles, task)
+        rows = for_training(data, reading, roles, settled)
         rows.announce()
         estimator, training_file = estimator_for(rows.task), rows.training_file
         scores = fit_and_score(estimator, rows.given)
@@ -107,7 +109,7 @@ def train(
         from woodlot.cli.cluster import fit_on_cluster
 
         training_file = None
-        estimator, score = fit_on_cluster(scheduler, data, reading, roles, task, estimator_for)
+        estimator, score = fit_on_cluster(scheduler, data, reading, roles, settled, estimator_for)
         scores = Scores(score)
 
     # The model file does not depend on where the progress went.
@@ -123,5 +125,5 @@ def train(
         estimator.save(path)
     rare = rare_class_thresholds(estimator, scores.main.rows) if scores.main else None
     about = describe(estimator)
-    summary = Summary(model.task, is_task_given, roles.targets, about, scores, rare, out)
+    summary = Summary(model.task.name, is_task_given, roles.targets, about, scores, rare, out)
     show(summary, as_json)

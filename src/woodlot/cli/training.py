@@ -102,7 +102,7 @@ def own_score(estimator: Estimator, unseen: OutOfSample) -> Score:
         return Score.of("later-rows", how, estimator, unseen)
     if is_forest:
         how = f"each from the trees that never drew {_unit(model)}"
-        if model.task == "classification":
+        if len(model.exclusive_classes):
             how += " (fewer trees are more often sure and wrong, which overstates the log loss)"
         return Score.of("out-of-bag", how, estimator, unseen)
     if len(model.fold_models) == 1:
@@ -119,7 +119,7 @@ def _unit(model: Model) -> str:
     """What is held out with a row."""
     if "groups" not in model.row_arguments:
         return "it"
-    return "its query" if model.task == "ranking" else "its group"
+    return f"its {model.task.group_noun}"
 
 
 def _cross_validate(estimator: Estimator, given: FitArguments, fitting: Fitting) -> Score | None:

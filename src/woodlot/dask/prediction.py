@@ -62,7 +62,7 @@ def predict_proba(model: Estimator, X: Any, *, offset: Any = None) -> Any:
         labels, a list with one of those for each label.
     """
     fitted = _checked(model, "predict_proba", "classifier")
-    if fitted.task != "multilabel":
+    if not fitted.has_several_outputs:
         return _lazily(_Question(model, "predict_proba", fitted.classes), X, offset)
     width = 2 * fitted.n_outputs
     pairs = _lazily(_Question(model, "predict_proba", range(width)), X, offset)

@@ -20,7 +20,6 @@ from woodlot.data.row_numbers import thinned
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
 from woodlot.data.targets.labels import read_labels
-from woodlot.data.targets.target_columns import check_two, shared_classes
 from woodlot.dataset.targets import (
     NO_ROWS,
     FitArguments,
@@ -30,7 +29,6 @@ from woodlot.dataset.targets import (
     class_factors,
 )
 from woodlot.estimators.settings.parameters import Params
-from woodlot.model.ensemble import NO_CLASSES
 from woodlot.training.plan import MOST_GROUPS_COUNTED, Shape
 
 
@@ -101,16 +99,12 @@ def survey(
         raise ValueError("X has no rows (0 samples), so there is nothing to learn from.")
     limits.check_shape(whole.n_rows, len(whole.names))
     known = [part.targets for part in found if part.n_given]
-    first, classes = known[0], NO_CLASSES
+    first = known[0]
     if any(own.y.shape[1:] != first.y.shape[1:] for own in known):
         raise ValueError("y has more columns in some partitions than in others.")
-    if first.task == "multilabel":
-        classes = check_two(shared_classes([own.classes for own in known]))
-    elif first.task == "classification":
-        labels = np.concatenate([own.classes for own in known])
-        classes, _ = read_labels(labels, len(labels), NO_ROWS)
-        if whole.n_rows < 2 * len(classes):
-            _refuse_identifiers(known, whole.n_rows)
+    classes = first.task.merge_classes([targets.classes for targets in known])
+    if whole.n_rows < 2 * len(first.task.exclusive_classes(classes)):
+        _refuse_identifiers(known, whole.n_rows)
     weights = params.get("class_weight")
     reader = replace(TargetReader.like(replace(first, classes=classes), weights), is_partition=True)
     if isinstance(weights, Mapping) and not class_factors(classes, weights).all():
@@ -173,7 +167,7 @@ def _telling_rows(targets: Targets) -> Rows:
     if not len(targets):
         return NO_ROWS
     rows = [targets.y.argmin(axis=0), targets.y.argmax(axis=0)]
-    if targets.task == "classification":
+    if targets.n_classes:
         rows.append(np.unique(targets.y, return_index=True)[1])
     if targets.groups is not None:
         rows.append(np.unique(targets.groups, return_index=True)[1][:MOST_GROUPS_COUNTED])

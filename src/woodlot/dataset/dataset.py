@@ -84,7 +84,7 @@ class Dataset:
 
     @property
     def n_classes(self) -> int:
-        return len(self.targets.classes) if self.targets.task == "classification" else 0
+        return self.targets.n_classes
 
     @property
     def n_training(self) -> int:
@@ -98,7 +98,7 @@ class Dataset:
     @cached_property
     def core(self) -> CoreDataset:
         y = self.targets.y
-        labels, numbers = (y, None) if self.targets.task == "classification" else (None, y)
+        labels, numbers = (y, None) if self.n_classes else (None, y)
         return CoreDataset(
             labels, numbers, self.n_classes, self.weights, self.communicator.core, self.n_threads
         )
@@ -107,7 +107,7 @@ class Dataset:
     def prior(self) -> Floats:
         """The classes' shares of the training rows' weight, or each target's mean."""
         y, communicator = self.targets.y[self.training_rows], self.communicator
-        if self.targets.task == "classification":
+        if self.n_classes:
             weights = self._training_weights
             totals = totals_by(y, self.n_classes, weights, communicator, self.n_threads)
             return totals / totals.sum()

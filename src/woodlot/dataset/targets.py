@@ -15,7 +15,7 @@ from woodlot.arrays import Floats, Rows
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.source import count_rows
 from woodlot.data.reading.vector import as_vector, finite_numbers
-from woodlot.data.targets.labels import encode_labels, read_labels, read_numbers, target_name
+from woodlot.data.targets.labels import encode_labels
 from woodlot.data.targets.row_arguments import (
     column_name,
     read_groups,
@@ -23,15 +23,16 @@ from woodlot.data.targets.row_arguments import (
     read_time,
     without_columns,
 )
-from woodlot.data.targets.target_columns import check_two, read_survival, target_columns
+from woodlot.data.targets.target_columns import target_columns
 from woodlot.data.targets.weights import read_weights
-from woodlot.model.ensemble import NO_CLASSES, Model, RowArgument, Task
+from woodlot.model.ensemble import Model, RowArgument
+from woodlot.tasks import TASKS, Task
+from woodlot.tasks.target_values import Expected, TargetValues
 
 LARGEST_TARGET = 1e30
 """Residuals are float32, which must hold them, and their reciprocals, with room for weights."""
 NO_ROWS: Rows = np.empty(0, np.int64)
 
-_SEVERAL: dict[Task, Task] = {"regression": "multioutput", "classification": "multilabel"}
 _BY_ROW = ("y", "event", "sample_weight", "offset", "groups", "time")
 
 
@@ -74,18 +75,8 @@ def validation_arguments(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Targets:
+class Targets(TargetValues):
     task: Task
-    y: NDArray[Any]
-    """Contiguous: float64 numbers, or int32 positions among the classes.
-
-    Several targets have a column each, and their labels are 0.0 or 1.0. For survival, the times.
-    """
-    event: Floats | None = None
-    """For survival, 1 if the row's time ended in the event, and 0 if it was censored."""
-    classes: NDArray[Any] = field(default_factory=lambda: NO_CLASSES)
-    name: str | None = None
-    column_names: tuple[str, ...] = ()
     sample_weight: Floats | None = None
     """Positive, and as the user gave them."""
     offset: Floats | None = None
@@ -97,6 +88,11 @@ class Targets:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes that y holds positions among, or 0 if it holds numbers."""
+        return len(self.task.exclusive_classes(self.classes))
 
     @property
     def n_raw_scores(self) -> int:
@@ -116,11 +112,7 @@ class Targets:
 
         It is None with `time=`, where a counter that sorts the target is a trend.
         """
-        if "time" in self.row_arguments:
-            return None
-        if self.task == "classification":
-            return lambda: self.classes.astype(object)[self.y]
-        return lambda: self.y.astype(np.float64, copy=False)
+        return None if "time" in self.row_arguments else lambda: self.task.as_given(self)
 
     def take(self, rows: Rows | slice) -> Targets:
         return replace(self, **{name: own[rows] for name, own in self.arrays.items()})
@@ -130,10 +122,7 @@ class Targets:
 
     def squared_errors(self, predictions: Floats) -> Floats:
         """By row, from one column of predictions or from the classes' probabilities."""
-        truth = self.y[:, None] if self.y.ndim == 1 else self.y
-        if self.task == "classification":
-            truth = truth == np.arange(len(self.classes))
-        return ((predictions - truth) ** 2).sum(axis=1)
+        return ((predictions - self.task.perfect_predictions(self)) ** 2).sum(axis=1)
 
     @staticmethod
     def concatenate(parts: Sequence[Targets]) -> Targets:
@@ -167,13 +156,12 @@ class TargetReader:
     def like(cls, known: Targets | Model, class_weight: Any = None) -> TargetReader:
         """For further rows of the same kind."""
         names = known.column_names if isinstance(known, Targets) else known.target_columns
-        task = "regression" if known.task == "quantiles" else known.task
-        return cls(task, known.classes, class_weight, column_names=names)
+        return cls(known.task, known.classes, class_weight, column_names=names)
 
     def read(self, given: FitArguments, suffix: str = "") -> tuple[Targets, Rows | None]:
         """The rows of positive weight, and their positions if any were dropped."""
         X, n_rows = given.X, count_rows(given.X)
-        if self.task == "ranking" and given.groups is None:
+        if self.task.has_queries and given.groups is None:
             raise ValueError(f"Ranking needs groups{suffix}=, the query that each row belongs to.")
         weights = self._weights(given.sample_weight, n_rows, f"sample_weight{suffix}")
         targets = self._y(given.y, n_rows, NO_ROWS if self.is_partition else _positive(weights))
@@ -190,7 +178,7 @@ class TargetReader:
         if given.offset is not None and not (self.is_partition and self.classes is None):
             offset = read_offset(X, given.offset, targets.n_raw_scores, f"offset{suffix}")
             targets = replace(targets, offset=offset)
-        if targets.task == "multilabel" and self.class_weight is not None:
+        if targets.task.has_several_targets and self.class_weight is not None:
             raise ValueError("class_weight is for a y of one column. Use sample_weight.")
         rows = _positive(weigh_classes(targets, self.class_weight))
         if rows is not None and not len(rows) and not self.is_partition:
@@ -205,30 +193,11 @@ class TargetReader:
         return read_weights(given, n_rows, title)
 
     def _y(self, y: Any, n_rows: int, rows: Rows | None) -> Targets:
-        task = self.task
-        if task == "survival":
-            names, event, time = read_survival(y, n_rows)
-            return Targets(task=task, y=time, event=event, column_names=names)
-        if task in _SEVERAL.values() or self.takes_several:
-            if columns := target_columns(y, n_rows):
-                task, columns = _SEVERAL.get(task, task), columns.in_order(self.column_names)
-                classes, values = (
-                    columns.labels(self.classes)
-                    if task == "multilabel"
-                    else (NO_CLASSES, columns.numbers())
-                )
-                if task == "multilabel" and not self.is_partition:
-                    check_two(classes)
-                return Targets(task=task, y=values, classes=classes, column_names=columns.names)
-            if task in _SEVERAL.values():
-                raise ValueError("y has one column, but training had several.")
-        if task != "classification":
-            return Targets(task=task, y=read_numbers(y, n_rows), name=target_name(y))
-        if self.classes is None:
-            classes, labels = read_labels(y, n_rows, rows)
-        else:
-            classes, labels = self.classes, encode_labels(y, self.classes, n_rows)
-        return Targets(task=task, y=labels, classes=classes, name=target_name(y))
+        task, wider = self.task, self.task.several_targets_task
+        if self.takes_several and wider and (columns := target_columns(y, n_rows)):
+            task, y = TASKS[wider], columns
+        expected = Expected(n_rows, self.classes, self.column_names, rows, self.is_partition)
+        return Targets(task=task, **vars(task.read_y(y, expected)))
 
 
 def read_like(model: Model, given: FitArguments) -> tuple[Targets, Rows | None]:
@@ -240,7 +209,7 @@ def read_like(model: Model, given: FitArguments) -> tuple[Targets, Rows | None]:
 
 def with_queries(model: Model, given: FitArguments) -> FitArguments:
     """A ranker's rows have their queries in the column that training had, unless told otherwise."""
-    if model.task != "ranking" or given.groups is not None:
+    if not model.task.has_queries or given.groups is not None:
         return given
     return replace(given, groups=model.row_arguments.get("groups"))
 

@@ -39,7 +39,7 @@ class _AdaBoost(TreeSequence):
         """`score` after each round."""
         from sklearn.metrics import accuracy_score, r2_score
 
-        metric = accuracy_score if self._task == "classification" else r2_score
+        metric = accuracy_score if self._task.has_classes else r2_score
         return (
             float(metric(y, own, sample_weight=sample_weight)) for own in self.staged_predict(X)
         )
@@ -73,7 +73,7 @@ class _AdaBoost(TreeSequence):
                 shape,
                 criterion=params["criterion"],
                 # A regressor's trees then fail to set its few wild rows apart, and it chases them.
-                cautious_sets=shape.task == "classification" and not shape.is_tiny,
+                cautious_sets=shape.task.has_classes and not shape.is_tiny,
             ),
             max_bins=params["max_bins"],
             seed=params["random_state"],

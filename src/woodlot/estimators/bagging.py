@@ -73,7 +73,7 @@ class Forest(TreeSequence):
     @property
     def estimator(self) -> DecisionTree:
         """An unfitted tree with this forest's limits. Changing it does not change the forest."""
-        cls = DecisionTreeClassifier if self._task == "classification" else DecisionTreeRegressor
+        cls = DecisionTreeClassifier if self._task.has_classes else DecisionTreeRegressor
         return cls(**tree_parameters(self, self.get_params(deep=False), cls))
 
     @property
@@ -153,9 +153,7 @@ class ForestClassifier(Classifier, Forest):
     def oob_decision_function_(self) -> Floats:
         """Each training row's probabilities from the trees that never drew it; NaN with none."""
         shares = self._measured("out_of_bag", "oob_score")
-        return (
-            np.stack([1 - shares, shares], axis=1) if self._model.task == "multilabel" else shares
-        )
+        return np.stack([1 - shares, shares], axis=1) if self._model.has_several_outputs else shares
 
 
 class ForestRegressor(Regressor, Forest):
@@ -171,7 +169,7 @@ class ForestRegressor(Regressor, Forest):
 
         The result has a column for each of a list of quantiles, or one dimension for a single one.
         """
-        if self._model.task != "regression":
+        if self._model.has_several_outputs:
             raise ValueError("predict_quantiles is for a forest of one target.")
         if source := self._model.imported_from:
             raise ValueError(

@@ -23,7 +23,8 @@ from woodlot.estimators.compatibility.pickling import from_state, to_state
 from woodlot.estimators.fitting import FitSettings, Fitting, prepare
 from woodlot.estimators.saving import write_model_file
 from woodlot.estimators.settings.parameters import NOT_SAVED, Params, Rule, checked, seed_from
-from woodlot.model.ensemble import Measure, Model, Task
+from woodlot.model.ensemble import Measure, Model
+from woodlot.tasks import Task
 from woodlot.training.callbacks import Callback, checked_callbacks
 from woodlot.training.plan import Plan, Shape
 
@@ -83,8 +84,7 @@ class Estimator(BaseEstimator):
     @property
     def n_outputs_(self) -> int:
         """The number of columns in the training `y`; 1 for survival."""
-        model = self._model
-        return model.n_outputs if model.task in ("multioutput", "multilabel") else 1
+        return self._model.n_targets
 
     @property
     def n_features_in_(self) -> int:

@@ -17,28 +17,26 @@ from woodlot.estimators.forest import RandomForestClassifier, RandomForestRegres
 from woodlot.estimators.ranker import GradientBoostingRanker
 from woodlot.estimators.survival import GradientBoostingSurvival
 from woodlot.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from woodlot.model.ensemble import Task
+from woodlot.tasks import CLASSIFICATION, REGRESSION, Task
 
-ESTIMATOR_TASKS: dict[Task, Task] = {
-    "multioutput": "regression",
-    "quantiles": "regression",
-    "multilabel": "classification",
-}
-"""The tasks that have no estimators of their own, and whose they use."""
-TASKS: tuple[Task, ...] = ("classification", "regression")
 
-FAMILIES: dict[str, dict[Task, type[Estimator]]] = {
-    "boosting": {
-        "classification": GradientBoostingClassifier,
-        "regression": GradientBoostingRegressor,
-        "ranking": GradientBoostingRanker,
-        "survival": GradientBoostingSurvival,
-    },
-    "forest": {"classification": RandomForestClassifier, "regression": RandomForestRegressor},
-    "extra_trees": {"classification": ExtraTreesClassifier, "regression": ExtraTreesRegressor},
-    "adaboost": {"classification": AdaBoostClassifier, "regression": AdaBoostRegressor},
-    "tree": {"classification": DecisionTreeClassifier, "regression": DecisionTreeRegressor},
+def _by_task(*estimators: type[Estimator]) -> dict[str, type[Estimator]]:
+    return {estimator._task.name: estimator for estimator in estimators}
+
+
+FAMILIES = {
+    "boosting": _by_task(
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
+        GradientBoostingRanker,
+        GradientBoostingSurvival,
+    ),
+    "forest": _by_task(RandomForestClassifier, RandomForestRegressor),
+    "extra_trees": _by_task(ExtraTreesClassifier, ExtraTreesRegressor),
+    "adaboost": _by_task(AdaBoostClassifier, AdaBoostRegressor),
+    "tree": _by_task(DecisionTreeClassifier, DecisionTreeRegressor),
 }
+"""Each family's estimators, by the name of their task."""
 
 _FAMILIES_WITH = {
     "offset": ("boosting",),
@@ -55,15 +53,15 @@ def task_of(y: Any, n_rows: int) -> Task:
     cells = read_cells(as_vector(y, "y", n_rows), "y")
     if isinstance(cells, Numbers):
         if cells.kind != "number":
-            return "classification"
+            return CLASSIFICATION
         values = np.unique(cells.values[~cells.missing()])
     else:
         used = [value for value in cells.used_values() if value is not None]
         if cells.is_categorical or any(type(value) not in (int, float) for value in used):
-            return "classification"
+            return CLASSIFICATION
         values = np.unique(np.array(used, float))
     is_few = len(values) <= max(2, min(MOST_NUMBERED_CLASSES, n_rows // 2))
-    return "classification" if is_few and (values == np.round(values)).all() else "regression"
+    return CLASSIFICATION if is_few and (values == np.round(values)).all() else REGRESSION
 
 
 def check_fit_arguments(estimator: Estimator, **arguments: Any) -> None:

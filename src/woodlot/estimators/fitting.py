@@ -31,7 +31,8 @@ from woodlot.estimators.settings.cv import given_splits
 from woodlot.estimators.settings.parameters import Params
 from woodlot.estimators.warm_start import model_to_continue
 from woodlot.finishing.finishing import finish
-from woodlot.model.ensemble import Model, Task
+from woodlot.model.ensemble import Model
+from woodlot.tasks import Task
 from woodlot.training.callbacks import Callback, run_rounds
 from woodlot.training.plan import OutOfSample, Plan, Shape, Training, ValidatedTraining, WarmStart
 

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from woodlot.estimators.base import Estimator, set_model, with_newer_parameters
-from woodlot.estimators.families import ESTIMATOR_TASKS, FAMILIES
+from woodlot.estimators.families import FAMILIES
 from woodlot.estimators.settings.parameters import Params, checked
 from woodlot.model.archive import Damage, reading_archive
 from woodlot.model.checks import check_model
@@ -46,9 +46,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         estimator = cls()
         model = assemble(field(document, "model", dict), arrays)
         check_model(model)
-        task = ESTIMATOR_TASKS.get(model.task, model.task)
+        task = model.task.estimator_task.name
         families = ("forest", "extra_trees") if model.family == "forest" else (model.family,)
-        if all(FAMILIES[family][task] is not cls for family in families):
+        if all(FAMILIES[family].get(task) is not cls for family in families):
             raise Damage(f"its model is not that of a {name}")
 
         # A parameter that is newer than the file takes its default.

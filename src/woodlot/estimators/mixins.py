@@ -34,16 +34,17 @@ from woodlot.finishing.intervals import (
     time_ahead,
 )
 from woodlot.model.ensemble import Model
+from woodlot.tasks import CLASSIFICATION, REGRESSION
 
 
 class Classifier(ClassifierMixin, Estimator):
-    _task = "classification"
+    _task = CLASSIFICATION
 
     @property
     def classes_(self) -> Any:
         """The labels, sorted, in their own type. For a y of several columns, a list of those."""
         model = self._model
-        if model.task == "multilabel":
+        if model.has_several_outputs:
             return [model.classes.copy() for _ in range(model.n_outputs)]
         return model.classes.copy()
 
@@ -51,7 +52,7 @@ class Classifier(ClassifierMixin, Estimator):
     def n_classes_(self) -> Any:
         """The number of classes. For a y of several columns, a list with a 2 for each."""
         model = self._model
-        return [2] * model.n_outputs if model.task == "multilabel" else len(model.classes)
+        return [2] * model.n_outputs if model.has_several_outputs else len(model.classes)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,7 +87,7 @@ class Classifier(ClassifierMixin, Estimator):
         check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
         from sklearn.metrics import accuracy_score
 
-        if self._model.task == "multilabel":
+        if self._model.has_several_outputs:
             truth = targets_for(self._model, FitArguments(X, y)).y
             is_second = self.predict(X, **_given(offset)) == self._model.classes[1]
             return float(accuracy_score(truth, is_second, sample_weight=sample_weight))
@@ -96,7 +97,7 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    _task = "regression"
+    _task = REGRESSION
 
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
         """The prediction for each row, with a column for each of several targets or quantiles.
@@ -111,9 +112,9 @@ class Regressor(RegressorMixin, Estimator):
         check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
         from sklearn.metrics import r2_score
 
-        if self._model.task == "quantiles":
+        if not self._model.task.estimates_y:
             raise ValueError("R² is not for several quantiles. Use woodlot.evaluate.")
-        if self._model.task == "multioutput":
+        if self._model.task.has_several_targets:
             y = targets_for(self._model, FitArguments(X, y)).y
         return float(r2_score(y, self.predict(X, **_given(offset)), sample_weight=sample_weight))
 
@@ -173,7 +174,7 @@ class Regressor(RegressorMixin, Estimator):
 
 def _probabilities(predictor: Predictor, scores: Floats) -> Any:
     chances = predictor.link(scores)
-    if predictor.model.task == "multilabel":
+    if predictor.model.has_several_outputs:
         return [np.column_stack([1 - p, p]) for p in chances.T]
     return chances
 
@@ -183,7 +184,7 @@ def one_column_flat(model: Model, by_output: Floats) -> Floats:
 
 
 def _refuse_quantiles(model: Model) -> None:
-    if model.task == "quantiles":
+    if not model.task.estimates_y:
         raise ValueError(
             "A model of several quantiles has no other intervals. Use two columns of predict."
         )
@@ -220,7 +221,7 @@ class Staged(Estimator):
 
 def _has_one_label(estimator: Estimator) -> bool:
     """scikit-learn expects no such method where `predict_proba` gives a list."""
-    return not estimator.__sklearn_is_fitted__() or estimator._model.task != "multilabel"
+    return not estimator.__sklearn_is_fitted__() or not estimator._model.has_several_outputs
 
 
 class StagedClassifier(Classifier, Staged):

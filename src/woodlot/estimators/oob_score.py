@@ -10,8 +10,9 @@ import numpy as np
 
 from woodlot.data.warning import warn
 from woodlot.metrics.metric import Metric
-from woodlot.metrics.scorers import is_scorer, named_scorer, scorer_metric, title_of
-from woodlot.model.ensemble import Model, Task
+from woodlot.model.ensemble import Model
+from woodlot.objectives.scorers import is_scorer, named_scorer, scorer_metric, title_of
+from woodlot.tasks import Task
 from woodlot.training.plan import OutOfSample
 
 _WORDS_FOR_PROBABILITIES = ("prob", "score")
@@ -31,13 +32,14 @@ def as_scorer(choice: Any, parameter: str, task: Task) -> Any:
     from sklearn.metrics import make_scorer
 
     if choice is True:
-        choice = "accuracy" if task in ("classification", "multilabel") else "r2"
+        choice = "accuracy" if task.has_classes else "r2"
     if isinstance(choice, str):
         return named_scorer(choice, parameter)
     if is_scorer(choice):
         return choice
     second = "".join(list(inspect.signature(choice).parameters)[1:2])
-    if task == "classification" and any(word in second for word in _WORDS_FOR_PROBABILITIES):
+    has_one_label = task.has_classes and not task.has_several_targets
+    if has_one_label and any(word in second for word in _WORDS_FOR_PROBABILITIES):
         return make_scorer(choice, response_method="predict_proba")
     return make_scorer(choice)
 

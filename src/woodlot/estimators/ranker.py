@@ -10,6 +10,7 @@ from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.mixins import ScorePredictor
 from woodlot.metrics.ranking import ranking_metrics
+from woodlot.tasks import RANKING
 
 
 class GradientBoostingRanker(ScorePredictor, GradientBoosting):
@@ -18,7 +19,7 @@ class GradientBoostingRanker(ScorePredictor, GradientBoosting):
     The preset resolves every parameter that is left at "auto", and `params_` shows the result.
     """
 
-    _task = "ranking"
+    _task = RANKING
     _rules = BOOSTING_RULES
 
     @with_hints

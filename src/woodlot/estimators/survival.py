@@ -12,6 +12,7 @@ from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.mixins import ScorePredictor
 from woodlot.metrics.survival import concordance_index
+from woodlot.tasks import SURVIVAL
 
 
 class GradientBoostingSurvival(ScorePredictor, GradientBoosting):
@@ -21,7 +22,7 @@ class GradientBoostingSurvival(ScorePredictor, GradientBoosting):
     time ended in it, and false if the row was censored then.
     """
 
-    _task = "survival"
+    _task = SURVIVAL
     _rules = BOOSTING_RULES
 
     @with_hints

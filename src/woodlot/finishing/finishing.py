@@ -26,10 +26,10 @@ def finish(training: Training, rounds: Sequence[Round], seed: int) -> Model:
         data, warns_of_dates = boosting.folds.limited, boosting.plan.warns_of_dates
         if boosting.plan.matches_total:
             model = with_matching_total(model, boosting)
-        if model.task == "survival":
+        if "baseline_hazard" in model.task.measures:
             model = with_baseline_hazard(model, boosting)
     key = key_for(seed, Purpose.CALIBRATION)
-    if model.task in ("regression", "multioutput"):
+    if model.task.estimates_y:
         model = replace(model, intervals=_intervals(model, training, key))
     if not (isinstance(training, ValidatedTraining) and (model.intervals or warns_of_dates)):
         return model

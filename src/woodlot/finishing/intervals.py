@@ -29,6 +29,7 @@ from woodlot.dataset.splitting.splitters import KFold
 from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.objectives.regression import Quantile
+from woodlot.tasks import REGRESSION
 
 MOST_ROWS = 10_000
 """With this many, chance moves a 90 % interval's coverage by about 0.3 of a point."""
@@ -77,7 +78,7 @@ def _calibrate_one(
     fold_models: tuple[FoldModel, ...] = ()
     if len(errors) >= _FEWEST_BOOSTED_ROWS and (groups is None or len(np.unique(groups)) >= _FOLDS):
         y = np.log(np.maximum(errors, _LEAST_SPREAD))
-        targets = Targets(task="regression", y=y, sample_weight=weights, groups=groups)
+        targets = Targets(task=REGRESSION, y=y, sample_weight=weights, groups=groups)
         fold_models, factors = _spread_model(Dataset.of(matrix, targets, n_threads), seed)
         errors /= factors
     order = np.argsort(errors, kind="stable")

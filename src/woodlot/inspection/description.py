@@ -21,7 +21,6 @@ from woodlot.inspection.printing.formatting import (
     significant,
 )
 from woodlot.inspection.printing.strict_json import plain
-from woodlot.model.ensemble import Task
 
 _MOST_LISTED = 4
 _MOST_CLASSES_LISTED = 12
@@ -170,7 +169,7 @@ class Description(Result):
     chosen: tuple[str, ...]
     columns: tuple[ColumnDescription, ...]
     row_arguments: dict[str, str | None]
-    task: Task
+    task: str
     outputs: tuple[str, ...] | None
     candidates: tuple[CandidateDescription, ...]
     imported_from: str | None
@@ -279,7 +278,7 @@ def describe(model: Estimator) -> Description:
             _column(c, derived[j], gains[j]) for j, c in enumerate(fitted.schema.columns)
         ),
         row_arguments={str(name): column for name, column in fitted.row_arguments.items()},
-        task=fitted.task,
+        task=fitted.task.name,
         outputs=outputs_of(fitted),
         candidates=tuple(
             CandidateDescription(c.name, c.loss, c.weight, c.n_rounds) for c in fitted.candidates
@@ -295,7 +294,7 @@ def _weight_of(candidate: CandidateDescription) -> str:
 
 
 def row_argument_sentences(
-    row_arguments: Mapping[str, str | None], task: Task | None = None
+    row_arguments: Mapping[str, str | None], task: str | None = None
 ) -> list[str]:
     return [
         _ROW_ARGUMENTS["queries" if (name, task) == ("groups", "ranking") else name].format(

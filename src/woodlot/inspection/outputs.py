@@ -6,15 +6,15 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from woodlot.model.ensemble import Model, Task
+from woodlot.model.ensemble import Model
 
-OUTPUT_NOUNS: dict[Task, str] = {
+OUTPUT_NOUNS: dict[str, str] = {
     "classification": "class",
     "multioutput": "target",
     "multilabel": "label",
     "quantiles": "quantile",
 }
-_MEASURES: dict[Task, str] = {
+_MEASURES: dict[str, str] = {
     "classification": "probability",
     "multilabel": "probability",
     "ranking": "score",
@@ -24,7 +24,7 @@ _MEASURES: dict[Task, str] = {
 
 def classes_of(model: Model) -> NDArray[Any] | None:
     """Those that its columns of probabilities are for."""
-    return model.classes.copy() if model.task == "classification" else None
+    return model.classes.copy() if model.task.name == "classification" else None
 
 
 def outputs_of(model: Model) -> tuple[str, ...] | None:
@@ -39,4 +39,4 @@ def score_names(model: Model) -> tuple[str, ...]:
 
 def measure_of(model: Model) -> str:
     """What a number is that has been through the link."""
-    return _MEASURES.get(model.task, "prediction")
+    return _MEASURES.get(model.task.name, "prediction")

@@ -23,30 +23,6 @@ from woodlot.model.ensemble import (
 )
 from woodlot.model.tree_checks import check_trees, is_finite, require, within
 
-# Family, task, how its trees combine, and its link.
-_FORMS = {
-    ("tree", "classification", "mean", "identity"),
-    ("tree", "regression", "mean", "identity"),
-    ("forest", "classification", "mean", "identity"),
-    ("forest", "regression", "mean", "identity"),
-    ("forest", "regression", "median", "identity"),
-    ("adaboost", "classification", "sum", "softmax_of_twice"),
-    ("adaboost", "regression", "weighted_median", "identity"),
-    ("boosting", "classification", "sum", "logistic"),
-    ("boosting", "classification", "sum", "softmax"),
-    ("boosting", "regression", "sum", "identity"),
-    ("boosting", "regression", "sum", "exp"),
-    ("boosting", "ranking", "sum", "identity"),
-    ("boosting", "survival", "sum", "identity"),
-    ("boosting", "multioutput", "sum", "identity"),
-    ("boosting", "multilabel", "sum", "sigmoid"),
-    ("boosting", "quantiles", "sum", "sorted"),
-    ("boosting", "quantiles", "sum", "identity"),  # XGBoost's, which may cross
-    ("tree", "multioutput", "mean", "identity"),
-    ("tree", "multilabel", "mean", "identity"),
-    ("forest", "multioutput", "mean", "identity"),
-    ("forest", "multilabel", "mean", "identity"),
-}
 MEASURES_BY_ROUND: dict[str, tuple[Measure, ...]] = {
     "adaboost": ("errors",),
     "boosting": ("train_loss", "validation_loss"),
@@ -56,8 +32,8 @@ _KNOWN_READINGS = frozenset(get_args(Reading))
 
 def check_model(model: Model) -> None:
     """Raises `Damage`, unless every use of the model stays within its arrays."""
-    form = model.family, model.task, model.combine, model.link
-    require(form in _FORMS, "its family, task and link do not go together")
+    form = model.family, model.combine, model.link
+    require(form in model.task.forms, "its family, task and link do not go together")
     n_targets = _count_targets(model)
     require(model.link != "logistic" or n_targets == 2, "a logistic link needs two classes")
     require(len(model.prior) == n_targets, "its prior is not valid")
@@ -70,9 +46,9 @@ def check_model(model: Model) -> None:
     _check_row_arguments(model)
     if model.candidates:
         _check_candidates(model)
-    if model.task == "survival":
+    if model.task.name == "survival":
         _check_baseline(model)
-    n_intervals = n_targets if model.task in ("regression", "multioutput") else 0
+    n_intervals = n_targets if model.task.name in ("regression", "multioutput") else 0
     require(
         len(model.intervals) in (0, n_intervals), "its prediction intervals do not suit its task"
     )
@@ -102,15 +78,16 @@ def _check_origin(model: Model) -> None:
 
 def _count_targets(model: Model) -> int:
     """The classes, or the columns of y."""
-    if model.task == "classification":
+    if model.task.name == "classification":
         return _count_classes(model.classes)
     n_classes = _count_classes(model.classes) if model.classes.size else 0
     require(
-        n_classes == (2 if model.task == "multilabel" else 0), "its classes do not suit its task"
+        n_classes == (2 if model.task.name == "multilabel" else 0),
+        "its classes do not suit its task",
     )
-    n_targets = len(model.prior) if model.task in ("multioutput", "multilabel") else 1
+    n_targets = len(model.prior) if model.task.name in ("multioutput", "multilabel") else 1
     names = model.target_columns
-    is_valid = len(names) in (0, 2 if model.task == "survival" else n_targets)
+    is_valid = len(names) in (0, 2 if model.task.name == "survival" else n_targets)
     require(
         n_targets and is_valid and all(type(n) is str for n in names), "its targets are not valid"
     )
@@ -118,7 +95,7 @@ def _count_targets(model: Model) -> int:
 
 
 def _count_outputs(model: Model, n_targets: int) -> int:
-    if model.task != "quantiles":
+    if model.task.name != "quantiles":
         return 1 if model.link == "logistic" else n_targets
     quantiles = model.measures.get("quantiles", np.empty(0))
     require(len(quantiles) and within(quantiles, 0, 1), "its quantiles are not valid")
@@ -194,7 +171,7 @@ def _check_family(model: Model) -> None:
             and np.array_equal(trees.output, np.arange(len(trees)) % step),
             "a round's trees do not give each score once",
         )
-        has_deviations = family == "forest" and model.task == "regression"
+        has_deviations = family == "forest" and model.task.name == "regression"
         has_deviations &= not model.imported_from
         require(bool(len(trees.deviation)) == has_deviations, "its deviations do not suit it")
 

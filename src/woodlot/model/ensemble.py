@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +14,8 @@ from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.bins import Bins
 from woodlot.model.trees import Trees
+from woodlot.tasks import Task
 
-Task = Literal[
-    "classification", "regression", "ranking", "survival", "multioutput", "multilabel", "quantiles"
-]
-"""The last three have a raw score for each of several numbers, yes-or-no labels or quantiles."""
 Family = Literal["tree", "forest", "adaboost", "boosting"]
 Combine = Literal["sum", "mean", "median", "weighted_median"]
 Link = Literal["identity", "exp", "logistic", "softmax", "softmax_of_twice", "sigmoid", "sorted"]
@@ -40,8 +36,6 @@ Measure = Literal[
 ]
 RowArgument = Literal["offset", "groups", "time"]
 """An argument of `fit` that is a column's name, or one value for each row."""
-
-NO_CLASSES: NDArray[Any] = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,14 +183,22 @@ class Model:
     @property
     def has_several_outputs(self) -> bool:
         """Whether each raw score is a prediction of its own."""
-        return self.task in ("multioutput", "multilabel", "quantiles")
+        return self.task.has_several_outputs
 
     @property
     def output_names(self) -> tuple[str, ...]:
-        """Of several outputs."""
-        if self.task == "quantiles":
-            return tuple(f"quantile {q:g}" for q in self.measures["quantiles"])
-        return self.target_columns or tuple(f"y{k}" for k in range(self.n_outputs))
+        """The names of several targets, labels or quantiles."""
+        return self.task.output_names(self.n_outputs, self.target_columns, self.measures)
+
+    @property
+    def n_targets(self) -> int:
+        """The number of targets in y. Survival's event and time are one."""
+        return self.n_outputs if self.task.has_several_targets else 1
+
+    @property
+    def exclusive_classes(self) -> NDArray[Any]:
+        """The classes of which each row has exactly one. Most tasks have none."""
+        return self.task.exclusive_classes(self.classes)
 
     @property
     def first_score(self) -> Floats:
@@ -210,7 +212,7 @@ class Model:
     @property
     def offset_width(self) -> int:
         """Several quantiles share one offset."""
-        return 1 if self.task == "quantiles" else self.n_outputs
+        return self.task.offset_width(self.n_outputs)
 
     @property
     def offset_column(self) -> str | None:
@@ -231,14 +233,3 @@ class Model:
             by_feature = fold_model.gain_by_feature(by_tree)
             np.add.at(gains, [feature.column for feature in fold_model.features], by_feature)
         return gains / (gains.sum() or 1.0)
-
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        if name == "Member":
-            raise pickle.UnpicklingError(
-                "This pickle is from Woodlot 0.1.0, which pickled its internals. Open it with that "
-                "release, call save(path), and open the file with woodlot.load."
-            )
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -18,17 +18,12 @@ from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.archive import Damage
 from woodlot.model.bins import Bins
-from woodlot.model.ensemble import (
-    NO_CLASSES,
-    Candidate,
-    ConformalIntervals,
-    FoldModel,
-    LaterIntervals,
-    Model,
-)
+from woodlot.model.ensemble import Candidate, ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.model.sparse_arrays import Arrays
 from woodlot.model.tagged import from_tagged_array, to_tagged_array
 from woodlot.model.trees import Trees
+from woodlot.tasks import TASKS
+from woodlot.tasks.target_values import NO_CLASSES
 
 _TREE_ARRAYS = {
     "split_start": (np.int64, 1),
@@ -58,7 +53,6 @@ _KEYS = {
 }
 """Where the file's word differs from the code's."""
 _FACTS: dict[str, tuple[type, ...]] = {
-    "task": (str,),
     "family": (str,),
     "combine": (str,),
     "link": (str,),
@@ -88,7 +82,8 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
         ) from None
     arrays: Arrays = {"prior": model.prior}
     arrays |= {f"measures/{name}": model.measures[name] for name in sorted(model.measures)}
-    document = {name: getattr(model, name) for name in _FACTS} | {
+    facts = {name: getattr(model, name) for name in _FACTS}
+    document = {"task": model.task.name, **facts} | {
         "classes": classes,
         "schema": model.schema.to_json(),
         "members": _lay_out_fold_models(model.fold_models, "members", arrays),
@@ -118,6 +113,8 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         schema = Schema.from_json(field(document, "schema", dict))
     except ValueError as error:
         raise Damage(f"its schema is not valid ({error})") from None
+    if (task := field(document, "task", str)) not in TASKS:
+        raise Damage(f"it has the unknown task {task!r:.60}")
     classes = field(document, "classes", dict, NoneType)
     measures: dict[Any, Floats] = {
         name: _array(arrays, f"measures/{name}", np.float64, 2 if name == "out_of_bag" else 1)
@@ -126,6 +123,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
     return Model(
         **{name: field(document, name, *types) for name, types in _FACTS.items()},
         reads_as_source=field({"reads_as_source": False} | document, "reads_as_source", bool),
+        task=TASKS[task],
         schema=schema,
         classes=NO_CLASSES if classes is None else from_tagged_array(classes),
         fold_models=_fold_models(field(document, "members", list), "members", arrays, schema),

@@ -4,28 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from woodlot.model.ensemble import Task
-from woodlot.objectives.classification import BinaryLogLoss, MulticlassLogLoss
-from woodlot.objectives.cox import Cox
+from woodlot.objectives import classification, cox, ranking  # noqa: F401 (for Objective.kinds)
 from woodlot.objectives.custom import CustomObjective
 from woodlot.objectives.exponential import Exponential
 from woodlot.objectives.objective import Objective
-from woodlot.objectives.ranking import LambdaMart
 from woodlot.objectives.regression import AbsoluteError, Huber, Quantile, SquaredError
-from woodlot.objectives.several import MultiLabelLogLoss, MultiQuantile, MultiSquaredError
+from woodlot.objectives.several import MultiQuantile, MultiSquaredError
 from woodlot.objectives.tweedie import Gamma, Poisson, Tweedie
+from woodlot.tasks import Task
 
 REGRESSION: dict[str, type[Objective]] = {
     kind.name: kind
     for kind in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, Gamma, Tweedie)
 }
 """By the name that `loss` takes."""
-_BY_TASK: dict[Task, type[Objective]] = {
-    "ranking": LambdaMart,
-    "survival": Cox,
-    "multioutput": MultiSquaredError,
-    "multilabel": MultiLabelLogLoss,
-}
 
 
 def built_in_objective(params: dict[str, Any], task: Task, n_classes: int) -> Objective:
@@ -34,14 +26,13 @@ def built_in_objective(params: dict[str, Any], task: Task, n_classes: int) -> Ob
         if n_classes != 2:
             raise ValueError("loss='exponential' needs a y of one column with two classes.")
         return Exponential()
-    if task == "classification":
-        return BinaryLogLoss() if n_classes == 2 else MulticlassLogLoss()
-    if task in _BY_TASK:
-        if task == "multioutput" and not isinstance(
-            built_in_objective(params, "regression", 0), SquaredError
-        ):
-            raise ValueError("A y of several columns needs loss='squared_error', or a function.")
-        return _BY_TASK[task]()
+    default = Objective.kinds[task.default_objective(n_classes)]
+    if default is MultiSquaredError and not isinstance(
+        built_in_objective(params, task.estimator_task, 0), SquaredError
+    ):
+        raise ValueError("A y of several columns needs loss='squared_error', or a function.")
+    if default is not SquaredError:
+        return default()
     if isinstance(params["quantile"], list):
         if params["loss"] not in ("quantile", "squared_error") or params["power"] is not None:
             raise ValueError("A list of quantiles is for loss='quantile', with no power.")

@@ -86,12 +86,18 @@ class JointGradients(Gradients, ABC):
 
 
 class Objective(ABC):
+    kinds: ClassVar[dict[str, type[Objective]]] = {}
+    """Every objective, by its name. One enters when its class is defined."""
     name: ClassVar[str]
     """The core's, and for regression the value of `loss` that chooses it."""
     parameters: ClassVar[tuple[str, ...]] = ()
     """The estimator's parameters that its constructor takes."""
     follows_outliers: ClassVar[bool] = False
     """Whether one target, if far enough out, can move a leaf by any amount."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            Objective.kinds[cls.name] = cls
 
     @property
     def link(self) -> Link:

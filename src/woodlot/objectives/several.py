@@ -14,6 +14,7 @@ from woodlot.model.ensemble import Link, Model
 from woodlot.objectives.classification import BinaryLogLoss
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.regression import Quantile
+from woodlot.tasks import CLASSIFICATION, QUANTILES
 
 
 class MultiSquaredError(Objective):
@@ -50,7 +51,7 @@ class MultiLabelLogLoss(Objective):
         targets, scores = data.targets, []
         for k, labels in enumerate(targets.y.T):
             offset = None if targets.offset is None else targets.offset[:, [k]]
-            one = replace(targets, task="classification", y=labels.astype(np.int32), offset=offset)
+            one = replace(targets, task=CLASSIFICATION, y=labels.astype(np.int32), offset=offset)
             scores.append(BinaryLogLoss().first_score(replace(data, targets=one)))
         return np.concatenate(scores)
 
@@ -80,4 +81,4 @@ class MultiQuantile(Objective):
 
     def finish(self, model: Model) -> Model:
         measures = {**model.measures, "quantiles": np.array(self.quantiles)}
-        return replace(model, task="quantiles", measures=measures)
+        return replace(model, task=QUANTILES, measures=measures)

@@ -8,7 +8,7 @@ from typing import Any
 from woodlot.extras import needing
 from woodlot.inspection.arguments import check_count, output_position
 from woodlot.inspection.printing.abbreviation import short, short_labels
-from woodlot.model.ensemble import Model, Task
+from woodlot.model.ensemble import Model
 
 with needing("plot"):
     from matplotlib import pyplot
@@ -27,7 +27,7 @@ LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#2b7bd0", "#8a4
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For every piece of text that may hold a user's own."""
-_PLOTS_OF: dict[Task, str] = {
+_PLOTS_OF: dict[str, str] = {
     "classification": "confusion_matrix",
     "multilabel": "confusion_matrix",
     "regression": "residuals",
@@ -86,11 +86,11 @@ def colours(n_curves: int) -> list[str]:
     return [MAIN] if n_curves == 1 else [f"C{i}" for i in range(n_curves)]
 
 
-def check_task(model: Model, plot: str, needed: str, *tasks: Task) -> None:
-    if model.task not in tasks:
+def check_task(model: Model, plot: str, needed: str, *tasks: str) -> None:
+    if model.task.name not in tasks:
         raise ValueError(
             f"{plot} needs {needed}, but this model's task is {model.task}. "
-            f"Use {_PLOTS_OF[model.task]}."
+            f"Use {_PLOTS_OF[model.task.name]}."
         )
 
 

@@ -17,6 +17,7 @@ from woodlot.backend.growing import CoreObjective, GrownTree, TreeSettings, cpu_
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.targets import Targets
 from woodlot.model.bins import Bins
+from woodlot.tasks import MULTIOUTPUT
 
 _STEPS = 30
 _TOLERANCE = 1e-5
@@ -179,7 +180,7 @@ def as_trees(
         by_bin.column(0)[:] = bins
         data = Dataset(
             matrix=by_bin,
-            targets=Targets(task="multioutput", y=table[bins]),
+            targets=Targets(task=MULTIOUTPUT, y=table[bins]),
             weights=own[bins] / copies[bins],
             communicator=Communicator(len(bins)),
             n_threads=1,

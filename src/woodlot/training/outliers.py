@@ -17,6 +17,7 @@ from woodlot.arrays import Floats, Mask
 from woodlot.data.schema import TINY_TABLE
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.heavy_rows import largest
+from woodlot.tasks import REGRESSION
 
 Trial = Callable[[Dataset], Floats]
 """Trains quick fold models on one target, and returns each row's out-of-fold prediction."""
@@ -57,7 +58,7 @@ def limit_outliers(data: Dataset, trial: Trial, n_different: tuple[int, int]) ->
     found = []
     for k, name in enumerate(targets.column_names or range(targets.y.shape[1])):
         offset = None if targets.offset is None else targets.offset[:, [k]]
-        one = replace(targets, task="regression", y=targets.y[:, k].copy(), offset=offset)
+        one = replace(targets, task=REGRESSION, y=targets.y[:, k].copy(), offset=offset)
         found.append(_limit(replace(data, targets=one), f"Target {name!r}", trial, n_different))
     warnings = tuple(warning for outliers in found for warning in outliers.warnings)
     if warnings:

@@ -17,7 +17,8 @@ from woodlot.dataset.binned_prediction import HeldOutRows
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import GivenSplits
 from woodlot.dataset.targets import Targets
-from woodlot.model.ensemble import Model, RowArgument, Task
+from woodlot.model.ensemble import Model, RowArgument
+from woodlot.tasks import Task
 
 MOST_GROUPS_COUNTED = 100
 
@@ -42,14 +43,13 @@ class Shape:
     @classmethod
     def of(cls, schema: Schema, n_rows: int, targets: Targets, **others: Any) -> Shape:
         """The targets need only have the table's kind, and enough of its groups."""
-        n_classes = len(targets.classes) if targets.task == "classification" else 0
         n_groups = 0 if targets.groups is None else len(np.unique(targets.groups))
         n_groups = min(n_groups, MOST_GROUPS_COUNTED)
         return cls(
             targets.task,
             schema,
             n_rows,
-            n_classes,
+            targets.n_classes,
             tuple(targets.row_arguments),
             n_targets=targets.y.shape[1] if targets.y.ndim == 2 else 1,
             n_groups=n_groups,

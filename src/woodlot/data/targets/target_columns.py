@@ -58,7 +58,9 @@ class TargetColumns:
 
 
 def target_columns(y: Any, n_rows: int) -> TargetColumns | None:
-    """None unless y has several columns."""
+    """Return the columns of y, or None unless it has several."""
+    if isinstance(y, TargetColumns):
+        return y
     if fields := getattr(getattr(y, "dtype", None), "names", None):
         names, vectors = tuple(fields), [y[name] for name in fields]
     else:
@@ -79,6 +81,13 @@ def target_columns(y: Any, n_rows: int) -> TargetColumns | None:
             names = source.names if source.named and source.names else ()
             vectors = [source.column(k) for k in range(source.n_columns)]
     return TargetColumns(names, [as_vector(own, "y", n_rows) for own in vectors])
+
+
+def several_columns(y: Any, n_rows: int) -> TargetColumns:
+    """Return the columns of a y that must have several."""
+    if columns := target_columns(y, n_rows):
+        return columns
+    raise ValueError("y has one column, but training had several.")
 
 
 def _from_rows(rows: Sequence[Any]) -> NDArray[Any]:

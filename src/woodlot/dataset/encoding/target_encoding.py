@@ -85,7 +85,7 @@ def statistics_of(data: Dataset, start: Floats) -> Iterator[Statistic]:
     if targets.event is not None:
         yield "excess events", 0.0, targets.event - start[:, 0]
         return
-    if targets.task != "classification":
+    if not targets.n_classes:
         for k, y in enumerate(np.atleast_2d(targets.y.T)[:_MOST_CLASSES]):
             name = (
                 "target" if targets.y.ndim == 1 else (targets.column_names or range(len(prior)))[k]

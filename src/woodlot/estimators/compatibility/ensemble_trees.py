@@ -16,8 +16,10 @@ from woodlot.estimators.base import Estimator, set_model
 from woodlot.estimators.compatibility.numbering import share_numbering
 from woodlot.estimators.settings.parameters import Params
 from woodlot.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
-from woodlot.model.ensemble import NO_CLASSES, FoldModel, Model
+from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.trees import Trees
+from woodlot.tasks import MULTIOUTPUT, REGRESSION
+from woodlot.tasks.target_values import NO_CLASSES
 
 _TREES: WeakKeyDictionary[Model, tuple[EnsembleTree, ...]] = WeakKeyDictionary()
 """A loop over `estimators_[i]` asks for them all at each step."""
@@ -127,7 +129,7 @@ def _model_of_tree(model: Model, number: int) -> Model:
     tree = _one_tree(whole.trees, number, whole.is_category)
     width, changes = tree.values.shape[1], dict[str, Any]()
     if model.family == "boosting":
-        task = "regression" if width == 1 else "multioutput"
+        task = REGRESSION if width == 1 else MULTIOUTPUT
         changes = {"task": task, "classes": NO_CLASSES, "prior": np.zeros(width)}
         changes |= {"target_name": None, "target_columns": ()}
     elif model.family == "forest" and model.classes.size:

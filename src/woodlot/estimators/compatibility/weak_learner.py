@@ -6,7 +6,7 @@ from typing import Any
 
 from woodlot.estimators.settings.parameters import Params
 from woodlot.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from woodlot.model.ensemble import Task
+from woodlot.tasks import Task
 
 _LIMITS = (
     *("criterion", "max_depth", "max_leaf_nodes", "max_features", "min_impurity_decrease"),
@@ -19,7 +19,7 @@ def limits_of(tree: Any, task: Task, params: Params, defaults: Params) -> Params
     """AdaBoost's own parameters for such trees. `params` and `defaults` are AdaBoost's."""
     import sklearn.tree
 
-    own = DecisionTreeClassifier if task == "classification" else DecisionTreeRegressor
+    own = DecisionTreeClassifier if task.has_classes else DecisionTreeRegressor
     if type(tree) not in (own, getattr(sklearn.tree, own.__name__)):
         raise ValueError(
             f"estimator must be None, or Woodlot's or scikit-learn's {own.__name__}, not "

@@ -15,8 +15,8 @@ from woodlot.estimators.settings.constraints import interaction_groups, monotone
 from woodlot.estimators.settings.parameters import Params
 from woodlot.estimators.settings.recipes import VARIED, blend_plan
 from woodlot.estimators.settings.tree_settings import tree_settings
-from woodlot.metrics.scorers import is_scorer, named_scorer, title_of
 from woodlot.objectives import objective_for
+from woodlot.objectives.scorers import is_scorer, named_scorer, title_of
 from woodlot.training.plan import Shape
 from woodlot.training.stopping import TOLERANCE
 from woodlot.tuning.blend import BlendPlan
@@ -145,7 +145,7 @@ def _single_plan(params: Params, shape: Shape) -> BoostingPlan:
         limits_outliers=stops_early and objective.follows_outliers,
         matches_total=is_tuned and objective.link == "exp",
         checks_copies=has_random_folds,
-        warns_of_dates=is_tuned and has_random_folds and shape.task not in ("ranking", "survival"),
+        warns_of_dates=is_tuned and has_random_folds and not shape.task.predicts_order,
     )
 
 
@@ -157,11 +157,11 @@ def _tuned(params: Params, given: Params, shape: Shape) -> Params:
     """docs/accuracy.md gives the reasons."""
     n_rows, many_classes = shape.n_rows, shape.n_classes > 2
     # A ranker holds out and draws whole queries.
-    is_tiny = shape.is_tiny or (shape.task == "ranking" and shape.n_groups < _FEWEST_QUERIES)
+    is_tiny = shape.is_tiny or (shape.task.has_queries and shape.n_groups < _FEWEST_QUERIES)
     counts_rounds = "n_estimators" in given or (
         is_tiny and not (shape.has_validation or shape.given_splits)
     )
-    speed, patience = _pace(shape)
+    speed, patience = shape.task.pace(shape.n_classes)
     stops_early = given.get("n_iter_no_change", None if counts_rounds else patience)
     rate = speed * max(0.03, 0.05 * (n_rows / 20_000) ** 0.25)
     share = min(0.5, max(0.05, 2.5 / math.sqrt(len(shape.schema.columns))))
@@ -182,14 +182,6 @@ def _tuned(params: Params, given: Params, shape: Shape) -> Params:
         "n_folds": _count_folds(params, shape, counts_rounds, is_tiny),
         "n_iter_no_change": stops_early,
     }
-
-
-def _pace(shape: Shape) -> tuple[float, int]:
-    """A factor on the learning rate, and the patience."""
-    if shape.task == "ranking":
-        return 2, 150  # NDCG moves by fits and starts.
-    # A tree that serves several scores does less for each.
-    return (3, 20) if shape.n_classes > 2 else (1.6, 30) if shape.n_targets > 1 else (1, 50)
 
 
 def _count_folds(params: Params, shape: Shape, counts_rounds: bool, is_tiny: bool) -> int:
@@ -214,7 +206,7 @@ def _rows_in_a_leaf(params: Params, n_rows: int) -> int:
 
 
 def _settle_sampling(params: Params, given: Params, shape: Shape) -> None:
-    is_ranking = shape.task == "ranking"
+    is_ranking = shape.task.has_queries
     if params["sampling"] == "auto":
         is_free = params["preset"] == "tuned" and "subsample" not in given and not is_ranking
         is_large = shape.n_rows >= _FEWEST_ROWS_TO_SAMPLE

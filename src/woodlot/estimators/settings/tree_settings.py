@@ -15,7 +15,8 @@ _SAME_AS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 def tree_settings(params: Params, shape: Shape, **others: Any) -> TreeSettings:
     """Shares of the rows become counts, in `params` too."""
     others["criterion"] = _SAME_AS.get(others["criterion"], others["criterion"])
-    is_gini_of_labels = shape.task == "multilabel" and others["criterion"] != "newton"
+    has_labels = shape.task.has_classes and shape.task.has_several_targets
+    is_gini_of_labels = has_labels and others["criterion"] != "newton"
     if is_gini_of_labels:
         if others["criterion"] != "gini":
             raise ValueError("A y of several columns needs criterion='gini'.")

@@ -31,7 +31,7 @@ from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import metric_label
-from woodlot.model.ensemble import Task
+from woodlot.tasks import CLASSIFICATION, REGRESSION, SURVIVAL, TASKS, Task
 
 _MOST_CELLS_FOR_BEST = 200_000
 _NOT_PRINTED = ("precision", "recall", "f1", "average_precision")
@@ -80,7 +80,7 @@ class Comparison(Result):
         Whether many rows looked like copies of others, and were held out together with them.
     """
 
-    task: Task
+    task: str
     n_rows: int
     n_folds: int
     loss: str
@@ -114,7 +114,7 @@ def compare(
     y: Any,
     sample_weight: Any = None,
     *,
-    task: Task | None = None,
+    task: str | None = None,
     n_folds: int = 5,
     groups: Any = None,
     time: Any = None,
@@ -153,14 +153,14 @@ def compare(
         The number of threads for each fit.
     """
     rules = {"n_folds": (whole(2, MAX_FOLDS),), "task": one_of(*FAMILIES["boosting"])}
-    task = _task_of(y, count_rows(X)) if task is None else task
+    task = _task_of(y, count_rows(X)).name if task is None else task
     arguments = {"task": task, "n_folds": n_folds, "random_state": random_state, "cv": cv}
     cv = checked(arguments, rules)["cv"]
     if not (best is None or isinstance(best, bool | np.bool_)):
         raise ValueError(f"best must be True, False or None, not {best!r:.60}.")
     seed = seed_from(random_state.item() if isinstance(random_state, np.generic) else random_state)
     given = FitArguments(X, y, sample_weight, groups=groups, time=time)
-    entries = _entries(task, y, count_rows(X), {"random_state": seed, "n_jobs": n_jobs})
+    entries = _entries(TASKS[task], y, count_rows(X), {"random_state": seed, "n_jobs": n_jobs})
     check_fit_arguments(entries["boosting"], time=time)
     # Any family would do, to read the table as the splitter needs it.
     fitting = prepare(fit_settings(entries.get("tree", entries["boosting"])), given)
@@ -200,18 +200,18 @@ def _task_of(y: Any, n_rows: int) -> Task:
     if columns is None:
         return task_of(y, n_rows)
     tasks = [task_of(column, n_rows) for column in columns.vectors]
-    if tasks == ["classification", "regression"]:
+    if [task.has_classes for task in tasks] == [True, False]:
         if getattr(getattr(y, "dtype", None), "names", None):
-            return "survival"
+            return SURVIVAL
         raise ValueError(
             "y may be (event, time) or two numbers. Say which, by task='survival' or 'regression'."
         )
-    return "regression" if "regression" in tasks else "classification"
+    return CLASSIFICATION if all(task.has_classes for task in tasks) else REGRESSION
 
 
 def _entries(task: Task, y: Any, n_rows: int, params: dict[str, Any]) -> dict[str, Estimator]:
-    has_several = task != "survival" and target_columns(y, n_rows) is not None
-    found = {name: own[task](**params) for name, own in FAMILIES.items() if task in own}
+    has_several = target_columns(y, n_rows) is not None
+    found = {name: own[task.name](**params) for name, own in FAMILIES.items() if task.name in own}
     return {
         name.replace("_", " "): own
         for name, own in found.items()

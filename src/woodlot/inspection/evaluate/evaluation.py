@@ -20,7 +20,7 @@ from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
-from woodlot.model.ensemble import Model, Task
+from woodlot.model.ensemble import Model
 from woodlot.training.plan import OutOfSample
 
 _MOST_PARTS = 30
@@ -80,7 +80,7 @@ class Evaluation(Result):
     constant: Any
     like_training: bool = False
     has_offset: bool = False
-    task: Task = "regression"
+    task: str = "regression"
     breakdown: dict[str, Part] = field(default_factory=dict)
     pos_label: Any = None
     threshold: float | None = None
@@ -237,7 +237,7 @@ def judge_targets(
         baseline.overall,
         _as_answer(model, scorer.constant),
         has_offset=targets.offset is not None,
-        task=model.task,
+        task=model.task.name,
         breakdown={name: Part(part, baseline.parts[name]) for name, part in own.parts.items()},
         pos_label=None if positive is None else model.classes[positive],
         threshold=threshold,
@@ -252,7 +252,7 @@ def judge_out_of_sample(estimator: Estimator, rows: OutOfSample) -> Evaluation:
 def _positive_class(model: Model, threshold: Any, pos_label: Any) -> int | None:
     if threshold is not None:
         check_threshold(model, threshold)
-    if model.task != "classification":
+    if model.task.name != "classification":
         if pos_label is not None:
             raise ValueError(
                 f"pos_label is for one column of classes, but this model's task is {model.task}."
@@ -266,7 +266,7 @@ def _positive_class(model: Model, threshold: Any, pos_label: Any) -> int | None:
 def _read_times(model: Model, targets: Targets, times: Any) -> Floats | None:
     if times is None:
         return None
-    if model.task != "survival":
+    if model.task.name != "survival":
         raise ValueError(f"times is for survival, but this model's task is {model.task}.")
     at, last = np.ravel(times), targets.y.max()
     if at.dtype.kind not in "fiu" or not len(at) or not np.all((at >= 0) & (at < last)):
@@ -277,9 +277,9 @@ def _read_times(model: Model, targets: Targets, times: Any) -> Floats | None:
 
 
 def _as_answer(model: Model, constant: Floats) -> Any:
-    if model.task == "classification":
+    if model.task.name == "classification":
         return model.classes[constant.argmax()]
-    if model.task == "regression":
+    if model.task.name == "regression":
         return float(constant[0])
     return tuple(constant.tolist()) if model.has_several_outputs else None
 
@@ -289,7 +289,7 @@ def _is_like_training(model: Model, targets: Targets) -> bool:
         return False
     weights = targets.sample_weight
     shares = np.ones(len(targets)) if weights is None else weights / weights.max()
-    if model.task == "classification":
+    if model.task.name == "classification":
         sums = np.bincount(targets.y, shares, len(model.prior))
     else:
         sums = shares @ targets.y

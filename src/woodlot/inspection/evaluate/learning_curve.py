@@ -101,7 +101,7 @@ def _scores(
 def _loss(model: Estimator, now: ScoredRows, rows: NDArray[np.intp]) -> tuple[str, float]:
     """The measure that suits the family, and its value on these rows."""
     predictor, targets, answers = predictor_of(model), now.targets.take(rows), now.answers[rows]
-    if predictor.model.task != "classification":
+    if predictor.model.task.name != "classification":
         scorer = Scorer(predictor, model.params_, targets, times=np.empty(0))
         name, value = next(iter(scorer.of(answers).overall.items()))
         return metric_label(name), value

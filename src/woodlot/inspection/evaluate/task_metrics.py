@@ -24,6 +24,7 @@ from woodlot.metrics.survival import (
 )
 from woodlot.model.ensemble import Model
 from woodlot.objectives import built_in_objective
+from woodlot.tasks import REGRESSION
 
 Metrics = dict[str, float]
 
@@ -69,14 +70,14 @@ class Scorer:
         return np.ones(len(self.targets)) if given is None else given / given.max()
 
     def of_baseline(self) -> Figures:
-        if self.predictor.model.task == "survival":
+        if self.predictor.model.task.name == "survival":
             return self._survival(self.baseline, is_baseline=True)
         return self.of(self.baseline)
 
     def of(self, predictions: Floats) -> Figures:
         """They have been through the link."""
         model, y, weights = self.predictor.model, self.targets.y, self.weights
-        match model.task:
+        match model.task.name:
             case "classification":
                 overall, parts = self._classes(y, predictions)
                 return Figures(overall, dict(zip(map(str, model.classes), parts, strict=True)))
@@ -97,7 +98,7 @@ class Scorer:
                 parts = [number_metrics(*pair, weights) for pair in pairs]
                 # R² alone does not depend on the targets' units.
                 return _averaged(model, parts, ["r2", "rmse", "mae"])
-            case "multilabel":
+            case _:
                 second, pairs = replace(self, positive=1), zip(y.T, predictions.T, strict=True)
                 parts = [
                     second._classes(truth.astype(np.int32), np.column_stack([1 - p, p]))[0]
@@ -108,7 +109,7 @@ class Scorer:
     def _constant_of_rows(self) -> Floats:
         """An imported model keeps nothing of its training rows."""
         model, y, weights = self.predictor.model, self.targets.y, self.weights
-        if model.task == "classification":
+        if model.task.name == "classification":
             return np.bincount(y, weights, len(model.classes)) / weights.sum()
         by_loss = {"absolute_error": 0.5, "quantile": self.params.get("quantile")}
         quantiles = model.measures.get("quantiles", by_loss.get(self.params.get("loss", "")))
@@ -126,7 +127,7 @@ class Scorer:
         if self.predictor.model.family != "boosting":
             return {}
         params = {"quantile": None, "power": None} | self.params
-        own = built_in_objective(params, "regression", 0).metric(self.baseline)
+        own = built_in_objective(params, REGRESSION, 0).metric(self.baseline)
         assert own is not None
         return {own.name: own.compute(self.targets.y, predictions, self.weights)}
 

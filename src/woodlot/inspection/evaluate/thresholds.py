@@ -260,16 +260,16 @@ def thresholds_from_scores(
     predictor: Predictor, scores: Floats, targets: Targets, pos_label: Any = None
 ) -> Thresholds:
     k, label = flagged_output(predictor.model, pos_label)
-    is_positive = targets.y[:, k] > 0 if targets.task == "multilabel" else targets.y == k
+    is_positive = targets.y[:, k] > 0 if targets.task.name == "multilabel" else targets.y == k
     probabilities = predictor.link(scores)[:, k]
     return Thresholds.of(is_positive, probabilities, targets.sample_weight, label)
 
 
 def flagged_output(model: Model, pos_label: Any) -> tuple[int, str]:
     """Its column among the probabilities, and its name."""
-    if model.task not in ("classification", "multilabel"):
+    if model.task.name not in ("classification", "multilabel"):
         raise ValueError(f"A threshold needs a classifier, but this model's task is {model.task}.")
-    is_multilabel = model.task == "multilabel"
+    is_multilabel = model.task.name == "multilabel"
     names = model.output_names if is_multilabel else tuple(map(str, model.classes))
     if pos_label is None:
         if is_multilabel or len(names) != 2:

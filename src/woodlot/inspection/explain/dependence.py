@@ -228,7 +228,7 @@ def partial_dependence(
         means[known],
         at_missing,
         *shared,
-        fitted.task != "multioutput",
+        fitted.task.name != "multioutput",
     )
 
 

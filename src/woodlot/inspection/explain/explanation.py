@@ -141,7 +141,7 @@ class Explanation(Result):
             blocks.append(f"These are the first {_MOST_PATHS} of {len(self.paths):,} trees.")
         if model.family == "boosting" and len(self.scores) == 1:
             return [*blocks, self._sum()]
-        if model.task == "classification":
+        if model.task.name == "classification":
             return [*blocks, self._tally()]
         if names:
             return [*blocks, self._by_output(names)]
@@ -159,7 +159,7 @@ class Explanation(Result):
         columns = {"round": [str(path.round) for path in paths]}
         if len(model.fold_models) > 1:
             columns = {"fold model": [str(path.fold_model) for path in paths]} | columns
-        noun = OUTPUT_NOUNS.get(model.task, "")
+        noun = OUTPUT_NOUNS.get(model.task.name, "")
         if model.trees_per_round > 1:
             columns[noun] = [score_names(model)[path.output] for path in paths]
         most = _MOST_STEPS if len(self.paths) > 1 else 100
@@ -190,12 +190,12 @@ class Explanation(Result):
             text = f"{figure(self.base[0])} (the start){offset}"
             text += f" + {figure(self._from_trees[0])} ({trees})"
         text = f"{text.replace('+ -', '- ')} = {figure(score)}"
-        if self.probabilities is not None and model.task == "classification":
+        if self.probabilities is not None and model.task.name == "classification":
             p = figure(self.probabilities[-1])
             return f"Log-odds of {model.classes[-1]}: {text}, so p = {p}: {self.prediction}."
         if model.link == "exp":
             return f"Logarithm: {text}, so the prediction is {figure(self.prediction)}."
-        if model.task == "survival":
+        if model.task.name == "survival":
             return f"Log risk: {text}, so the hazard is {np.exp(score):.4g} times the baseline's."
         return f"Sum: {text}."
 
@@ -211,7 +211,7 @@ class Explanation(Result):
 
     def _by_output(self, names: Sequence[str]) -> Grid:
         model = self._model
-        columns = {OUTPUT_NOUNS[model.task]: list(names)}
+        columns = {OUTPUT_NOUNS[model.task.name]: list(names)}
         if model.family == "boosting":
             columns |= self._terms()
         answers = self.prediction if self.probabilities is None else self.probabilities
@@ -256,7 +256,7 @@ def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
             "shap_values for many."
         )
     if offset is not None and not isinstance(offset, str):
-        has_several = fitted.n_outputs > 1 and fitted.task != "quantiles"
+        has_several = fitted.n_outputs > 1 and fitted.task.name != "quantiles"
         offset = np.reshape(np.asarray(offset), (1, -1) if has_several else -1)
     table = predictor.encode(X, offset)
     scores = predictor.scores(table)

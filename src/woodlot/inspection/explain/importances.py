@@ -32,11 +32,10 @@ from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import figure
 from woodlot.metrics.ranking import ranking_metrics
 from woodlot.metrics.survival import concordance_index
-from woodlot.model.ensemble import Task
 
 _MOST_LINES = 30
 _CELLS_AT_ONCE = 1 << 22
-_CHANGES: dict[Task, str] = {
+_CHANGES: dict[str, str] = {
     "classification": "rise in Brier score",
     "multilabel": "rise in the labels' mean Brier score",
     "regression": "rise in root mean squared error",
@@ -149,9 +148,10 @@ def importance(
     check_count("n_repeats", n_repeats)
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be a scorer, its name or a metric, not {scoring!r:.60}.")
-    if scoring is not None and fitted.task in ("ranking", "survival", "quantiles"):
+    if scoring is not None and fitted.task.name in ("ranking", "survival", "quantiles"):
         raise ValueError(
-            f"scoring is not for {fitted.task}, where importance is the {_CHANGES[fitted.task]}."
+            f"scoring is not for {fitted.task}, where importance is the "
+            f"{_CHANGES[fitted.task.name]}."
         )
     _, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
     rows = some_queries(table, targets, max_rows)
@@ -159,7 +159,7 @@ def importance(
     generator = np.random.default_rng(random_state)
     orders = [_shuffle(generator, scorer.weights) for _ in range(n_repeats)]
     rises = _rises(predictor, table.take(rows), _loss(scorer, scoring), orders)
-    change = _CHANGES[fitted.task]
+    change = _CHANGES[fitted.task.name]
     if scoring is not None:
         change = f"fall in {scoring if isinstance(scoring, str) else 'the score'}"
     measure = f"{change} when the column is shuffled"
@@ -191,7 +191,7 @@ def _shap_importance(
         sizes += np.tensordot(weights[block], np.abs(predictor.shap_values(table.take(block))), 1)
     sizes /= weights[rows].sum()
     measure = f"mean size of the SHAP values, in {scale_of(model)}"
-    if model.task == "multioutput":
+    if model.task.name == "multioutput":
         # Or a target in large units would drown the others.
         totals = sizes.sum(axis=0)
         sizes /= np.where(totals > 0, totals, 1.0)
@@ -208,16 +208,16 @@ def _loss(scorer: Scorer, scoring: Any) -> Callable[[Floats], float]:
         if metric is not None:
             return -metric.compute(targets.y, scores, weights)
         answers = scorer.predictor.link(scores)
-        if model.task == "quantiles":
+        if model.task.name == "quantiles":
             return scorer.of(answers).overall["pinball_loss"]
-        if model.task == "multioutput":
+        if model.task.name == "multioutput":
             return -scorer.of(answers).overall["r2"]
         if targets.groups is not None:
             return -ranking_metrics(targets.y, answers[:, 0], targets.groups, weights)["ndcg"]
         if targets.event is not None:
             return -concordance_index(targets.event, targets.y, answers[:, 0], weights)
         squared = float(np.average(targets.squared_errors(answers), weights=weights))
-        if model.task == "regression":
+        if model.task.name == "regression":
             return squared**0.5
         return squared / (answers.shape[1] if len(model.classes) == 2 else 1)
 

@@ -105,12 +105,12 @@ def check_is_sum(model: Model) -> None:
 
 def scale_of(model: Model) -> str:
     """What the model's raw score is."""
-    if model.task == "regression":
+    if model.task.name == "regression":
         target = model.target_name or "the target"
         return f"log of {target}" if model.link == "exp" else f"units of {target}"
-    if model.task in ("multioutput", "quantiles"):
+    if model.task.name in ("multioutput", "quantiles"):
         return "units"
-    if model.task in ("ranking", "survival"):
+    if model.task.name in ("ranking", "survival"):
         return measure_of(model)
     if model.link == "sigmoid":
         return "log-odds"

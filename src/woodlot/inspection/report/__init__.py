@@ -114,7 +114,7 @@ def _html(inputs: Inputs) -> str:
 
 
 def _title(inputs: Inputs) -> str:
-    task, target = inputs.model.task, short(inputs.scored.target)
+    task, target = inputs.model.task.name, short(inputs.scored.target)
     if task == "survival":
         return "Predicting the time to an event"
     if task in ("multioutput", "multilabel"):

@@ -84,7 +84,7 @@ class Replay:
         scores = out_of_bag_scores(model, training.bootstrap, data, rows)
         voters = out_of_bag_voters(training, model.n_rounds, rows)
         columns = {**self.known, "n_trees": voters.sum(axis=0)}
-        if model.task == "regression":
+        if not model.task.has_classes:
             return columns | {"prediction": scores[:, 0]}
         leaves = self._predictor.leaves(self._table).T
         votes = np.array([self._values(i, own).argmax(axis=1) for i, own in enumerate(leaves)])
@@ -96,7 +96,7 @@ class Replay:
         return columns | {"prediction": np.where(voters.any(axis=0), answers, np.array(None))}
 
     def adaboost(self, training: AdaBoostTraining) -> Iterator[TracedRound]:
-        state, rows, of_classes = training.state, self._rows, self.model.task == "classification"
+        state, rows, of_classes = training.state, self._rows, self.model.task.has_classes
         for index, round_, weights in self._watch(training.rounds(), state.weights):
             say, losses, leaves = round_.weight, state.losses()[rows], state.leaves()
             draws = state.draws().astype(np.int64)
@@ -138,7 +138,7 @@ class Replay:
             trees = tuple(
                 TracedTree(
                     i + 1,
-                    model.classes[k] if step > 1 and model.task == "classification" else None,
+                    model.classes[k] if step > 1 and training.data.n_classes else None,
                     tree_nodes(model, index * step + k, i, conditions=self._conditions[i]),
                 )
                 for i in folds
@@ -236,7 +236,7 @@ class Replay:
 
     def _answers(self, values: Floats) -> NDArray[Any]:
         classes = self.model.classes
-        return values[:, 0] if self.model.task == "regression" else classes[values.argmax(axis=1)]
+        return classes[values.argmax(axis=1)] if len(classes) else values[:, 0]
 
     def _ties(self, leaves: NDArray[np.uint32], weights: NDArray[Any]) -> set[int]:
         """The leaves in which the two heaviest classes weigh the same."""

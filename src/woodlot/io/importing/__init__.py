@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from woodlot.estimators.base import Estimator, set_model
-from woodlot.estimators.families import ESTIMATOR_TASKS, FAMILIES
+from woodlot.estimators.families import FAMILIES
 from woodlot.estimators.settings.parameters import NOT_SAVED, checked
 from woodlot.io.importing.foreign_model import ForeignModel, Unsupported
 from woodlot.io.importing.from_lightgbm import read_lightgbm, read_lightgbm_object
@@ -73,7 +73,7 @@ def _read_object(model: Any, pandas_categories: Sequence[str] | None) -> Foreign
             f"forests or boosting, not {type(model).__name__}. For a search, pass its "
             "best_estimator_; for a pipeline, its last step."
         )
-    has_classes = found.aim.task in ("classification", "multilabel")
+    has_classes = found.aim.task.has_classes
     if isinstance(model, RegressorMixin if has_classes else ClassifierMixin):
         raise Unsupported(
             f"its objective is that of a {'classifier' if has_classes else 'regressor'}. Import "
@@ -119,7 +119,7 @@ def _estimator(found: ForeignModel) -> Any:
     model = found.to_model()
     if found.source:
         check_against(found.source, model)
-    task = ESTIMATOR_TASKS.get(model.task, model.task)
+    task = model.task.estimator_task.name
     cls = FAMILIES["extra_trees" if found.is_extra_trees else model.family][task]
     params = {**found.aim.params, "random_state": 0}
     if model.family != "tree":

@@ -19,17 +19,16 @@ from woodlot.data.schema import Schema
 from woodlot.estimators.settings.parameters import NOT_SAVED
 from woodlot.io.importing.foreign_trees import ForeignTree, pack
 from woodlot.model.checks import MEASURES_BY_ROUND, check_model
-from woodlot.model.ensemble import (
-    NO_CLASSES,
-    Combine,
-    Family,
-    FoldModel,
-    Library,
-    Link,
-    Model,
+from woodlot.model.ensemble import Combine, Family, FoldModel, Library, Link, Model
+from woodlot.model.tree_checks import require
+from woodlot.tasks import (
+    CLASSIFICATION,
+    MULTILABEL,
+    QUANTILES,
+    REGRESSION,
     Task,
 )
-from woodlot.model.tree_checks import require
+from woodlot.tasks.target_values import NO_CLASSES
 
 
 class Unsupported(Exception):
@@ -45,9 +44,8 @@ class Aim:
     params: Mapping[str, Any] = field(default_factory=dict)
 
 
-BINARY = Aim("classification", "logistic", {"loss": "log_loss"})
-MULTICLASS = Aim("classification", "softmax", {"loss": "log_loss"})
-RANKING = Aim("ranking")
+BINARY = Aim(CLASSIFICATION, "logistic", {"loss": "log_loss"})
+MULTICLASS = Aim(CLASSIFICATION, "softmax", {"loss": "log_loss"})
 
 
 def regression(
@@ -55,7 +53,7 @@ def regression(
 ) -> Aim:
     """By default, with a loss that Woodlot does not have."""
     link: Link = "exp" if loss in ("poisson", "gamma", "tweedie") else "identity"
-    return Aim("regression", link, {"loss": loss, "quantile": quantile, "power": power})
+    return Aim(REGRESSION, link, {"loss": loss, "quantile": quantile, "power": power})
 
 
 @dataclass(frozen=True)
@@ -91,11 +89,11 @@ class ForeignModel:
         task, n_outputs = self.aim.task, len(self.base)
         n_targets = 2 if self.aim.link == "logistic" else n_outputs
         measures = {name: np.empty(0) for name in MEASURES_BY_ROUND.get(self.family, ())}
-        if task == "quantiles":
+        if task == QUANTILES:
             n_targets, measures["quantiles"] = 1, np.array(self.aim.params["quantile"])
-        if task == "classification" and n_targets > MAX_CLASSES:
+        if task == CLASSIFICATION and n_targets > MAX_CLASSES:
             raise Unsupported(f"it has {n_targets:,} classes; the limit is {MAX_CLASSES:,}")
-        numbered = {"classification": np.arange(n_targets), "multilabel": np.arange(2)}
+        numbered = {CLASSIFICATION: np.arange(n_targets), MULTILABEL: np.arange(2)}
         trees_per_round = n_outputs // self.trees[0].values.shape[1]
         require(trees_per_round, "its leaves have more values than it has outputs")
         trees = pack(self.trees, trees_per_round)

@@ -20,7 +20,6 @@ from woodlot.io.importing.coded_columns import coded_column
 from woodlot.io.importing.foreign_model import (
     BINARY,
     MULTICLASS,
-    RANKING,
     Aim,
     ForeignModel,
     Source,
@@ -32,6 +31,7 @@ from woodlot.io.importing.foreign_model import (
 from woodlot.io.importing.foreign_trees import ForeignTree, in_bitset
 from woodlot.io.importing.pandas_categories import columns_of_lists
 from woodlot.model.tree_checks import require, within
+from woodlot.tasks import MULTIOUTPUT, RANKING
 
 Fields = dict[str, str]
 
@@ -57,7 +57,7 @@ _NEARLY_ZERO = float(np.float32(1e-35))
 _BEYOND_ALL_NUMBERS = 1e300
 _AIMS = {
     **dict.fromkeys(("binary", "cross_entropy", "xentropy"), BINARY),
-    **dict.fromkeys(("lambdarank", "rank_xendcg"), RANKING),
+    **dict.fromkeys(("lambdarank", "rank_xendcg"), Aim(RANKING)),
     **dict.fromkeys(("huber", "fair", "mape", "custom"), regression()),
     "multiclass": MULTICLASS,
     "regression": regression("squared_error"),
@@ -181,7 +181,7 @@ def _aim(objective: str, options: Sequence[str], settings: Fields, n_outputs: in
     if objective == "tweedie":
         return regression("tweedie", power=float(settings["tweedie_variance_power"]))
     if objective == "custom" and n_outputs > 1:
-        return replace(regression(), task="multioutput")
+        return replace(regression(), task=MULTIOUTPUT)
     if objective not in _AIMS:
         raise Unsupported(f"Woodlot has no link like that of its objective {objective!r:.60}")
     return _AIMS[objective]

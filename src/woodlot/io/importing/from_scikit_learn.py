@@ -27,6 +27,7 @@ from woodlot.io.importing.foreign_model import (
     with_columns,
 )
 from woodlot.io.importing.foreign_trees import ForeignTree, float32_threshold, in_bitset
+from woodlot.tasks import CLASSIFICATION, MULTILABEL, MULTIOUTPUT, REGRESSION
 
 _TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 _EXTRA_TREES = (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
@@ -89,11 +90,11 @@ def _forest(model: Any) -> ForeignModel:
     classes, is_single = getattr(model, "classes_", None), isinstance(model, _TREES)
     part: Any
     if classes is None:
-        aim, part = Aim("multioutput" if model.n_outputs_ > 1 else "regression"), np.s_[:, :, 0]
+        aim, part = Aim(MULTIOUTPUT if model.n_outputs_ > 1 else REGRESSION), np.s_[:, :, 0]
     elif model.n_outputs_ == 1:
-        aim, part = Aim("classification"), np.s_[:, 0, :]
+        aim, part = Aim(CLASSIFICATION), np.s_[:, 0, :]
     elif all(len(own) == 2 and np.array_equal(own, classes[0]) for own in classes):
-        aim, part, classes = Aim("multilabel"), np.s_[:, :, 1], classes[0]
+        aim, part, classes = Aim(MULTILABEL), np.s_[:, :, 1], classes[0]
     else:
         raise Unsupported("its several targets do not all have the same two classes")
     trees = [_tree(own, own.tree_.value[part]) for own in ([model] if is_single else model)]
@@ -128,7 +129,7 @@ def _adaboost(model: Any) -> ForeignModel:
         trees=list(map(_tree, model, values, weights)),
         combine="weighted_median" if classes is None else "sum",
         base=np.zeros(values[0].shape[1]),
-        aim=Aim("regression") if classes is None else Aim("classification", "softmax_of_twice"),
+        aim=Aim(REGRESSION) if classes is None else Aim(CLASSIFICATION, "softmax_of_twice"),
         classes=classes,
     )
 

@@ -21,7 +21,6 @@ from woodlot.io.importing.coded_columns import coded_column
 from woodlot.io.importing.foreign_model import (
     BINARY,
     MULTICLASS,
-    RANKING,
     Aim,
     ForeignModel,
     Source,
@@ -34,6 +33,7 @@ from woodlot.io.importing.foreign_trees import ForeignTree, float32_threshold
 from woodlot.io.importing.ubjson import read_ubjson
 from woodlot.model.ensemble import Link
 from woodlot.model.tree_checks import require
+from woodlot.tasks import MULTILABEL, MULTIOUTPUT, QUANTILES, RANKING, REGRESSION
 
 Version = tuple[int, ...]
 
@@ -44,7 +44,7 @@ _UNSIGNED_BITS = {12: 16, 14: 32, 16: 64}
 _AIMS = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), BINARY),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), MULTICLASS),
-    **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), RANKING),
+    **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), Aim(RANKING)),
     **dict.fromkeys(("reg:squarederror", "reg:linear"), regression("squared_error")),
     **dict.fromkeys(("reg:pseudohubererror", "reg:squaredlogerror"), regression()),
     **dict.fromkeys(("survival:cox", "survival:aft"), replace(regression(), link="exp")),
@@ -139,7 +139,7 @@ def _aim(objective: Any, n_outputs: int, version: Version) -> Aim:
             if len(quantiles) != n_outputs:
                 raise Unsupported("it has several quantiles of several targets")
             link: Link = "sorted" if version >= (3, 4) else "identity"
-            return Aim("quantiles", link, {"loss": "quantile", "quantile": quantiles})
+            return Aim(QUANTILES, link, {"loss": "quantile", "quantile": quantiles})
         aim = regression("quantile", quantile=quantiles[0])
     elif name == "reg:expectileerror" and n_outputs == 1:
         aim = regression()
@@ -150,12 +150,10 @@ def _aim(objective: Any, n_outputs: int, version: Version) -> Aim:
     if n_outputs == 1 or aim is MULTICLASS:
         return aim
     if aim is BINARY:
-        return replace(aim, task="multilabel", link="sigmoid")
-    if (aim.task, aim.link) != ("regression", "identity"):
+        return replace(aim, task=MULTILABEL, link="sigmoid")
+    if (aim.task, aim.link) != (REGRESSION, "identity"):
         raise Unsupported(f"it has several targets with the objective {name!r}")
-    return replace(
-        aim if aim.params["loss"] == "squared_error" else regression(), task="multioutput"
-    )
+    return replace(aim if aim.params["loss"] == "squared_error" else regression(), task=MULTIOUTPUT)
 
 
 def _base(text: str, aim: Aim, version: Version) -> Floats:

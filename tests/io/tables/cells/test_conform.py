@@ -12,13 +12,14 @@ from woodlot.data.column import Column
 from woodlot.data.schema import Schema
 from woodlot.estimators.base import model_of, set_model
 from woodlot.io.tables import ReadOptions, TableError, TableWarning, read_for_model, read_table
+from woodlot.tasks import CLASSIFICATION
 
 
 def fitted(columns, classes=None):
     X = pl.DataFrame(columns) if isinstance(columns, dict) else columns
     model = woodlot.DecisionTreeRegressor().fit(X, np.zeros(len(X)))
     if classes is not None:
-        set_model(model, replace(model_of(model), task="classification", classes=classes))
+        set_model(model, replace(model_of(model), task=CLASSIFICATION, classes=classes))
     return model
 
 

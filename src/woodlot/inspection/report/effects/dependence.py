@@ -59,7 +59,7 @@ def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quanti
     scored, measure = inputs.scored, measure_of(inputs.model)
     if output is None:
         ranges = np.ptp(means.reshape(-1, means.shape[-1]), axis=0)
-        if inputs.model.task == "multioutput":
+        if inputs.model.task.name == "multioutput":
             ranges = ranges / np.where(np.ptp(scored.truth, axis=0), scored.truth.std(axis=0), 1)
         output = 1 if len(scored.classes) == 2 else int(ranges.argmax())
     if measure == "probability":
@@ -87,7 +87,7 @@ def dependence(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
         return
     if model.has_several_outputs:
         panels = partial(_panels, inputs, results)
-        yield from one_at_a_time(OUTPUT_NOUNS[model.task], inputs.output_labels, panels)
+        yield from one_at_a_time(OUTPUT_NOUNS[model.task.name], inputs.output_labels, panels)
     else:
         yield from _panels(inputs, results, None)
     others = "other columns and their offsets" if model.has_offset else "other columns"

@@ -57,7 +57,7 @@ def column_pairs(inputs: Inputs) -> Iterator[Element]:
     n_trees = sum(len(own.trees) for own in part.fold_models)
     some = f" and {counted(n_trees, 'tree')}" * (part is not inputs.model)
     if part.n_outputs > 2 or part.has_several_outputs:
-        some += f", and over every {OUTPUT_NOUNS[part.task]}"
+        some += f", and over every {OUTPUT_NOUNS[part.task.name]}"
     yield tag(
         "p.note",
         "The effect of one column may depend on another. A bar is how far a pair moves the model's "

@@ -29,7 +29,7 @@ _COLUMNS_SHOWN = 3
 
 def error_analysis(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
     """`ranked` has the columns that matter, the most important first."""
-    task, judged = inputs.model.task, inputs.judged
+    task, judged = inputs.model.task.name, inputs.judged
     if task == "ranking":
         return query_errors(inputs)
     if task == "survival":

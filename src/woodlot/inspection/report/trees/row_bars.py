@@ -57,7 +57,7 @@ def residuals(inputs: Inputs, stages: Mapping[int, Stage], rounds: list[int]) ->
     scored, measure = inputs.scored, measure_of(inputs.model)
     title, note = "The rows' residuals", f"What is still wrong in each row. {_COLOURS}"
     unit, heights = "Actual less predicted", {n: own.residuals for n, own in stages.items()}
-    if inputs.model.task in ("ranking", "survival"):
+    if inputs.model.task.name in ("ranking", "survival"):
         title, note, unit = f"The rows' {measure}s", _COLOURS, capital(measure)
         heights = {n: own.answers[:, 0] for n, own in stages.items()}
     elif scored.outputs:

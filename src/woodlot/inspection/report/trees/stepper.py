@@ -125,7 +125,7 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
         "div.pair",
         panel(bars.title, bars.note, tag("div.chart", id="round-rows")),
         panel(
-            f"The {'score' if model.task in _SCORED_UPWARDS else 'error'} so far",
+            f"The {'score' if model.task.name in _SCORED_UPWARDS else 'error'} so far",
             f"{loss_note}. The dashed line is the start, before any tree{with_offset}.",
             tag("div.chart", id="round-loss"),
         ),
@@ -205,7 +205,7 @@ def _rows_chart(
         if bars.before:
             marks[i].insert(0, mark("bar", places, bars.before[i][order], "pale", width=1.1))
     heights = np.array([*bars.after, *(bars.before or [])])
-    by = "time" if inputs.model.task == "survival" else short(first.target)
+    by = "time" if inputs.model.task.name == "survival" else short(first.target)
     frame = {
         "description": f"{bars.title}. {bars.note}",
         "x": axis(

@@ -14,7 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
 from woodlot.metrics.metric import Metric
-from woodlot.model.ensemble import Link, Task
+from woodlot.model.ensemble import Link
+from woodlot.tasks import Task
 
 
 class _StandIn(BaseEstimator):
@@ -83,7 +84,6 @@ def scorer_metric(scorer: Any, title: str, task: Task, classes: NDArray[Any], li
 
     `title` is how the user asked for it, such as scoring='f1'.
     """
-    is_classifier = task in ("classification", "multilabel")
     # scikit-learn takes the class 1 for positive. Without one it is the second, as in evaluate.
     if isinstance(scorer, _ByName) and len(classes) == 2 and 1 not in classes.tolist():
         classes = np.arange(2)
@@ -91,14 +91,14 @@ def scorer_metric(scorer: Any, title: str, task: Task, classes: NDArray[Any], li
     def compute(y: NDArray[Any], scores: Floats, weights: Floats | None) -> float:
         weighted = {} if weights is None or not np.ptp(weights) else {"sample_weight": weights}
         known, truth = _Regressor(link, None), y
-        if task == "classification":
+        if task.has_classes and y.ndim == 1:
             known, truth = _Classifier(link, classes), classes.take(y)
-        elif task == "multilabel":
+        elif task.has_classes:
             known, truth = _LabelsClassifier(link, [np.arange(2)] * y.shape[1]), y.astype(int)
         try:
             return float(scorer(known, scores, truth, **weighted))
         except (AttributeError, TypeError, ValueError) as error:
-            kind = "classifier" if is_classifier else "regressor"
+            kind = "classifier" if task.has_classes else "regressor"
             raise ValueError(f"{title} cannot score this {kind}'s predictions: {error}") from error
 
     return Metric(title, compute, greater_is_better=True)
