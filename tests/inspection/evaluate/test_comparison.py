@@ -111,7 +111,7 @@ def test_folds_share_out_every_class():
     ],
 )
 def test_the_task_follows_from_the_target(y, task):
-    assert task_of(y, len(y)) == task
+    assert task_of(y, len(y)).name == task
 
 
 @pytest.mark.parametrize(
