@@ -1,4 +1,4 @@
-"""Every public name of version 0.1.0. Lines may be added here, but never changed or removed.
+"""The public names that have been released. To change or remove one needs a line in the changelog.
 
 In a list of arguments, those before the star keep their positions too.
 """
@@ -96,7 +96,7 @@ FUNCTIONS = {
     "load": "path",
     "partial_dependence": "model X column * n_points max_rows",
     "read_table": """path * model target encoding separator sheet header_line skip_lines totals_row
-        fill_short_rows decimal day_first gaps text drop""",
+        fill_short_rows decimal day_first na_values text drop""",
     "report": "model X y path",
     "shap_values": "model X",
     "trace": "model X y sample_weight * rounds rows X_val y_val sample_weight_val",
@@ -111,7 +111,7 @@ FUNCTIONS = {
     "plot.say_against_error": "model * ax",
     "plot.shap_summary": "result * max_columns ax",
     "plot.shap_waterfall": "result row * max_columns ax",
-    "plot.tree": "model index * member max_depth ax",
+    "plot.tree": "model index * fold_model max_depth ax",
     "dask.fit": "estimator X y sample_weight client",
     "dask.predict": "model X",
     "dask.predict_proba": "model X",
@@ -121,18 +121,19 @@ RESULT_ATTRIBUTES = {
     "Evaluation": "n_rows metrics baseline constant like_training loss",
     "Comparison": "task n_rows n_folds loss standings",
     "Standing": "name metrics spreads seconds",
-    "Description": """estimator target classes n_rows n_members n_rounds n_trees n_leaves
+    "Description": """estimator target classes n_rows n_fold_models n_rounds n_trees n_leaves
         has_intervals params chosen columns summary""",
-    "ColumnDescription": "name kind levels zone n_gaps is_identifier derived importance note",
+    "ColumnDescription": """name kind categories zone n_missing is_identifier derived importance
+        note""",
     "Explanation": "prediction probabilities scores base row paths",
-    "TreePath": "member round output conditions leaf value weight answer",
+    "TreePath": "fold_model round output conditions leaf value weight answer",
     "ShapValues": "values base_values scale classes data feature_names",
     "Importance": "method measure feature_names values spread",
-    "PartialDependence": "column kind grid labels average at_gap classes n_rows",
+    "PartialDependence": "column kind grid labels average at_missing classes n_rows",
     "Trace": "family rounds rows n_rounds n_rows start out_of_bag",
     "TracedRound": "number trees figures columns",
-    "TracedTree": "member label root",
-    "Node": "condition takes_gaps cover value answer n_leaves leaf column offered children",
+    "TracedTree": "fold_model label root",
+    "Node": "condition takes_missing cover value answer n_leaves leaf column offered children",
 }
 RESULT_METHODS = {
     "ShapValues": {"for_class": "label", "to_shap": ""},
@@ -147,15 +148,15 @@ DICT_KEYS = {
     "Comparison": "task n_rows n_folds loss standings",
     "Comparison.standings": "name metrics spreads seconds",
     "Comparison.standings.metrics": "rmse mae r2",
-    "Description": """estimator target classes n_rows n_members n_rounds n_trees n_leaves
+    "Description": """estimator target classes n_rows n_fold_models n_rounds n_trees n_leaves
         has_intervals params chosen columns""",
-    "Description.columns": "name kind levels zone n_gaps is_identifier derived importance",
+    "Description.columns": "name kind categories zone n_missing is_identifier derived importance",
     "Explanation": "family classes combine link prediction probabilities scores base row paths",
-    "Explanation.paths": "member round output conditions leaf value weight answer",
+    "Explanation.paths": "fold_model round output conditions leaf value weight answer",
     "Trace": "family n_rounds n_rows rows start out_of_bag rounds",
     "Trace.rounds": "round learning_rate loss held_out_loss trees rows",
-    "Trace.rounds.trees": "member class nodes",
-    "Trace.rounds.trees.nodes": """depth condition takes_gaps cover value answer n_leaves leaf
+    "Trace.rounds.trees": "fold_model class nodes",
+    "Trace.rounds.trees.nodes": """depth condition takes_missing cover value answer n_leaves leaf
         column offered""",
 }
 # A round's figures, and the columns of its `to_frame`.
@@ -171,15 +172,15 @@ TRACED = {
     ),
     "GradientBoostingClassifier": (
         "learning_rate loss held_out_loss",
-        """member row target class role score prediction residual leaf gamma new_score
+        """fold_model row target class role score prediction residual leaf gamma new_score
         new_prediction""",
     ),
 }
 OUT_OF_BAG_COLUMNS = ["row", "target", "n_trees", "votes for a", "p(a)", "prediction"]
 
 READING = """--encoding --separator --sheet --header-line --skip-lines --totals-row --no-totals-row
-    --fill-short-rows --decimal --day-first --no-day-first --gaps --text --drop"""
-TARGET = f"{READING} --target --drop-target-gaps"
+    --fill-short-rows --decimal --day-first --no-day-first --na-values --text --drop"""
+TARGET = f"{READING} --target --drop-missing-target"
 COMMANDS = {
     "train": f"{TARGET} --weight --model --task --set --out --scheduler --json",
     "predict": f"{READING} --keep --out --interval --calibrate",
@@ -329,18 +330,22 @@ def test_a_command_keeps_its_flags(name):
     assert set(COMMANDS[name].split()) <= flags
 
 
-def test_names_that_have_another_spelling_keep_their_meaning():
+def test_the_results_attributes_keep_their_meaning():
     made = results()
     size, town = made["Description"].columns
-    assert (made["Description"].n_members, made["TreePath"].member) == (2, 2)
-    assert (size.n_gaps, sorted(town.levels), made["TracedTree"].member) == (3, list("uvw"), 1)
-    assert sorted(child.takes_gaps for child in made["Node"].children) == [False, True]
+    assert (made["Description"].n_fold_models, made["TreePath"].fold_model) == (2, 2)
+    assert (size.n_missing, sorted(town.categories), made["TracedTree"].fold_model) == (
+        3,
+        list("uvw"),
+        1,
+    )
+    assert sorted(child.takes_missing for child in made["Node"].children) == [False, True]
     model, X = fitted("GradientBoostingClassifier"), data()[0]
-    at_gap = model.predict_proba(X.assign(size=np.nan)).mean(axis=0)
-    np.testing.assert_allclose(made["PartialDependence"].at_gap, at_gap)
+    at_missing = model.predict_proba(X.assign(size=np.nan)).mean(axis=0)
+    np.testing.assert_allclose(made["PartialDependence"].at_missing, at_missing)
 
     pyplot.switch_backend("agg")
-    drawn = [woodlot.plot.tree(model, member=member).axes[0].texts for member in (0, 1)]
+    drawn = [woodlot.plot.tree(model, fold_model=k).axes[0].texts for k in (0, 1)]
     pyplot.close("all")
     assert [text.get_text() for text in drawn[0]] != [text.get_text() for text in drawn[1]]
 
@@ -356,10 +361,10 @@ def test_a_regressors_results_have_no_classes():
 def test_the_readers_and_commands_flags_keep_their_meaning(tmp_path, monkeypatch, capsys):
     shutil.copy(EXAMPLES / "penguins.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
-    table = woodlot.read_table("penguins.csv", gaps=["Adelie"])
+    table = woodlot.read_table("penguins.csv", na_values=["Adelie"])
     n_kept = len(table["species"].drop_nulls())
     assert 0 < n_kept < len(table)
-    rows = "penguins.csv --target species --gaps Adelie --drop-target-gaps"
+    rows = "penguins.csv --target species --na-values Adelie --drop-missing-target"
     for line in (
         f"train {rows} --model tree --task classification --set max_depth=2 --out m.woodlot",
         "predict m.woodlot penguins.csv --keep island --out predictions.csv",

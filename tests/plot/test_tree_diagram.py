@@ -53,14 +53,7 @@ def test_a_tree_without_a_split_is_one_box():
 
 @pytest.mark.parametrize(
     "wrong",
-    [
-        {"index": 20},
-        {"index": -1},
-        {"fold_model": 1},
-        {"member": 1},
-        {"max_depth": 0},
-        {"max_depth": 30},
-    ],
+    [{"index": 20}, {"index": -1}, {"fold_model": 1}, {"max_depth": 0}, {"max_depth": 30}],
 )
 def test_a_choice_out_of_range_is_named(numbers, wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):

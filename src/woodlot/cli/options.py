@@ -79,7 +79,6 @@ class TableCommand(click.Command):
         from woodlot.io.tables import ReadOptions
 
         given = {option.name: ctx.params.pop(option.name) for option in fields(ReadOptions)}
-        given["na_values"] += ctx.params.pop("gaps")
         if given["separator"] in ("tab", r"\t"):
             given["separator"] = "\t"
         ctx.params["reading"] = ReadOptions(**given)
@@ -120,7 +119,6 @@ def _read_options() -> list[click.Option]:
         flag(
             "--na-values", "CELL", "A cell that means a missing value. Repeatable.", multiple=True
         ),
-        _ReadOption(["--gaps"], multiple=True, hidden=True),
         flag("--text", "COLUMN", "A column to read as text. Repeatable.", multiple=True),
         flag("--drop", "COLUMN", "A column to leave out. Repeatable.", multiple=True),
     ]
@@ -162,14 +160,13 @@ def column_roles(
             help="A cell of that column that means the event; others are censored. Repeatable.",
         ),
         click.option("--drop-missing-target", is_flag=True, help="Leave out rows with no target."),
-        click.option("--drop-target-gaps", is_flag=True, hidden=True),
         *(by_role[role] for role in roles),
     ]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(targets: tuple[str, ...], event: str | None, **rest: Any) -> None:
-            drop = rest.pop("drop_missing_target") | rest.pop("drop_target_gaps")
+            drop = rest.pop("drop_missing_target")
             given: dict[Any, str] = {
                 role: name for role in roles if (name := rest.pop(role)) is not None
             }

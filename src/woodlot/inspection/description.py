@@ -9,7 +9,6 @@ from typing import Any
 
 from woodlot.data.column import Category, Column
 from woodlot.estimators.base import Estimator, model_of
-from woodlot.inspection.aliases import Alias
 from woodlot.inspection.outputs import outputs_of
 from woodlot.inspection.printing.abbreviation import percent, short, short_labels
 from woodlot.inspection.printing.display import Block, Grid, Result
@@ -67,9 +66,6 @@ class ColumnDescription:
     derived: tuple[str, ...]
     importance: float
     words: tuple[str, ...] = ()
-
-    levels = Alias("categories")
-    n_gaps = Alias("n_missing")
 
     @property
     def note(self) -> str:
@@ -173,8 +169,6 @@ class Description(Result):
     outputs: tuple[str, ...] | None
     candidates: tuple[CandidateDescription, ...]
     imported_from: str | None
-
-    n_members = Alias("n_fold_models")
 
     @property
     def summary(self) -> str:

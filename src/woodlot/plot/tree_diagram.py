@@ -37,7 +37,6 @@ def tree(
     fold_model: int = 0,
     max_depth: int = 3,
     ax: Axes | None = None,
-    member: int | None = None,
 ) -> Figure:
     """One tree's questions and answers, in the user's own columns and units.
 
@@ -53,14 +52,9 @@ def tree(
         How many questions deep to go, at most 7. A dashed box stands for what is below.
     ax
         Where to draw. By default, on a new figure that is as large as the tree needs.
-    member
-        Another name for `fold_model`.
     """
     fitted = model_of(model)
-    if member is not None and fold_model != 0:
-        raise ValueError("member is another name for fold_model. Give only fold_model.")
-    name, fold_model = ("fold_model", fold_model) if member is None else ("member", member)
-    canvas.check_position(name, fold_model, len(fitted.fold_models))
+    canvas.check_position("fold_model", fold_model, len(fitted.fold_models))
     canvas.check_position("index", index, len(fitted.fold_models[fold_model].trees))
     check_count("max_depth", max_depth)
     if max_depth > _DEEPEST:

@@ -165,7 +165,7 @@ def test_each_row_is_held_out_by_one_fold_model_and_the_fitted_ones_fill_the_tre
     round_ = whole(*fitted("tuned numbers")).rounds[1]
     frame = round_.to_frame("pandas")
     assert sorted(frame.query("role == 'held out'")["row"]) == list(range(1, N_ROWS + 1))
-    covers = frame.query("role == 'fitted'").groupby("member").size()
+    covers = frame.query("role == 'fitted'").groupby("fold_model").size()
     assert covers.to_dict() == {tree.fold_model: tree.root.cover for tree in round_.trees}
 
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from woodlot.arrays import Floats
 from woodlot.data.clock import microseconds
 from woodlot.estimators.base import Estimator, predictor_of
-from woodlot.inspection.aliases import Alias
 from woodlot.inspection.arguments import (
     check_count,
     columns_in_use,
@@ -68,8 +67,6 @@ class PartialDependence(Result):
     outputs: tuple[str, ...] | None
     measure: str
     _has_one_unit: bool
-
-    at_gap = Alias("at_missing")
 
     def _blocks(self) -> Sequence[Block]:
         points: list[tuple[str, Any]] = list(zip(self.labels, self.average, strict=True))

@@ -13,7 +13,6 @@ from woodlot.data.reading.series import is_a, is_series
 from woodlot.data.reading.source import Source, count_rows
 from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
-from woodlot.inspection.aliases import Alias
 from woodlot.inspection.arguments import columns_in_use, new_categories, read_columns
 from woodlot.inspection.explain.words import word_effects
 from woodlot.inspection.outputs import OUTPUT_NOUNS, classes_of, measure_of, outputs_of, score_names
@@ -67,8 +66,6 @@ class TreePath:
     value: tuple[float, ...]
     weight: float
     answer: str
-
-    member = Alias("fold_model")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from woodlot.inspection.aliases import aliases_of
 from woodlot.inspection.printing.formatting import function_name
 
 
@@ -18,8 +17,7 @@ def plain(value: Any) -> Any:
     if callable(value):
         return function_name(value)
     if is_dataclass(value):
-        names = [*(field.name for field in fields(value)), *aliases_of(value)]
-        return {name: plain(getattr(value, name)) for name in names}
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):

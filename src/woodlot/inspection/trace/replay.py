@@ -173,7 +173,7 @@ class Replay:
         leaves = [state.leaves(fold * step + k)[rows].astype(np.int64) for k in range(step)]
         gamma = [self._values(index * step + k, own, fold) for k, own in enumerate(leaves)]
         new_scores = self._chosen(state.scores(fold))
-        columns: dict[str, Any] = {"member": fold + 1} if len(model.fold_models) > 1 else {}
+        columns: dict[str, Any] = {"fold_model": fold + 1} if len(model.fold_models) > 1 else {}
         columns |= {name: own.reshape(len(rows), -1) for name, own in self.known.items()}
         if model.link == "softmax":
             columns["class"] = model.classes

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.inspection.aliases import Alias
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, figure
 from woodlot.inspection.printing.strict_json import plain
@@ -49,8 +48,6 @@ class TracedTree:
     fold_model: int
     label: Any
     root: Node
-
-    member = Alias("fold_model")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +88,7 @@ class TracedRound(Result):
           `loss`, `unscaled_weight` and `new_weight`.
         - Boosting: the raw `score`, its `prediction`, the `residual`, the leaf's `gamma`,
           `new_score` and `new_prediction`. The scores include any offset. There is a line for
-          each fold model (`member`), and for each `class` or `output` if the model has several
+          each `fold_model`, and for each `class` or `output` if the model has several
           scores. There is a `role` if some rows are not fitted. A validation row, whose role is
           "held out", has no residual. A survival model's `target` is the time, beside its `event`.
         """
@@ -105,12 +102,7 @@ class TracedRound(Result):
     def to_dict(self) -> dict[str, Any]:
         """In the types of strict JSON. A tree has as much depth as fits in 1,023 nodes."""
         trees = [
-            {
-                "fold_model": tree.fold_model,
-                "member": tree.member,
-                "class": tree.label,
-                "nodes": tree_list(tree.root),
-            }
+            {"fold_model": tree.fold_model, "class": tree.label, "nodes": tree_list(tree.root)}
             for tree in self.trees
         ]
         figures = {**self.figures, **({"candidate": self.candidate} if self.candidate else {})}
@@ -140,8 +132,8 @@ class TracedRound(Result):
                 heading += "" if tree.label is None else f" of {tree.label}"
                 blocks.append(tree_grid(tree.root, heading))
         # Without a link, a score is its own prediction.
-        hidden = ("member", "score", "new_score") if model.link == "identity" else ("member",)
-        shown = self.columns["member"] == 1 if "member" in self.columns else slice(None)
+        hidden = ("fold_model", *(("score", "new_score") if model.link == "identity" else ()))
+        shown = self.columns["fold_model"] == 1 if "fold_model" in self.columns else slice(None)
         columns = {k: v[shown] for k, v in self.columns.items() if k not in hidden}
         return [*blocks, *_grid(columns, headings_for(model))]
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from woodlot.inspection.aliases import Alias, aliases_of
 from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import figure, listed
 from woodlot.inspection.trees.conditions import Conditions
@@ -55,8 +54,6 @@ class Node:
     column: str | None = None
     offered: tuple[str, ...] = ()
     _make_children: Callable[[], tuple[Node, ...]] = field(default=tuple, repr=False)
-
-    takes_gaps = Alias("takes_missing")
 
     @cached_property
     def children(self) -> tuple[Node, ...]:
@@ -165,7 +162,7 @@ def tree_grid(root: Node, heading: str) -> Grid:
 
 def tree_list(root: Node) -> list[dict[str, Any]]:
     """The top nodes, flat and in preorder, since a tree may be deeper than JSON can nest."""
-    names = [own.name for own in fields(root) if own.repr] + aliases_of(root)
+    names = [own.name for own in fields(root) if own.repr]
     return [
         {"depth": depth} | {name: getattr(node, name) for name in names}
         for depth, node in root.walk(_depth_within(root, _MOST_LISTED))

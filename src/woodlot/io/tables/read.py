@@ -77,7 +77,6 @@ def read_table(
     na_values: Collection[str] = (),
     text: Collection[str] = (),
     drop: Collection[str] = (),
-    gaps: Collection[str] = (),
 ) -> pl.DataFrame:
     """Read a CSV, TSV, Parquet, JSON Lines, xlsx, ARFF or LIBSVM file as a polars data frame.
 
@@ -123,8 +122,6 @@ def read_table(
         Columns to read as text, in which only empty cells and `na_values` are missing values.
     drop
         Columns to leave out unread.
-    gaps
-        Another name for `na_values`.
 
     Raises
     ------
@@ -136,7 +133,7 @@ def read_table(
     if isinstance(na_values, Mapping):
         # pandas takes one list for each column. Here the columns' names would become the markers.
         raise ValueError("na_values must be a list of cells for all the columns, not a dict.")
-    given: dict[str, Any] = locals() | {"na_values": as_texts(na_values) + as_texts(gaps)}
+    given: dict[str, Any] = locals() | {"na_values": as_texts(na_values)}
     options = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
     if model is None:
         targets = [] if target is None else [target]

@@ -18,7 +18,7 @@ Columns = list[tuple[str, list[str]]]
 """Each is a heading, and a text for each row."""
 
 _MOST_COLUMNS = 4
-_UNSAID = ("member", "row", "target", "class", "out_of_bag", "event", "output")
+_UNSAID = ("fold_model", "row", "target", "class", "out_of_bag", "event", "output")
 _HEADINGS = {
     "draws": "Times drawn",
     "unscaled_weight": "Before scaling",
