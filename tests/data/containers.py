@@ -54,7 +54,7 @@ def _dense(column):
 
 
 def floats(table):
-    """A table's values as a matrix, having checked the layout that the core is promised."""
+    """Return a table's values as a matrix, after checking the layout that the core relies on."""
     values = table.values
     if sparse.issparse(values):
         assert values.format == "csc"

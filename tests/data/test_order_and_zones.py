@@ -73,7 +73,7 @@ def test_calendar_parts_are_those_of_the_columns_own_zone(zone):
 
 
 class FileZone(tzinfo):
-    """As dateutil 2 has one."""
+    """A time zone that knows only the path of its file, like those of dateutil 2."""
 
     def __init__(self, path):
         self._filename = path

@@ -14,7 +14,7 @@ from woodlot.data.column import MAX_CODES, Category, Column
 
 UNSEEN = -2
 _LONGEST_COMPOSED = 2000
-"""A longer text is no label, and composing it may take a time that grows as its square."""
+"""The longest text that is normalised. A longer one is no label, and may take quadratic time."""
 _BEYOND_ALL_CODES = 2**40
 
 
@@ -25,7 +25,7 @@ def composed(text: str) -> str:
 
 
 def as_category(value: Any) -> Category:
-    """3.0 is the category 3. An infinity is text, since JSON has no number for it."""
+    """Return the category of a value. 3.0 becomes 3, and infinity text, since JSON lacks it."""
     if isinstance(value, str):
         return composed(value)
     if not isinstance(value, float):
@@ -36,7 +36,7 @@ def as_category(value: Any) -> Category:
 
 
 def commonest_first(counts: Mapping[Category, int]) -> tuple[Category, ...]:
-    """Ties go by value, with numbers before text."""
+    """Sort categories by falling count. Ties go by value, with numbers before text."""
     numbers: list[Category] = sorted(
         category for category in counts if not isinstance(category, str)
     )
@@ -56,7 +56,7 @@ def parse_number(text: str) -> int | float | None:
 
 
 class CategoryIndex:
-    """Finds the code of a value that may be spelt or typed differently from its category.
+    """A look-up of codes, for values that may be spelt or typed unlike their categories.
 
     An equal category always wins. Failing that, a value matches one if it is the only one that
     is the same but for case, surrounding spaces and how accents are encoded, or the same number.
@@ -75,7 +75,7 @@ class CategoryIndex:
         }
 
     def code(self, value: Any) -> int:
-        """The code of a text, number or boolean; -1 for a missing value, or UNSEEN."""
+        """Return the code of a text, number or boolean: -1 if it is missing, or UNSEEN if new."""
         if value is None:
             return -1
         if self._code_rule:
@@ -97,7 +97,7 @@ class CategoryIndex:
         return self._unseen_text if number is None else self._exact.get(number, self._unseen_number)
 
     def _foreign_code(self, value: Any) -> int:
-        """Reads a number as the library that trained an imported model reads a category's code."""
+        """Read a number as the library that trained an imported model reads a category's code."""
         rule, number = self._code_rule, parse_number(value) if isinstance(value, str) else value
         if number is None or (rule == "whole" and math.isfinite(number) and number % 1):
             raise ValueError(
@@ -111,11 +111,11 @@ class CategoryIndex:
         return self._exact.get(whole, self._unseen_number)
 
     def exact_code(self, value: str | int | None) -> int | None:
-        """None unless the value is missing, or equal to a category."""
+        """Return the code of a value that is missing or equal to a category, and otherwise None."""
         return -1 if value is None else self._exact.get(value)
 
     def refuse_rounded(self, values: Iterable[Any], precision: type) -> None:
-        """Refuses a float that a long whole-number category would round to at this precision."""
+        """Refuse a float that a long whole-number category would round to at this precision."""
         if self._code_rule:
             return
         if precision not in self._rounded:
@@ -131,7 +131,7 @@ class CategoryIndex:
                 )
 
     def _refuse_shared_number(self, number: float) -> None:
-        """Refuses a number such as 1.1 where the categories include both "1.1" and "1.10"."""
+        """Refuse a number such as 1.1 where the categories include both "1.1" and "1.10"."""
         if self._by_number.get(_number_key(number)) == UNSEEN:
             raise ValueError(
                 f"Column {self._name!r} holds the number {number!r}, but several training "
@@ -157,7 +157,7 @@ def _spelling(category: Category) -> str:
 
 
 def _number_key(number: float) -> float:
-    """A fraction is the same category in float32 as in float64."""
+    """Return a key under which a fraction is the same in float32 as in float64."""
     is_fraction = isinstance(number, float) and math.isfinite(number) and not number.is_integer()
     return float(np.float32(number)) if is_fraction else number
 

@@ -16,9 +16,9 @@ from woodlot.data.written_dates import date_column
 from woodlot.data.written_numbers import number_column
 
 TINY_TABLE = 30
-"""With no more rows than this, any column may be unique by chance."""
+"""The most rows of a tiny table, in which any column may be unique by chance."""
 _MANY_FRACTIONS = 15
-"""Fewer numbers than this say little about the range of their column."""
+"""The fewest fractions from which a column is taken to hold only fractions."""
 
 
 def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
@@ -105,7 +105,7 @@ def _category_column(name: str, seen: ColumnProfile, n_rows: int) -> Column:
 
 
 def _ranks(categories: tuple[Category, ...], order: tuple[Category, ...]) -> tuple[int, ...]:
-    """Categories that share the last code can have no place of their own."""
+    """Return each category's place in the declared order, or none if some share the last code."""
     if not order or len(categories) > MAX_CODES:
         return ()
     used = set(categories)

@@ -26,11 +26,11 @@ _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _NUMPY_UNITS = {"H": "h", "T": "m", "min": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"}
 _YEARS_OF_CLOCK_CHANGES = 1900, 2100
 _SECONDS_BETWEEN_CHANGES = 3 * 86_400
-"""A change of the clocks that is undone sooner may be missed."""
+"""The step in the search for clock changes. A change that is undone sooner may be missed."""
 
 
 def array_microseconds(values: NDArray[Any]) -> Floats:
-    """A datetime64 or timedelta64 array. The same instant gives the same float in every unit."""
+    """Convert a datetime64 or timedelta64 array, to the same floats whatever its unit."""
     unit, _ = np.datetime_data(values.dtype)
     if unit not in _MICROSECONDS_IN:
         unit = "s" if unit in ("Y", "M", "W") else "ns"
@@ -46,7 +46,7 @@ def array_microseconds(values: NDArray[Any]) -> Floats:
 
 
 def microseconds(value: date | time | timedelta) -> float:
-    """One value. A datetime without a zone counts as UTC; a time is what its clock shows."""
+    """Convert one value. A datetime without a zone counts as UTC, and a time from midnight."""
     if isinstance(value, timedelta):
         return value // _MICROSECOND + getattr(value, "nanoseconds", 0) / 1000
     if isinstance(value, time):
@@ -57,7 +57,7 @@ def microseconds(value: date | time | timedelta) -> float:
 
 
 def zone_name(zone: tzinfo | str | None) -> str | None:
-    """One spelling for every library: "Europe/Paris", "+05:30" or "UTC"."""
+    """Return a zone's name, the same for every library: "Europe/Paris", "+05:30" or "UTC"."""
     if zone is None:
         return None
     if isinstance(zone, str):
@@ -94,7 +94,7 @@ def common_zone(name: str, zones: set[str | None] | frozenset[str | None]) -> st
 
 
 def time_zone(name: str) -> tzinfo:
-    """The zone that `zone_name` named."""
+    """Return the time zone that has this name from `zone_name`."""
     if name == "UTC":
         return UTC
     if name.startswith(("+", "-")):
@@ -107,7 +107,7 @@ def time_zone(name: str) -> tzinfo:
 
 @cache
 def utc_offsets(zone: str) -> Floats:
-    """Two rows of microseconds: ascending instants from -inf, and the offset from each on."""
+    """Return two rows of microseconds: ascending instants from -inf, and the offset after each."""
     rules = time_zone(zone)
 
     def offset_at(second: int) -> float:
@@ -119,7 +119,7 @@ def utc_offsets(zone: str) -> Floats:
     for start, end in pairwise(range(first, last, _SECONDS_BETWEEN_CHANGES)):
         while offset_at(end) != changes[-1][1]:
             seconds = range(start, end + 1)
-            start += bisect_left(seconds, True, key=lambda own: offset_at(own) != changes[-1][1])
+            start += bisect_left(seconds, True, key=lambda at: offset_at(at) != changes[-1][1])
             changes.append((start * 1e6, offset_at(start)))
     return np.ascontiguousarray(np.transpose(changes))
 
@@ -127,7 +127,7 @@ def utc_offsets(zone: str) -> Floats:
 def period_starts(
     ordinals: NDArray[np.int64], is_missing: NDArray[np.bool_], frequency: str
 ) -> NDArray[np.datetime64]:
-    """When pandas' periods begin, from the numbers that Arrow and Parquet store for them."""
+    """Return when pandas' periods begin, given the numbers that Arrow and Parquet store."""
     unit, _, anchor = frequency.lstrip("0123456789").partition("-")
     if months := {"Y": 12, "A": 12, "Q": 3, "M": 1}.get(unit):
         # A fiscal year has the number of the calendar year in which it ends.
@@ -142,7 +142,7 @@ def period_starts(
 
 
 def clock_to_utc(clock: Floats, zone: str) -> Floats:
-    """The instants at which clocks in `zone` showed these times; the first, if they did twice."""
+    """Convert clock times in `zone` to UTC. A time that occurred twice is the earlier one."""
     rules = time_zone(zone)
     # Clocks change on the quarter hour, so one look-up serves all the times within one.
     quarters, positions = np.unique(np.nan_to_num(clock) // _QUARTER_HOUR, return_inverse=True)

@@ -7,13 +7,13 @@ from typing import Literal
 
 Kind = Literal["number", "boolean", "category", "text", "datetime", "time", "duration", "ignored"]
 CodeRule = Literal["truncate", "floor", "whole"]
-"""LightGBM drops a fraction, and XGBoost rounds a float32 down. "whole" allows no fraction."""
+"""The way a number becomes a code: LightGBM truncates, XGBoost floors, "whole" bars a fraction."""
 Category = str | int | float | bool
 
 MAX_CODES = 65_535
-"""Codes fit a 16-bit bin beside the missing value's. Any rarer categories share the last code."""
+"""The number of codes that fit a 16-bit bin beside missing. Rarer categories share the last."""
 MAX_WORDS = 20_000
-"""The size of a text column's vocabulary."""
+"""The most terms in a text column's vocabulary."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +26,13 @@ class Column:
     name: str
     kind: Kind
     categories: tuple[Category, ...] = ()
-    """Commonest first. A category's code is its position, up to the last code."""
+    """The categories, commonest first. A category's code is its position, up to the last code."""
     zone: str | None = None
     """A datetime's time zone in training, if it had one."""
     n_missing: int | None = None
-    """Missing values in training, where they were counted."""
+    """The number of missing values in training, or None if they were not counted."""
     is_identifier: bool = False
-    """Whether every training row had a value of its own, as an identifier does."""
+    """True if the column had a different value in every training row."""
     words: tuple[str, ...] = ()
     """A text's vocabulary, pairs and n-grams included, commonest first."""
     ranks: tuple[int, ...] = ()
@@ -40,26 +40,26 @@ class Column:
     calendar_zone: str | None = None
     """The zone of a datetime's calendar parts, unless that is UTC, as in files of format 1."""
     last_takes_unseen: bool = False
-    """Whether a number that is no category has the last code, as in some imported models.
+    """True if an unseen number gets the last category's code, as in some imported models.
 
     If the last category is text, so has any other value that is no category.
     """
     code_rule: CodeRule | None = None
-    """How a number becomes a category, if these are another library's codes, with no names."""
+    """The way a number becomes a category, if the categories are another library's bare codes."""
     missing_texts: tuple[str, ...] = ()
     """The texts, such as "n/a", that stood for a missing value among dates or numbers."""
     date_order: str | None = None
     """The order of a date's parts, "ymd", "dmy" or "mdy", if training had text that was not ISO."""
     decimal_mark: str | None = None
-    """A point or a comma, if the column's numbers were given as text in training."""
+    """The decimal mark, a point or a comma, if the column's numbers were text in training."""
     unit: str = ""
-    """What was written beside those numbers, such as "$", "%" or "kg"."""
+    """The unit that was written beside the numbers in training, such as "$", "%" or "kg"."""
     keeps_signs: bool = False
-    """Whether a text's terms include signs, as in "c++". In files before format 3 they do not."""
+    """True if a text's terms include signs, as in "c++". In files before format 3 they do not."""
     row_range: tuple[int, ...] = ()
-    """If it numbers rows sorted by their target: its lowest, its highest, and a margin for both."""
+    """The lowest value, highest value and margin of a column that numbers rows sorted by target."""
     holds_fractions: bool = False
-    """Whether training had many fractions and no number beyond ±1, as percentages would give."""
+    """True if the column had many fractions and no number beyond ±1, as percentages do."""
 
     @property
     def n_codes(self) -> int:

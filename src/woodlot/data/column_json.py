@@ -31,7 +31,7 @@ _SETTINGS: dict[str, Any] = {
     "keeps_signs": False,
     "holds_fractions": False,
 }
-"""Single values that are written only if they are not these."""
+"""The single values that are written only if they differ from the column's defaults."""
 
 
 def column_to_json(column: Column) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _TIME_WORDS = frozenset(
 
 
 def names_an_identifier(name: str) -> bool:
-    """Whether the name is one such as `id`, `PassengerId`, `row_number` or `Unnamed: 0`."""
+    """Tell whether the name is one such as `id`, `PassengerId`, `row_number` or `Unnamed: 0`."""
     words = _words(name)
     if not words:
         return not name.strip()
@@ -33,12 +33,12 @@ def names_an_identifier(name: str) -> bool:
 
 
 def names_a_code(name: str) -> bool:
-    """Whether the name is an identifier's, or one such as `zip` or `product_code`."""
+    """Tell whether the name is an identifier's, or one such as `zip` or `product_code`."""
     return names_an_identifier(name) or not _CODE_WORDS.isdisjoint(_words(name))
 
 
 def names_a_time(name: str) -> bool:
-    """Whether the name is one such as `year`, `t` or `days_open`."""
+    """Tell whether the name is one such as `year`, `t` or `days_open`."""
     return any(word.removesuffix("s") in _TIME_WORDS for word in _words(name))
 
 

@@ -33,12 +33,12 @@ MISSING_TEXTS = frozenset(
     {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "unknown"}
     | {"?", ".", "-", "--", "–", "—", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
 )
-"""Among dates or numbers, these stand for a missing value, in any letter case."""
+"""The texts that stand for a missing value among dates or numbers, in any letter case."""
 _TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
 
 def encode_categories(column: Column, index: CategoryIndex, cells: Cells) -> NDArray[np.int32]:
-    """Each row's code. A category that training did not see is a missing value."""
+    """Return each row's code. A category that training did not see is a missing value."""
     if isinstance(cells, Numbers) and cells.kind not in NUMERIC:
         _require_all_missing(column, cells)
     coded = cells.coded()
@@ -64,7 +64,7 @@ def encode_categories(column: Column, index: CategoryIndex, cells: Cells) -> NDA
 
 
 def encode_text(column: Column, numbers: Mapping[str, int], cells: Cells) -> Words:
-    """Each distinct text is cut up once. A missing value has no words."""
+    """Return each row's terms, cutting up each distinct text once. A missing value has none."""
     if isinstance(cells, Numbers) and cells.kind not in NUMERIC:
         _require_all_missing(column, cells)
     coded = cells.coded()
@@ -73,7 +73,7 @@ def encode_text(column: Column, numbers: Mapping[str, int], cells: Cells) -> Wor
 
 
 def encode_numbers(column: Column, cells: Cells) -> NDArray[Any]:
-    """The values of any column but a category or text: the caller's own array wherever possible."""
+    """Return a column that is no category or text as numbers, without a copy where possible."""
     if isinstance(cells, Coded):
         cells = _decode(column, cells)
     values = cells.with_nan()
@@ -90,7 +90,7 @@ def encode_numbers(column: Column, cells: Cells) -> NDArray[Any]:
 
 
 def _decode(column: Column, cells: Coded) -> Numbers:
-    """Python values, text included, as numbers of the column's kind."""
+    """Convert Python values, text included, to numbers of the column's kind."""
     values = [_convert(column, value) for value in cells.used_values()]
     if column.kind in NUMERIC:
         return Numbers("number", cells.spread(values, np.nan, np.float64))
@@ -129,7 +129,7 @@ def _convert(column: Column, value: Value) -> Any:
 
 
 def _across_zones(column: Column, values: NDArray[Any], zone: str | None) -> NDArray[Any]:
-    """Dates without a zone are clock times in the training zone, which is UTC if it had none."""
+    """Convert dates whose zone is not training's. Those with none are clock times in that zone."""
     if zone is None and column.zone is not None:
         return clock_to_utc(values, column.zone)
     if column.zone is None and zone != "UTC":
@@ -141,7 +141,7 @@ def _across_zones(column: Column, values: NDArray[Any], zone: str | None) -> NDA
 
 
 def _require_all_missing(column: Column, cells: Numbers) -> None:
-    """A column of nothing but missing values may arrive with any dtype."""
+    """Refuse cells of the wrong kind, unless all are missing: those may come in any dtype."""
     present = np.flatnonzero(~cells.missing())
     if len(present):
         value = cells.values[present[0]].item()

@@ -27,9 +27,9 @@ Reading = Literal[
 ]
 
 WORDS_SPLIT_ON = 1000
-"""The commonest terms of a vocabulary are each a feature, and so are as many whole texts."""
+"""The number of a vocabulary's commonest terms, and of its whole texts, that become features."""
 WORD_COUNT = "known words"
-"""The label of the one sum over a text's words that owes nothing to the target."""
+"""The label of the count of a text's words, the only word sum not learnt from the target."""
 ORDER = "order"
 """The label of the lookup that gives an ordered category's rank, and NaN for a missing value."""
 
@@ -50,9 +50,9 @@ class Feature:
     A "word_sum" is the first number, plus the one for each word that the text has.
     """
     label: str = ""
-    """What the numbers of `lookup` measure."""
+    """The name of what the numbers of `lookup` measure."""
     word: int = 0
-    """A "word" is 1 if the text has the term at this position of the vocabulary, and else 0."""
+    """The position in the vocabulary of the term whose presence (1 or 0) a "word" feature gives."""
 
     @property
     def is_derived(self) -> bool:
@@ -60,11 +60,11 @@ class Feature:
 
     @property
     def is_encoding(self) -> bool:
-        """Whether its numbers were learnt for one fold model."""
+        """True if the feature's numbers were learnt from the target, for one fold model."""
         return self.lookup is not None and self.label not in ("constant", WORD_COUNT, ORDER)
 
     def may_be_float32(self, schema: Schema) -> bool:
-        """Whether the feature is the user's own numbers, which may come in either width."""
+        """Tell whether the feature is the user's numbers, which may be float32 or float64."""
         is_number = self.reading == "number" and schema.columns[self.column].kind == "number"
         return is_number and not schema.plain_midpoints
 
@@ -85,15 +85,16 @@ def contains(word: str, is_true: bool = True) -> str:
 
 
 def word_count(j: int, column: Column) -> Feature:
-    """Pairs and whole texts are not counted. A missing or empty text has 0."""
+    """Return the feature that counts a text's known words, but not its pairs or whole text."""
     ones = np.array([0, *(" " not in word for word in column.words)], np.float64)
     return Feature(j, "word_sum", ones, WORD_COUNT)
 
 
 def plain_features(schema: Schema, monotone: Sequence[int] = ()) -> tuple[Feature, ...]:
-    """Each column as it is, and a text as its words. If all are ignored, a constant stands in.
+    """Return a feature for each column, or for each common word of a text.
 
-    An ordered category that has a direction in `monotone` is split by its order, not into sets.
+    A constant stands in if every column is ignored. An ordered category that has a direction in
+    `monotone` is split by its order, not into sets.
     """
     ranked = {j for j, direction in enumerate(monotone) if direction and schema.columns[j].ranks}
     features = tuple(
@@ -105,7 +106,7 @@ def plain_features(schema: Schema, monotone: Sequence[int] = ()) -> tuple[Featur
 
 
 def calendar_features(schema: Schema) -> tuple[Feature, ...]:
-    """The parts of each date that recur. The year adds nothing to the date's own order."""
+    """Return the recurring parts of each date. The year adds nothing to the date's order."""
     parts: tuple[Reading, ...] = ("month", "day", "weekday", "day_of_year", "hour")
     dates = [j for j, column in enumerate(schema.columns) if column.kind == "datetime"]
     return tuple(Feature(j, part) for j in dates for part in parts)

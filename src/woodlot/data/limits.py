@@ -6,7 +6,7 @@ MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 1_000_000
 MAX_CLASSES = 1_000
 MAX_STORED_VALUES = 2**31 - 1
-"""Of a sparse matrix, whose indices are 32 bits wide."""
+"""The most values in a sparse matrix, whose indices are 32 bits wide."""
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:

@@ -20,31 +20,31 @@ from woodlot.data.reading.source import Source, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
 
 MAX_CELLS_SCANNED = 4_000_000
-"""In a larger table, the missing values among numbers are not counted."""
+"""The most cells of a table in which the missing values among numbers are counted."""
 
-_GLANCE = 64
-"""The rows that settle most questions about a column before all of it has to be read."""
+_HEAD = 64
+"""The number of first rows that settle most questions about a column, before all of it is read."""
 
 
 @dataclass(frozen=True, slots=True)
 class ColumnProfile:
     kind: Kind | None
-    """None until a value has been seen."""
+    """The kind of the column's values, or None if all are missing."""
     n_missing: int | None
     counts: dict[Category, int] = field(default_factory=dict)
     zones: frozenset[str | None] = frozenset()
     unique_numbers: NDArray[Any] | None = None
-    """The sorted values, for as long as every row has a whole number of its own."""
+    """The sorted values, if every row has a different whole number."""
     is_declared: bool = False
-    """Whether the dtype or `categorical_features` made it a category."""
+    """True if the dtype or `categorical_features` made the column a category."""
     is_text: bool | None = False
-    """What `text_features` says of it; None if that leaves it to the column's contents."""
+    """True if `text_features` names the column; None if it leaves that to the contents."""
     order: tuple[Category, ...] = ()
     """The categories, ascending, if the dtype declares that they have an order."""
     targets_in_order: NDArray[Any] | None = None
     """The target of the row that has each of `unique_numbers`, if the targets were given."""
     n_fractions: int | None = None
-    """How many numbers are short fractions, if the column has a name and none lies beyond ±1."""
+    """The number of short fractions, if the column has a name and no number beyond ±1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ def profile(
     text_features: Any = "auto",
     targets: Callable[[], NDArray[Any]] | None = None,
 ) -> Profile:
-    """The profile of a table or a partition, or of its `rows` alone.
+    """Return the profile of a table or a partition, or of its `rows` alone.
 
     `targets` returns those rows' targets: numbers as floats, or labels as objects.
     """
@@ -127,7 +127,7 @@ def profile(
 
 
 def merge(profiles: Iterable[Profile]) -> Profile:
-    """The profile of the table that these partitions make up."""
+    """Return the profile of the table that these partitions make up."""
     parts = list(profiles)
     if not parts:
         raise ValueError("X has no partitions, so there is nothing to learn from.")
@@ -172,12 +172,12 @@ def _chosen(parameter: str, choice: Any, default: str, names: Sequence[str]) -> 
 def _ordinary_matrix_columns(
     source: Source, rows: NDArray[np.int64] | None, count_missing: bool
 ) -> dict[int, ColumnProfile]:
-    """Profiles, made all at once, of a matrix's columns that are neither unique nor empty."""
+    """Profile, all at once, those columns of a matrix that are neither unique nor empty."""
     matrix = source.matrix
     if matrix is None or source.n_rows == 0 or (rows is not None and len(rows) == 0):
         return {}
     if isinstance(matrix, np.ndarray):
-        head = matrix[:_GLANCE] if rows is None else matrix[rows[:_GLANCE]]
+        head = matrix[:_HEAD] if rows is None else matrix[rows[:_HEAD]]
         ordinary = ~_whole_and_unique(np.sort(head, axis=0)) & ~np.isnan(head).all(axis=0)
         if count_missing:
             n_missing = np.isnan(matrix if rows is None else matrix[rows]).sum(axis=0)
@@ -196,7 +196,7 @@ def _ordinary_matrix_columns(
 
 
 def _of_sparse(column: SparseColumn, rows: NDArray[np.int64] | None) -> ColumnProfile | None:
-    """Return None for a column with so many stored values that it may be an identifier."""
+    """Profile a sparse column, or return None if it is so full that it may be an identifier."""
     stored, n_rows = column.values_at(rows), column.n_rows if rows is None else len(rows)
     if (n_filled := n_rows - len(stored)) <= 1:
         return None
@@ -242,7 +242,7 @@ def _of_numbers(cells: Numbers, count_missing: bool) -> ColumnProfile:
     n_missing = None
     if cells.mask is None and cells.values.dtype.kind != "f":
         n_missing = 0
-    elif count_missing or cells.kind not in NUMERIC or cells.take(slice(_GLANCE)).missing().all():
+    elif count_missing or cells.kind not in NUMERIC or cells.take(slice(_HEAD)).missing().all():
         n_missing = int(np.count_nonzero(cells.missing()))
     if n_missing == len(cells):
         return ColumnProfile(None, n_missing)
@@ -255,7 +255,7 @@ def _of_numbers(cells: Numbers, count_missing: bool) -> ColumnProfile:
 
 def _count_fractions(cells: Numbers) -> int | None:
     """Count the fractions of up to four decimals, as 12.34% has, unless a number is beyond ±1."""
-    for part in (cells.take(slice(_GLANCE)), cells):
+    for part in (cells.take(slice(_HEAD)), cells):
         if ((sizes := np.abs(part.with_nan())) > 1).any():
             return None
     ten_thousandths = sizes[(sizes > 1e-5) & (sizes < 1)].astype(np.float64) * 10_000
@@ -263,7 +263,7 @@ def _count_fractions(cells: Numbers) -> int | None:
 
 
 def _whole_and_unique(ordered: NDArray[Any]) -> Any:
-    """For a sorted column, or for each column of a matrix."""
+    """Tell whether a sorted column, or each of a matrix, has whole numbers that never repeat."""
     answer = (ordered[1:] != ordered[:-1]).all(axis=0)
     if ordered.dtype.kind == "f":
         answer &= ((ordered == np.floor(ordered)) & np.isfinite(ordered)).all(axis=0)
@@ -271,10 +271,10 @@ def _whole_and_unique(ordered: NDArray[Any]) -> Any:
 
 
 def _sorted_if_unique(values: NDArray[Any]) -> NDArray[Any] | None:
-    """Looks at ever longer beginnings, so that only an identifier is sorted whole."""
-    if len(set(values[:_GLANCE].tolist())) < min(len(values), _GLANCE):
+    """Sort values that are whole and unique, or return None. Longer and longer heads are tried."""
+    if len(set(values[:_HEAD].tolist())) < min(len(values), _HEAD):
         return None
-    length = _GLANCE
+    length = _HEAD
     while _whole_and_unique(ordered := np.sort(values[:length])):
         if length >= len(values):
             return ordered

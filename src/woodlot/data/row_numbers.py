@@ -16,13 +16,13 @@ from woodlot.data.column_names import names_a_time, names_an_identifier
 from woodlot.data.warning import warn
 
 _MOST_ROWS = 100_000
-"""Of more rows than this, an evenly spaced sample decides."""
-_WIDEST_GAP = 4
-"""Row numbers lie at most this far apart on average, if a quarter of a table is for training."""
-_MARGIN_IN_GAPS = 25
-"""A random split leaves a row this many average gaps beyond training with a chance of e⁻²⁵."""
+"""The most rows that are examined. A longer table is sampled at even steps."""
+_WIDEST_STEP = 4
+"""The widest average step between row numbers, as when a quarter of a table is for training."""
+_MARGIN_IN_STEPS = 25
+"""A random split leaves a row this many average steps beyond training with a chance of e⁻²⁵."""
 _FEWEST_CHANGES = 15
-"""If the target would change less often than this in a random order, it may be sorted by chance."""
+"""A target that would change less often than this in a random order may be sorted by chance."""
 _MOST_BREAKS = 0.03
 """The share of changes that may go against the order, as where a few rows were added later."""
 
@@ -37,7 +37,7 @@ def thinned(values: NDArray[Any]) -> NDArray[Any]:
 def row_range(name: str, numbers: NDArray[Any], y: NDArray[Any], n_rows: int) -> tuple[int, ...]:
     """Warn if these ascending numbers sort their targets, and return the column's `row_range`."""
     lowest, highest, is_named = int(numbers[0]), int(numbers[-1]), names_an_identifier(name)
-    if names_a_time(name) or not (is_named or highest - lowest <= _WIDEST_GAP * n_rows):
+    if names_a_time(name) or not (is_named or highest - lowest <= _WIDEST_STEP * n_rows):
         return ()
     if not any(map(_is_sorted, np.atleast_2d(thinned(y).T))):
         return ()
@@ -48,7 +48,7 @@ def row_range(name: str, numbers: NDArray[Any], y: NDArray[Any], n_rows: int) ->
     if not is_named:
         # It may be a real measurement that decides the class, or a counter with a trend over time.
         return ()
-    return lowest, highest, _MARGIN_IN_GAPS * (highest - lowest) // (n_rows - 1)
+    return lowest, highest, _MARGIN_IN_STEPS * (highest - lowest) // (n_rows - 1)
 
 
 def refuse_new_rows(column: Column, values: NDArray[Any]) -> None:
@@ -65,7 +65,7 @@ def refuse_new_rows(column: Column, values: NDArray[Any]) -> None:
 
 
 def _is_sorted(y: NDArray[Any]) -> bool:
-    """Whether numbers ascend or descend, or each label, an object, fills one stretch of rows."""
+    """Tell whether numbers ascend or descend, or each label (an object) fills one run of rows."""
     are_labels = y.dtype == object
     if are_labels:
         codes = {label: code for code, label in enumerate(dict.fromkeys(y.tolist()))}

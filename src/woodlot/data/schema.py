@@ -51,13 +51,13 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool
-    """Whether the training columns had text for names."""
+    """True if the training columns had text for names."""
     na_values: tuple[str, ...] = ()
     """Cells that mean a missing value in the training file, and so in every later file."""
     training_file: TrainingFile | None = None
-    """For a model that was trained from a file."""
+    """How the training file was written, if the model was trained from a file."""
     plain_midpoints: bool = False
-    """Whether thresholds take no account of float32, as in files before format 3."""
+    """True if the thresholds take no account of float32, as in files before format 3."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -65,13 +65,13 @@ class Schema:
 
     @property
     def made_up_names(self) -> tuple[str, ...]:
-        """All the names if the training table had none, and otherwise none."""
+        """The names x0, x1 and so on, if the training table had no names, and otherwise nothing."""
         is_made_up = not self.named and self.names == positional_names(len(self.columns))
         return self.names if is_made_up else ()
 
     @cached_property
     def word_numbers(self) -> dict[int, dict[str, int]]:
-        """For each text column, the position of each term in its vocabulary."""
+        """The position of each term in its vocabulary, for each text column."""
         texts = ((j, column) for j, column in enumerate(self.columns) if column.kind == "text")
         return {j: {word: i for i, word in enumerate(column.words)} for j, column in texts}
 
@@ -87,7 +87,7 @@ class Schema:
         return cls(tuple(columns), table.named)
 
     def encode(self, X: Any, model_name: str = "the model") -> Table:
-        """X as numbers, in the schema's column order. Numeric data is not copied."""
+        """Return X as numbers, in the schema's column order. Numeric data is not copied."""
         if (
             type(X) is np.ndarray
             and X.shape[1:] == self._plain_row_shape
@@ -160,7 +160,7 @@ class Schema:
         return [(c.name, cell_encoder(c, indexes.get(j))) for j, c in enumerate(self.columns)]
 
     def _encode_row(self, row: dict[Any, Any]) -> Table | None:
-        """None unless every cell is plainly what its column holds."""
+        """Encode one row quickly, or return None if any cell needs a conversion or a check."""
         numbers = [encode(row.get(name, _ABSENT)) for name, encode in self._cell_encoders]
         if None in numbers or self._is_all_ignored:
             return None
@@ -211,7 +211,7 @@ class Schema:
         return canonical_csc(hstack([matrix, *added], format="csc")[:, order])
 
     def _positions(self, source: Source, model_name: str) -> range | list[int]:
-        """Where each column is in the source; -1 for an ignored one that is absent."""
+        """Return where each column is in the source, with -1 for an ignored one that is absent."""
         width = len(self.columns)
         if source.names == self.names:
             return range(width)
@@ -266,7 +266,7 @@ def learn_schema(
     text_features: Any = "auto",
     targets: Callable[[], NDArray[Any]] | None = None,
 ) -> Schema:
-    """The schema of X, or of its `rows` (ascending positions) as if there were no others."""
+    """Learn the schema of X, or of its `rows` (ascending positions) as if there were no others."""
     return Schema.from_profile(profile(X, categorical_features, rows, text_features, targets))
 
 
@@ -277,7 +277,7 @@ def learn_and_encode(
     text_features: Any = "auto",
     targets: Callable[[], NDArray[Any]] | None = None,
 ) -> tuple[Schema, Table]:
-    """`learn_schema`, and all of X encoded by it, with each column's text factorised only once."""
+    """Learn a schema from the `rows` of X, and encode all of X, factorising each column once."""
     source = open_table(X).keeping_cells()
     schema = learn_schema(source, categorical_features, rows, text_features, targets)
     return schema, schema.encode(source)

@@ -34,12 +34,12 @@ class Table:
     rows: NDArray[np.int64] | None = None
     """The ascending positions in `values` that the table consists of; None for all of them."""
     offset: Floats | None = None
-    """Added to the raw scores: a row for each of the table's own, a column for each output."""
+    """The offsets of the raw scores: a row for each of the `n_rows`, a column for each output."""
     texts: Mapping[int, Coded] = field(default_factory=dict)
     """The text columns as they were written, for display, with a row for each of `values`."""
 
     def take(self, rows: NDArray[np.int64]) -> Table:
-        """The rows at these ascending positions, without copying any values."""
+        """Return the rows at these ascending positions, without copying any values."""
         return Table(
             self.values,
             len(rows),
@@ -57,7 +57,7 @@ class Table:
         return numbers[:, 0] if isinstance(numbers, np.ndarray) else numbers.data
 
     def words(self, column: int) -> Words:
-        """Of a text column, for the table's own rows."""
+        """Return the terms of a text column, for the rows that the table consists of."""
         words: Words = self.values[column]
         return words if self.rows is None else words.take(self.rows)
 
@@ -65,7 +65,7 @@ class Table:
         return {column: self.words(column) for column in self.texts}
 
     def text(self, column: int, row: int) -> str | None:
-        """One cell of a text column; None if it is missing."""
+        """Return one cell of a text column, or None if it is missing."""
         cells = self.texts[column]
         code = cells.codes[row if self.rows is None else self.rows[row]]
         return None if code < 0 or cells.values[code] is None else str(cells.values[code])

@@ -10,14 +10,14 @@ _MINUTES_IN_A_DAY = 1440
 
 @dataclass(frozen=True, slots=True)
 class Notation:
-    """How one column's cells were spelt. None where they did not show it."""
+    """How one column's cells were spelt. A field is None if the cells did not show it."""
 
     column: str
     decimal: str | None = None
     day_first: bool | None = None
     is_percent: bool | None = None
     utc_offsets: tuple[int, ...] = ()
-    """In minutes: the only one that its times had, or the least and the greatest."""
+    """The times' offsets from UTC in minutes: the only one, or the least and the greatest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +29,9 @@ class TrainingFile:
     roles: tuple[str, ...] = ()
     """The columns that were asked for by name, such as the target and the weights."""
     is_libsvm: bool = False
-    """If so, each feature's position is its index in the file."""
+    """True for a LIBSVM file, where each feature's position is its index in the file."""
     event_values: tuple[str, ...] = ()
-    """For survival, the cells of the event column that were named as meaning the event."""
+    """The values of a survival model's event column that were said to mean the event."""
 
     def to_json(self) -> dict[str, Any]:
         notations = [asdict(one) | {"utc_offsets": list(one.utc_offsets)} for one in self.notations]
@@ -40,7 +40,7 @@ class TrainingFile:
 
     @classmethod
     def from_json(cls, data: Any) -> TrainingFile:
-        """`data` is untrusted."""
+        """Read the entry from a model file, checking every field, since the file is untrusted."""
         _require(isinstance(data, dict))
         file = cls(**_entries(cls, {"event_values": []} | data))
         notations = tuple(Notation(**_entries(Notation, one)) for one in _tuple(file.notations))

@@ -9,7 +9,7 @@ _LIBRARIES = ("woodlot", "sklearn", "joblib")
 
 
 def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
-    """A fixed `stacklevel` cannot do this, since one check is reached by calls of many depths."""
+    """Warn at the user's line. No fixed `stacklevel` finds it, since calls differ in depth."""
     frame, level = inspect.currentframe(), 1
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
         frame, level = frame.f_back, level + 1

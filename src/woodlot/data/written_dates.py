@@ -10,9 +10,9 @@ from woodlot.data.clock import common_zone, zone_name
 from woodlot.data.column import Category, Column
 
 _YEAR_AND_MONTH = re.compile(r"(1[6-9]|2[01])\d\d-\d\d", re.ASCII)
-"""With another number than a likely year, as in 4711-03, this is a code."""
+"""A likely year and a month, such as 2024-03. A text such as 4711-03 is a code."""
 _ISO_DATE = re.compile(rf"\d{{4}}-\d\d-\d\d([T ]\d\d:\d\d.*)?|{_YEAR_AND_MONTH.pattern}", re.ASCII)
-"""Python also reads 20240131 and 2024-W05 as dates, but those could as well be codes."""
+"""An ISO date with dashes. Python also reads 20240131 and 2024-W05, but those may be codes."""
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -30,7 +30,7 @@ _ORDERS = {
 }
 """The ways of writing a date besides ISO's, by the order of its parts."""
 _FEWEST_DATES, _MOST_STRAYS = 12, 0.1
-"""With this many dates and at most this share of other values, the others are mistakes."""
+"""A column with this many dates, and at most this share of other values, is a column of dates."""
 
 
 def parse_date(text: str, order: str | None = None) -> datetime | None:
@@ -90,7 +90,7 @@ def _strays(texts: list[str], order: str | None) -> list[str] | None:
 
 
 def _is_season(text: str) -> bool:
-    """Whether the text names two successive years, as 2011-12 does."""
+    """Tell whether the text names two successive years, as 2011-12 does."""
     return bool(_YEAR_AND_MONTH.fullmatch(text)) and (int(text[:4]) + 1) % 100 == int(text[5:])
 
 

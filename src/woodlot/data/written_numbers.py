@@ -32,9 +32,9 @@ _SIGN_OF_A_CODE = re.compile(r"^0[0-9]|[0-9]{16}$")
 _LETTERS_AND_DIGITS = re.compile(r"(?=.*[0-9]).*[^\W\d]")
 
 _FEWEST_NUMBERS = 12
-"""Fewer different values than this lose nothing as categories."""
+"""A column with fewer different values than this loses nothing by being read as categories."""
 _MOST_STRAYS = 0.1
-"""If more of the different values than this share are not amounts, the column is not of amounts."""
+"""The largest share of a numeric column's different values that may be other text."""
 _VARIED, _VARIED_FOR_CODES = 0.03, 0.2
 """The share of rows whose value no other row has, from which categories would fail too often.
 
@@ -46,7 +46,7 @@ look like postcodes and need the second share.
 class _Amount(NamedTuple):
     is_negative: bool
     digits: str
-    """With any decimal mark, group separators and exponent."""
+    """The digits, with any decimal mark, group separators and exponent."""
     unit: str
 
     def value(self, decimal_mark: str) -> float | None:
@@ -176,7 +176,7 @@ def _decimal_mark(amounts: Collection[_Amount]) -> str:
 
 
 def _are_codes(name: str, digits: list[str], strays: list[str]) -> bool:
-    """Whether the name says so, a number would lose digits, or some values are like V45."""
+    """Tell whether digits are codes: by the name, by digits that would be lost, or by a V45."""
     return (
         names_a_code(name)
         or any(_SIGN_OF_A_CODE.search(text.partition(".")[0]) for text in digits)

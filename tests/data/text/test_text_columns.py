@@ -31,10 +31,11 @@ N = 200
 
 
 def reviews(language="English", seed=0):
-    """The first word of the language's list is in the texts whose label is true."""
+    """Return texts and labels. Only a text with a true label has the language's first word."""
     rng, (bad, good, *others) = np.random.default_rng(seed), WORDS[language].split()
     y, join = rng.random(N) < 0.5, ("" if language in UNSPACED else " ").join
-    return [join(rng.permutation([bad if own else good, *rng.choice(others, 6)])) for own in y], y
+    clues = [bad if label else good for label in y]
+    return [join(rng.permutation([clue, *rng.choice(others, 6)])) for clue in clues], y
 
 
 def column_of(cells, **options):
@@ -145,7 +146,7 @@ def test_the_vocabulary_is_the_commonest_terms_that_tell_rows_apart(monkeypatch)
 def test_containers_partitions_and_the_model_file_agree():
     texts = [*reviews("Russian")[0], None, ""]
     schema = learn_schema(pd.DataFrame({"x": texts}))
-    parts = [profile(pl.DataFrame({"x": own})) for own in (texts[90:], texts[:90])]
+    parts = [profile(pl.DataFrame({"x": part})) for part in (texts[90:], texts[:90])]
     assert schema == Schema.from_profile(merge(parts)) == Schema.from_json(schema.to_json())
     vocabulary = schema.columns[0].words
     expected = [

@@ -43,6 +43,6 @@ def save_workbook(tmp_path):
 
 @pytest.fixture
 def model_with():
-    """Makes a model that has a given schema, and a tree without splits."""
+    """A function that makes a model with a given schema and one tree without splits."""
     stump = model_of(DecisionTreeRegressor().fit([[0]], [0]))
     return lambda schema: replace(stump, schema=schema)

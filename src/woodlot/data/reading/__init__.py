@@ -1,1 +1,1 @@
-"""From the containers that users pass to cells, column by column."""
+"""Reading the containers that users pass, column by column."""

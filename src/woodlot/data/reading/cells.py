@@ -49,7 +49,7 @@ class Numbers:
         return replace(self, values=self.values[rows], mask=mask)
 
     def with_nan(self) -> NDArray[Any]:
-        """The values with NaN for each missing value; a copy only if there is a mask."""
+        """Return the values with NaN for each missing value. They are copied only if masked."""
         return self.values if self.mask is None else np.where(self.mask, np.nan, self.values)
 
     def missing(self) -> NDArray[np.bool_]:
@@ -68,11 +68,11 @@ class Coded:
 
     values: list[Value]
     codes: NDArray[Any]
-    """-1 is a missing value."""
+    """Each row's position in `values`, or -1 for a missing value."""
     is_categorical: bool = False
-    """Whether the column's dtype calls it a category."""
+    """True if the column has a categorical dtype."""
     is_ordered: bool = False
-    """Whether the dtype also says that `values` ascend."""
+    """True if the categorical dtype says that `values` ascend."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -81,19 +81,19 @@ class Coded:
         return replace(self, codes=self.codes[rows])
 
     def spread(self, per_value: list[Any], missing: Any, dtype: Any) -> NDArray[Any]:
-        """For each row, its value's entry in `per_value`."""
+        """Return, for each row, the entry of `per_value` that belongs to the row's value."""
         return np.array([*per_value, missing], dtype=dtype).take(self.codes)
 
     def missing(self) -> NDArray[np.bool_]:
         return self.spread([value is None for value in self.values], True, np.bool_)
 
     def counts(self) -> list[int]:
-        """The number of rows that hold each of `values`."""
+        """Count the rows that hold each of `values`."""
         shifted = np.add(self.codes, 1, dtype=np.intp)
         return np.bincount(shifted, minlength=len(self.values) + 1)[1:].tolist()
 
     def used_values(self) -> list[Value]:
-        """`values`, with None in place of those that no row holds."""
+        """Return `values`, with None in place of those that no row holds."""
         return [v if n else None for v, n in zip(self.values, self.counts(), strict=True)]
 
     def coded(self) -> Coded:
@@ -116,7 +116,7 @@ def kind_of(value: Value) -> Kind:
 
 
 def for_core(values: NDArray[Any]) -> NDArray[Any]:
-    """A numeric array as the core can read it: the same array, unless its layout is unusual."""
+    """Return a numeric array that the core can read, copied only if its layout is unusual."""
     if values.dtype in CORE_DTYPES and values.flags.aligned:
         return values
     native = values.dtype.newbyteorder("=")
@@ -124,7 +124,7 @@ def for_core(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def from_array(values: NDArray[Any]) -> Cells:
-    """A 1-D NumPy array of any dtype."""
+    """Read a 1-D NumPy array of any dtype."""
     kind = _KIND_OF_DTYPE.get(values.dtype.kind)
     if kind is None:
         return from_objects(values.tolist())
@@ -141,12 +141,12 @@ def from_masked(values: NDArray[Any], mask: NDArray[np.bool_]) -> Numbers:
 def from_codes(
     values: list[Any], codes: NDArray[Any], is_categorical: bool = False, is_ordered: bool = False
 ) -> Coded:
-    """A column that its own library has factorised."""
+    """Read a column that its library has already factorised."""
     return Coded([_plain(value) for value in values], codes, is_categorical, is_ordered)
 
 
 def from_objects(items: list[Any]) -> Cells:
-    """Python objects of any types. The passes over all the rows run inside the interpreter."""
+    """Read Python objects of any types. Built-in functions make each pass over the rows."""
     types = set(map(type, items))
     if types <= _FLOAT_TYPES:
         numbers = np.array(items, dtype=None if types == {int} else np.float64)
@@ -198,7 +198,7 @@ def _plain(item: Any) -> Value:
 
 
 def _factorise(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """What `np.unique` returns with its inverse, without a sort if the values are small codes."""
+    """Return what `np.unique` does with its inverse, with no sort if the values are small codes."""
     if len(values):
         low, high = values.min().item(), values.max().item()
         if low > -(2**31) and high < 2**31 and high - low <= 4 * len(values):

@@ -19,14 +19,14 @@ from woodlot.data.reading.cells import EXACT_IN_FLOAT
 from woodlot.data.reading.series import is_a, is_series
 
 CellEncoder = Callable[[Any], float | None]
-"""A cell's number; None for a cell that needs the conversions and checks of a whole column."""
+"""A function from a cell to its number, or to None if it needs a whole column's checks."""
 
 _FLOATS = frozenset({float, np.float64, np.float32})
 _INTEGERS = frozenset({int, bool, np.int64, np.int32, np.bool_})
 
 
 class Records:
-    """The columns that such rows, or a dict of columns, make up."""
+    """The columns that are made from rows given by name, or from a dict of columns."""
 
     def __init__(self, columns: dict[Any, Any], n_rows: int) -> None:
         self.labels, self.columns = list(columns), list(columns.values())
@@ -34,7 +34,7 @@ class Records:
 
 
 def as_records(X: Any) -> Records | None:
-    """None if X is something else."""
+    """Return the columns of a dict, a list of dicts or a pandas row, and None for any other X."""
     if is_a(X, "pandas", "Series") and X.index.inferred_type == "string":
         if not X.index.is_unique:
             name = X.index[X.index.duplicated()][0]
@@ -48,7 +48,7 @@ def as_records(X: Any) -> Records | None:
 
 
 def _from_rows(rows: Sequence[Any]) -> Records:
-    """A key that only other rows have is a missing value."""
+    """Turn dicts into columns. A key that a row lacks is a missing value."""
     for position, row in enumerate(rows):
         if not isinstance(row, Mapping):
             raise TypeError(f"Row 0 of X is a dict, but row {position} is {row!r:.60}.")
@@ -80,7 +80,7 @@ def _objects(cells: Sequence[Any]) -> NDArray[np.object_]:
 
 
 def cell_encoder(column: Column, index: CategoryIndex | None) -> CellEncoder:
-    """For one row, making an array of each column takes far longer than the trees do."""
+    """Return a quick encoder for one cell. An array for each would take longer than the trees."""
     if index is not None:
         return lambda v: index.exact_code(v) if v is None or type(v) in (str, int, bool) else None
     if column.kind == "datetime":

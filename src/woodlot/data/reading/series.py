@@ -24,12 +24,12 @@ from woodlot.data.reading.cells import (
 )
 
 _FEW_ROWS = 500
-"""Below this, a dictionary is quicker than starting a library's own factorising."""
+"""The number of rows below which a dict factorises a column sooner than its library does."""
 _PERIOD = "pandas.period"
 
 
 def is_a(value: Any, library: str, *class_names: str) -> bool:
-    """`isinstance`, without importing the library."""
+    """Tell whether a value is of one of a library's classes, without importing the library."""
     module = sys.modules.get(library)
     if module is not None:
         for name in class_names:
@@ -47,7 +47,7 @@ def is_series(value: Any) -> bool:
 
 
 def read_cells(column: Any, title: str) -> Cells:
-    """A 1-D array or a series. `title` names it in errors."""
+    """Read a 1-D array or a series. `title` names it in errors."""
     try:
         if isinstance(column, np.ndarray):
             return from_array(column)
@@ -98,7 +98,7 @@ def _from_pandas(series: Any) -> Cells:
 
 
 def _from_polars(series: Any) -> Cells:
-    """Only by methods that run on the calling thread: in a forked child, polars' pool is gone.
+    """Read a polars series without polars' thread pool, which a forked child does not have.
 
     Whatever evaluates an expression needs it, as does `unique` of anything but text.
     """
@@ -138,7 +138,7 @@ def _from_polars(series: Any) -> Cells:
 
 
 def polars_period_starts(series: Any) -> NDArray[Any] | None:
-    """None unless the series is what polars makes of a pandas Period in Parquet or Arrow."""
+    """Return when each period begins, or None unless the series holds pandas' stored periods."""
     import polars as pl
 
     if not (isinstance(series.dtype, pl.Extension) and series.dtype.ext_name() == _PERIOD):

@@ -24,17 +24,17 @@ class Source:
     n_rows: int
     n_columns: int
     column: Callable[[int], Any]
-    """The array or series at a position."""
+    """A function that returns the array or series at a position."""
     names: tuple[str, ...] | None = None
     """A frame's column names, as text even if they are numbers."""
     named: bool = False
-    """Whether the names were all text to begin with."""
+    """True if the column names were all text to begin with."""
     matrix: Any = None
     """The whole table, if it is a numeric 2-D array or sparse matrix, as the core reads it."""
     kept: dict[int, Cells] | None = None
     """The columns read so far, for a frame that will be read twice."""
     is_unordered: bool = False
-    """Whether the columns' order means nothing, as that of a JSON object's keys."""
+    """True if the columns' order means nothing, as with the keys of a JSON object."""
 
     def cells(self, position: int, name: str) -> Cells:
         if self.kept is not None and position in self.kept:
@@ -91,7 +91,7 @@ def open_table(X: Any, title: str = "X") -> Source:
 
 
 def count_rows(X: Any) -> int:
-    """A table that is past the limits is refused here, before its target is read."""
+    """Count the rows of X. A table past the limits is refused here, before its target is read."""
     if isinstance(X, Source):
         return X.n_rows
     if isinstance(X, list | tuple):
@@ -102,7 +102,7 @@ def count_rows(X: Any) -> int:
 
 
 def take_rows(X: Any, positions: NDArray[Any] | Sequence[int]) -> Any:
-    """The rows of a table or a single column at these positions, in a like container."""
+    """Return the rows of a table or a column at these positions, in the same kind of container."""
     rows = np.asarray(positions, dtype=np.int64)
     if isinstance(X, list | tuple):
         return [X[row] for row in rows.tolist()]
@@ -121,7 +121,7 @@ def take_rows(X: Any, positions: NDArray[Any] | Sequence[int]) -> Any:
 
 
 def canonical_csc(X: Any) -> Any:
-    """A sparse matrix as `Table` describes it. The caller's is never changed."""
+    """Return a sparse matrix in the form that `Table` describes, leaving X unchanged."""
     matrix = _tidy_csc(X)
     dtype = matrix.dtype if matrix.dtype in (np.float32, np.float64) else np.float64
     matrix.data = np.require(np.ascontiguousarray(matrix.data, dtype), requirements="A")
@@ -131,7 +131,7 @@ def canonical_csc(X: Any) -> Any:
 
 
 def _pandas_columns(X: Any) -> list[Any]:
-    """For a few rows of a wide frame, making its series takes longer than copying its numbers."""
+    """Return a frame's columns. For a few wide rows, copying beats making a series of each."""
     if len(X) <= 100 < X.shape[1]:
         dtype, *others = set(X.dtypes)
         if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -140,7 +140,7 @@ def _pandas_columns(X: Any) -> list[Any]:
 
 
 def _tidy_csc(X: Any) -> Any:
-    """With sorted, unique indices. A new object, though it may share the arrays of X."""
+    """Return a new CSC array with sorted, unique indices. It may share the arrays of X."""
     from scipy.sparse import csc_array
 
     limits.check_stored_values(X.nnz)
@@ -152,7 +152,7 @@ def _tidy_csc(X: Any) -> Any:
 
 
 def _take_from_arrow(X: Any, rows: NDArray[np.int64]) -> Any:
-    """Arrow's `take` has no kernel for string views, so they become ordinary strings."""
+    """Take rows from Arrow data. String views become strings, since `take` cannot do views."""
     import pyarrow as pa
 
     if is_series(X):
@@ -172,7 +172,7 @@ def _dense_column(matrix: Any, position: int) -> NDArray[Any]:
 
 
 def _as_container(X: Any) -> Any:
-    """A 2-D array, a sparse matrix, `Records`, or a pandas, polars or pyarrow table."""
+    """Return X as a 2-D array, a sparse matrix, `Records`, or a pandas, polars or pyarrow table."""
     if is_a(X, "pandas", "DataFrame") or is_a(X, "polars", "DataFrame"):
         return X
     if is_a(X, "pyarrow", "Table", "RecordBatch"):
@@ -208,7 +208,7 @@ def _as_container(X: Any) -> Any:
 
 
 def _from_rows(rows: Sequence[Any]) -> NDArray[Any]:
-    """Each cell keeps its type: left to itself, NumPy turns numbers beside text into text."""
+    """Make an array in which each cell keeps its type. NumPy would turn mixed rows into text."""
     if not rows:
         return np.empty((0, 0))
     layouts = {(row.shape, row.dtype) if isinstance(row, np.ndarray) else None for row in rows}

@@ -12,7 +12,7 @@ from woodlot.data.reading.series import is_a
 
 
 class SparseColumn(NamedTuple):
-    """Numbers or booleans: `values` at the ascending positions `rows`, and `fill` elsewhere."""
+    """A column that holds `values` at the ascending positions `rows`, and `fill` elsewhere."""
 
     values: NDArray[Any]
     rows: NDArray[np.int32]
@@ -29,7 +29,7 @@ class SparseColumn(NamedTuple):
 
 
 def as_sparse_column(column: Any) -> SparseColumn | None:
-    """Return None unless the column is a sparse pandas series of numbers or booleans."""
+    """Return a sparse pandas series of numbers or booleans as such, and None for any other."""
     dtype: Any = getattr(column, "dtype", None)
     if not is_a(dtype, "pandas", "SparseDtype"):
         return None

@@ -15,7 +15,7 @@ from woodlot.data.warning import warn
 
 
 def as_vector(values: Any, title: str, n_rows: int) -> Any:
-    """A 1-D array or a series with `n_rows` values. A table of one column counts as that column."""
+    """Return a 1-D array or series of `n_rows` values. A table of one column gives that column."""
     if is_a(values, "pandas", "Index", "Categorical"):
         import pandas as pd
 
@@ -47,7 +47,7 @@ def as_vector(values: Any, title: str, n_rows: int) -> Any:
 
 
 def finite_numbers(vector: Any, title: str, advice: str = "") -> Floats:
-    """Contiguous float64 values, which may be the caller's own. `advice` is for other types."""
+    """Return contiguous floats, perhaps without a copy. `advice` ends the error about text."""
     cells = read_cells(vector, title)
     if isinstance(cells, Coded):
         values = cells.used_values()

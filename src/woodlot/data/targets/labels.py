@@ -18,7 +18,7 @@ from woodlot.data.reading.source import take_rows
 from woodlot.data.reading.vector import as_vector, finite_numbers, refuse_missing, vector_name
 
 _FEW_ROWS = 100
-"""Up to here, a label for each row may be a toy example rather than a mistake."""
+"""A table of up to this many rows may be a toy example, with a different label in each row."""
 
 
 def target_name(y: Any) -> str | None:
@@ -27,16 +27,16 @@ def target_name(y: Any) -> str | None:
 
 
 def read_numbers(y: Any, n_rows: int) -> Floats:
-    """A regression target. It may be the caller's own array: do not write to it."""
+    """Read a regression target. The result may be the caller's array: do not write to it."""
     return finite_numbers(_as_target(y, n_rows), "y", " To predict labels, use a Classifier.")
 
 
 def read_labels(
     y: Any, n_rows: int, rows: NDArray[np.int64] | None = None
 ) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The sorted classes, in the labels' own type, and the position in them of every row's label.
+    """Return the sorted classes, in the labels' type, and each row's position among them.
 
-    Labels outside `rows` are classes too. `rows` are only the ones among which labels must repeat.
+    Every row's label is a class. `rows` limits only the check that labels repeat.
     """
     found, codes = _factorise(y, n_rows)
     kept = codes if rows is None else codes[rows]
@@ -53,7 +53,7 @@ def read_labels(
 
 
 def encode_labels(y: Any, classes: NDArray[Any], n_rows: int) -> NDArray[np.int32]:
-    """The position of every row's label among the classes of an earlier fit."""
+    """Return the position of every row's label among the classes of an earlier fit."""
     found, codes = _factorise(y, n_rows)
     known = {key: position for position, key in enumerate(_keys(classes))}
     positions = np.array([known.get(key, -1) for key in _keys(found)], np.int32).take(codes)
@@ -73,7 +73,7 @@ def _as_target(y: Any, n_rows: int) -> Any:
 
 
 def _factorise(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The labels that occur, in their own type, and each row's position among them."""
+    """Return the labels that occur, in their original type, and each row's position among them."""
     vector = _as_target(y, n_rows)
     cells = read_cells(vector, "y")
     refuse_missing(cells.missing(), "y")
@@ -99,7 +99,7 @@ def _suits_numpy(label: Any) -> bool:
 
 
 def _keys(labels: NDArray[Any]) -> list[Any]:
-    """For each label, a value that is the same whichever library it came from."""
+    """Return a key for each label, which is the same whichever library the label came from."""
     cells = read_cells(labels, "y")
     if isinstance(cells, Numbers):
         return cells.values.tolist()
@@ -108,7 +108,7 @@ def _keys(labels: NDArray[Any]) -> list[Any]:
 
 
 def _label_codes(cells: Cells) -> tuple[int, NDArray[Any]]:
-    """The number of different labels, and a code below it for each row."""
+    """Return the number of different labels, and a code below that number for each row."""
     coded = cells.coded()
     values = coded.used_values()
     used = dict.fromkeys(values)

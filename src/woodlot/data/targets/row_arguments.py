@@ -31,7 +31,7 @@ def column_name(argument: Any) -> str | None:
 
 
 def column_or_array(X: Any, argument: Any, title: str) -> Any:
-    """The argument's values, as a 1-D array or a series."""
+    """Return the argument's values as a 1-D array or a series, taken from X if it is a name."""
     if not isinstance(argument, str):
         check_aligned({"X": X, title: argument})
         return as_vector(argument, title, count_rows(X))
@@ -49,25 +49,25 @@ def column_or_array(X: Any, argument: Any, title: str) -> Any:
 
 
 def without_columns(X: Any, names: Collection[str | None]) -> Any:
-    """X, less those of the named columns that it has."""
+    """Return X without the named columns. A name that X does not have is ignored."""
     if not any(name is not None for name in names):
         return X
-    if type(X) is dict and (own := {key: cell for key, cell in X.items() if key not in names}):
-        return own
+    if type(X) is dict and (rest := {key: cell for key, cell in X.items() if key not in names}):
+        return rest
     source = open_table(X)
     if source.names is None:
         return X
     kept = [j for j, name in enumerate(source.names) if name not in names]
     if not kept:
         raise ValueError(f"X has no column to learn from besides {' and '.join(source.names)}.")
-    own_names = tuple(source.names[j] for j in kept)
+    kept_names = tuple(source.names[j] for j in kept)
     return Source(
-        source.n_rows, len(kept), lambda j: source.column(kept[j]), own_names, source.named
+        source.n_rows, len(kept), lambda j: source.column(kept[j]), kept_names, source.named
     )
 
 
 def read_offset(X: Any, offset: Any, n_outputs: int, title: str = "offset") -> Floats:
-    """A row for each row of X, and a column for each raw score."""
+    """Return the offsets, with a row for each row of X and a column for each raw score."""
     if n_outputs == 1:
         return finite_numbers(column_or_array(X, offset, title), _described(title, offset))[:, None]
     shape = count_rows(X), n_outputs
@@ -81,7 +81,7 @@ def read_offset(X: Any, offset: Any, n_outputs: int, title: str = "offset") -> F
 
 
 def read_groups(X: Any, groups: Any) -> NDArray[np.int64]:
-    """A key for each row's group, which does not depend on the other rows or on the container."""
+    """Return a key for each row's group, which depends on neither other rows nor the container."""
     title = _described("groups", groups)
     cells = read_cells(column_or_array(X, groups, "groups"), title)
     refuse_missing(cells.missing(), title)
@@ -92,7 +92,7 @@ def read_groups(X: Any, groups: Any) -> NDArray[np.int64]:
 
 
 def read_time(X: Any, time: Any) -> Floats:
-    """Numbers in the order of the rows' times."""
+    """Return a number for each row, which orders the rows by time."""
     title = _described("time", time)
     cells = read_cells(column_or_array(X, time, "time"), title)
     refuse_missing(cells.missing(), title)

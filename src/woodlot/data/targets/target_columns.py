@@ -19,7 +19,7 @@ from woodlot.data.targets.labels import encode_labels, read_labels
 @dataclass(frozen=True, eq=False)
 class TargetColumns:
     names: tuple[str, ...]
-    """Empty if the columns have none."""
+    """The columns' names, or nothing if they have none."""
     vectors: list[Any]
 
     def title(self, k: int) -> str:
@@ -31,15 +31,15 @@ class TargetColumns:
         )
 
     def labels(self, classes: NDArray[Any] | None) -> tuple[NDArray[Any], Floats]:
-        """The two classes that the columns share, learnt unless given, and 1 for the second."""
+        """Return the two shared classes, learnt unless given, and y with 1 for the second."""
         if classes is None:
             no_rows = np.empty(0, np.int64)
-            classes = shared_classes(self._each(lambda own: read_labels(own, len(own), no_rows)[0]))
-        columns = self._each(lambda own: encode_labels(own, classes, len(own)))
+            classes = shared_classes(self._each(lambda y: read_labels(y, len(y), no_rows)[0]))
+        columns = self._each(lambda y: encode_labels(y, classes, len(y)))
         return classes, np.column_stack(columns).astype(np.float64)
 
     def _each(self, read: Callable[[Any], NDArray[Any]]) -> list[NDArray[Any]]:
-        """With the column's name in any complaint about y."""
+        """Apply `read` to each column, and add the column's name to any error."""
         results = []
         for k, vector in enumerate(self.vectors):
             try:
@@ -49,7 +49,7 @@ class TargetColumns:
         return results
 
     def in_order(self, names: tuple[str, ...]) -> TargetColumns:
-        """A frame's columns are found by name, as those of X are."""
+        """Return the columns in the order of these names, if both sides have names."""
         if not (names and self.names):
             return self
         if missing := [name for name in names if name not in self.names]:
@@ -80,7 +80,7 @@ def target_columns(y: Any, n_rows: int) -> TargetColumns | None:
             source = open_table(y, "y")
             names = source.names if source.named and source.names else ()
             vectors = [source.column(k) for k in range(source.n_columns)]
-    return TargetColumns(names, [as_vector(own, "y", n_rows) for own in vectors])
+    return TargetColumns(names, [as_vector(vector, "y", n_rows) for vector in vectors])
 
 
 def several_columns(y: Any, n_rows: int) -> TargetColumns:
@@ -102,8 +102,8 @@ def _from_rows(rows: Sequence[Any]) -> NDArray[Any]:
 
 
 def shared_classes(found: list[NDArray[Any]]) -> NDArray[Any]:
-    """From each column's or partition's own. Zeros alone stand for 0 and 1, and so on."""
-    if len({isinstance(label, str) for own in found for label in own.tolist()}) > 1:
+    """Merge the classes found in each column or partition. Zeros or ones alone give 0 and 1."""
+    if len({isinstance(label, str) for part in found for label in part.tolist()}) > 1:
         raise ValueError("The labels in y are text in one column and not in another. Convert them.")
     labels = np.concatenate(found)
     if labels.dtype == object and all(isinstance(label, int) for label in labels):
@@ -129,7 +129,7 @@ def check_two(classes: NDArray[Any]) -> NDArray[Any]:
 
 
 def read_survival(y: Any, n_rows: int) -> tuple[tuple[str, ...], Floats, Floats]:
-    """The two columns' names, 1 for each row that had the event, and the times."""
+    """Return the two columns' names, a 1 for each row that had the event, and the times."""
     columns = target_columns(y, n_rows)
     if columns is None or len(columns.vectors) != 2:
         raise ValueError("y must be a structured array or a table of two columns, (event, time).")

@@ -12,7 +12,7 @@ from woodlot.data.reading.vector import as_vector, finite_numbers
 
 
 def read_weights(sample_weight: Any, n_rows: int, title: str = "sample_weight") -> Floats | None:
-    """The weights as given, unscaled. They may be the caller's own array: do not write to it."""
+    """Return the weights, unscaled. They may be the caller's array: do not write to it."""
     if sample_weight is None:
         return None
     if isinstance(sample_weight, Real):

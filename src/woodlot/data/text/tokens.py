@@ -12,34 +12,34 @@ from functools import cache
 from itertools import groupby, pairwise
 
 IDEOGRAPHS = "\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-"""Chinese and Japanese, as a regular expression's ranges."""
+"""The characters of Chinese and Japanese, as a regular expression's ranges."""
 UNSPACED_LETTERS = "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
-"""Thai, Lao, Burmese and Khmer."""
+"""The letters of Thai, Lao, Burmese and Khmer, as a regular expression's ranges."""
 
 WHOLE = "= "
-"""What begins a term that is a whole text. No word or pair can begin so."""
+"""The prefix of a term that is a whole text. No word or pair can begin with it."""
 
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 _LONGEST_N_GRAM = 3
 _MOST_MARKS = 30
-"""On one letter. Normalising more takes a time that grows as their square."""
+"""The most combining marks kept on one letter. Normalising takes time quadratic in their number."""
 _LONGEST_LABEL = 300
 # Each pattern looks at a sign before its neighbours, which is much quicker where there is none.
 _SIGN_BEFORE = r"(?:[-−+](?=\d)|\.(?=\w))(?<![^\s(\[,;:=/].)"
-"""As in -5 and .NET, but not in 1-5 or at the end of a sentence."""
+"""A sign that begins a word, as in -5 and .NET, but not in 1-5 or at the end of a sentence."""
 _SIGN_AFTER = (
     r"\+{1,3}(?![^\W\d])|[#♯♭](?![^\W\d])|[-−](?![\w-])(?:(?<=\b\w.)|(?<=\b\w\w.)|(?<=\d.))"
 )
-"""As in C++, C#, AB- and HER2-, but not in salt+pepper or a dash after a longer word."""
+"""A sign that ends a word, as in C++, C#, AB- and HER2-, but not in salt+pepper or long-term."""
 _LONE_SIGN = re.compile(r"[:;<>!?%$€£¥₹@#&*=+≤≥±](?:(?<=[:;])-?[()](?!\w)|(?<=[<>])=?|(?<![:;]))")
-"""Each is a term wherever it stands, and does not part the pair of words round it."""
+"""A sign that is a term wherever it stands. The words on its two sides still form a pair."""
 _UNSPACED_RUN = re.compile(f"([{IDEOGRAPHS}{UNSPACED_LETTERS}]+)")
 _INVISIBLE = re.compile("[\u00ad\u200c\u200d\ufe0f]")
 """A soft hyphen, the joiners and the emoji selector, which change only how a word is drawn."""
 
 
 def terms_of(text: str, keeps_signs: bool = True) -> set[str]:
-    """Case, and forms that Unicode calls compatible, make no difference."""
+    """Return a text's terms. Letter case and Unicode's compatible forms make no difference."""
     text = _folded(text)
     word = _word_pattern(text.isascii(), keeps_signs)
     if text.isascii():

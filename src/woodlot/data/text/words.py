@@ -13,14 +13,14 @@ from woodlot.data.text.tokens import terms_of, whole_term
 
 
 class Words(NamedTuple):
-    """Row i has `words[starts[i] : starts[i + 1]]`, which are distinct and ascending."""
+    """The terms of each row. Row i has `words[starts[i] : starts[i + 1]]`, distinct and sorted."""
 
     starts: NDArray[np.int64]
     words: NDArray[np.int32]
 
     @classmethod
     def of(cls, texts: Iterable[str], numbers: Mapping[str, int], keeps_signs: bool) -> Words:
-        """A term that has no number is left out."""
+        """Encode texts by the `numbers` of their terms. A term with no number is left out."""
         starts, words = array("q", [0]), array("i")
         for text in texts:
             terms = terms_of(text, keeps_signs)
@@ -32,7 +32,7 @@ class Words(NamedTuple):
 
     @classmethod
     def of_matrix(cls, matrix: Any) -> Words:
-        """From a SciPy CSR array with sorted indices."""
+        """Read the terms from a SciPy CSR array with sorted indices."""
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32))
 
     @property
@@ -40,7 +40,7 @@ class Words(NamedTuple):
         return np.diff(self.starts)
 
     def take(self, rows: NDArray[Any]) -> Words:
-        """The rows at these positions, in any order. -1 is the last."""
+        """Return the rows at these positions, which may be in any order. -1 is the last row."""
         lengths = self.lengths[rows]
         starts = _starts(lengths)
         positions = np.repeat(self.starts[:-1][rows] - starts[:-1], lengths)
@@ -48,7 +48,7 @@ class Words(NamedTuple):
         return Words(starts, self.words[positions])
 
     def matrix(self, n_words: int) -> Any:
-        """A SciPy CSR array of int64, with a 1 where a row has a word."""
+        """Return a SciPy CSR array of int64, with a 1 where a row has a word."""
         from scipy.sparse import csr_array
 
         ones = np.ones(len(self.words), np.int64)
@@ -57,7 +57,7 @@ class Words(NamedTuple):
 
 
 def join_words(parts: Sequence[dict[int, Words]]) -> dict[int, Words]:
-    """Each text column of a table, from those of its parts."""
+    """Join the text columns of a table's parts, end to end."""
     if len(parts) == 1:
         return parts[0]
     return {

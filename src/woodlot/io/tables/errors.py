@@ -1,4 +1,4 @@
-"""Complaints about a table, which carry the options that would settle them."""
+"""Errors and warnings about a table, which carry the options that would settle them."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ class Fix(NamedTuple):
     purpose: str
 
 
-class _Complaint(Exception):
+class _TableProblem(Exception):
     def __init__(self, problem: str, *fixes: Fix) -> None:
         super().__init__(problem, *fixes)
         self.problem = problem
         self.fixes = fixes
 
     def message(self, spell: Callable[[str, object], str]) -> str:
-        """The whole message, with each option and value written as `spell` writes them."""
+        """Return the whole message, with each option and value written by `spell`."""
         ways = [f"{spell(fix.option, fix.value)} {fix.purpose}" for fix in self.fixes]
         return f"{self.problem} Use {', or '.join(ways)}." if ways else self.problem
 
@@ -31,11 +31,11 @@ class _Complaint(Exception):
         return self.message(lambda option, value: f"{option}={value!r}")
 
 
-class TableError(_Complaint, ValueError):
+class TableError(_TableProblem, ValueError):
     """The table cannot be read without a guess."""
 
 
-class TableWarning(_Complaint, UserWarning):
+class TableWarning(_TableProblem, UserWarning):
     """The table was read, but perhaps not as its author meant."""
 
 
@@ -44,7 +44,7 @@ def warn(problem: str, *fixes: Fix) -> None:
 
 
 def quoted(cell: object) -> str:
-    """A cell as a message shows it: short, and on one line."""
+    """Return a cell as a message shows it: short, and on one line."""
     text = str(cell)
     return repr(text if len(text) <= 60 else text[:59] + "…")
 

@@ -1,4 +1,4 @@
-"""A forked child lacks the threads that polars started in its parent, and would wait for ever."""
+"""Detecting a forked child, where polars lacks its parent's threads and would wait for ever."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from functools import cache
 import polars as pl
 
 PATIENCE = 5.0
-"""Seconds, for a query that takes under a millisecond."""
+"""The seconds to wait for a trial query, which normally takes under a millisecond."""
 _IMPORTED_IN = os.getpid()
 
 
@@ -26,7 +26,7 @@ def check_polars_runs() -> None:
 
 @cache
 def _answers(process: int) -> bool:
-    """polars cannot be asked whether its threads are there, so it is tried once a process."""
+    """Tell whether polars finishes a trial query. The answer is cached for each process id."""
     trial = threading.Thread(target=lambda: pl.read_csv(b"a\n1\n").unique(), daemon=True)
     trial.start()
     trial.join(PATIENCE)

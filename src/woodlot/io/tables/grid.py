@@ -23,16 +23,16 @@ class CellGrid:
     columns: list[pl.Series]
     lines: pl.Series
     unit: str
-    """What a message calls one of `lines`."""
+    """The word that messages use for one of `lines`: "line" or "row"."""
     separator: str | None = None
-    """None unless the file is delimited text."""
+    """The character between cells, or None unless the file is delimited text."""
     has_header: bool = True
     split_as_text: Callable[[list[str]], pl.DataFrame] | None = None
-    """Splits a text file or a sheet again, for the columns whose series have these names."""
+    """A function that splits a text file or sheet again, for the series with the given names."""
     is_typed: bool = False
-    """Whether the file stored a type for each column. Otherwise a column is text or numbers."""
+    """True if the file stored a type for each column. Otherwise a column is text or numbers."""
     has_row_numbers: bool = False
-    """Whether the first column has no name and numbers the rows, as pandas and R write it."""
+    """True if the first column has no name and numbers the rows, as pandas and R write it."""
     matrix: Any = None
     """A LIBSVM file's features, which are not among `columns`: a CSR array, by their indices."""
 
@@ -46,7 +46,7 @@ class CellGrid:
         return f"{self.source}, {self.unit} {self.lines[row]}"
 
     def with_text(self, positions: Iterable[int | None]) -> list[pl.Series]:
-        """The columns, with those at `positions` as they are written even if they are numbers."""
+        """Return the columns, with those at `positions` as text even if they hold numbers."""
         chosen = (self.columns[position] for position in set(positions) if position is not None)
         names = [cells.name for cells in chosen if cells.dtype != pl.String]
         if self.split_as_text is None or not names:
@@ -55,7 +55,7 @@ class CellGrid:
         return [text.get(cells.name, cells) for cells in self.columns]
 
     def find(self, wanted: Iterable[str], optional: Iterable[str] = ()) -> dict[str, int]:
-        """The position of each name: as it is spelt, or else in any letter case and spacing."""
+        """Find each name's position: as it is spelt, or else in any letter case and spacing."""
         required = dict.fromkeys(wanted)
         asked = required | dict.fromkeys(optional)
         exact, loose = defaultdict(list), defaultdict(list)
@@ -88,10 +88,10 @@ class CellGrid:
 
 
 def fold(text: str) -> str:
-    """What is left of a name or category without its letter case and spaces."""
+    """Return a name or category without its letter case and spaces."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def fold_category(text: str) -> str:
-    """What `fold` leaves of a category, without the full stop that may be typed after a word."""
+    """Fold a category, and remove the full stop that may be typed after a word."""
     return fold(text).removesuffix(".")

@@ -34,9 +34,9 @@ class ParsedFile:
     source: str
     lines: pl.Series
     unit: str
-    """What a message calls one of `lines`."""
+    """The word that messages use for one of `lines`: "line" or "row"."""
     training_file: TrainingFile | None = None
-    """How the training file was written: this one, or the model's."""
+    """How the training file was written. That is this file, or the one that the model learnt from."""
     matrix: Any = None
     """A LIBSVM file's features, usually sparse. `frame` then has only its label and qid."""
 
@@ -49,7 +49,7 @@ class ParsedFile:
         return replace(self, frame=frame, lines=lines, matrix=matrix)
 
     def on_local_clocks(self) -> ParsedFile:
-        """Puts times in the training file's zone, not in UTC, for local calendar parts."""
+        """Move UTC times to the training file's zone, so that their calendar parts are local."""
         notations = self.training_file.notations if self.training_file else ()
         offsets = {notation.column: notation.utc_offsets for notation in notations}
         in_utc = self.frame.select(pl.col(pl.Datetime(time_zone="UTC")))
@@ -158,7 +158,7 @@ def read_table(
 
 
 def target_column(model: Model, name: str) -> Column:
-    """How to read a model's target: as its classes, or else as numbers."""
+    """Return a column that reads a model's target: as its classes, or else as numbers."""
     if not len(model.classes):
         return Column(name, "number")
     if model.classes.dtype.kind in "Mm":
@@ -173,7 +173,7 @@ def read_for_training(
     groups: str | None = None,
     targets: Collection[str] = (),
 ) -> ParsedFile:
-    """Every column that is not dropped, as what it seems to hold.
+    """Read every column that is not dropped, as the type that it seems to hold.
 
     The `required` columns, such as the target, must be there, and come back under these spellings.
     Among them are any column of `groups` and the `targets`.
@@ -210,7 +210,7 @@ def read_for_model(
     groups: str | None = None,
     keep: Collection[str] = (),
 ) -> tuple[ParsedFile, pl.DataFrame]:
-    """The schema's and the `required` columns, parsed, and the `keep` columns as the file has them.
+    """Return the schema's and the `required` columns parsed, and the `keep` columns unparsed.
 
     Both have every data row, in the file's order. The `offset` and `groups` columns are parsed if
     the file has them, and no other is. An ignored column that the file lacks is all missing.

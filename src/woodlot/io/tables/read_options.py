@@ -58,12 +58,12 @@ class ReadOptions:
         raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
 
     def skipping(self, lines: Iterable[int], purpose: str = "to leave it out") -> Fix:
-        """The advice to skip these lines as well."""
+        """Return the advice to add these lines to `skip_lines`."""
         return Fix("skip_lines", [*self.skip_lines, *map(int, lines)], purpose)
 
 
 def as_texts(value: object) -> tuple[str, ...]:
-    """An option that takes several values may be given one, or None."""
+    """Return an option's values as texts, whether it was given several, one or None."""
     if value is None:
         return ()
     if isinstance(value, Iterable) and not isinstance(value, str):

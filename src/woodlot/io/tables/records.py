@@ -28,7 +28,7 @@ class _NumberType(NamedTuple):
 
     dtype: pl.DataType
     markers: frozenset[str] = frozenset()
-    """The one text that stands for a missing value in the column, if there is any."""
+    """The text that stands for a missing value in the column. There is at most one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +40,13 @@ class Records:
     separator: str
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]
-    """Where each row ends in `data`, after its line feed."""
+    """The position in `data` at which each row ends, after its line feed."""
     lines: NDArray[np.int32]
     """The line on which each row begins, from 1."""
     widths: NDArray[np.int32]
-    """The number of cells in each row. polars would pad a short row without a word."""
+    """The number of cells in each row, which is counted because polars silently pads short rows."""
     unit: str = "line"
-    """What a message calls one of `lines`. A sheet has rows."""
+    """The word that messages use for one of `lines`: "line", or "row" in a sheet."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -56,11 +56,11 @@ class Records:
         return replace(self, starts=starts, ends=ends, lines=lines, widths=self.widths[rows])
 
     def __iter__(self) -> Iterator[str]:
-        """The text of each row, without its line feed."""
+        """Yield the text of each row, without its line feed."""
         return (self.data[a : b - 1].decode() for a, b in zip(self.starts, self.ends, strict=True))
 
     def are_empty(self) -> NDArray[np.bool_]:
-        """Which rows hold only spaces, quotes and separators. Most are ruled out by two bytes."""
+        """Mark the rows of only spaces, quotes and separators. Two bytes rule out most rows."""
         codes, blank = np.frombuffer(self.data, np.uint8), f'{self.separator}" \t\n\u00a0'
         is_blank = np.isin(np.arange(256), list(blank.encode()))
         is_empty = is_blank[codes.take(self.starts)]
@@ -70,12 +70,12 @@ class Records:
         return is_empty
 
     def rows(self, width: int) -> list[list[str]]:
-        """The first `width` cells of each row, tidied, with "" for an empty one."""
+        """Return the first `width` cells of each row, tidied, with "" for an empty one."""
         cells = tidy(pl.concat(self.split(width).get_columns())).fill_null("").to_list()
         return [cells[row :: len(self)] for row in range(len(self))]
 
     def split(self, width: int, types: Mapping[str, _NumberType] | None = None) -> pl.DataFrame:
-        """The cells under the names "0", "1" and so on. They are text unless `types` names them."""
+        """Split the rows into columns "0", "1" and so on, which are text unless in `types`."""
         types = types or {}
         schema: dict[str, pl.DataType] = {str(position): pl.String() for position in range(width)}
         return pl.read_csv(
@@ -91,11 +91,11 @@ class Records:
         )
 
     def text_columns(self, width: int, names: list[str]) -> pl.DataFrame:
-        """Some of the columns as text. The others are never held for more than a block."""
+        """Return the named columns as text. The others are held for only one block at a time."""
         return pl.concat(block.split(width)[names] for block in self._blocks())
 
     def columns(self, width: int, parse_numbers: bool) -> list[pl.Series]:
-        """Every column, as text or as plain numbers, which take half the memory and no second pass.
+        """Return each column as text, or as plain numbers, which save memory and a second pass.
 
         The first rows propose each column's type. A block that does not fit corrects it, and the
         blocks that were split before the last correction are split again.
@@ -112,7 +112,7 @@ class Records:
         return [nan_as_null(cells) for cells in pl.concat(frames)]
 
     def _split_numbers(self, width: int, types: Mapping[str, _NumberType]) -> pl.DataFrame | None:
-        """None if a cell is not of its column's type, or is a code such as 007 among numbers."""
+        """Split the rows, or return None if a cell does not fit its type or is a code like 007."""
         try:
             part = self.split(width, types)
         except pl.exceptions.ComputeError:
@@ -125,9 +125,9 @@ class Records:
         return part if n_kept == n_zeros else None
 
     def _text(self) -> bytes:
-        """The rows below an empty line, so that polars cannot take them for a compressed file."""
-        gaps = np.flatnonzero(self.starts[1:] != self.ends[:-1])
-        runs = zip(self.starts[np.r_[0, gaps + 1]], self.ends[np.r_[gaps, -1]], strict=True)
+        """Return the rows below an empty line, so that polars never takes them for compressed."""
+        jumps = np.flatnonzero(self.starts[1:] != self.ends[:-1])
+        runs = zip(self.starts[np.r_[0, jumps + 1]], self.ends[np.r_[jumps, -1]], strict=True)
         return b"".join([b"\n", *(memoryview(self.data)[start:end] for start, end in runs)])
 
     def _blocks(self) -> Iterator[Records]:
@@ -136,7 +136,7 @@ class Records:
 
 
 def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')) -> Records | None:
-    """The rows of text that ends in a line feed; None if a quote is not at the edge of a cell."""
+    """Find the rows of text that ends in a line feed, or return None if a quote is misplaced."""
     check_memory(2 * len(data), source)
     codes, n_quotes, n_lines, n_separators = np.frombuffer(data, np.uint8), 0, 0, 0
     size, n_rows = data.count(b"\n") + 1, 0
@@ -166,7 +166,7 @@ def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')
 
 
 def _number_types(text: pl.DataFrame, known: Mapping[str, _NumberType]) -> dict[str, _NumberType]:
-    """The columns of plain numbers, with types that also suit the rows that gave `known`."""
+    """Find the columns of plain numbers, with types that also suit the rows that gave `known`."""
     cell = pl.all()
     is_number = cell.cast(pl.Float64, strict=False).is_not_nan().fill_null(False)
     summaries = (

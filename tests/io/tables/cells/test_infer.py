@@ -192,7 +192,7 @@ def test_a_doubtful_century(read):
     assert read(["13/2/2055"]) == [date(2055, 2, 13)]
 
 
-def test_own_missing_values_among_plain_numbers(read):
+def test_custom_missing_values_among_plain_numbers(read):
     assert read(["1", "-999"], na_values=["-999"]) == [1, None]
 
 

@@ -223,7 +223,7 @@ def test_read_table_gives_times_that_compare_with_those_in_utc(save):
 
 @pytest.fixture
 def headerless(train):
-    """Of the target, a feature, the weights, a dropped column and a feature."""
+    """A model of a file whose columns are target, feature, weight, a dropped one and feature."""
     return train("0,1,2,3,4\n", ["column_1", "column_3"], header_line=0, drop=["column_4"])
 
 

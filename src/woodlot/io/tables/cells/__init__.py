@@ -1,1 +1,1 @@
-"""From a column of cells to numbers, dates, booleans or categories."""
+"""Parsing a column of cells as numbers, dates, booleans or categories."""

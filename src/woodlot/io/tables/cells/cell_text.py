@@ -30,7 +30,7 @@ def unguard(text: pl.Series) -> pl.Series:
 
 
 def tidy(cells: pl.Series, na_values: Collection[str] = ()) -> pl.Series:
-    """Cells without the spaces round them. Empty ones, and those among `na_values`, become null."""
+    """Strip the spaces round cells. Empty cells, and those among `na_values`, become null."""
     text = unguard(cells).str.strip_chars()
     if (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFC").str.replace_all(f"^{_UNSEEN}+|{_UNSEEN}+$", "")
@@ -38,7 +38,7 @@ def tidy(cells: pl.Series, na_values: Collection[str] = ()) -> pl.Series:
 
 
 def is_blank(cells: pl.Series) -> bool:
-    """Whether the column holds nothing but spaces."""
+    """Tell whether the column holds nothing but spaces."""
     return cells.dtype == pl.String and not (cells.str.strip_chars() != "").any()
 
 
@@ -46,20 +46,20 @@ def without(values: pl.Series, unwanted: pl.Series) -> pl.Series:
     return values.set(unwanted.fill_null(False), None) if unwanted.any() else values
 
 
-def respelt(cells: pl.Series, distinct: pl.Series, converted: pl.Series) -> pl.Series:
-    """Converts every cell by looking it up among the `distinct` ones, which are far fewer."""
+def map_cells(cells: pl.Series, distinct: pl.Series, converted: pl.Series) -> pl.Series:
+    """Replace each cell with the entry of `converted` at its place among the `distinct` cells."""
     if converted.equals(distinct, check_dtypes=True):
         return cells
     return cells.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
 
 
 def values_only(text: pl.Series) -> pl.Series:
-    """Null for whatever stands for a missing value among numbers, dates or booleans."""
+    """Replace with null whatever means a missing value among numbers, dates or booleans."""
     return without(text, text.str.contains(_MISSING_AMONG_VALUES))
 
 
 def categories_only(text: pl.Series) -> pl.Series:
-    """Null for what means a missing value among text, where "None" or "-" may be a category."""
+    """Replace with null what means a missing value among text. "None" or "-" may be a category."""
     text = without(text, text.str.contains(_MISSING_AMONG_TEXT))
     is_na = text == "NA"
     if not is_na.any():
@@ -71,7 +71,7 @@ def categories_only(text: pl.Series) -> pl.Series:
 
 
 def parse_booleans(text: pl.Series) -> pl.Series:
-    """Null where a cell is no boolean in any of the usual spellings."""
+    """Parse the usual spellings of true and false. Any other cell becomes null."""
     meanings = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0"], True)
     meanings |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0"], False)
     return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)

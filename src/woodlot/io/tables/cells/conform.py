@@ -10,8 +10,8 @@ import polars as pl
 from woodlot.data.column import Column
 from woodlot.io.tables.cells.cell_text import (
     categories_only,
+    map_cells,
     parse_booleans,
-    respelt,
     tidy,
     unguard,
     without,
@@ -32,7 +32,7 @@ _DTYPES |= {"number": (pl.Boolean,), "duration": (pl.Duration,)}
 
 
 def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
-    """The cells as `column` holds them, or an error that names one that cannot be."""
+    """Parse the cells as the kind of `column`, or raise an error that names one that fails."""
     kind, grid = stored_kind(column), parser.grid
     if kind in ("ignored", "text") and not grid.is_typed:
         return parser.categories(cells)
@@ -57,7 +57,7 @@ def conform(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
 
 
 def _check_zone(text: pl.Series, dates: pl.Series, column: Column, parser: Parser) -> None:
-    """Refuses times that cannot be put on the clock of training.
+    """Refuse times that cannot be put on the clock of training.
 
     A column in UTC does not show the offsets that it was written with, so their clock is unknown.
     """
@@ -78,7 +78,7 @@ def _check_zone(text: pl.Series, dates: pl.Series, column: Column, parser: Parse
 
 
 def group_ids(cells: pl.Series, parser: Parser) -> pl.Series:
-    """Any text may name a group, so nothing is parsed that could make two names one."""
+    """Read a column of group names, parsing nothing that could make two names into one."""
     if parser.grid.is_typed:
         return without_markers(cells, parser)
     text = parser.categories(cells)
@@ -88,7 +88,7 @@ def group_ids(cells: pl.Series, parser: Parser) -> pl.Series:
 
 
 def without_markers(cells: pl.Series, parser: Parser) -> pl.Series:
-    """Null for the user's `na_values`. Among numbers, -999 is also -999.0."""
+    """Replace the user's `na_values` with null. Among numbers, -999 is also -999.0."""
     markers = pl.Series(parser.options.na_values, dtype=pl.String)
     is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
     if markers.is_empty() or not (is_text or cells.dtype.is_numeric()):
@@ -108,7 +108,7 @@ def as_text(cells: pl.Series, grid: CellGrid) -> pl.Series:
 
 
 def stored_kind(column: Column) -> str:
-    """The column's kind, unless its categories are all booleans or all numbers."""
+    """Return the column's kind, or "boolean" or "number" if all its categories are such."""
     if column.categories and all(isinstance(value, bool) for value in column.categories):
         return "boolean"
     if column.categories and not any(isinstance(value, str | bool) for value in column.categories):
@@ -117,13 +117,13 @@ def stored_kind(column: Column) -> str:
 
 
 def _match_categories(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
-    """Respells each cell as the category that it stands for. An unseen category stays as it is."""
+    """Spell each cell as the category that it stands for. An unseen category stays as it is."""
     categories = [str(category) for category in column.categories]
     distinct = cells.unique(maintain_order=True).drop_nulls()
     written = distinct if parser.grid.is_typed else unguard(distinct)
     is_category = written.is_in(categories) & ~written.is_in(list(parser.options.na_values))
     if is_category.all():
-        return respelt(cells, distinct, written)
+        return map_cells(cells, distinct, written)
 
     near, doubts = defaultdict(list), []
     for category in categories:
@@ -133,7 +133,7 @@ def _match_categories(cells: pl.Series, column: Column, parser: Parser) -> pl.Se
     width = max(widths) if len(widths) == 1 else 0
 
     def match(cell: str | None, value: str | None) -> str | None:
-        """`value` is the cell, or None for a marker such as NA, which is not the category Na."""
+        """Return a cell's category. `value` is None for a marker, so that NA does not match Na."""
         matches = near.get(fold_category(cell), []) if cell else []
         if not matches and cell and (whole := re.fullmatch(r"(-?[0-9]+)(\.0+)?", cell)):
             matches = near.get(whole[1].zfill(width)) or near.get(f"{whole[1]}.0", [])
@@ -151,4 +151,4 @@ def _match_categories(cells: pl.Series, column: Column, parser: Parser) -> pl.Se
             f"{parser.grid.source}: {cell} in column {quoted(column.name)} could be the category "
             f"{one} or {other}, so it is taken for neither."
         )
-    return respelt(cells, distinct, written.zip_with(is_category, spellings))
+    return map_cells(cells, distinct, written.zip_with(is_category, spellings))

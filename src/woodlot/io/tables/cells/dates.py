@@ -6,7 +6,7 @@ import re
 
 import polars as pl
 
-from woodlot.io.tables.cells.cell_text import respelt, without
+from woodlot.io.tables.cells.cell_text import map_cells, without
 
 _ISO = {
     r"": ("", pl.Date()),
@@ -14,13 +14,13 @@ _ISO = {
     r"T\d\d:\d\d:\d\d(\.\d+)?": ("T%T%.f", pl.Datetime("us")),
     r"T\d\d:\d\d:\d\d(\.\d+)?Z": ("T%T%.fZ", pl.Datetime("us", "UTC")),
 }
-"""What may follow the day in the usual ISO forms, with its layout and the type that it gives."""
+"""The patterns that may follow the day in ISO's usual forms, each with its layout and type."""
 _CLOCK = r"(?:\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?|\d\d\.\d\d\.\d\d)(?:\s?[ap]\.?m\.?)?"
 _OFFSET = r"z|utc|gmt|[-+]\d\d(?::?\d\d)?"
 _ZONES = {60 * hours: f"Etc/GMT{-hours:+d}" for hours in range(-12, 15) if hours}
 _ZONES |= {270: "Asia/Kabul", 330: "Asia/Kolkata", 345: "Asia/Kathmandu", 390: "Asia/Yangon"}
 _ZONES |= {570: "Australia/Darwin"}
-"""For an offset in minutes, a zone that keeps it all year, since polars takes no bare offset."""
+"""A zone that keeps each offset (in minutes) all year, since polars takes no bare offset."""
 _MOMENT = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>[^:]{6,20}?)"
     rf"(?:(?:t|,? +(?:at )?)(?<clock>{_CLOCK}) ?(?<zone>{_OFFSET})?)?$"
@@ -41,7 +41,7 @@ _PERIODS = {
         for shape in (f"^{_YEAR}[- ]?q{quarter}$", f"^q{quarter}[-/ ]{_YEAR}$")
     },
 }
-"""A month or a quarter, and its first day."""
+"""The patterns of a month or a quarter, each with the replacement that gives its first day."""
 LIKE_PERIOD = "(?i)" + "|".join(re.sub(r"\?<\w+>", "?:", shape) for shape in _PERIODS)
 _DURATION = (
     r"^(?:(?<days>-?[0-9]{1,6}) days?,? ?\+?)?"
@@ -56,11 +56,11 @@ _DURATION_IN_WORDS = (
     rf"(?:(?<seconds>{_AMOUNT}) ?(?:s|secs?|seconds?))?$"
 )
 LIKE_DURATION = r"(?i)^-?\d+(:\d| day.*:| ?[dhm][a-z]*[, ]*[\d.]+ ?[hms])|^p(\d+d)?t\d+[hms]"
-"""A duration in words needs two units, since 5m alone may be metres."""
+"""The rough look of a duration. One in words needs two units, since 5m alone may be metres."""
 
 
 def parse_iso(cells: pl.Series) -> pl.Series | None:
-    """The quick way for a column as programs write it; None if it needs a closer look."""
+    """Parse a column of uniform ISO dates quickly, or return None if it is anything else."""
     head = cells.head(1000).drop_nulls()
     for shape, (layout, dtype) in _ISO.items():
         if len(head) and head.str.contains(rf"^\d{{4}}-\d\d-\d\d{shape}$").all():
@@ -74,7 +74,7 @@ def parse_iso(cells: pl.Series) -> pl.Series | None:
 
 
 def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
-    """Dates, or datetimes if any cell has a time; in UTC if the cells give their offsets."""
+    """Parse dates, or datetimes if any cell has a time. Cells with offsets are put in UTC."""
     if (dates := parse_iso(text)) is not None:
         return dates
     distinct = text.unique().drop_nulls()
@@ -88,11 +88,11 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
     if parts["zone"].is_not_null().any():
         # Beside cells with an offset, one without names no moment, so it stays null.
         moments = (moments - _parse_offsets(parts["zone"])).dt.replace_time_zone("UTC")
-    return respelt(text, distinct, moments)
+    return map_cells(text, distinct, moments)
 
 
 def utc_offsets(text: pl.Series) -> tuple[int, ...]:
-    """In minutes: the only one that the cells give, or the least and the greatest."""
+    """Return the cells' offsets from UTC in minutes: the only one, or the least and greatest."""
     endings = text.str.tail(6).unique().str.to_lowercase()
     offsets = _parse_offsets(endings.str.extract(f"({_OFFSET})$")).dt.total_minutes()
     minutes = sorted(offsets.drop_nulls().unique())
@@ -100,7 +100,7 @@ def utc_offsets(text: pl.Series) -> tuple[int, ...]:
 
 
 def on_local_clock(in_utc: pl.Series, offsets: tuple[int, ...]) -> pl.Series:
-    """The same moments, in a zone that has the one offset that they were written with."""
+    """Return the same moments in a zone that has the one offset that they were written with."""
     zone = _ZONES.get(offsets[0]) if len(offsets) == 1 else None
     return in_utc if zone is None else in_utc.dt.convert_time_zone(zone)
 
@@ -151,7 +151,7 @@ def parse_times(text: pl.Series) -> pl.Series:
 
 
 def parse_durations(text: pl.Series) -> pl.Series:
-    """Reads 36:00:00, "1 days 12:00:00" as pandas writes it, "2h 50m", and ISO's PT2H50M."""
+    """Parse 36:00:00, "1 days 12:00:00" as pandas writes it, "2h 50m", and ISO's PT2H50M."""
     on_clock, in_words = (_duration(text, shape) for shape in (_DURATION, _DURATION_IN_WORDS))
     return on_clock.fill_null(in_words).alias(text.name)
 
@@ -168,7 +168,7 @@ def _duration(text: pl.Series, shape: str) -> pl.Series:
 
 
 def spell_durations(durations: pl.Series) -> pl.Series:
-    """Hours, minutes and seconds, as `parse_durations` reads them."""
+    """Write durations as hours, minutes and seconds, which `parse_durations` can read."""
     total = pl.first().dt.total_microseconds()
     size = total.abs()
     clock = (size % 3_600_000_000 * 1000).cast(pl.Time).dt.to_string("%M:%S%.f")

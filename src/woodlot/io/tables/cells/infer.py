@@ -1,4 +1,4 @@
-"""Working out what each column holds, for a table that no model describes yet."""
+"""Inferring what each column holds, for a table that no model describes yet."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from woodlot.data.column_names import names_a_code
 from woodlot.data.text.vocabulary import is_prose
-from woodlot.io.tables.cells.cell_text import categories_only, respelt, tidy, values_only
+from woodlot.io.tables.cells.cell_text import categories_only, map_cells, tidy, values_only
 from woodlot.io.tables.cells.conform import as_text, group_ids, without_markers
 from woodlot.io.tables.cells.dates import LIKE_DURATION, LIKE_PERIOD, MONTH, parse_iso
 from woodlot.io.tables.cells.numbers import are_codes
@@ -24,7 +24,7 @@ _WITH_UNIT = (
     r"|[A-Z]{3}\s[\d.,]+[.,]\d\d|\d+ ?(\p{Ll}{1,7}|['′])[., ]*\d+ ?(\p{Ll}{1,7}|[\"″])\.?)$"
 )
 _REMARK = r"^\D*$|^[<>≤≥~]|\d(\s?\p{Ll}{2,}|[+*?])$"
-"""What is typed among measurements, such as trace, <0.5 or 12 kg, unlike a code such as V45."""
+"""A remark among measurements, such as trace, <0.5 or 12 kg, but not a code such as V45."""
 _THREE_PARTS = r"\d[-/., ]+\w+[-/., ]+\d|\p{L}\.? +\d+\D+\d|\d\p{L}+\d"
 _LIKE_DATE = (
     r"^(\S+ )?(\d{4}-\d\d-\d\d[ T]\d|\d\d?\.? (de )?\p{L}+\.? (de )?\d{4}$)|\d:\d\d \S* ?\d{4}$"
@@ -41,7 +41,7 @@ _SIGNS = {
 
 
 def infer_columns(parser: Parser, groups: int | None, targets: Collection[str]) -> pl.DataFrame:
-    """Every column that is not dropped. `groups` is the position of one that names groups."""
+    """Parse every column that is not dropped. `groups` is the position of the group names."""
     grid, options = parser.grid, parser.options
     names = set(grid.names)
     near = grid.find(name for name in options.drop if name not in names).values()
@@ -76,17 +76,17 @@ def _infer(cells: pl.Series, parser: Parser) -> pl.Series:
     if not values.count() and not categories.count():
         return categories.cast(pl.Float64).clear(len(cells))
     if values.count() and values.str.contains("(?i)^(true|false)$").all():
-        return respelt(cells, written, values.str.to_lowercase() == "true")
+        return map_cells(cells, written, values.str.to_lowercase() == "true")
     sample = values.drop_nulls().gather_every(values.count() // 1000 + 1)
     if sample.str.contains(r"\d|(?i)^[-+]?inf").any():
-        parsed = _infer_values(respelt(cells, written, values), sample, parser)
+        parsed = _infer_values(map_cells(cells, written, values), sample, parser)
         if parsed is not None:
             return parsed
-    return respelt(cells, written, categories)
+    return map_cells(cells, written, categories)
 
 
 def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Series | None:
-    """The column as numbers, dates, times or durations; None if it is text."""
+    """Parse the column as numbers, dates, times or durations, or return None if it is text."""
     as_text_fix = Fix("text", [*parser.options.text, values.name], "if the column is text")
     n_rare, best, best_kind = max(2, values.count() // 100), values.clear(len(values)), ""
 
@@ -131,7 +131,7 @@ def _infer_values(values: pl.Series, sample: pl.Series, parser: Parser) -> pl.Se
 
 
 def _are_mistakes(strays: pl.Series, kind: str, n_rare: int, is_varied: bool) -> bool:
-    """Whether cells that are not of their column's kind are faults in it, and not categories."""
+    """Tell whether cells that are not of their column's kind are mistakes, and not categories."""
     distinct, is_code_name = strays.unique(), names_a_code(strays.name)
     # Tickets and diagnoses are often digits, but some are like V45.
     is_code = distinct.str.contains(r"\d" if is_code_name else r"^[A-Z]\d+(\.\d+)?$")
@@ -144,7 +144,7 @@ def _are_mistakes(strays: pl.Series, kind: str, n_rare: int, is_varied: bool) ->
 
 
 def _are_measurements(values: pl.Series) -> bool:
-    """Whether the cells are many different amounts with a unit, such as 12.5 kg or R$ 5,50."""
+    """Tell whether the cells are many different amounts with a unit, as 12.5 kg or R$ 5,50 are."""
     n_distinct = values.drop_nulls().n_unique()
     is_varied = n_distinct > _FEW_CATEGORIES or n_distinct == values.count() > 2
     amounts = values.filter(values.str.contains(_WITH_UNIT))
@@ -155,7 +155,7 @@ def _are_measurements(values: pl.Series) -> bool:
 
 
 def _check_near_categories(cells: pl.Series, parser: Parser, is_target: bool) -> None:
-    """Trees can treat two spellings alike in a feature, but not in the target."""
+    """Warn of two spellings of one category, or refuse them in the target, where they do harm."""
     # Free text and identifiers are no categories, and a single letter's case often means something.
     distinct = cells.unique(maintain_order=True).drop_nulls()
     words = [word for word in distinct if len(word) > 1] if len(distinct) <= 1000 else []

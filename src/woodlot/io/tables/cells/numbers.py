@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from woodlot.io.tables.cells.cell_text import respelt, without
+from woodlot.io.tables.cells.cell_text import map_cells, without
 
 _OTHER_DIGIT = r"[\d--0-9]"
 
@@ -12,7 +12,7 @@ _OTHER_DIGIT = r"[\d--0-9]"
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Read tidy text, given its decimal mark. Whole numbers stay exact, as far as 64 bits go."""
     distinct = text.unique(maintain_order=True)
-    return respelt(text, distinct, _parse_numbers(distinct, decimal))
+    return map_cells(text, distinct, _parse_numbers(distinct, decimal))
 
 
 def _parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
@@ -41,7 +41,7 @@ def _parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def are_codes(text: pl.Series, numbers: pl.Series) -> bool:
-    """Whether reading digits as numbers would lose some: 01234, or more than 64 bits."""
+    """Tell whether reading digits as numbers would lose some: 01234, or more than 64 bits."""
     if numbers.dtype.is_integer():
         return text.str.contains("^0[0-9]+$").any()
     return text.str.contains("^[0-9]+$").all()

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from woodlot.data.training_file import Notation, TrainingFile
-from woodlot.io.tables.cells.cell_text import categories_only, respelt, tidy, values_only
+from woodlot.io.tables.cells.cell_text import categories_only, map_cells, tidy, values_only
 from woodlot.io.tables.cells.dates import parse_dates, parse_durations, parse_times, utc_offsets
 from woodlot.io.tables.cells.numbers import parse_numbers
 from woodlot.io.tables.errors import Fix, TableError, quoted
@@ -26,22 +26,25 @@ _SHORT_ISO = r"^\d\d-(0[1-9]|1[0-2])-([0-2]\d|3[01])( |$)"
 _FULL_YEAR = r"^[^:]*\d{4}|\s\d{4}$"
 _SERIAL = r"^[1-5]\d{4}([.,]\d+)?$"
 _USUAL_DECIMAL = {",": ".", ";": ",", None: "."}
-"""By separator. A sheet has none, and its stored numbers come with points whatever its text has."""
+"""The usual decimal mark for each separator. A sheet has None, and stores numbers with points."""
 _EXPECTED = {"number": "a number", "datetime": "a date", "time": "a time of day"}
 _EXPECTED |= {"duration": "a duration", "boolean": "true or false"}
 
 _Aspect = Literal["decimal", "day_first"]
-"""What a cell may leave open. Each is both an option and a field of `Notation`."""
+"""The things that a cell may leave ambiguous. Each is an option and a field of `Notation`."""
 _ASPECTS: dict[_Aspect, tuple[Any, tuple[Any, Any], str, str]] = {
     "decimal": (parse_numbers, (".", ","), r"[.,]", "decimal mark"),
     "day_first": (parse_dates, (True, False), _YEAR_LAST, "order of day and month"),
 }
-"""For each aspect: the parser, the two ways, the cells that it bears on, and its name."""
+"""Each aspect's parser, its two ways, a pattern of the cells that it affects, and its name."""
 
 
 class Parser:
-    """Settles a spelling by the option, else by the column, else by the file's other columns and
-    the training file. Those columns have the last word if their spelling has changed since."""
+    """A parser of one file's columns, which decides how ambiguous cells are read.
+
+    The option decides first, then the column, then the file's other columns and the training file.
+    The other columns overrule the training file if their spelling has changed since.
+    """
 
     def __init__(self, grid: CellGrid, options: ReadOptions, model: Model | None = None) -> None:
         self.grid, self.options, self._model = grid, options, model
@@ -54,19 +57,19 @@ class Parser:
                 self._trained[column.name] = Notation(column.name, is_percent=True)
         self._proven: dict[_Aspect, dict[str, Any]] = {}
         self.notations: dict[str, Notation] = {}
-        """What the columns that were parsed have shown."""
+        """The way in which each column that was parsed is written, as far as its cells show it."""
 
     def values(self, cells: pl.Series) -> pl.Series:
-        """The tidy text of a column of numbers, dates or booleans, with null where missing."""
+        """Return the tidy text of numbers, dates or booleans, with null for missing values."""
         distinct = cells.unique()
-        return respelt(cells, distinct, values_only(tidy(distinct, self.options.na_values)))
+        return map_cells(cells, distinct, values_only(tidy(distinct, self.options.na_values)))
 
     def categories(self, cells: pl.Series) -> pl.Series:
-        """The tidy text of any other column, with null where missing."""
+        """Return the tidy text of categories or prose, with null for missing values."""
         return categories_only(tidy(cells, self.options.na_values))
 
     def parse(self, text: pl.Series, kind: str) -> pl.Series:
-        """Tidy text as numbers, dates, times or durations, with null where a cell is none."""
+        """Parse tidy text as numbers, dates, times or durations. Other cells become null."""
         if kind == "number":
             numbers = self._read(text, "decimal")
             has_sign = text.str.ends_with("%") & numbers.is_not_null()
@@ -76,12 +79,12 @@ class Parser:
         return parse_times(text) if kind == "time" else parse_durations(text)
 
     def plain_numbers(self, numbers: pl.Series) -> pl.Series:
-        """Checks a column that was parsed when the file was split, or was stored as numbers."""
+        """Check a column that was parsed when the file was split, or was stored as numbers."""
         self._note(numbers, "decimal", "." if numbers.dtype.is_float() else None)
         return self._on_one_scale(numbers, numbers, None)
 
     def _read(self, text: pl.Series, aspect: _Aspect) -> pl.Series:
-        """Parses the cells in the way that fits more of them, and notes it if it mattered."""
+        """Parse the cells in the way that fits more of them, and note the way if it mattered."""
         parse, ways, sign, name = _ASPECTS[aspect]
         way = getattr(self.options, aspect)
         if way is not None or not text.str.contains(sign).any():
@@ -103,7 +106,7 @@ class Parser:
         return readings[way]
 
     def _settle(self, text: pl.Series, row: int, aspect: _Aspect) -> Any:
-        """The way to read a column that fits both, of which `row` has the first cell in doubt."""
+        """Choose how to read a column that fits both ways. `row` has the first ambiguous cell."""
         before = {getattr(notation, aspect) for notation in self._trained.values()} - {None}
         trained = {getattr(self._trained.get(text.name), aspect, None)} - {None} or before
         proven = self._proven_ways(aspect)
@@ -129,7 +132,7 @@ class Parser:
         raise TableError(f"{self.cell(text, row)} could {doubt}.{history}", *fixes)
 
     def _usual_marks(self, text: pl.Series, row: int) -> set[str]:
-        """A point, if files of this kind have one where none of their cells shows it."""
+        """Return {"."} if such a file has a decimal point unless a cell says not, or else none."""
         separator, reach = self.grid.separator, self._split_sizes[text.name].max()
         is_alone = separator is not None and len(self.grid.names) == 1
         if "," in text[row] or separator == ";":
@@ -143,7 +146,7 @@ class Parser:
         return set() if is_alone or is_round or text.str.contains(r"^\d{3}$").any() else {"."}
 
     def _proven_ways(self, aspect: _Aspect) -> dict[str, Any]:
-        """The columns that can be read in only one of the ways, and which."""
+        """Return the way of each column that can be read in only one of the two ways."""
         if aspect in self._proven:
             return self._proven[aspect]
         parse, ways, sign, _ = _ASPECTS[aspect]
@@ -160,7 +163,7 @@ class Parser:
     def _on_one_scale(
         self, cells: pl.Series, numbers: pl.Series, has_sign: pl.Series | None
     ) -> pl.Series:
-        """Refuses a 10 that may be meant for 10%, unless the option `percent` says whether it is.
+        """Refuse a 10 that may be meant for 10%, unless the option `percent` says whether it is.
 
         `has_sign` marks the cells that end in %, and is None if none does.
         """
@@ -214,7 +217,7 @@ class Parser:
         return self.in_zone(text, self._in_their_century(text, dates))
 
     def _in_their_century(self, text: pl.Series, dates: pl.Series) -> pl.Series:
-        """Moves the years that have two digits into the hundred from `earliest_year` on."""
+        """Move the years that have two digits into the hundred from `earliest_year` on."""
         years, earliest = dates.dt.year(), self.options.earliest_year
         # Spreadsheets read the years 30 to 68 as 19xx, and most programs as 20xx.
         is_open = years.is_between(2030, 2068) if earliest is None else years.is_not_null()
@@ -231,7 +234,7 @@ class Parser:
         return dates.dt.offset_by(shifts).zip_with(is_open, dates)
 
     def in_zone(self, text: pl.Series, dates: pl.Series) -> pl.Series:
-        """Puts times that have no offset from UTC on the training file's clock."""
+        """Put times that have no offset from UTC on the training file's clock."""
         if getattr(dates.dtype, "time_zone", None):
             self._note(text, "utc_offsets", utc_offsets(text))
             return dates
@@ -247,13 +250,13 @@ class Parser:
         return in_utc.dt.replace_time_zone("UTC")
 
     def _note(self, cells: pl.Series, field: str, shown: Any) -> None:
-        """Records how a column is written. A point says nothing where numbers are stored."""
+        """Record how a column is written. A point says nothing where numbers are stored."""
         if shown != "." or self.grid.separator:
             notation = self.notations.get(cells.name, Notation(cells.name))
             self.notations[cells.name] = replace(notation, **{field: shown})
 
     def stray_error(self, text: pl.Series, parsed: pl.Series, kind: str, *fixes: Fix) -> TableError:
-        """The error for the cells that are not of their column's kind, and so were not parsed."""
+        """Return the error for the cells that could not be parsed as their column's kind."""
         rows = (parsed.is_null() & text.is_not_null()).arg_true()
         problem = f"{self.cell(text, rows[0])} is not {_EXPECTED[kind]}"
         problem += f", nor are {len(rows) - 1:,} more of its cells." if len(rows) > 2 else "."
@@ -271,7 +274,7 @@ class Parser:
         return TableError(problem, *ways)
 
     def cell(self, text: pl.Series, row: int) -> str:
-        """A cell and its place, as a message names them."""
+        """Describe a cell and its place, for a message."""
         return f"{self.grid.place(row)}: {quoted(text[row])} in column {quoted(text.name)}"
 
     @cached_property

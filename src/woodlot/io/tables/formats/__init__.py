@@ -1,1 +1,1 @@
-"""From a file's bytes to a grid of cells, with a module for each format."""
+"""Turning a file's bytes into a grid of cells, with a module for each format."""

@@ -23,7 +23,7 @@ _BARE = r"[^\s,{}%]+(?:%(?=\s*(?:[,}]|$)))?"
 """A value without quotes. A % that ends one, as in 10%, begins no comment."""
 _WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|{_BARE}")
 _PHRASE = re.compile(rf"{_QUOTED}|%.*|[{{}}]|{_BARE}(?: +{_BARE})*")
-"""The format wants quotes round a value with a space, but many files have none."""
+"""A token that may hold spaces. The format wants quotes round those, but many files have none."""
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _DATE_FIELDS = {"yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "dd?": "%d"}
 _DATE_FIELDS |= {"D+": "%j", "E{1,3}": "%a", "E+": "%A", "HH?": "%H", "hh?": "%I", "a+": "%p"}
@@ -34,7 +34,7 @@ _DATE_FIELDS |= {"mm?": "%M", "ss?": "%S", "S+": "%f", "Z+|X+": "%z", "z+": "%Z"
 class _Attribute(NamedTuple):
     name: str
     expected: str
-    """What a message says that its values must be."""
+    """The kind of value that the attribute takes, in the words of an error message."""
     parse: Callable[[str], Any]
     dtype: type[pl.DataType] | None
     omitted: Any = None
@@ -67,7 +67,7 @@ def read_arff(data: bytes, source: str) -> CellGrid:
 
 
 def _tokens(text: str, pattern: re.Pattern[str]) -> list[str]:
-    """The values and braces of a line, without its comment."""
+    """Return the values and braces of a line, without its comment."""
     return [token for token in pattern.findall(text) if token[0] != "%"]
 
 
@@ -121,7 +121,7 @@ def _dates(name: str, pattern: str) -> _Attribute:
 
 
 def _row(line: str, attributes: list[_Attribute]) -> list[Any]:
-    """The value of each attribute, followed by the row's weight."""
+    """Return the value of each attribute, followed by the row's weight."""
     is_sparse = line.lstrip().startswith("{")
     for pattern in (_WORD,) if is_sparse else (_PHRASE, _WORD):
         tokens, weight = _tokens(line, pattern), 1.0

@@ -32,7 +32,7 @@ def read_delimited(data: bytes, source: str, options: ReadOptions) -> Records:
 
 
 def _sample(data: bytes, header_line: int | None) -> list[str]:
-    """The first lines that are not blank, with an x for each cell in quotes."""
+    """Return the first lines that are not blank, with an x for each cell in quotes."""
     lines = islice(islice(io.BytesIO(data), (header_line or 1) - 1, None), _SAMPLE_ROWS)
     text = b"".join(lines).decode()
     unquoted = re.sub(rf'(?m)(^|[{_SEPARATORS} ])"(?:[^"]|"")*+"', r"\1x", text)
@@ -40,19 +40,19 @@ def _sample(data: bytes, header_line: int | None) -> list[str]:
 
 
 def _usual_count(sample: list[str], separator: str) -> tuple[int, float]:
-    """The commonest number of separators in a line, and the share of the lines that have it."""
+    """Return the commonest number of separators in a line, and the share of lines that have it."""
     counts = Counter(line.count(separator) for line in sample)
     n_lines, n_separators = max(((n, count) for count, n in counts.items()), default=(0, 0))
     return n_separators, n_lines / max(len(sample), 1)
 
 
 def _has_single_spaces(sample: list[str]) -> bool:
-    """Whether one space ends each cell, so that two in a row enclose an empty cell."""
+    """Tell whether one space ends each cell, so that two in a row enclose an empty cell."""
     return _usual_count(sample, " ")[1] == 1 and "  " not in sample[0]
 
 
 def _share_spaced(sample: list[str], source: str) -> float:
-    """The share of the lines that spaces divide alike; 0 if they may as well be one of text."""
+    """Return the share of lines that spaces divide alike, or 0 if they may be one text column."""
     rows = [line.split() for line in sample]
     n_spaces, share = _usual_count([" ".join(cells) for cells in rows], " ")
     full = [cells for cells in rows if len(cells) == n_spaces + 1]
@@ -66,7 +66,7 @@ def _share_spaced(sample: list[str], source: str) -> float:
 
 
 def _choose_separator(sample: list[str], source: str) -> str:
-    """The separator that gives the most rows the same number of cells."""
+    """Return the separator that gives the most rows the same number of cells."""
     counts = {separator: _usual_count(sample, separator) for separator in _SEPARATORS}
     agreeing = {separator: share for separator, (n, share) in counts.items() if n}
     first, most = "".join(sample[:1]), max(agreeing.values(), default=0)

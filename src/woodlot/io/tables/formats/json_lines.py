@@ -21,7 +21,7 @@ _BLOCK_ROWS = 20_000
 def read_json_lines(
     data: bytes, source: str, options: ReadOptions, schema: Schema | None
 ) -> CellGrid:
-    """Lists and objects are refused, except under keys that are dropped or that a model ignores."""
+    """Read JSON Lines. A list or an object is refused, unless its key is dropped or not needed."""
     lines = pl.read_lines(data).to_series()
     numbers = lines.str.contains(r"\S").arg_true() + 1
     dropped, needed = set(map(fold, options.drop)), set(map(fold, schema.names if schema else ()))

@@ -29,7 +29,7 @@ _LINE = rf"(?i)^\s*({_NUMBER})(\s+qid:[0-9]+)?(\s+[0-9]{{1,9}}:({_NUMBER}))*\s*(
 
 
 def is_libsvm(data: bytes) -> bool:
-    """Looks at the first pair. A time of day looks like one, but is followed by other cells."""
+    """Tell LIBSVM by its first pair. A time of day looks like one, but other cells follow it."""
     found = _START.match(data)
     return found is not None and not _OTHER_CELL.match(data, found.end() - 1)
 
@@ -65,7 +65,7 @@ def read_libsvm(data: bytes, source: str, options: ReadOptions) -> CellGrid:
 
 
 def features_for(model: Model, grid: CellGrid) -> Any:
-    """The model's columns, of which x7 is index 7. An index that it does not know is left out.
+    """Return the model's columns, of which x7 is index 7. An unknown index is left out.
 
     To XGBoost an absent index is a missing value, so its models get a dense array with NaN there.
     """
@@ -92,7 +92,7 @@ def features_for(model: Model, grid: CellGrid) -> Any:
 
 
 def as_columns(matrix: Any, names: Sequence[str] | None, source: str) -> pl.DataFrame:
-    """Writes the zeros out. By default x7 is index 7, and x0 is there if the file uses it."""
+    """Make the matrix a dense frame. By default x7 is index 7, and x0 is there only if used."""
     advice = "It stays sparse with the woodlot command, or with scikit-learn's load_svmlight_file."
     check_cells(matrix.shape[0], matrix.shape[1], source, advice)
     if names is None:

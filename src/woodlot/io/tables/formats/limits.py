@@ -9,11 +9,11 @@ from woodlot.io.tables.errors import TableError
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_WORKBOOK_BYTES = 1 << 30
 MAX_CELLS = 50_000_000
-"""Of a format that leaves cells out, though they take room once it is read."""
+"""The most cells of a format that leaves some out, since all take memory once it is read."""
 
 
 def check_memory(n_bytes: int, source: str) -> None:
-    """polars aborts the process when it is refused memory, so NumPy asks first, and uses none."""
+    """Check, without using any, that so much memory is there. polars would abort the process."""
     try:
         np.empty(n_bytes, np.uint8)
     except MemoryError:

@@ -1,4 +1,4 @@
-"""From a path or standard input to the cells of its table, whatever the format."""
+"""Loading the cells of a table from a path or standard input, whatever the format."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _OTHER_FORMATS = {
 
 
 def load_grid(path: FilePath, options: ReadOptions, schema: Schema | None) -> CellGrid:
-    """`schema` is that of the model for which the file is read, if there is one."""
+    """Load a file's cells. `schema` is that of the model for which it is read, if there is one."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a file's path or '-', not a {type(path).__name__}.")
     source = "standard input" if path == "-" else os.fspath(path)
@@ -87,7 +87,7 @@ def _read_file(name: FilePath) -> bytes:
 
 
 def _unpacked(data: bytes, source: str) -> bytes:
-    """The table in a zip or gzip file. A workbook, which is a zip file too, stays as it is."""
+    """Unpack the table in a zip or gzip file. A workbook, which is a zip file too, is kept."""
     try:
         if data.startswith(_ZIP):
             archive = zipfile.ZipFile(io.BytesIO(data))
@@ -122,7 +122,7 @@ def _read_within_limit(file: IO[bytes] | gzip.GzipFile, source: str) -> bytes:
 
 
 def _as_utf8(data: bytes, source: str, encoding: str) -> bytes:
-    """The text without its byte-order mark, and with a line feed at the end of each line."""
+    """Return the text as UTF-8, with no byte-order mark and a line feed after each line."""
     try:
         if encoding != "utf-8" or not data.isascii():
             data = data.decode(encoding).removeprefix("\ufeff").encode()

@@ -19,7 +19,7 @@ _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 @contextmanager
 def accepting_any_zone() -> Iterator[None]:
-    """Lets polars open a file with a time zone such as +05:30, at which it otherwise panics."""
+    """Let polars open a file with a time zone such as +05:30, at which it otherwise panics."""
     was_set = _ANY_ZONE in os.environ
     os.environ.setdefault(_ANY_ZONE, "1")
     try:

@@ -1,4 +1,4 @@
-"""Which quotes enclose a cell and which are only text, and so where each record ends."""
+"""Deciding which quotes enclose a cell and which are only text, and so where each record ends."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _AS_TEXT = Fix("multiline", False, "if each line is a row, and the quote is part
 
 
 def as_records(data: bytes, source: str, separator: str, multiline: bool | None) -> Records:
-    """The records of text that ends in a line feed. `multiline` is the option of `read_table`."""
+    """Find the records of text that ends in a line feed. `multiline` is as in `read_table`."""
     records = find_records(data, source, separator)
     if b'"' in data and (multiline is False or (multiline is None and separator == "\t")):
         lines = find_records(data, source, separator, quote=0xFF)  # UTF-8 has no such byte.
@@ -33,13 +33,13 @@ def as_records(data: bytes, source: str, separator: str, multiline: bool | None)
 
 
 def _have_equal_widths(lines: Records) -> bool:
-    """Whether every line below any title has as many tabs, so that no cell can hold one."""
+    """Tell whether every line below any title has as many tabs, so that no cell can hold one."""
     is_full = (lines.widths == lines.widths[-1:]) & (lines.widths > 1)
     return bool(2 * is_full.sum() > len(lines) and is_full[is_full.argmax() :].all())
 
 
 def _requoted(data: bytes, source: str, separator: str, multiline: bool | None) -> bytes:
-    """Takes the spaces from round quoted cells, and quotes the cells whose quotes are text.
+    """Remove the spaces round quoted cells, and quote the cells whose quotes are text.
 
     Such cells are `27" screen` and `"Soon" she wrote`. A quote that begins a cell and never closes
     is text only if no cell may span lines.
@@ -63,7 +63,7 @@ def _requoted(data: bytes, source: str, separator: str, multiline: bool | None) 
 
 
 def _refuse_swallowed_rows(records: Records, is_regular: bool) -> None:
-    """Refuses a cell of several lines that may be whole rows between two stray quotes.
+    """Refuse a cell of several lines that may be whole rows between two stray quotes.
 
     Most of its lines then have as many cells as a row. Unless they are many, they must also hold a
     usual value in each column whose values recur. With no such column, a few lines are trusted if
@@ -97,5 +97,5 @@ def _refuse_swallowed_rows(records: Records, is_regular: bool) -> None:
 
 
 def _kind(cell: str) -> str:
-    """The cell, or "0" for any number, date or numbered code, so that those count as alike."""
+    """Return the cell, or "0" for any number, date or numbered code, so that those count alike."""
     return "0" if re.fullmatch(r"\s*\S{0,20}\d[\d\s:.+-]*", cell) else cell.strip()

@@ -42,7 +42,7 @@ def read_sheet(data: bytes, source: str, options: ReadOptions, schema: Schema | 
     if sheet.start is None:
         raise TableError(f"{source}: the sheet {quoted(sheet.name)} is empty.")
     decimal = options.decimal or "."
-    rows = (",".join([_spelt(cell, decimal) for cell in row]) + "\n" for row in sheet.to_python())
+    rows = (",".join([_as_csv(cell, decimal) for cell in row]) + "\n" for row in sheet.to_python())
     records = as_records("".join(rows).encode(), source, ",", multiline=True)
     lines = np.arange(len(records), dtype=np.int32) + sheet.start[0] + 1
     grid = lay_out(replace(records, lines=lines, unit="row"), options, schema)
@@ -62,8 +62,8 @@ def read_sheet(data: bytes, source: str, options: ReadOptions, schema: Schema | 
     return grid
 
 
-def _spelt(value: object, decimal: str) -> str:
-    """A stored value as a CSV cell. A sheet stores even whole numbers as floats."""
+def _as_csv(value: object, decimal: str) -> str:
+    """Write a stored value as a CSV cell. A sheet stores even whole numbers as floats."""
     if isinstance(value, float):
         value = repr(value).removesuffix(".0").replace(".", decimal)
     text = str(value).lower() if isinstance(value, bool) else str(value)
@@ -71,7 +71,7 @@ def _spelt(value: object, decimal: str) -> str:
 
 
 def _check_sheet(archive: zipfile.ZipFile, part: str, source: str) -> list[tuple[bytes, int]]:
-    """Refuses a sheet that spans too many cells, and returns where formulas have no results.
+    """Refuse a sheet that spans too many cells, and return where formulas have no results.
 
     The reader holds the whole rectangle that the values span. A sheet's note of it is often wrong.
     """
@@ -97,7 +97,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose_sheet(book: CalamineWorkbook, source: str, wanted: str | None) -> CalamineSheet:
-    """The sheet that is named, or else the only visible one that holds a table."""
+    """Return the sheet that is named, or else the only visible one that holds a table."""
     names = book.sheet_names
     if wanted is not None:
         if not (matches := [name for name in names if fold(name) == fold(wanted)]):
@@ -115,7 +115,7 @@ def _choose_sheet(book: CalamineWorkbook, source: str, wanted: str | None) -> Ca
 
 
 def _is_note(sheet: CalamineSheet) -> bool:
-    """Whether the sheet has only one row, or a few lines of prose in one column."""
+    """Tell whether the sheet has only one row, or a few lines of prose in one column."""
     if sheet.width > 1 or sheet.height > _MOST_NOTE_ROWS:
         return sheet.height == 1
     cells = [cell for (cell,) in sheet.to_python() if cell != ""]

@@ -68,7 +68,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[typ
 
 
 def _is_storable_number(number: float | Decimal) -> bool:
-    """A spreadsheet keeps 15 digits, so a longer whole or decimal number is written as text."""
+    """Tell whether a sheet can hold a number. It keeps 15 digits of an integer or a decimal."""
     is_float = isinstance(number, float)
     return math.isfinite(number) if is_float else len(Decimal(number).as_tuple().digits) <= 15
 

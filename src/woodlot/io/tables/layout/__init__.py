@@ -1,1 +1,1 @@
-"""Which rows are the header and the data, and which column is which."""
+"""Finding the header and the data among a file's rows, and a model's columns among its columns."""

@@ -22,7 +22,7 @@ _TOP_ROWS = 100
 
 
 def lay_out(records: Records, options: ReadOptions, schema: Schema | None) -> CellGrid:
-    """The table among the records. A model's `schema` has names that help to find the header."""
+    """Find the table among the records. The names in a model's `schema` help find the header."""
     if options.skip_lines:
         records = records[~np.isin(records.lines, list(options.skip_lines))]
     is_empty = records.are_empty()
@@ -73,7 +73,7 @@ def lay_out(records: Records, options: ReadOptions, schema: Schema | None) -> Ce
 
 
 def _numbers_rows(cells: pl.Series) -> bool:
-    """Whether each row has a whole number of its own, and those are not all years."""
+    """Tell whether each row has a different whole number, and those are not all years."""
     if not cells.dtype.is_integer() or cells.has_nulls() or cells.is_between(1800, 2100).all():
         return False
     return cells.n_unique() == len(cells) and (cells >= 0).all()
@@ -88,14 +88,14 @@ def _count_values(cells: Sequence[str]) -> int:
 
 
 def _top_rows(records: Records) -> list[list[str]]:
-    """The cells of the first rows. One runaway line does not widen them all."""
+    """Return the cells of the first rows. One very long line does not widen them all."""
     widths = records.widths[:_TOP_ROWS]
     usual = int(np.bincount(widths[widths > 1], minlength=1).argmax())
     return records[:_TOP_ROWS].rows(min(max(widths), 2 * usual + 16))
 
 
 def _find_header(records: Records, schema: Schema | None) -> int:
-    """The line with the most of a model's names, or else the first that is no title."""
+    """Return the line with the most of a model's names, or else the first that is no title."""
     top, lines = _top_rows(records), records.lines[:_TOP_ROWS].tolist()
     n_known = [_count_known(cells, schema) for cells in top]
     if max(n_known):
@@ -117,7 +117,7 @@ def _find_header(records: Records, schema: Schema | None) -> int:
 
 
 def _recurs(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether most cells come again in their own columns, as categories do and names do not."""
+    """Tell whether most cells recur below in their columns, as categories do and names do not."""
     columns = zip(*below, strict=True)
     again = sum(bool(cell) and cell in column for cell, column in zip(cells, columns, strict=False))
     return 2 * again > sum(map(bool, cells))
@@ -133,7 +133,7 @@ def _read_header(records: Records, line: int) -> list[str]:
 
 
 def _checked_width(body: Records, header: list[str], line: int, options: ReadOptions) -> int:
-    """The number of columns. Refuses a row with too many cells or too few."""
+    """Return the number of columns, and refuse a row with too many cells or too few."""
     width, separator = len(header), body.separator
     n_named = max((at + 1 for at, name in enumerate(header) if name), default=width)
     is_long = body.widths > width
@@ -164,7 +164,7 @@ def _checked_width(body: Records, header: list[str], line: int, options: ReadOpt
 def _check_header_is_no_data(
     header: list[str], below: list[list[str]], grid: CellGrid, line: int
 ) -> None:
-    """Refuses a header that has no name above any column of numbers or dates."""
+    """Refuse a header that has no name above any column of numbers or dates."""
     suspect = _recurs(header, below) and header not in below
     like_values = pl.Series(header).str.contains(LOOKS_LIKE_VALUE)
     for name, like_value, cells in zip(header, like_values, zip(*below, strict=True), strict=True):
@@ -181,7 +181,7 @@ def _check_header_is_no_data(
 
 
 def _check_notes(tail: Records, n_rows: int, options: ReadOptions) -> None:
-    """Refuses lone texts that an empty row sets apart from the end of a table of `n_rows`."""
+    """Refuse lone texts that an empty row sets apart from the end of a table of `n_rows`."""
     if len(tail) < min(n_rows, _TOP_ROWS) and all(
         sum(map(bool, cells)) == 1 and not _count_values(cells) for cells in _top_rows(tail)
     ):

@@ -16,7 +16,7 @@ from woodlot.io.tables.read_options import ReadOptions
 def with_model_names(
     grid: CellGrid, schema: Schema, others: Sequence[str], groups: str | None, options: ReadOptions
 ) -> CellGrid:
-    """The grid under the model's names. `others` are the further columns that are asked for."""
+    """Give the grid the model's column names. `others` are further columns that are asked for."""
     training = schema.training_file
     if training and training.width_without_header and not grid.has_header:
         used = {*schema.names, *(name for name in others if name != groups)}
@@ -42,8 +42,10 @@ def with_model_names(
 
 
 def _named_as_in_training(grid: CellGrid, training: TrainingFile, used: set[str]) -> CellGrid:
-    """Names a file without a header after training's. It may lack the target, then the weights and
-    the like as well, or all that is not `used`; the other columns have moved up."""
+    """Name the columns of a file without a header as those of the training file were named.
+
+    The file may lack the target, then the weights and the like as well, or all that is not `used`.
+    """
     names = [f"column_{at + 1}" for at in range(training.width_without_header or 0)]
     spare = [name for name in training.roles if name not in used]
     layouts = [[name for name in names if name not in spare[:n]] for n in range(len(spare) + 1)]

@@ -21,7 +21,7 @@ _IS_DATA = Fix("totals_row", False, "if it is data")
 def check_stray_rows(
     grid: CellGrid, header: list[str], first: list[str], header_line: int, options: ReadOptions
 ) -> None:
-    """The checks that need no parsed values. `first` is the first data row as it is written."""
+    """Run the checks that need no parsed values. `first` is the first data row as written."""
     _check_repeated_header(grid, set(header), options)
     # A rule under the header, or a row of units that has none, would be all missing values.
     dashes = sorted(set(first).difference(["", *options.na_values]))
@@ -39,10 +39,10 @@ def check_stray_rows(
                 _check_totals_label(grid, row, cells, options)
         elif row and cells.count() == len(cells) > 2:
             continue  # A note does not fill a whole row.
-        elif row and options.totals_row is not False and (why := _why_outsider(grid, cells)):
+        elif row and options.totals_row is not False and (why := _why_not_data(grid, cells)):
             problem = f"{grid.place(row)} looks like a note under the table: {why}."
             raise TableError(problem, options.skipping(grid.lines[row:]), _IS_DATA)
-        elif not row and options.header_line is None and (why := _why_outsider(grid, cells)):
+        elif not row and options.header_line is None and (why := _why_not_data(grid, cells)):
             raise TableError(
                 f"{grid.place(0)} looks like a second header: {why}.",
                 options.skipping(grid.lines[:1]),
@@ -52,7 +52,7 @@ def check_stray_rows(
 
 
 def _check_repeated_header(grid: CellGrid, header: set[str], options: ReadOptions) -> None:
-    """Files that were joined end to end repeat their header."""
+    """Refuse a row that repeats the header, as where files were joined end to end."""
     named = [pair for pair in zip(grid.names, grid.columns, strict=True) if pair[0] in header]
     if not named or any(cells.dtype != pl.String for _, cells in named):
         return
@@ -67,8 +67,8 @@ def _check_repeated_header(grid: CellGrid, header: set[str], options: ReadOption
         )
 
 
-def _why_outsider(grid: CellGrid, row: pl.Series) -> str | None:
-    """If no cell of a row of text recurs, names one from a column whose other cells mostly do."""
+def _why_not_data(grid: CellGrid, row: pl.Series) -> str | None:
+    """Say why a row of text is no data: none of its cells recurs, where others do. Or give None."""
     why = None
     for position in row.is_not_null().arg_true():
         cells = tidy(grid.columns[position].cast(pl.String)).drop_nulls()
@@ -87,7 +87,7 @@ def _check_totals_label(grid: CellGrid, row: int, cells: pl.Series, options: Rea
 
 
 def check_totals(grid: CellGrid, frame: pl.DataFrame, options: ReadOptions) -> None:
-    """Refuses subtotals among the parsed rows, or a last row that adds up the others."""
+    """Refuse subtotals among the parsed rows, or a last row that adds up the others."""
     if options.totals_row is False or grid.split_as_text is None:
         return
     for cells in frame:
