@@ -37,10 +37,8 @@ def as_category(value: Any) -> Category:
 
 def commonest_first(counts: Mapping[Category, int]) -> tuple[Category, ...]:
     """Sort categories by falling count. Ties go by value, with numbers before text."""
-    numbers: list[Category] = sorted(
-        category for category in counts if not isinstance(category, str)
-    )
-    texts: list[Category] = sorted(category for category in counts if isinstance(category, str))
+    numbers: list[Category] = sorted(value for value in counts if not isinstance(value, str))
+    texts: list[Category] = sorted(value for value in counts if isinstance(value, str))
     return tuple(sorted(numbers + texts, key=counts.__getitem__, reverse=True))
 
 

@@ -21,16 +21,8 @@ _ATTRIBUTES = {"levels": "categories", "n_gaps": "n_missing"}
 """The file's keys that differ from the names of the column's attributes."""
 _OPTIONAL: dict[str, type] = {"words": str, "ranks": int, "missing_texts": str, "row_range": int}
 """Lists that are written only for a column that has them, and the types of their items."""
-_SETTINGS: dict[str, Any] = {
-    "calendar_zone": None,
-    "last_takes_unseen": False,
-    "code_rule": None,
-    "date_order": None,
-    "decimal_mark": None,
-    "unit": "",
-    "keeps_signs": False,
-    "holds_fractions": False,
-}
+_SETTINGS: tuple[str, ...] = ("calendar_zone", "last_takes_unseen", "code_rule", "date_order")
+_SETTINGS += ("decimal_mark", "unit", "keeps_signs", "holds_fractions")
 """The single values that are written only if they differ from the column's defaults."""
 
 

@@ -18,23 +18,13 @@ from woodlot.data.choosing import TINY_TABLE as TINY_TABLE
 from woodlot.data.choosing import choose_column
 from woodlot.data.column import Column
 from woodlot.data.column_json import column_from_json, column_to_json
-from woodlot.data.encoding import (
-    NUMERIC,
-    encode_categories,
-    encode_numbers,
-    encode_text,
-)
-from woodlot.data.profile import (
-    Profile,
-    positional_names,
-    profile,
-)
-from woodlot.data.reading.cells import CORE_DTYPES, Cells, from_array
+from woodlot.data.encoding import NUMERIC, encode_categories, encode_numbers, encode_text
+from woodlot.data.profile import Profile, positional_names, profile
+from woodlot.data.reading.cells import CORE_DTYPES, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
 from woodlot.data.reading.source import Source, canonical_csc, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.table import Table
-from woodlot.data.text.words import Words
 from woodlot.data.training_file import TrainingFile
 from woodlot.data.warning import warn
 
@@ -108,7 +98,7 @@ class Schema:
             return Table(self._encode_matrix(source), source.n_rows)
         texts = {j: source.cells(positions[j], self.names[j]) for j in self.word_numbers}
         values = (
-            self._encode_text(j, texts[j])
+            encode_text(self.columns[j], self.word_numbers[j], texts[j])
             if j in texts
             else self._encode_column(j, source, position)
             for j, position in enumerate(positions)
@@ -183,9 +173,6 @@ class Schema:
         if column.kind == "category":
             return encode_categories(column, self._category_indexes[j], cells)
         return encode_numbers(column, cells)
-
-    def _encode_text(self, j: int, cells: Cells) -> Words:
-        return encode_text(self.columns[j], self.word_numbers[j], cells)
 
     def _encode_matrix(self, source: Source) -> Any:
         matrix = source.matrix

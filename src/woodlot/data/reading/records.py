@@ -25,7 +25,7 @@ _FLOATS = frozenset({float, np.float64, np.float32})
 _INTEGERS = frozenset({int, bool, np.int64, np.int32, np.bool_})
 
 
-class Records:
+class NamedColumns:
     """The columns that are made from rows given by name, or from a dict of columns."""
 
     def __init__(self, columns: dict[Any, Any], n_rows: int) -> None:
@@ -33,7 +33,7 @@ class Records:
         self.shape = n_rows, len(columns)
 
 
-def as_records(X: Any) -> Records | None:
+def as_named_columns(X: Any) -> NamedColumns | None:
     """Return the columns of a dict, a list of dicts or a pandas row, and None for any other X."""
     if is_a(X, "pandas", "Series") and X.index.inferred_type == "string":
         if not X.index.is_unique:
@@ -47,16 +47,17 @@ def as_records(X: Any) -> Records | None:
     return None
 
 
-def _from_rows(rows: Sequence[Any]) -> Records:
+def _from_rows(rows: Sequence[Any]) -> NamedColumns:
     """Turn dicts into columns. A key that a row lacks is a missing value."""
     for position, row in enumerate(rows):
         if not isinstance(row, Mapping):
             raise TypeError(f"Row 0 of X is a dict, but row {position} is {row!r:.60}.")
     labels = dict.fromkeys(chain.from_iterable(rows))
-    return Records({key: _objects([row.get(key) for row in rows]) for key in labels}, len(rows))
+    columns = {key: _objects([row.get(key) for row in rows]) for key in labels}
+    return NamedColumns(columns, len(rows))
 
 
-def _from_columns(columns: Mapping[Any, Any]) -> Records:
+def _from_columns(columns: Mapping[Any, Any]) -> NamedColumns:
     first = next(iter(columns))
     n_rows = len(columns[first])
     for label, cells in columns.items():
@@ -66,7 +67,7 @@ def _from_columns(columns: Mapping[Any, Any]) -> Records:
             )
     check_aligned({f"X[{label!r}]": cells for label, cells in columns.items()})
     arrays = {k: _objects(v) if isinstance(v, Sequence) else v for k, v in columns.items()}
-    return Records(arrays, n_rows)
+    return NamedColumns(arrays, n_rows)
 
 
 def _is_column(value: Any) -> bool:

@@ -143,10 +143,8 @@ def polars_period_starts(series: Any) -> NDArray[Any] | None:
 
     if not (isinstance(series.dtype, pl.Extension) and series.dtype.ext_name() == _PERIOD):
         return None
-    frequency, ordinals = (
-        json.loads(series.dtype.ext_metadata() or "")["freq"],
-        series.ext.storage(),
-    )
+    frequency = json.loads(series.dtype.ext_metadata() or "")["freq"]
+    ordinals = series.ext.storage()
     filled = ordinals.fill_null(strategy="zero").to_numpy()
     return period_starts(filled, _nulls(ordinals), frequency)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from woodlot.data import limits
 from woodlot.data.reading.cells import Cells, for_core
-from woodlot.data.reading.records import Records, as_records
+from woodlot.data.reading.records import NamedColumns, as_named_columns
 from woodlot.data.reading.series import is_a, is_series, read_cells
 from woodlot.data.reading.sparse_column import SparseColumn, as_sparse_column
 
@@ -70,7 +70,7 @@ def open_table(X: Any, title: str = "X") -> Source:
         exact = tidy if tidy.dtype.kind in "iu" else sparse
         return Source(n_rows, n_columns, lambda j: _dense_column(exact, j), matrix=sparse)
 
-    if isinstance(X, Records):
+    if isinstance(X, NamedColumns):
         labels, columns = X.labels, X.columns
     elif is_a(X, "pandas", "DataFrame"):
         labels, columns = X.columns.tolist(), _pandas_columns(X)
@@ -85,9 +85,8 @@ def open_table(X: Any, title: str = "X") -> Source:
             f"{title} has {count} columns called {name!r}. Give each a name of its own."
         )
     named = all(isinstance(label, str) for label in labels)
-    return Source(
-        n_rows, n_columns, columns.__getitem__, names, named, is_unordered=isinstance(X, Records)
-    )
+    is_unordered = isinstance(X, NamedColumns)
+    return Source(n_rows, n_columns, columns.__getitem__, names, named, is_unordered=is_unordered)
 
 
 def count_rows(X: Any) -> int:
@@ -172,13 +171,13 @@ def _dense_column(matrix: Any, position: int) -> NDArray[Any]:
 
 
 def _as_container(X: Any) -> Any:
-    """Return X as a 2-D array, a sparse matrix, `Records`, or a pandas, polars or pyarrow table."""
+    """Return X as a 2-D array, a sparse matrix, `NamedColumns`, or a library's data frame."""
     if is_a(X, "pandas", "DataFrame") or is_a(X, "polars", "DataFrame"):
         return X
     if is_a(X, "pyarrow", "Table", "RecordBatch"):
         return X
     # One of SciPy's sparse formats is a dict.
-    if not _is_sparse(X) and (records := as_records(X)):
+    if not _is_sparse(X) and (records := as_named_columns(X)):
         return records
     if X is None or isinstance(X, str | os.PathLike):
         raise TypeError(

@@ -31,9 +31,7 @@ class SparseColumn(NamedTuple):
 def as_sparse_column(column: Any) -> SparseColumn | None:
     """Return a sparse pandas series of numbers or booleans as such, and None for any other."""
     dtype: Any = getattr(column, "dtype", None)
-    if not is_a(dtype, "pandas", "SparseDtype"):
-        return None
-    if dtype.subtype.kind not in "biuf":
+    if not is_a(dtype, "pandas", "SparseDtype") or dtype.subtype.kind not in "biuf":
         return None
     import pandas as pd
 

@@ -18,11 +18,7 @@ from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.cells import Numbers
 from woodlot.data.reading.series import read_cells
 from woodlot.data.reading.source import Source, count_rows, open_table
-from woodlot.data.reading.vector import (
-    as_vector,
-    finite_numbers,
-    refuse_missing,
-)
+from woodlot.data.reading.vector import as_vector, finite_numbers, refuse_missing
 from woodlot.data.written_dates import date_column, parse_date
 
 

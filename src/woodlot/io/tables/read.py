@@ -36,7 +36,7 @@ class ParsedFile:
     unit: str
     """The word that messages use for one of `lines`: "line" or "row"."""
     training_file: TrainingFile | None = None
-    """How the training file was written. That is this file, or the one that the model learnt from."""
+    """The way the training file was written: this file, or the one that the model learnt from."""
     matrix: Any = None
     """A LIBSVM file's features, usually sparse. `frame` then has only its label and qid."""
 

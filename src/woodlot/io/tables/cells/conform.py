@@ -23,11 +23,12 @@ from woodlot.io.tables.errors import TableError, quoted, warn
 from woodlot.io.tables.grid import CellGrid, fold_category
 
 _DTYPES: dict[str, tuple[object, ...]] = {
+    "number": (pl.Boolean,),
     "boolean": (pl.Boolean,),
     "datetime": (pl.Date, pl.Datetime),
     "time": (pl.Time,),
+    "duration": (pl.Duration,),
 }
-_DTYPES |= {"number": (pl.Boolean,), "duration": (pl.Duration,)}
 """The stored types that need no parsing, for each kind of column."""
 
 
