@@ -3,21 +3,17 @@
 A block that cannot run has the line `<!-- not run: the reason -->` above it, and is only compiled.
 """
 
+import os
 import re
 import shutil
 import tomllib
-from dataclasses import is_dataclass
+from dataclasses import fields
 from inspect import getdoc
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 import pytest
+from api_reference import reference, result_classes
 from matplotlib import pyplot
-
-import woodlot
-from woodlot.inspection.evaluate.thresholds import OperatingPoint
-from woodlot.inspection.explain.interactions import Pair
-from woodlot.training.callbacks import RoundResult
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -69,25 +65,21 @@ def test_every_page_is_in_the_navigation():
     assert set(re.findall(r"[\w-]+\.md", str(sections))) == {p.name for p in DOCS.glob("*.md")}
 
 
-def test_every_public_name_is_in_the_reference():
-    listed = re.findall(r"^::: woodlot\.(\w+)$", (DOCS / "api.md").read_text("utf-8"), re.MULTILINE)
-    assert sorted(listed) == sorted([*woodlot.__all__, "dask", "plot"])
+def test_the_reference_is_up_to_date():
+    page = DOCS / "api.md"
+    introduction, marker, _ = page.read_text("utf-8").partition("-->\n\n")
+    expected = introduction + marker + reference()
+    if os.environ.get("WOODLOT_UPDATE_DOCS") == "1":
+        page.write_text(expected, "utf-8")
+    assert page.read_text("utf-8") == expected, "Run this test with WOODLOT_UPDATE_DOCS=1."
 
 
-def test_every_result_is_in_the_reference_with_all_its_fields():
-    """From the public functions, through what they return, to what that holds."""
-    functions = [getattr(woodlot, name) for name in woodlot.__all__]
-    waiting = [get_type_hints(f)["return"] for f in functions if "inspection" in f.__module__]
-    waiting += OperatingPoint, Pair, RoundResult  # From methods, and to a callback.
-    results = set()
-    while waiting:
-        kind = waiting.pop()
-        waiting += get_args(kind)
-        if is_dataclass(kind) and kind not in results:
-            results.add(kind)
-            public = {k: v for k, v in get_type_hints(kind).items() if not k.startswith("_")}
-            waiting += public.values()
-            described = re.findall(r"^(\w+(?:, \w+)*)\n    ", getdoc(kind), re.MULTILINE)
-            assert ", ".join(described) == ", ".join(public), kind
-    listed = re.findall(r"^::: (woodlot\.\w+\.\S+)$", (DOCS / "api.md").read_text("utf-8"), re.M)
-    assert set(listed) == {f"{kind.__module__}.{kind.__name__}" for kind in results}
+def test_the_reference_reaches_results_that_are_nested_or_come_from_methods():
+    names = {kind.__name__ for kind in result_classes()}
+    assert {"Trace", "Node", "OperatingPoint", "RoundResult"} <= names
+
+
+@pytest.mark.parametrize("kind", result_classes(), ids=lambda kind: kind.__name__)
+def test_a_results_docstring_describes_all_its_fields(kind):
+    described = re.findall(r"^(\w+(?:, \w+)*)\n    ", getdoc(kind), re.MULTILINE)
+    assert ", ".join(described) == ", ".join(f.name for f in fields(kind) if f.name[0] != "_")
