@@ -1,8 +1,8 @@
-"""Contestants at their defaults: test loss, CPU time on one thread, and intervals.
+"""Compares libraries at their defaults: test loss, CPU time on one thread, and intervals.
 
-A table's ratio is the geometric mean over the splits. Both log losses get 0.01 added first, or a
-nearly perfect model's ratio would be the luck of a few rows. A whole run takes hours, so each
-result is added to a file, and one that is already there is not measured again.
+A table's ratio is the geometric mean over the splits. Both log losses are first increased by 0.01.
+Otherwise a few rows would decide the ratio of two nearly perfect models. A whole run takes hours,
+so each result is added to a file, and a result that is already there is not measured again.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def measure(contestant, split):
 
 
 def intervals(model, split, predictions):
-    """Their coverage, and their mean width ÷ the one width that covers as many test rows."""
+    """Return the intervals' coverage, and their width ÷ a constant width of equal coverage."""
     low, high = model.predict_interval(split.X_test, COVERAGE).T
     covered = np.mean((low <= split.y_test) & (split.y_test <= high))
     constant = 2 * np.quantile(abs(split.y_test - predictions), covered)
@@ -48,7 +48,7 @@ def intervals(model, split, predictions):
 
 
 def read(path):
-    """By contestant, table and split."""
+    """Read the saved results, keyed by contestant, table and split."""
     lines = map(json.loads, path.read_text().splitlines() if path.exists() else [])
     return {tuple(line["key"]): line for line in lines}
 
@@ -64,7 +64,7 @@ def run(contestant, folders, options):
 
 
 def pairs(results, ours, peer, name):
-    """The splits of a table that both have been measured on."""
+    """Pair two contestants' results on each split of a table that both were measured on."""
     keys = [key for key in results if key[:2] == (ours, name) and (peer, *key[1:]) in results]
     return [(results[key], results[peer, *key[1:]]) for key in keys]
 
@@ -100,8 +100,8 @@ def report(results, contests, names):
     ]
     print_table(["Table", *map(" ÷ ".join, contests)], rows)
     for ours in dict.fromkeys(ours for ours, _ in contests):
-        if own := [r for key, r in results.items() if key[0] == ours and "covered" in r]:
-            covered, width = ([r[figure] for r in own] for figure in ("covered", "width"))
+        if runs := [r for key, r in results.items() if key[0] == ours and "covered" in r]:
+            covered, width = ([r[figure] for r in runs] for figure in ("covered", "width"))
             print(
                 f"{ours}: intervals cover {fmean(covered):.1%} ({min(covered):.1%} to "
                 f"{max(covered):.1%}), at {fmean(width):.2f} of a constant width"
@@ -110,7 +110,7 @@ def report(results, contests, names):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", help="of real tables")
+    parser.add_argument("folders", nargs="+", help="folders of real tables")
     parser.add_argument("--ours", nargs="*", choices=CONTESTANTS, default=["default", "best"])
     parser.add_argument("--peers", nargs="*", choices=CONTESTANTS, default=["CatBoost"])
     parser.add_argument("--tables", nargs="+", help="by default, all")

@@ -2,9 +2,9 @@
 
     python benchmarks/compatibility.py [--extra-trees] [pytest's arguments]
 
-Boosting gets the textbook preset, which has scikit-learn's defaults, and every estimator one
-thread. Nothing else is adapted. The tests of extra trees are run apart, and those of
-RandomTreesEmbedding, which Woodlot lacks, never.
+Boosting uses the textbook preset, which has scikit-learn's defaults, and every estimator uses one
+thread. Nothing else is adapted. The tests of extra trees run only with --extra-trees. The tests of
+RandomTreesEmbedding never run, because Woodlot does not have that class.
 """
 
 import inspect
@@ -37,7 +37,7 @@ class Tally:
         items[:] = [item for item in items if self.is_wanted(item)]
 
     def is_wanted(self, item):
-        """By its parameters, or else by the classes that its code names."""
+        """Select a test by its parameters, or else by the classes that its code names."""
         words = str(getattr(item, "callspec", None) and item.callspec.params)
         if "ExtraTrees" not in words and "RandomForest" not in words:
             words += inspect.getsource(item.function)
@@ -54,7 +54,7 @@ def main(arguments):
     replace_estimators()
     tally = Tally("--extra-trees" in arguments)
     modules = [f"sklearn.ensemble.tests.{name}" for name in MODULES]
-    others = [own for own in arguments if own != "--extra-trees"]
+    others = [argument for argument in arguments if argument != "--extra-trees"]
     pytest.main(["-q", "--tb=no", "-p", "no:cacheprovider", "--pyargs", *modules, *others], [tally])
 
     for name, n_failed in tally.failed.items():

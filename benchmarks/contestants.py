@@ -1,4 +1,4 @@
-"""Each library's estimator at matching settings. A library is imported only when asked for."""
+"""Builds each library's estimator with the same settings, and imports only that library."""
 
 BOOSTERS = ("Woodlot", "XGBoost", "LightGBM", "LightGBM quantised", "scikit-learn")
 FORESTS = ("Woodlot", "scikit-learn", "oneDAL")
@@ -10,7 +10,10 @@ def _pick(module, prefix, task):
 
 
 def booster(library, task, threads, leaves=31):
-    """100 rounds at rate 0.1, 255 bins, L2 of 1, best-first Newton trees, one for each class."""
+    """Build a boosted model of 100 rounds at a rate of 0.1, with 255 bins and an L2 penalty of 1.
+
+    Its trees grow best first by Newton gain, and each class has a separate tree.
+    """
     if library == "Woodlot":
         import woodlot
 
@@ -27,7 +30,7 @@ def booster(library, task, threads, leaves=31):
     if library == "XGBoost":
         import xgboost
 
-        # It cannot limit a leaf's rows, so it keeps its own limit on their hessians.
+        # XGBoost cannot limit a leaf's rows, so it keeps its default limit on their hessians.
         return _pick(xgboost, "XGB", task)(
             n_estimators=100,
             learning_rate=0.1,
@@ -57,7 +60,7 @@ def booster(library, task, threads, leaves=31):
 
 
 def forest(library, task, threads, trees=20):
-    """Trees grown to purity on √n columns a node. Those that bin have 255 bins."""
+    """Build a forest of fully grown trees, with √n columns at each node and 255 bins, if any."""
     settings = {"n_estimators": trees, "max_features": "sqrt", "n_jobs": threads, "random_state": 0}
     if library == "Woodlot":
         import woodlot as module
@@ -70,7 +73,7 @@ def forest(library, task, threads, trees=20):
 
 
 def adaboost(library, task, threads):
-    """100 stumps. scikit-learn's runs on one thread, having no other way."""
+    """Build an AdaBoost model of 100 stumps. scikit-learn's can use only one thread."""
     if library == "Woodlot":
         import woodlot
 
@@ -81,7 +84,7 @@ def adaboost(library, task, threads):
 
 
 def untuned(library, family, task, threads):
-    """At its defaults, with the form in which it takes categories."""
+    """Return an estimator with its defaults, and the form in which it takes categories."""
     if library == "Woodlot":
         import woodlot
 

@@ -1,7 +1,8 @@
-"""The time that each library takes to reach one test loss, with the sampling that it has.
+"""Measures how long each library takes to reach the same test loss, with its row sampling.
 
-The loss is that of quantised LightGBM on all rows, after 100 rounds. Every other fit goes on for
-more rounds, and its time is that up to the first round that is as good, and of finishing.
+The goal is the loss of quantised LightGBM on all rows, after 100 rounds. Every other fit runs for
+more rounds. Its time is the time to the first round that reaches the goal, plus the time that the
+fit needs after its last round.
 """
 
 import argparse
@@ -12,10 +13,10 @@ import numpy as np
 import tables
 from measure import apart, print_table
 
-ROUNDS, MOST_ROUNDS = 100, 115
-YARDSTICK = "LightGBM quantised"
+ROUNDS, MAX_ROUNDS = 100, 115
+REFERENCE = "LightGBM quantised"
 SAMPLING = {
-    YARDSTICK: {"n_estimators": ROUNDS},
+    REFERENCE: {"n_estimators": ROUNDS},
     "LightGBM quantised, bagging": {"subsample": 0.1, "subsample_freq": 1},
     "LightGBM quantised, GOSS": {
         "data_sample_strategy": "goss",
@@ -27,22 +28,22 @@ SAMPLING = {
 
 
 def losses_and_times(name, n_rows, threads):
-    """After each round."""
+    """Return the test loss after each round, and the time of a fit that ends there."""
     split, stamps = tables.synthetic(n_rows), []
     model = c.booster(name.split(",")[0], split.task, threads)
-    model.set_params(**{"n_estimators": MOST_ROUNDS} | SAMPLING[name])
+    model.set_params(**{"n_estimators": MAX_ROUNDS} | SAMPLING[name])
     start = time.perf_counter()
     model.fit(split.X, split.y, callbacks=[lambda _: stamps.append(time.perf_counter())])
     times = np.array(stamps) - start + (time.perf_counter() - stamps[-1])
     if name.startswith("Woodlot"):
-        return [split.loss(own) for own in model.staged_predict_proba(split.X_test)], times
+        return list(map(split.loss, model.staged_predict_proba(split.X_test))), times
     scores, losses = 0.0, []
     for round_ in range(len(stamps)):
         scores += model.predict(
             split.X_test, raw_score=True, start_iteration=round_, num_iteration=1
         )
-        chances = 1 / (1 + np.exp(-scores))
-        losses.append(split.loss(np.column_stack([1 - chances, chances])))
+        probabilities = 1 / (1 + np.exp(-scores))
+        losses.append(split.loss(np.column_stack([1 - probabilities, probabilities])))
     return losses, times
 
 
@@ -57,7 +58,7 @@ def main():
         for name in SAMPLING
         if options.skip not in name
     }
-    goal = runs[YARDSTICK][0][-1]
+    goal = runs[REFERENCE][0][-1]
     # A fit that never gets there is shown with all its rounds.
     needed = {
         name: next((i for i, loss in enumerate(losses) if loss <= goal), len(losses) - 1)

@@ -1,4 +1,4 @@
-"""How far onnxruntime's answers are from Woodlot's, for each family on each table of a folder.
+"""Compares onnxruntime's predictions with Woodlot's, for each family on each table of a folder.
 
     python benchmarks/exports.py FOLDER [--rows 1500 --rounds 20 --folds 3] [--tables adult ames]
 
@@ -45,7 +45,7 @@ def estimator(family, task, options):
 
 
 def as_input(series, onnx_type):
-    """A column as docs/export.md describes it, without any help from Woodlot."""
+    """Convert a column as docs/export.md describes, without any help from Woodlot."""
     if onnx_type == "tensor(string)":
         series = series.cast(pl.String).fill_null("")
     elif onnx_type == "tensor(int64)":
@@ -56,7 +56,7 @@ def as_input(series, onnx_type):
 
 
 def difference(model, path, X):
-    """The largest difference, relative for regression, and the number of labels that differ."""
+    """Return the largest difference (relative, for regression), and how many labels differ."""
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     parts = [
         session.run(None, {i.name: as_input(rows[i.name], i.type) for i in session.get_inputs()})

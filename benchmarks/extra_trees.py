@@ -1,14 +1,15 @@
-"""Extra trees against scikit-learn's, each with its defaults: test loss and time.
+"""Compares the test loss and time of extra trees with scikit-learn's, both at their defaults.
 
     python benchmarks/extra_trees.py FOLDER [--tables NAME ...] [--rows N] [--threads N]
 
-Both get the same table, with categories as codes. On one thread the times are the process's CPU
-time, and otherwise those of the clock.
+Both get the same table, with categories as codes. On one thread, the times are CPU time. On more
+threads, they are elapsed time.
 """
 
 import argparse
 import time
 
+import numpy as np
 from sklearn import ensemble
 from tables import catalogue, real
 
@@ -16,14 +17,14 @@ import woodlot
 
 
 def measure(library, split, trees, threads):
-    of_numbers = split.task == "regression"
-    cls = library.ExtraTreesRegressor if of_numbers else library.ExtraTreesClassifier
+    is_regression = split.task == "regression"
+    cls = library.ExtraTreesRegressor if is_regression else library.ExtraTreesClassifier
     model = cls(trees, n_jobs=threads, random_state=0)
     clock = time.process_time if threads == 1 else time.perf_counter
     start = clock()
     model.fit(split.X, split.y)
     fitted = clock()
-    answers = (model.predict if of_numbers else model.predict_proba)(split.X_test)
+    answers = (model.predict if is_regression else model.predict_proba)(split.X_test)
     return fitted - start, clock() - fitted, split.loss(answers)
 
 
@@ -31,7 +32,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--tables", nargs="+")
-    parser.add_argument("--rows", type=int, help="the most to take from a table")
+    parser.add_argument("--rows", type=int, help="the most rows to take from a table")
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
@@ -46,7 +47,7 @@ def main():
             measure(library, split, options.trees, options.threads)
             for library in (woodlot, ensemble)
         )
-        fit, predict, loss = (other / own for other, own in zip(theirs, ours, strict=True))
+        fit, predict, loss = np.divide(theirs, ours)
         figures = f"{ours[0]:.2f} | {fit:.1f} | {predict:.1f} | {1 / loss:.3f}"
         print(f"| {name} | {len(split.y):,} | {figures} |", flush=True)
 

@@ -1,4 +1,4 @@
-"""How closely and how fast imported models predict, beside the libraries that trained them.
+"""Compares the predictions and speed of imported models with the libraries that trained them.
 
     python benchmarks/imports.py FOLDER [--tables adult ames] [--trees 50] [--rows 2000]
 
@@ -27,13 +27,13 @@ from tables import catalogue
 
 import woodlot
 
-MOST_TIMED_ROWS = 20_000
+N_TIMED_ROWS = 20_000
 LIMITS = {"XGBoost": 1e-5}
-"""The others' is 1e-6. XGBoost adds in float32."""
+"""The largest allowed difference is 1e-6, except for XGBoost, which adds in float32."""
 
 
 def sources(task, n_trees, rounds):
-    """Each with the form of table that it takes."""
+    """Return each source estimator by name, with the form of table that it takes."""
     kind = "Regressor" if task == "regression" else "Classifier"
 
     def make(library, name, **params):
@@ -61,7 +61,7 @@ def sources(task, n_trees, rounds):
 
 
 def as_frame(X):
-    """Numbers and pandas categories, which is all that the sources take."""
+    """Convert each column to numbers or pandas categories, which is all that the sources take."""
 
     def convert(column):
         if pd.api.types.is_datetime64_any_dtype(column):
@@ -72,8 +72,8 @@ def as_frame(X):
     return pd.DataFrame({name: convert(column) for name, column in X.items()})
 
 
-def roughened(X, rng, with_unseen):
-    """A tenth of the cells are missing, and each categorical column's first category is renamed."""
+def with_missing_values(X, rng, with_unseen):
+    """Make a tenth of the cells missing, and optionally rename each column's first category."""
 
     def convert(column):
         if with_unseen and column.dtype == "category":
@@ -100,13 +100,13 @@ def answers(model, X):
 
 
 def difference(model, source, X):
-    """For a regressor, as a share of the largest prediction."""
+    """Return the largest difference. For a regressor, it is relative to the largest prediction."""
     ours, theirs = answers(model, X), answers(source, X)
     return np.abs(ours - theirs).max() / (1 if ours.ndim == 2 else np.abs(theirs).max())
 
 
 def seconds(model, X):
-    """The least of two runs."""
+    """Return the CPU time of a prediction, as the shorter of two runs."""
     times = []
     for _ in range(2):
         start = time.process_time()
@@ -123,16 +123,18 @@ def compare(folder, entry, options):
     if entry["task"] != "regression":
         classes, y = np.unique(y, return_inverse=True)
         rounds = rounds if len(classes) == 2 else max(5, rounds // len(classes))
-    sample, results = X.iloc[rng.integers(len(X), size=MOST_TIMED_ROWS)], {}
+    sample, results = X.iloc[rng.integers(len(X), size=N_TIMED_ROWS)], {}
     for name, (source, form) in sources(entry["task"], options.trees, rounds).items():
         whole = in_form(X, form)
         source.fit(whole[rows] if isinstance(whole, np.ndarray) else whole.iloc[rows], y)
         model = woodlot.import_model(source).set_params(n_jobs=1)
         # XGBoost raises an error for a name that it has not seen.
-        rough = in_form(roughened(sample[:5000], rng, with_unseen=name != "XGBoost"), form)
+        incomplete = in_form(
+            with_missing_values(sample[:5000], rng, with_unseen=name != "XGBoost"), form
+        )
         timed = in_form(sample, form)
         results[name] = (
-            max(difference(model, source, own) for own in (whole, rough)),
+            max(difference(model, source, table) for table in (whole, incomplete)),
             seconds(source, timed) / seconds(model, timed),
         )
     return results

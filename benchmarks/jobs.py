@@ -1,4 +1,4 @@
-"""Free text, ranking, survival, several targets and several quantiles, beside their peers.
+"""Benchmarks free text, ranking, survival, several targets and several quantiles.
 
 Times are CPU seconds of `fit` on one thread. Figures at the defaults are means over three splits.
 """

@@ -1,4 +1,4 @@
-"""One fit and its predictions, timed in a process of their own."""
+"""Times a fit and its predictions in a separate process, and prints tables of results."""
 
 import multiprocessing
 import os
@@ -10,14 +10,14 @@ from pathlib import Path
 
 
 def apart(function, *arguments, threads):
-    """In a new process, no library inherits another's threads or memory."""
+    """Call a function in a new process, so that no library inherits another's threads or memory."""
     os.environ["OMP_NUM_THREADS"] = str(threads)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
 def best_time(work, seconds=1.0):
-    """The shortest of as many runs as begin within this time, and the last one's result."""
+    """Repeat `work` for about `seconds`, and return its shortest time and its last result."""
     times, end = [], time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
         start = time.perf_counter()
@@ -27,7 +27,10 @@ def best_time(work, seconds=1.0):
 
 
 def fit_and_predict(model, split):
-    """Seconds, test loss, and megabytes: the peak above the input, and the pickled model."""
+    """Measure the test loss, the times in seconds, and the sizes in megabytes.
+
+    "memory" is the peak of the fit without its input, and "size" is the size of the pickled model.
+    """
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = _megabytes("VmRSS")
     first, _ = best_time(lambda: model.fit(split.X, split.y), 0)
@@ -53,7 +56,7 @@ def _megabytes(field):
 
 
 def print_table(header, rows):
-    """As Markdown."""
+    """Print a table as Markdown."""
     print_header(header)
     for cells in rows:
         print_row(cells)

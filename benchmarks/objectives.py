@@ -1,4 +1,4 @@
-"""A loss in Python beside the built-in one, and Poisson with an offset beside LightGBM's.
+"""Compares a loss in Python with the built-in loss, and a Poisson offset with LightGBM's.
 
 Times are processor seconds on one thread.
 """
@@ -28,9 +28,9 @@ SETTINGS = SHARED | {
     "max_leaf_nodes": 31,
     "min_samples_leaf": 20,
 }
-"""LightGBM's defaults."""
+"""These settings match LightGBM's defaults."""
 STOPPING = {"n_estimators": 100, "n_iter_no_change": 50, "n_jobs": 1}
-"""The default preset, cut short. Early stopping must follow the function's loss."""
+"""The default preset with at most 100 rounds, so that early stopping must track the custom loss."""
 
 
 def log_loss(y, raw_score):
@@ -57,10 +57,10 @@ def functions(n_rows):
     ):
         split, name = tables.synthetic(n_rows, task=task), function.__name__
         for title, settings in (("LightGBM's", SETTINGS), ("early stopping", STOPPING)):
-            built_in, own = np.array(
+            built_in, custom = np.array(
                 [seconds_and_loss(kind(loss=loss, **settings), split) for loss in (name, function)]
             )
-            slower, worse = own / built_in
+            slower, worse = custom / built_in
             print_row([name, title, f"{built_in[0]:.1f} s", f"{slower:.2f}", f"{worse:.4f}"])
     print()
 
@@ -117,7 +117,7 @@ def by_onnx(folder, model, test):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="of 28 columns, for the times")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="the rows of the timed table")
     functions(parser.parse_args().rows)
     with tempfile.TemporaryDirectory() as folder:
         offsets(Path(folder))

@@ -1,4 +1,4 @@
-"""The time and peak memory of `read_table` on a large CSV file, against polars' `read_csv`.
+"""Compares the time and peak memory of `read_table` and polars' `read_csv` on a large CSV file.
 
 python benchmarks/reading.py [--megabytes 300] [--threads 2] [FILE ...]
 """
@@ -17,7 +17,7 @@ BLOCK_ROWS = 100_000
 
 
 def orders(rng):
-    """Counts, prices with missing values, categories with a comma in one, and a time stamp."""
+    """Make counts, prices with missing values, categories (one has a comma) and a time stamp."""
     columns = {f"count_{j}": rng.poisson(10**j, BLOCK_ROWS) for j in range(4)}
     for j in range(6):
         prices = rng.lognormal(3, size=BLOCK_ROWS).round(2)
@@ -30,7 +30,7 @@ def orders(rng):
 
 
 def digits(rng):
-    """The most cells that a file of its size can have."""
+    """Make columns of single digits, which give a file the most cells for its size."""
     return {f"pixel_{j}": rng.integers(10, size=BLOCK_ROWS) for j in range(40)}
 
 
@@ -44,7 +44,7 @@ def write(make, path, megabytes):
 
 
 def read(reader, path):
-    """Seconds, processor seconds and the process's peak megabytes."""
+    """Read a file, and return the elapsed seconds, the CPU seconds and the peak megabytes."""
     import polars as pl
 
     from woodlot import read_table

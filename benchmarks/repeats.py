@@ -1,6 +1,7 @@
-"""The default on tables whose rows are each there three times, under both readings.
+"""Measures the default on tables in which every row occurs three times.
 
-If the rows are copies, the model meets new rows. If they are honest repeats, it meets them again.
+The model is tested on new rows, as if the repeats were copies made by mistake. It is also tested on
+the same rows, as if they will recur.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import woodlot
 
 TABLES = "adult", "telco_churn", "california_housing", "concrete", "salaries"
 N_ROWS = 2_700
-"""Three quarters of them train."""
+"""The number of rows taken from a table. Three quarters of them are for training."""
 
 
 def loss_of(model, split):

@@ -1,4 +1,4 @@
-"""The processor time of one row's prediction, against LightGBM's for a frame of one row.
+"""Compares the CPU time to predict one row with LightGBM's time for a data frame of one row.
 
 python benchmarks/serving.py
 """
@@ -16,20 +16,20 @@ N_ROWS, N_TREES, N_CALLS = 5000, 100, 200
 
 
 def mixed_table():
-    """Six fractions, three counts, two booleans and four categories, some with missing values."""
+    """Make six float columns (one has missing values), three counts, two flags, four categories."""
     rng = np.random.default_rng(0)
     columns = {f"size_{j}": rng.normal(size=N_ROWS) for j in range(6)}
     columns["size_0"][::10] = np.nan
     columns |= {f"count_{j}": rng.poisson(5, N_ROWS) for j in range(3)}
     columns |= {f"flag_{j}": rng.random(N_ROWS) < 0.3 for j in range(2)}
     codes = {f"kind_{n}": rng.integers(n, size=N_ROWS) for n in (3, 8, 20, 100)}
-    signal = sum(np.nan_to_num(np.sin(own * 1.0)) for own in (columns | codes).values())
-    columns |= {name: pd.Categorical([f"k{code}" for code in own]) for name, own in codes.items()}
+    signal = sum(np.nan_to_num(np.sin(values * 1.0)) for values in (columns | codes).values())
+    columns |= {name: pd.Categorical([f"k{code}" for code in codes[name]]) for name in codes}
     return pd.DataFrame(columns), signal + rng.normal(size=N_ROWS) > np.median(signal)
 
 
 def microseconds(predict, rows):
-    """The least mean over five passes through different rows."""
+    """Return the mean CPU time for one row, from the fastest of five passes over the rows."""
     times = []
     for _ in range(5):
         start = time.process_time()
@@ -56,7 +56,7 @@ def main():
     base = times["LightGBM, frame"]
     print_table(
         ["One row of 15 columns", "µs", "Share of LightGBM's"],
-        [[name, f"{own:.0f}", f"{own / base:.3f}"] for name, own in times.items()],
+        [[name, f"{spent:.0f}", f"{spent / base:.3f}"] for name, spent in times.items()],
     )
 
 

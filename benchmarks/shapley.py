@@ -1,10 +1,10 @@
-"""The time that SHAP values take, beside XGBoost's and LightGBM's, on models of the same size.
+"""Compares the time of SHAP values with XGBoost's and LightGBM's, on models of the same size.
 
     python benchmarks/shapley.py [--rows 50000 --explained 2000 --trees 100 --threads 2]
     python benchmarks/shapley.py --interactions --explained 128 --threads 1
 
 Each library fits its own trees to the same synthetic regression table. On one thread, the time is
-the processor's, which other work on the machine disturbs less. LightGBM has no interaction values.
+CPU time, which other work on the machine disturbs less. LightGBM has no interaction values.
 """
 
 import argparse

@@ -14,7 +14,7 @@ def _split(X, y, n_test):
 
 
 def _with_target(columns, n_columns, rng, n_test=10_000):
-    """Each row has a value in these columns. The target is a noisy sum of a tenth of all."""
+    """Fill each row's `columns` at random. The target is a noisy sum of a tenth of all columns."""
     n_rows, n_values = columns.shape
     arrays = rng.random(columns.size), columns.ravel(), np.arange(n_rows + 1) * n_values
     X = sparse.csr_matrix(arrays, (n_rows, n_columns))
@@ -25,7 +25,7 @@ def _with_target(columns, n_columns, rng, n_test=10_000):
 
 
 def scattered(n_columns):
-    """50,000 training rows of 50 values, in columns that are equally likely."""
+    """Make 50,000 training rows of 50 values, in columns that are equally likely."""
     rng, step = np.random.default_rng(0), n_columns // 50
     return _with_target(
         np.arange(50) * step + rng.integers(step, size=(60_000, 50)), n_columns, rng
@@ -33,14 +33,14 @@ def scattered(n_columns):
 
 
 def like_words(n_columns):
-    """The same, but a row draws its 50 columns by Zipf's law, and may draw one twice."""
+    """Make 50,000 training rows that each draw 50 columns by Zipf's law, with replacement."""
     rng = np.random.default_rng(0)
     ranks = (rng.zipf(1.2, size=(60_000, 50)) - 1) % n_columns
     return _with_target(rng.permutation(n_columns)[ranks], n_columns, rng)
 
 
 def reviews(folder):
-    """The TF-IDF of each word in food_reviews."""
+    """Make the TF-IDF matrix of the words in food_reviews."""
     table = pd.read_parquet(Path(folder, "jobs", "food_reviews.parquet"))
     y = np.unique(table["score"], return_inverse=True)[1]
     return _split(TfidfVectorizer().fit_transform(table["review"]), y, len(y) // 4)

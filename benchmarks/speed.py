@@ -1,4 +1,4 @@
-"""Woodlot beside its peers at the same settings: time, peak memory and test loss.
+"""Compares Woodlot's time, peak memory and test loss with other libraries at the same settings.
 
 Libraries take turns, in an order that reverses on each repeat. A time is the best of the repeats.
 """
@@ -27,7 +27,7 @@ def real(name):
     return lambda folder: tables.real(folder, name)
 
 
-# A case is what reads its table from the folder of real ones, an estimator and the libraries.
+# Each case has a function that gives its table, a function that builds a model, and the libraries.
 CASES = {
     "boosting-31": (synthetic(1_000_000), c.booster, _FAST),
     "boosting-255": (synthetic(1_000_000), partial(c.booster, leaves=255), _FAST),
@@ -65,10 +65,13 @@ def contest(case, options):
     for repeat in range(options.repeats):
         for library in libraries[:: -1 if repeat % 2 else 1]:
             runs[library].append(apart(run, case, library, options.data, threads, threads=threads))
-    return {name: {k: min(r[k] for r in own) for k in own[0]} for name, own in runs.items()}
+    return {
+        library: {figure: min(result[figure] for result in repeats) for figure in repeats[0]}
+        for library, repeats in runs.items()
+    }
 
 
-HEADER = ["Case", "Fit", "Fastest peer", "Other peers", "Test loss", "Peak MB (leanest peer)"]
+HEADER = ["Case", "Fit", "Fastest peer", "Other peers", "Test loss", "Peak MB (lowest peer)"]
 HEADER += ["Predict (fastest peer)", "One row (fastest peer)"]
 
 
@@ -94,10 +97,12 @@ def draw(results, path):
     from matplotlib.figure import Figure
 
     names, ratios = [], []
-    for case, own in results.items():
-        peer = min((name for name in own if name != "Woodlot"), key=lambda name: own[name]["fit"])
+    for case, by_library in results.items():
+        seconds = {library: figures["fit"] for library, figures in by_library.items()}
+        ours = seconds.pop("Woodlot")
+        peer = min(seconds, key=seconds.get)
         names.append(f"{case}, against {peer}")
-        ratios.append(own[peer]["fit"] / own["Woodlot"]["fit"])
+        ratios.append(seconds[peer] / ours)
     figure = Figure(figsize=(8, 0.33 * len(names) + 1), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color="#3b7a57")
@@ -115,7 +120,7 @@ def main():
     parser.add_argument("--data", help="a folder of real tables, with jobs/ inside")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument("--all-peers", action="store_true", help="the slower ones too")
+    parser.add_argument("--all-peers", action="store_true", help="also run the slower libraries")
     parser.add_argument("--json", type=Path, help="also write every library's figures here")
     parser.add_argument("--plot", type=Path, help="also draw the ratios here")
     options = parser.parse_args()

@@ -18,14 +18,14 @@ class Split:
     y_test: np.ndarray
 
     def loss(self, answers):
-        """Log loss, with probabilities held above 1e-6, or the root of the mean squared error."""
+        """Return the RMSE for regression, or the log loss with probabilities clipped at 1e-6."""
         if self.task == "regression":
             return float(np.sqrt(np.mean((answers - self.y_test) ** 2)))
-        chances = answers[np.arange(len(answers)), self.y_test]
-        return float(-np.log(np.maximum(chances, 1e-6)).mean())
+        probabilities = answers[np.arange(len(answers)), self.y_test]
+        return float(-np.log(np.maximum(probabilities, 1e-6)).mean())
 
     def recoded(self, categories):
-        """For a peer: dates as days, and categories as "category", "text" or "codes"."""
+        """Convert dates to days, and categories to "category", "text" or "codes", for a peer."""
         if isinstance(self.X, np.ndarray):
             return self
         both = pd.concat([self.X, self.X_test])
@@ -33,7 +33,7 @@ class Split:
         return replace(self, X=both[: len(self.y)], X_test=both[len(self.y) :])
 
     def filled(self):
-        """For a peer that takes no gaps: the training rows' medians stand in for them."""
+        """Replace missing values by the training medians, for a peer that cannot take them."""
         if isinstance(self.X, np.ndarray):
             return self
         medians = self.X.median()
@@ -54,12 +54,12 @@ def _recode(column, categories):
 
 
 def catalogue(folder):
-    """A folder has a Parquet file for each entry of datasets.json: its name, task and target."""
+    """Read each table's name, task and target from datasets.json. Its rows are in NAME.parquet."""
     return {entry["name"]: entry for entry in json.loads(Path(folder, "datasets.json").read_text())}
 
 
 def real(folder, name, seed=0, most_rows=None):
-    """Three quarters of the rows train, and one quarter tests."""
+    """Read a real table, with three quarters of its rows for training and the rest for testing."""
     entry = catalogue(folder)[name]
     X = pd.read_parquet(Path(folder, f"{name}.parquet"))
     y = X.pop(entry["target"]).to_numpy()
@@ -78,7 +78,7 @@ def real(folder, name, seed=0, most_rows=None):
 
 
 def synthetic(n_rows, n_columns=28, task="binary", n_classes=2, n_test=100_000):
-    """Normal float32 columns, and a noisy target of their products, waves and sizes."""
+    """Make normal float32 columns, and a noisy target from products, sines and absolute values."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n_rows + n_test, n_columns), np.float32)
     signal = rng.logistic(size=len(X)).astype(np.float32) * 0.7

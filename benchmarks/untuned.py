@@ -1,7 +1,7 @@
 """The accuracy benchmark's contestants. A library is imported only when asked for.
 
-Each takes a split, and gives an estimator for one thread, the split in the form that it takes,
-and any further arguments of `fit`.
+A contestant is a function of a split. It returns an estimator for one thread, the split in the form
+that the estimator takes, and any further arguments of `fit`.
 """
 
 import time
@@ -48,7 +48,7 @@ def chimeraboost(split):
 
 
 class TunedLightGBM:
-    """Optuna's search by five folds for so many CPU seconds, and the best trial's fold models."""
+    """Tunes LightGBM with Optuna on five folds, and averages the best trial's fold models."""
 
     def __init__(self, task, seconds):
         self.task, self.seconds = task, seconds
@@ -100,7 +100,7 @@ def _suggest(trial):
 
 
 def tuned_lightgbm(split):
-    """It gets ten times as long as preset="best" takes."""
+    """Give the search ten times as much CPU time as preset="best" takes."""
     best, _, _ = CONTESTANTS["best"](split)
     start = time.process_time()
     best.fit(split.X, split.y)

@@ -1,4 +1,4 @@
-"""A module for each job of jobs.py, and what they measure alike."""
+"""The benchmarks that jobs.py runs, one in each module, and the measurements that they share."""
 
 import time
 
@@ -15,6 +15,6 @@ def fit_time(model, *arguments, **named):
 
 
 def over_splits(measure, X, y):
-    """The means of measure(X, X_test, y, y_test), where a quarter of the rows test."""
+    """Average measure(X, X_test, y, y_test) over splits that hold out a quarter of the rows."""
     splits = (train_test_split(X, y, test_size=0.25, random_state=seed) for seed in SEEDS)
     return np.mean([measure(*split) for split in splits], axis=0)

@@ -1,4 +1,4 @@
-"""One model of nine quantiles against a model for each."""
+"""Compares one model of nine quantiles with a separate model for each quantile."""
 
 import numpy as np
 import tables
@@ -16,11 +16,11 @@ def model(quantile):
 
 def measure(split):
     together, apart = model(QUANTILES), list(map(model, QUANTILES))
-    seconds = [fit_time(own, split.X, split.y) for own in (together, *apart)]
+    seconds = [fit_time(estimator, split.X, split.y) for estimator in (together, *apart)]
     ours = together.predict(split.X_test)
-    theirs = np.column_stack([own.predict(split.X_test) for own in apart])
-    errors = (split.y_test[:, None] - own for own in (ours, theirs))
-    losses = [np.mean(own * (QUANTILES - (own < 0))) for own in errors]
+    theirs = np.column_stack([estimator.predict(split.X_test) for estimator in apart])
+    errors = (split.y_test[:, None] - predictions for predictions in (ours, theirs))
+    losses = [np.mean(error * (QUANTILES - (error < 0))) for error in errors]
     crossed = np.mean((np.diff(theirs) < 0).any(axis=1))
     return losses[0] / losses[1], seconds[0] / sum(seconds[1:]), crossed
 

@@ -1,4 +1,4 @@
-"""Against LightGBM's and XGBoost's rankers. A quarter of the queries test."""
+"""Compares the ranker with LightGBM's and XGBoost's, on a held-out quarter of the queries."""
 
 import numpy as np
 import pandas as pd
@@ -32,20 +32,20 @@ SAME_SETTINGS = {
 }
 
 
-def grades(values):
+def relevance(values):
     return np.quantile(values, [0.5, 0.75, 0.9, 0.97]).searchsorted(values)
 
 
 def synthetic(n_rows, query_size):
     split = tables.synthetic(n_rows, task="regression", n_test=0)
-    return split.X, grades(split.y), query_size
+    return split.X, relevance(split.y), query_size
 
 
 def real(folder, name, query_size):
-    """Random rows make a query, and the target's quantiles its grades."""
+    """Make queries of random rows, with levels of relevance from the target's quantiles."""
     X = pd.read_parquet(folder / f"{name}.parquet").sample(frac=1, random_state=0)
     y = X.pop(tables.catalogue(folder)[name]["target"])
-    return pd.get_dummies(X).to_numpy(float), grades(y), query_size
+    return pd.get_dummies(X).to_numpy(float), relevance(y), query_size
 
 
 def measure(library, X, y, query_size, seed, **settings):
@@ -76,8 +76,8 @@ def run(folder):
     rows = []
     for name, case in cases.items():
         runs = ([measure(library, *case, seed) for seed in SEEDS] for library in SAME_SETTINGS)
-        rows.append([name, *(cell(*np.mean(own, axis=0)) for own in runs)])
+        rows.append([name, *(cell(*np.mean(by_seed, axis=0)) for by_seed in runs)])
     large = synthetic(666_650, 50)
-    runs = (measure(library, *large, 0, **own) for library, own in SAME_SETTINGS.items())
-    rows.append(["synthetic, 500,000 rows, the same settings", *(cell(*own) for own in runs)])
+    runs = (measure(library, *large, 0, **params) for library, params in SAME_SETTINGS.items())
+    rows.append(["synthetic, 500,000 rows, the same settings", *(cell(*result) for result in runs)])
     print_table(["NDCG@10", *SAME_SETTINGS], rows)

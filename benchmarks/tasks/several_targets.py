@@ -1,4 +1,4 @@
-"""One model of six targets against a model for each. A ratio is the mean of the targets' own."""
+"""Compares one model of six targets with six separate models. Ratios are means over the targets."""
 
 from functools import partial
 
@@ -11,7 +11,7 @@ from tasks import fit_time, over_splits
 
 
 def synthetic(n_rows=10_000):
-    """Each target mixes the same four effects with one of its own, in a unit of its own."""
+    """Make six targets on different scales. Each has four shared effects and a separate one."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 16))
     shared = np.column_stack([X[:, 0] * X[:, 1], np.sin(2 * X[:, 2]), abs(X[:, 3]), X[:, 4]])
@@ -24,8 +24,8 @@ def measure(kind, X, X_test, y, y_test):
         y, y_test = y / y.std(axis=0), y_test / y.std(axis=0)
     together, apart = kind(n_jobs=1), [kind(n_jobs=1) for _ in y.T]
     share = fit_time(together, X, y) / sum(map(fit_time, apart, [X] * len(apart), y.T))
-    answers = together.predict(X_test), np.column_stack([own.predict(X_test) for own in apart])
-    ours, theirs = (np.sqrt(np.mean((own - y_test) ** 2, axis=0)) for own in answers)
+    answers = together.predict(X_test), np.column_stack([model.predict(X_test) for model in apart])
+    ours, theirs = (np.sqrt(np.mean((predicted - y_test) ** 2, axis=0)) for predicted in answers)
     return np.mean(ours / theirs), share
 
 

@@ -1,4 +1,4 @@
-"""Against XGBoost's Cox loss and scikit-survival's boosting, by scikit-survival's own measures."""
+"""Compares the survival model with XGBoost and scikit-survival, by scikit-survival's metrics."""
 
 from functools import partial
 
@@ -29,7 +29,7 @@ MODELS = {
 
 
 def real(folder, name):
-    """As plain numbers, which every library takes."""
+    """Read a real table as plain numbers, which every library takes."""
     event, time, left_out = TABLES[name]
     X = pd.read_parquet(folder / "jobs" / f"{name}.parquet").drop(columns=left_out, errors="ignore")
     y = Surv.from_arrays(X.pop(event) > 0, X.pop(time))
@@ -50,13 +50,15 @@ def measure(library, X, X_test, y, y_test, **settings):
     if library == "XGBoost":
         y = np.where(y["event"], 1, -1) * np.maximum(y["time"], 0.5)
     seconds = fit_time(model, X, y)
-    return concordance_index_censored(y_test["event"], y_test["time"], model.predict(X_test))[
-        0
-    ], seconds
+    risks = model.predict(X_test)
+    return concordance_index_censored(y_test["event"], y_test["time"], risks)[0], seconds
 
 
 def distance_from_kaplan_meier(X, X_test, y, y_test):
-    """In each third of the test rows by risk, at the quartiles of the events' times."""
+    """Return the mean and the largest distance of the predicted curves from Kaplan–Meier's.
+
+    The curves are compared in each third of the test rows by risk, at the quartiles of event times.
+    """
     model = MODELS["Woodlot"]().fit(X, y)
     times = np.quantile(y["time"][y["event"]], [0.25, 0.5, 0.75])
     distances = []
@@ -80,6 +82,6 @@ def run(folder):
         rows.append([name, *cells, f"{mean:.3f}, at most {most:.3f}"])
     large = synthetic(300_000)
     settings = {"Woodlot": SAME_SETTINGS["Woodlot"], "XGBoost": SAME_SETTINGS["XGBoost"]}
-    cells = [cell(*measure(library, *large, **own)) for library, own in settings.items()]
+    cells = [cell(*measure(library, *large, **params)) for library, params in settings.items()]
     rows.append(["synthetic, 300,000 rows, the same settings", *cells, "", ""])
     print_table(["Concordance", *MODELS, "Woodlot's curves from Kaplan–Meier's"], rows)

@@ -1,4 +1,4 @@
-"""Against CatBoost's `text_features`, and LightGBM on TF-IDF. Tokenising is in the time."""
+"""Compares free text with CatBoost's, and with LightGBM on TF-IDF. Times include tokenising."""
 
 from functools import partial
 
@@ -37,8 +37,8 @@ MODELS = {
 
 def measure(make, X, X_test, y, y_test):
     seconds = fit_time(model := make(), X, y)
-    chances = model.predict_proba(X_test)[:, 1]
-    return log_loss(y_test, chances), roc_auc_score(y_test, chances), seconds
+    probabilities = model.predict_proba(X_test)[:, 1]
+    return log_loss(y_test, probabilities), roc_auc_score(y_test, probabilities), seconds
 
 
 def run(folder):
