@@ -161,7 +161,7 @@ def test_ctrl_c_is_quiet_and_leaves_the_old_file(run, monkeypatch):
         raise KeyboardInterrupt
 
     Path("m").write_text("old")
-    monkeypatch.setattr("woodlot.cli.training.judge_out_of_sample", interrupt)
+    monkeypatch.setattr("woodlot.cli.training.evaluate_out_of_sample", interrupt)
     assert run(f"{TAX} --out m", status=130).err.strip() == ""
     assert Path("m").read_text() == "old"
 

@@ -69,10 +69,7 @@ class Predictor:
                 "offset= (zeros for none), or fit with the name of an offset column."
             )
         table = self.encode_features(X, column_name(offset))
-        return replace(
-            table,
-            offset=read_offset(X, offset, 1 if model.task.name == "quantiles" else model.n_outputs),
-        )
+        return replace(table, offset=read_offset(X, offset, model.offset_width))
 
     def encode_features(self, X: Any, *other_columns: str | None) -> Table:
         """Enough to find a row's leaves."""
@@ -142,7 +139,7 @@ class Predictor:
 
     def labels(self, scores: Floats) -> NDArray[Any]:
         """The likeliest class of each row, or of each of its labels. A tie goes to the first."""
-        if self.model.task.name == "multilabel":
+        if self.model.has_several_outputs:
             return self.model.classes.take(self.link(scores) > 0.5)
         chosen = scores[:, 0] > 0 if self.model.link == "logistic" else scores.argmax(axis=1)
         return self.model.classes.take(chosen)

@@ -79,9 +79,9 @@ def for_training(
     contents, is_kept = with_targets(contents, roles)
     task = task or task_of_targets(contents.frame[list(roles.targets)], contents.matrix is None)
     for target in roles.targets:
-        if task.name == "classification":
+        if task.has_classes:
             cells.check_whole(contents, target)
-        elif task.name == "regression":
+        elif task.estimates_y:
             cells.read_numbers(contents, target, "To predict labels, give --task classification.")
     if "offset" in named:
         _check_one_score(contents.frame[list(roles.targets)], task)
@@ -154,7 +154,7 @@ def for_scoring(
 def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> ColumnRoles:
     """With the model's own names for those that were not given."""
     event, known = roles.event, model.target_columns or tuple(filter(None, [model.target_name]))
-    if model.task.name == "survival":
+    if "event" in model.task.needs:
         event, known = event or (known[0] if known else None), known[1:]
         if event is None:
             raise click.UsageError("This model does not know its event's name. Give --event.")
@@ -163,7 +163,7 @@ def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> Colum
     targets = known if sorted(roles.targets) in ([], sorted(known)) else roles.targets
     if not targets:
         raise click.UsageError("This model does not know its target's name. Give --target.")
-    n_targets = model.n_outputs if model.task.name in ("multioutput", "multilabel") else 1
+    n_targets = model.n_targets
     if len(targets) != n_targets:
         raise click.UsageError(
             f"--target is given {counted(len(targets), 'time')}, but this model needs it once"
@@ -176,7 +176,7 @@ def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> Colum
             role: name for role, name in model.row_arguments.items() if name and role != "offset"
         }
     queries = roles.row_arguments.get("groups")
-    if model.task.name == "ranking":
+    if model.task.has_queries:
         if (queries := queries or model.row_arguments.get("groups")) is None:
             raise click.UsageError("This model does not know its queries' name. Give --group.")
         named["groups"] = queries
@@ -192,8 +192,8 @@ def _with_offset(model: Model, given: str | None) -> dict[RowArgument, str]:
         if given is not None:
             raise click.UsageError("This model was trained without an offset. Leave out --offset.")
         return {}
-    if model.n_outputs > 1 and model.task.name != "quantiles":
-        each = "classes" if model.task.name == "classification" else "targets"
+    if model.offset_width > 1:
+        each = "classes" if model.n_classes else "targets"
         raise click.UsageError(
             f"This model's offset is a number for each of its {model.n_outputs} {each}, which "
             "--offset cannot give. Pass offset= in Python."
@@ -208,7 +208,7 @@ def _with_offset(model: Model, given: str | None) -> dict[RowArgument, str]:
 def _check_one_score(y: pl.DataFrame, task: Task) -> None:
     if y.width > 1:
         raise click.UsageError("--offset is one number a row, so it suits only one --target.")
-    if task.name == "classification" and y.n_unique() > 2:
+    if task.has_classes and y.n_unique() > 2:
         raise click.UsageError(
             "--offset is one number a row, which suits regression or two classes, but the target "
             f"has {y.n_unique():,} classes. For counts, give --task regression."
@@ -251,11 +251,10 @@ def _supervised(
     if roles.weight is not None:
         weights = cells.read_non_negative(contents, roles.weight, "weight").to_numpy()
     y = frame[list(roles.targets)] if len(roles.targets) > 1 else frame[first]
+    if task.has_non_negative_y:
+        y = cells.read_non_negative(contents, first, task.wording.y_value)
     if roles.event is not None:
-        times = cells.read_non_negative(contents, first, "time")
-        y = pl.DataFrame([cells.read_events(contents, roles.event, roles.event_values), times])
-    elif task.name == "ranking":
-        y = cells.read_non_negative(contents, first, "relevance")
+        y = pl.DataFrame([cells.read_events(contents, roles.event, roles.event_values), y])
 
     X, others = contents.matrix, (*roles.y_names, roles.weight)
     named: dict[str, Any] = {role: frame[name] for role, name in roles.row_arguments.items()}

@@ -77,7 +77,7 @@ def evaluate(
 
     estimator, rows = _load_with_rows(model_path, data, reading, roles)
     model, given = model_of(estimator), rows.given
-    options.check_times(times, model.task.name)
+    options.check_times(times, model)
     evaluation = woodlot.evaluate(
         estimator,
         given.X,

@@ -11,10 +11,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 if TYPE_CHECKING:
-    from woodlot.model.ensemble import RowArgument
+    from woodlot.model.ensemble import Model, RowArgument
     from woodlot.tasks import Task
 
 Command = Callable[..., None]
+
+_NEEDED_FLAGS = {
+    "event": "--event. The target is the time",
+    "groups": "--group, the column of queries",
+}
 
 
 @dataclass(frozen=True)
@@ -46,22 +51,22 @@ class ColumnRoles:
                 roles[name] = role
         return list(roles)
 
-    def settle_task(self, task: str | None) -> Task | None:
-        """What --task and these flags come to, for training."""
-        from woodlot.tasks import TASKS
+    def settle_task(self, name: str | None) -> Task | None:
+        """Return the task that --task and these flags give, or None if the target must tell."""
+        from woodlot.tasks import SURVIVAL, TASKS
 
-        task = task or (None if self.event is None else "survival")
-        if task == "survival" and self.event is None:
-            raise click.UsageError("--task survival needs --event. The target is the time.")
-        if task != "survival" and self.event is not None:
+        task = TASKS[name] if name else None if self.event is None else SURVIVAL
+        if task and self.event is not None and "event" not in task.needs:
             raise click.UsageError(f"--event is for survival, not for --task {task}.")
+        given = {"event": self.event, **self.row_arguments}
+        for role in task.needs if task else ():
+            if given.get(role) is None:
+                raise click.UsageError(f"--task {task} needs {_NEEDED_FLAGS[role]}.")
         if self.event_values and self.event is None:
             raise click.UsageError("--event-value has no effect without --event.")
-        if task == "ranking" and "groups" not in self.row_arguments:
-            raise click.UsageError("--task ranking needs --group, the column of queries.")
-        if task in ("ranking", "survival") and len(self.targets) > 1:
-            raise click.UsageError(f"{task.capitalize()} takes only one --target.")
-        return None if task is None else TASKS[task]
+        if task and not task.several_targets_task and len(self.targets) > 1:
+            raise click.UsageError(f"{task.name.capitalize()} takes only one --target.")
+        return task
 
 
 class _ReadOption(click.Option):
@@ -214,8 +219,8 @@ at = click.option(
 )
 
 
-def check_times(times: tuple[float, ...], task: str) -> None:
-    if times and task != "survival":
-        raise click.UsageError(f"--at is for survival, but this model's task is {task}.")
+def check_times(times: tuple[float, ...], model: Model) -> None:
+    if times and not model.has_survival_curves:
+        raise click.UsageError(f"--at is for survival, but this model's task is {model.task}.")
     if any(map(math.isnan, times)):
         raise click.UsageError("--at must be a number, not nan.")

@@ -79,7 +79,7 @@ def predict(
     if threshold is not None:
         check_threshold(model, threshold)
     positive = 1 if pos_label is None else find_class(model, pos_label)
-    options.check_times(times, model.task.name)
+    options.check_times(times, model)
     if interval is not None:
         _prepare_intervals(estimator, calibrate, offset, reading)
 
@@ -102,7 +102,7 @@ def _prepare_intervals(
     from woodlot.estimators.base import model_of
 
     model = model_of(estimator)
-    if model.task.name not in ("regression", "multioutput"):
+    if not model.task.estimates_y:
         what = "predicts classes" if len(model.classes) else f"is for {model.task}"
         raise click.UsageError(f"--interval is for regression, but this model {what}.")
     if calibrate is not None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
-from woodlot.inspection.evaluate.thresholds import classes_at
+from woodlot.metrics.standard import classes_at
 from woodlot.model.ensemble import Model
 
 
@@ -23,11 +23,11 @@ def class_columns(
     model, chances = predictor.model, predictor.link(scores)
     if threshold is None:
         labels = predictor.labels(scores)
-    elif model.task.name == "multilabel":
+    elif model.has_several_outputs:
         labels = model.classes.take(chances >= threshold)
     else:
         labels = model.classes.take(classes_at(chances, threshold, positive))
-    if model.task.name == "multilabel":
+    if model.has_several_outputs:
         return _by_output(model, {"prediction": labels, "probability": chances})
     names = [f"probability_{name}" for name in class_names(model)]
     return [_column("prediction", labels), *map(pl.Series, names, chances.T)]
@@ -39,7 +39,7 @@ def number_columns(
     """`bounds` are those of `predict_interval`, and `times` are for survival."""
     model = predictor.model
     arrays = {"prediction": predictor.link(scores)}
-    if model.task.name == "quantiles":
+    if model.has_several_outputs and not model.task.has_several_targets:
         names = [name.replace(" ", "_") for name in model.output_names]
         return list(map(pl.Series, names, arrays["prediction"].T))
     if bounds is not None:
@@ -60,7 +60,7 @@ def class_names(model: Model) -> list[str]:
 
 def find_class(model: Model, name: str) -> int:
     """The position of the class that --pos-label names."""
-    if model.task.name != "classification":
+    if not model.n_classes:
         raise click.UsageError(
             f"--pos-label is for one column of classes, but this model's task is {model.task}."
         )

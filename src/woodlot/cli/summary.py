@@ -17,17 +17,12 @@ from woodlot.inspection.evaluate.thresholds import Thresholds, thresholds_from_s
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.printing.strict_json import plain
+from woodlot.tasks import TASKS
 from woodlot.training.plan import OutOfSample
 
 _MOST_COLUMNS = 10
 _RARE_SHARE = 0.25
 _RECALLS = 0.1, 0.25, 0.5, 0.75, 0.9
-_TASK_NAMES: dict[str, str] = {
-    "multioutput": "regression",
-    "multilabel": "yes-or-no classification",
-    "quantiles": "quantile regression",
-    "survival": "survival analysis",
-}
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ def rare_class_thresholds(estimator: Estimator, rows: OutOfSample) -> RareClass 
     """If one of two classes is rare, so that it is seldom the likelier."""
     predictor, targets = predictor_of(estimator), rows.targets
     model = predictor.model
-    if model.task.name != "classification" or len(model.classes) != 2:
+    if model.n_classes != 2:
         return None
     weights = np.bincount(targets.y, targets.sample_weight, 2)
     rare = int(weights.argmin())
@@ -80,8 +75,8 @@ class Summary(Result):
     def _blocks(self) -> Sequence[Block]:
         about, score = self.description, self.scores.main
         others = [other for other in (self.scores.recurring, self.scores.latest) if other]
-        task = f"Task: {_TASK_NAMES.get(self.task, self.task)} of {', '.join(self.targets)}"
-        if self.task == "classification" and about.classes:
+        task = f"Task: {TASKS[self.task].wording.title or self.task} of {', '.join(self.targets)}"
+        if about.classes and not about.outputs:
             task += f" into {len(about.classes):,} class{'es' * (len(about.classes) > 1)}"
         if not self.is_task_given:
             task += ", worked out from its values (--task overrides)"

@@ -22,7 +22,7 @@ from woodlot.inspection.evaluate.cross_validation import (
     folds_of,
     score_trial,
 )
-from woodlot.inspection.evaluate.evaluation import Evaluation, judge_out_of_sample
+from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_out_of_sample
 from woodlot.inspection.evaluate.expected_loss import with_expected_loss
 from woodlot.metrics.metric import metric_label
 from woodlot.model.ensemble import Model
@@ -45,7 +45,7 @@ class Score:
 
     @classmethod
     def of(cls, kind: Kind, how: str, estimator: Estimator, rows: OutOfSample) -> Score:
-        return cls(kind, how, judge_out_of_sample(estimator, rows), rows)
+        return cls(kind, how, evaluate_out_of_sample(estimator, rows), rows)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def own_score(estimator: Estimator, unseen: OutOfSample) -> Score:
         return Score.of("later-rows", how, estimator, unseen)
     if is_forest:
         how = f"each from the trees that never drew {_unit(model)}"
-        if len(model.exclusive_classes):
+        if model.n_classes:
             how += " (fewer trees are more often sure and wrong, which overstates the log loss)"
         return Score.of("out-of-bag", how, estimator, unseen)
     if len(model.fold_models) == 1:
@@ -119,7 +119,7 @@ def _unit(model: Model) -> str:
     """What is held out with a row."""
     if "groups" not in model.row_arguments:
         return "it"
-    return f"its {model.task.group_noun}"
+    return f"its {model.task.wording.group}"
 
 
 def _cross_validate(estimator: Estimator, given: FitArguments, fitting: Fitting) -> Score | None:

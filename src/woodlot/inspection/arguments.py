@@ -71,7 +71,7 @@ def some_rows(table: Table, max_rows: int | None) -> NDArray[np.int64]:
 def some_queries(table: Table, targets: Targets, max_rows: int | None) -> Rows:
     """As `some_rows`, but of a ranker's rows it takes whole queries, and so about that many."""
     rows = some_rows(table, max_rows)
-    if targets.task.name != "ranking" or len(rows) == table.n_rows:
+    if not targets.task.has_queries or len(rows) == table.n_rows:
         return rows
     assert targets.groups is not None
     keys, codes = np.unique(targets.groups, return_inverse=True)
@@ -123,7 +123,7 @@ def read_rows(
     model, table = predictor.model, predictor.encode(X, offset)
     if not table.n_rows:
         raise ValueError("X has no rows, so there is nothing to score.")
-    if groups is not None and model.task.name != "ranking":
+    if groups is not None and not model.task.has_queries:
         raise ValueError(
             f"groups is for a ranker's queries, but this model's task is {model.task}."
         )

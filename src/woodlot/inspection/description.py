@@ -20,13 +20,12 @@ from woodlot.inspection.printing.formatting import (
     significant,
 )
 from woodlot.inspection.printing.strict_json import plain
+from woodlot.tasks import TASKS
 
 _MOST_LISTED = 4
 _MOST_CLASSES_LISTED = 12
 _ROW_ARGUMENTS = {
     "offset": "An offset, {}, is added to each row's raw score, and is needed to predict.",
-    "groups": "Its training rows were in groups, {}, which validation keeps whole.",
-    "queries": "Its training rows were in queries, {}.",
     "time": "Its training rows had a time, {}, so that validation is on later rows.",
 }
 
@@ -221,22 +220,10 @@ class Description(Result):
 
     def _aim(self) -> str:
         intervals = f"{'with' if self.has_intervals else 'without'} intervals"
-        names = _some(self.outputs or (), _MOST_CLASSES_LISTED)
-        match self.task:
-            case "ranking":
-                return f"It ranks each query's rows by {self.target or 'their relevance'}."
-            case "survival":
-                return "It predicts the log risk of an event, and the chance of lasting without it."
-            case "multioutput":
-                return f"It predicts several numbers, {intervals}: {names}."
-            case "multilabel":
-                return f"It predicts several yes-or-no labels: {names}."
-            case "quantiles":
-                return f"It predicts several quantiles of {self.target or 'the target'}: {names}."
-        aim = f"It predicts {self.target or 'the target'}"
-        if self.classes is not None:
-            return f"{aim}, a class: {_some(self.classes, _MOST_CLASSES_LISTED)}."
-        return f"{aim}, a number, {intervals}."
+        names = _some(self.outputs or self.classes or (), _MOST_CLASSES_LISTED)
+        wording = TASKS[self.task].wording
+        target = self.target or wording.unnamed_target
+        return wording.aim.format(target=target, names=names, intervals=intervals)
 
 
 def describe(model: Estimator) -> Description:
@@ -287,11 +274,10 @@ def _weight_of(candidate: CandidateDescription) -> str:
     )
 
 
-def row_argument_sentences(
-    row_arguments: Mapping[str, str | None], task: str | None = None
-) -> list[str]:
+def row_argument_sentences(row_arguments: Mapping[str, str | None], task: str) -> list[str]:
+    sentences = _ROW_ARGUMENTS | {"groups": TASKS[task].wording.in_groups}
     return [
-        _ROW_ARGUMENTS["queries" if (name, task) == ("groups", "ranking") else name].format(
+        sentences[name].format(
             "given as an array" if column is None else f"from the column {short(column)}"
         )
         for name, column in row_arguments.items()

@@ -8,23 +8,10 @@ from numpy.typing import NDArray
 
 from woodlot.model.ensemble import Model
 
-OUTPUT_NOUNS: dict[str, str] = {
-    "classification": "class",
-    "multioutput": "target",
-    "multilabel": "label",
-    "quantiles": "quantile",
-}
-_MEASURES: dict[str, str] = {
-    "classification": "probability",
-    "multilabel": "probability",
-    "ranking": "score",
-    "survival": "log risk",
-}
-
 
 def classes_of(model: Model) -> NDArray[Any] | None:
     """Those that its columns of probabilities are for."""
-    return model.classes.copy() if model.task.name == "classification" else None
+    return model.classes.copy() if model.n_classes else None
 
 
 def outputs_of(model: Model) -> tuple[str, ...] | None:
@@ -35,8 +22,3 @@ def outputs_of(model: Model) -> tuple[str, ...] | None:
 def score_names(model: Model) -> tuple[str, ...]:
     """Of the classes or the outputs, in a model that has a raw score for each."""
     return outputs_of(model) or tuple(map(str, model.classes))
-
-
-def measure_of(model: Model) -> str:
-    """What a number is that has been through the link."""
-    return _MEASURES.get(model.task.name, "prediction")

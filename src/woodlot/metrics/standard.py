@@ -20,6 +20,11 @@ def log_loss(labels: NDArray[np.int32], probabilities: Floats, weights: Floats |
     return _mean(-np.log(of_truth), weights)
 
 
+def classes_at(probabilities: Floats, threshold: float, positive: int = 1) -> NDArray[np.intp]:
+    """Return each row's position among two classes, where a threshold decides the positive one."""
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
 def class_metrics(
     labels: NDArray[np.int32],
     probabilities: Floats,

@@ -46,9 +46,9 @@ def check_model(model: Model) -> None:
     _check_row_arguments(model)
     if model.candidates:
         _check_candidates(model)
-    if model.task.name == "survival":
+    if model.has_survival_curves:
         _check_baseline(model)
-    n_intervals = n_targets if model.task.name in ("regression", "multioutput") else 0
+    n_intervals = n_targets if model.task.estimates_y else 0
     require(
         len(model.intervals) in (0, n_intervals), "its prediction intervals do not suit its task"
     )
@@ -77,17 +77,15 @@ def _check_origin(model: Model) -> None:
 
 
 def _count_targets(model: Model) -> int:
-    """The classes, or the columns of y."""
-    if model.task.name == "classification":
+    """Return the number of classes, or else of the columns of y."""
+    task = model.task
+    if task.has_classes and not task.has_several_targets:
         return _count_classes(model.classes)
     n_classes = _count_classes(model.classes) if model.classes.size else 0
-    require(
-        n_classes == (2 if model.task.name == "multilabel" else 0),
-        "its classes do not suit its task",
-    )
-    n_targets = len(model.prior) if model.task.name in ("multioutput", "multilabel") else 1
+    require(n_classes == (2 if task.has_classes else 0), "its classes do not suit its task")
+    n_targets = len(model.prior) if task.has_several_targets else 1
     names = model.target_columns
-    is_valid = len(names) in (0, 2 if model.task.name == "survival" else n_targets)
+    is_valid = len(names) in (0, n_targets + ("event" in task.needs))
     require(
         n_targets and is_valid and all(type(n) is str for n in names), "its targets are not valid"
     )
@@ -95,7 +93,7 @@ def _count_targets(model: Model) -> int:
 
 
 def _count_outputs(model: Model, n_targets: int) -> int:
-    if model.task.name != "quantiles":
+    if "quantiles" not in model.task.measures:
         return 1 if model.link == "logistic" else n_targets
     quantiles = model.measures.get("quantiles", np.empty(0))
     require(len(quantiles) and within(quantiles, 0, 1), "its quantiles are not valid")
@@ -171,8 +169,8 @@ def _check_family(model: Model) -> None:
             and np.array_equal(trees.output, np.arange(len(trees)) % step),
             "a round's trees do not give each score once",
         )
-        has_deviations = family == "forest" and model.task.name == "regression"
-        has_deviations &= not model.imported_from
+        is_one_number = not (model.task.has_classes or model.has_several_outputs)
+        has_deviations = family == "forest" and is_one_number and not model.imported_from
         require(bool(len(trees.deviation)) == has_deviations, "its deviations do not suit it")
 
 

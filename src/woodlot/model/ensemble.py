@@ -196,9 +196,13 @@ class Model:
         return self.n_outputs if self.task.has_several_targets else 1
 
     @property
-    def exclusive_classes(self) -> NDArray[Any]:
-        """The classes of which each row has exactly one. Most tasks have none."""
-        return self.task.exclusive_classes(self.classes)
+    def n_classes(self) -> int:
+        """The number of classes of which each row has exactly one. It is 0 for most tasks."""
+        return len(self.task.exclusive_classes(self.classes))
+
+    @property
+    def has_survival_curves(self) -> bool:
+        return "baseline_hazard" in self.task.measures
 
     @property
     def first_score(self) -> Floats:

@@ -27,15 +27,6 @@ LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#2b7bd0", "#8a4
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For every piece of text that may hold a user's own."""
-_PLOTS_OF: dict[str, str] = {
-    "classification": "confusion_matrix",
-    "multilabel": "confusion_matrix",
-    "regression": "residuals",
-    "multioutput": "residuals",
-    "quantiles": "residuals",
-    "ranking": "learning_curve, or woodlot.evaluate",
-    "survival": "survival_curves",
-}
 
 
 def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
@@ -86,11 +77,11 @@ def colours(n_curves: int) -> list[str]:
     return [MAIN] if n_curves == 1 else [f"C{i}" for i in range(n_curves)]
 
 
-def check_task(model: Model, plot: str, needed: str, *tasks: str) -> None:
-    if model.task.name not in tasks:
+def check_task(model: Model, plot: str, needed: str, suits: bool) -> None:
+    if not suits:
         raise ValueError(
             f"{plot} needs {needed}, but this model's task is {model.task}. "
-            f"Use {_PLOTS_OF[model.task.name]}."
+            f"Use {model.task.wording.plots}."
         )
 
 

@@ -207,7 +207,9 @@ def survival_curves(
         Where to draw. By default, on a new figure.
     """
     predictor = predictor_of(model)
-    canvas.check_task(predictor.model, "survival_curves", "a survival model", "survival")
+    canvas.check_task(
+        predictor.model, "survival_curves", "a survival model", predictor.model.has_survival_curves
+    )
     check_count("n_groups", n_groups)
     if n_groups > _MOST_GROUPS:
         raise ValueError(f"n_groups={n_groups} is too many to draw. The limit is {_MOST_GROUPS}.")
@@ -229,7 +231,7 @@ def _classified(
     model: Estimator, X: Any, y: Any, output: Any, offset: Any, plot: str
 ) -> ScoredRows:
     predictor = predictor_of(model)
-    canvas.check_task(predictor.model, plot, "a classifier", "classification", "multilabel")
+    canvas.check_task(predictor.model, plot, "a classifier", predictor.model.task.has_classes)
     return _of_output(score_rows(predictor, X, y, offset), output)
 
 
@@ -237,8 +239,9 @@ def _regressed(
     model: Estimator, X: Any, y: Any, output: Any, offset: Any, plot: str, most: int | None = None
 ) -> ScoredRows:
     predictor = predictor_of(model)
+    task = predictor.model.task
     canvas.check_task(
-        predictor.model, plot, "a regressor", "regression", "multioutput", "quantiles"
+        predictor.model, plot, "a regressor", not (task.has_classes or task.predicts_order)
     )
     return _of_output(score_rows(predictor, X, y, offset, most), output)
 

@@ -147,7 +147,7 @@ def _curves(
 ) -> list[Thresholds]:
     predictor = predictor_of(model)
     fitted = predictor.model
-    canvas.check_task(fitted, plot, "a classifier", "classification", "multilabel")
+    canvas.check_task(fitted, plot, "a classifier", fitted.task.has_classes)
     scored, names = score_rows(predictor, X, y, offset), score_names(fitted)
     truth = scored.truth > 0 if scored.outputs else scored.truth[:, None] == np.arange(len(names))
     counts = truth.sum(axis=0)

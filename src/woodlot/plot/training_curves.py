@@ -21,11 +21,6 @@ from woodlot.plot.canvas import MAIN, OTHER, QUIET, SOFT, Axes, Figure
 
 _MOST_ROWS = 10_000
 _MOST_POINTS = 60
-_LOSSES = {
-    "ranking": "1 − NDCG@10",
-    "survival": "minus Cox's partial log-likelihood",
-    "multioutput": "squared error in standard deviations",
-}
 
 
 def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
@@ -46,9 +41,7 @@ def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
         raise ValueError(f"Only AdaBoost's trees have a say, and this is a {type(model).__name__}.")
     _refuse_imported(fitted, "errors of its trees")
     errors, says = fitted.measures["errors"], fitted.fold_models[0].trees.weight
-    n_classes = (
-        2 if fitted.task.name == "regression" else max(2, int(np.count_nonzero(fitted.prior)))
-    )
+    n_classes = max(2, int(np.count_nonzero(fitted.prior)))
     least = min(0.005, errors[errors > 0].min(initial=1.0))
     grid = np.union1d(np.geomspace(least, 0.1, 60), np.linspace(0.1, 0.995, 180))
     curve = [model.params_["learning_rate"] * amount_of_say(error, n_classes) for error in grid]
@@ -119,7 +112,7 @@ def learning_curve(
     canvas.legend(ax, entries)
     if has_custom_loss(model.params_):
         return canvas.finish(ax, "Round", "Mean loss")
-    loss = _LOSSES.get(fitted.task.name) or model.params_["loss"].replace("_", " ")
+    loss = fitted.task.wording.training_loss or model.params_["loss"].replace("_", " ")
     return canvas.finish(ax, "Round", f"Mean loss ({loss})")
 
 

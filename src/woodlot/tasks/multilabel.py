@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Floats
 from woodlot.data.targets.target_columns import check_two, several_columns, shared_classes
 from woodlot.tasks.classification import CLASSIFICATION
 from woodlot.tasks.target_values import Expected, TargetValues
 from woodlot.tasks.task import Task
+from woodlot.tasks.truth import Figures, Truth
+from woodlot.tasks.wording import Headline, Wording
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,19 @@ class Multilabel(Task):
     has_classes = True
     has_several_targets = True
     has_several_outputs = True
+    wording = Wording(
+        aim="It predicts several yes-or-no labels: {names}.",
+        headline=Headline(
+            "accuracy", "is right for", "of these rows' labels (accuracy)", "is right for"
+        ),
+        importance="rise in the labels' mean Brier score",
+        title="yes-or-no classification",
+        report_title="Predicting {outputs}",
+        prediction="probability",
+        output="label",
+        part="label",
+        plots="confusion_matrix",
+    )
 
     @property
     def estimator_task(self) -> Task:
@@ -40,6 +57,17 @@ class Multilabel(Task):
 
     def merge_classes(self, by_partition: Sequence[NDArray[Any]]) -> NDArray[Any]:
         return check_two(shared_classes(list(by_partition)))
+
+    def metrics(self, truth: Truth, predictions: Floats) -> Figures:
+        parts = []
+        for y, chances in zip(truth.y.T, predictions.T, strict=True):
+            label = replace(truth, y=y.astype(np.int32), positive=1)
+            both = np.column_stack([1 - chances, chances])
+            parts.append(CLASSIFICATION.metrics(label, both).overall)
+        return truth.mean_over_outputs(parts, list(parts[0]))
+
+    def importance_loss(self, truth: Truth, predictions: Floats) -> float:
+        return self.squared_error(truth, predictions) / predictions.shape[1]
 
 
 MULTILABEL = Multilabel()

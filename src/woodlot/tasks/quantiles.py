@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from woodlot.arrays import Floats
+from woodlot.metrics.standard import quantile_metrics
 from woodlot.tasks.regression import REGRESSION
 from woodlot.tasks.task import Task
+from woodlot.tasks.truth import Figures, Truth
+from woodlot.tasks.wording import Headline, Wording
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,15 @@ class Quantiles(Task):
     forms = (("boosting", "sum", "sorted"), ("boosting", "sum", "identity"))
     measures = ("quantiles",)
     has_several_outputs = True
+    wording = Wording(
+        aim="It predicts several quantiles of {target}: {names}.",
+        headline=Headline("pinball_loss", "has a loss of", "(pinball loss)", "has a loss of"),
+        importance="rise in the mean pinball loss",
+        title="quantile regression",
+        report_title="Predicting quantiles of {target}",
+        output="quantile",
+        part="quantile",
+    )
 
     @property
     def estimator_task(self) -> Task:
@@ -31,6 +43,11 @@ class Quantiles(Task):
 
     def offset_width(self, n_outputs: int) -> int:
         return 1
+
+    def metrics(self, truth: Truth, predictions: Floats) -> Figures:
+        pairs = zip(predictions.T, truth.measures["quantiles"], strict=True)
+        parts = [quantile_metrics(truth.y, column, truth.weights, q) for column, q in pairs]
+        return truth.mean_over_outputs(parts, ["pinball_loss"])
 
 
 QUANTILES = Quantiles()

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from woodlot.arrays import Floats
+from woodlot.metrics.standard import number_metrics
 from woodlot.tasks.task import Task
+from woodlot.tasks.truth import Figures, Truth
+from woodlot.tasks.wording import Headline, Wording
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,20 @@ class Regression(Task):
     )
     several_targets_task = "multioutput"
     estimates_y = True
+    wording = Wording(
+        aim="It predicts {target}, a number, {intervals}.",
+        headline=Headline("mae", "is off by", "on average (mean absolute error)", "is off by"),
+        importance="rise in root mean squared error",
+        baseline="The baseline always predicts {constant}.",
+        report_baseline="always predicts {constant}",
+    )
+
+    def metrics(self, truth: Truth, predictions: Floats) -> Figures:
+        standard = number_metrics(truth.y, predictions[:, 0], truth.weights)
+        return Figures(truth.objective_metrics(predictions) | standard)
+
+    def importance_loss(self, truth: Truth, predictions: Floats) -> float:
+        return self.squared_error(truth, predictions) ** 0.5
 
 
 REGRESSION = Regression()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.data.targets.labels import read_numbers, target_name
+from woodlot.metrics.metric import GREATER_IS_BETTER
 from woodlot.tasks.target_values import NO_CLASSES, Expected, TargetValues
+from woodlot.tasks.truth import Figures, Truth
+from woodlot.tasks.wording import Wording
 
 Form = tuple[str, str, str]
 """A model's family, how its trees combine, and its link."""
@@ -29,10 +32,13 @@ class Task(ABC):
     """The task's name in a model file, in results and on the command line."""
     objective: ClassVar[str]
     """The name of the objective that boosting uses by default."""
+    wording: ClassVar[Wording]
     forms: ClassVar[tuple[Form, ...]] = (("boosting", "sum", "identity"),)
     """The kinds of model that the task can have. A model file of any other kind is refused."""
     measures: ClassVar[tuple[str, ...]] = ()
     """The arrays that each of the task's models must keep beside its trees."""
+    needs: ClassVar[tuple[str, ...]] = ()
+    """What every row must have besides its features and its target, such as "groups"."""
     several_targets_task: ClassVar[str | None] = None
     """The name of the task that this one becomes when y has several columns."""
 
@@ -46,10 +52,11 @@ class Task(ABC):
     """True if a prediction is a guess at y's number, so that it has an error and an interval."""
     predicts_order: ClassVar[bool] = False
     """True if a prediction is a score whose use is to put the rows in order."""
+    has_mixed_units: ClassVar[bool] = False
+    """True if the outputs may be in different units, so that their sizes cannot be compared."""
+    has_non_negative_y: ClassVar[bool] = False
     has_queries: ClassVar[bool] = False
     """True if a row is compared only with its group, so that groups are always kept whole."""
-
-    group_noun: ClassVar[str] = "group"
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -101,3 +108,46 @@ class Task(ABC):
     def offset_width(self, n_outputs: int) -> int:
         """Return how many offsets each row has."""
         return n_outputs
+
+    def in_common_unit(self, sizes: Floats) -> Floats:
+        """Rescale sizes, which have a column for each output, so that no output drowns the rest."""
+        if not self.has_mixed_units:
+            return sizes
+        totals = sizes.sum(axis=0)
+        return sizes / np.where(totals > 0, totals, 1.0)
+
+    @abstractmethod
+    def metrics(self, truth: Truth, predictions: Floats) -> Figures:
+        """Evaluate predictions that have been through the link, and have a column an output."""
+
+    def baseline_metrics(self, truth: Truth, baseline: Floats) -> Figures:
+        """Evaluate the predictions of a model that knows nothing of the features."""
+        return self.metrics(truth, baseline)
+
+    def importance_loss(self, truth: Truth, predictions: Floats) -> float:
+        """Return the loss whose rise is a shuffled column's importance."""
+        name, value = next(iter(self.metrics(truth, predictions).overall.items()))
+        return -value if name in GREATER_IS_BETTER else value
+
+    def squared_error(self, truth: Truth, predictions: Floats) -> float:
+        """Return the mean over the rows of the squared errors, summed over the outputs."""
+        by_row = ((predictions - self.perfect_predictions(truth)) ** 2).sum(axis=1)
+        return float(np.average(by_row, weights=truth.weights))
+
+    def prior(self, values: TargetValues, weights: Floats) -> Floats:
+        """Return the constant of least squared error: each target's mean, or each class's share."""
+        return np.atleast_1d(np.average(values.y, axis=0, weights=weights))
+
+    def baseline_answer(self, constant: Floats, classes: NDArray[Any]) -> Any:
+        """Return what the baseline predicts from its constant, or None if that means nothing."""
+        if self.predicts_order:
+            return None
+        return tuple(constant.tolist()) if self.has_several_outputs else float(constant[0])
+
+    def part_title(self, name: str) -> str:
+        """Return the name of a part of an evaluation as it is printed."""
+        return name
+
+    def explain_sum(self, terms: str, score: float) -> str:
+        """Return a sentence on what one row's raw score means, given the sum that makes it."""
+        return f"Sum: {terms}."

@@ -36,7 +36,8 @@ class NodeArrays:
         n_splits, left = len(trees.feature), trees.children[:, 0]
         self.node_count, self.n_leaves = 2 * n_splits + 1, n_splits + 1
         self.n_features = len(model.schema.columns)
-        self.n_outputs = 1 if model.task.name == "classification" else model.n_outputs
+        self.n_outputs = model.n_targets
+        self._has_labels = model.task.has_classes and model.has_several_outputs
         self.max_n_classes = len(model.classes) or 1
         self.n_classes = np.full(self.n_outputs, self.max_n_classes, np.intp)
 
@@ -94,7 +95,7 @@ class NodeArrays:
             warn(f"tree_.value has answers and not the classes' shares, as {self._why_not_means}.")
         note_numbering(self._model, "nodes")
         means = self._means
-        if self._model.task.name == "multilabel":
+        if self._has_labels:
             return _frozen(np.stack([1 - means, means], axis=2))
         return means.reshape(self.node_count, self.n_outputs, self.max_n_classes)
 
@@ -107,9 +108,9 @@ class NodeArrays:
         means = self._means
         if self._criterion in ("entropy", "log_loss"):
             return _frozen(-(means * np.log2(np.where(means > 0, means, 1))).sum(axis=1) + 0.0)
-        if self._model.task.name == "classification":
+        if self._model.n_classes:
             return _frozen((means * (1 - means)).sum(axis=1))
-        if self._model.task.name == "multilabel":
+        if self._has_labels:
             return _frozen((2 * means * (1 - means)).mean(axis=1))
         return self._variances()
 
@@ -155,7 +156,7 @@ class NodeArrays:
         """By node, the fall in impurity at its split, times its share of the weight."""
         trees, n_outputs = self._trees, self.n_outputs
         # The core adds up the targets' squared errors, of which Gini is twice the mean.
-        unit = (2 if self._model.task.name == "multilabel" else 1) / n_outputs
+        unit = (2 if self._has_labels else 1) / n_outputs
         total = trees.gain[0] * unit / self.weighted_n_node_samples[0]
         return self._by_split(trees.gain_share.astype(np.float64) * total, 0)
 

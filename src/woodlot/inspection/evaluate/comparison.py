@@ -26,7 +26,7 @@ from woodlot.inspection.evaluate.cross_validation import (
     folds_of,
     score_trial,
 )
-from woodlot.inspection.evaluate.evaluation import judge_out_of_sample
+from woodlot.inspection.evaluate.evaluation import evaluate_out_of_sample
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.printing.strict_json import plain
@@ -186,7 +186,7 @@ def compare(
             fit_trial(estimator, given, rows, train)
             seconds += perf_counter() - start
             scored = score_trial(estimator, given, rows, validation)
-            results.append(judge_out_of_sample(estimator, scored))
+            results.append(evaluate_out_of_sample(estimator, scored))
         standings.append(_standing(name, [r.metrics for r in results], seconds / len(folds)))
     standings.append(_standing("constant", [r.baseline for r in results], 0.0))
     loss = results[0].loss

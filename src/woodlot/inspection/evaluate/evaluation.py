@@ -12,15 +12,15 @@ from woodlot.arrays import Floats
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import class_position, read_rows
-from woodlot.inspection.evaluate.task_metrics import Scorer
+from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.inspection.evaluate.thresholds import check_threshold
-from woodlot.inspection.outputs import OUTPUT_NOUNS
 from woodlot.inspection.printing.abbreviation import short, short_labels
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
 from woodlot.model.ensemble import Model
+from woodlot.tasks import TASKS
 from woodlot.training.plan import OutOfSample
 
 _MOST_PARTS = 30
@@ -99,25 +99,19 @@ class Evaluation(Result):
     @property
     def breakdown_by(self) -> str | None:
         """What each part of `breakdown` is: "class", "target", "label", "quantile" or "time"."""
-        return "time" if self.task == "survival" else OUTPUT_NOUNS.get(self.task)
+        return TASKS[self.task].wording.part
 
     @property
     def baseline_note(self) -> str:
         """What the baseline predicts, in a sentence."""
-        if self.task == "survival":
-            risk = "takes the offset for the risk" if self.has_offset else "gives all rows one risk"
-            return f"The baseline {risk}, and has these rows' Kaplan–Meier curve."
+        task, constant = TASKS[self.task], self.constant
         if self.has_offset:
-            return "The baseline is the offset plus a constant."
-        if self.task == "ranking":
-            return "The baseline puts each query's rows in a random order."
-        if self.is_imported:
+            return task.wording.offset_baseline
+        if self.is_imported and constant is not None:
             return "The model was imported, so the baseline is the best constant for these rows."
-        if self.task == "classification":
-            return f"The baseline always predicts {self.constant}, with the training shares."
-        if self.task == "regression":
-            return f"The baseline always predicts {significant(self.constant)}."
-        return f"The baseline predicts the best constant for each {self.breakdown_by} in training."
+        if isinstance(constant, float) and not task.has_classes:
+            constant = significant(constant)
+        return task.wording.baseline.format(constant=constant, part=self.breakdown_by)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold, with None for NaN."""
@@ -138,20 +132,14 @@ class Evaluation(Result):
             (metric_label(k), significant(v), significant(self.baseline[k]))
             for k, v in self.metrics.items()
         ]
-        notes, own, baseline = (
-            [self.baseline_note],
-            self.metrics[self.loss],
-            self.baseline[self.loss],
-        )
-        if own <= baseline if self.greater_is_better else own >= baseline:
+        notes = [self.baseline_note]
+        loss, baseline = self.metrics[self.loss], self.baseline[self.loss]
+        if loss <= baseline if self.greater_is_better else loss >= baseline:
             notes.append(f"The model's {metric_label(self.loss)} is no better.")
         if self.pos_label is not None:
             notes.append(f"Precision, recall and F1 are those of {short(str(self.pos_label))}.")
-        elif self.task == "classification":
-            notes.append("Precision, recall and F1 are means over the classes.")
         elif self.breakdown:
-            what = "The Brier score" if self.task == "survival" else "Each figure"
-            notes.append(f"{what} is a mean over the {self.breakdown_by}s.")
+            notes.append(TASKS[self.task].wording.mean_of_parts.format(part=self.breakdown_by))
         if self.threshold is not None:
             notes.append(f"A row is flagged from a probability of {self.threshold:g}.")
         return [Grid(("metric", "model", "baseline"), rows), " ".join(notes)]
@@ -159,13 +147,12 @@ class Evaluation(Result):
     def _parts(self) -> list[Block]:
         parts = list(self.breakdown.values())[:_MOST_PARTS]
         names = [name for name in parts[0].metrics if name != "balanced_accuracy"]
-        titles = list(self.breakdown)[:_MOST_PARTS]
-        if self.task == "survival":
-            titles = [f"{float(title):.6g}" for title in titles]
+        titles = list(map(TASKS[self.task].part_title, self.breakdown))[:_MOST_PARTS]
         columns = {str(self.breakdown_by): short_labels(titles, 40)}
         for name in names:
             columns[metric_label(name)] = [significant(part.metrics[name]) for part in parts]
-            if name == names[0] and self.task != "classification":
+            # The baseline predicts one class only, so its precision by class says nothing.
+            if name == names[0] != "precision":
                 columns["baseline"] = [significant(part.baseline[name]) for part in parts]
         grid = Grid(list(columns), list(zip(*columns.values(), strict=True)))
         n_more = len(self.breakdown) - len(parts)
@@ -213,11 +200,11 @@ def evaluate(
     """
     predictor = predictor_of(model)
     _, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
-    result = judge_targets(model, predictor.scores(table), targets, threshold, pos_label, times)
+    result = evaluate_scores(model, predictor.scores(table), targets, threshold, pos_label, times)
     return replace(result, like_training=_is_like_training(predictor.model, targets))
 
 
-def judge_targets(
+def evaluate_scores(
     estimator: Estimator,
     scores: Floats,
     targets: Targets,
@@ -229,30 +216,30 @@ def judge_targets(
     predictor = predictor_of(estimator)
     model = predictor.model
     positive, at = _positive_class(model, threshold, pos_label), _read_times(model, targets, times)
-    scorer = Scorer(predictor, estimator.params_, targets, threshold, positive, at)
-    own, baseline = scorer.of(predictor.link(scores)), scorer.of_baseline()
+    evaluator = Evaluator(predictor, estimator.params_, targets, threshold, positive, at)
+    figures, baseline = evaluator.metrics(predictor.link(scores)), evaluator.baseline_metrics()
     return Evaluation(
         len(targets),
-        own.overall,
+        figures.overall,
         baseline.overall,
-        _as_answer(model, scorer.constant),
+        model.task.baseline_answer(evaluator.constant, model.classes),
         has_offset=targets.offset is not None,
         task=model.task.name,
-        breakdown={name: Part(part, baseline.parts[name]) for name, part in own.parts.items()},
+        breakdown={name: Part(part, baseline.parts[name]) for name, part in figures.parts.items()},
         pos_label=None if positive is None else model.classes[positive],
         threshold=threshold,
         is_imported=bool(model.imported_from),
     )
 
 
-def judge_out_of_sample(estimator: Estimator, rows: OutOfSample) -> Evaluation:
-    return judge_targets(estimator, rows.scores, rows.targets)
+def evaluate_out_of_sample(estimator: Estimator, rows: OutOfSample) -> Evaluation:
+    return evaluate_scores(estimator, rows.scores, rows.targets)
 
 
 def _positive_class(model: Model, threshold: Any, pos_label: Any) -> int | None:
     if threshold is not None:
         check_threshold(model, threshold)
-    if model.task.name != "classification":
+    if not model.n_classes:
         if pos_label is not None:
             raise ValueError(
                 f"pos_label is for one column of classes, but this model's task is {model.task}."
@@ -266,7 +253,7 @@ def _positive_class(model: Model, threshold: Any, pos_label: Any) -> int | None:
 def _read_times(model: Model, targets: Targets, times: Any) -> Floats | None:
     if times is None:
         return None
-    if model.task.name != "survival":
+    if not model.has_survival_curves:
         raise ValueError(f"times is for survival, but this model's task is {model.task}.")
     at, last = np.ravel(times), targets.y.max()
     if at.dtype.kind not in "fiu" or not len(at) or not np.all((at >= 0) & (at < last)):
@@ -276,21 +263,9 @@ def _read_times(model: Model, targets: Targets, times: Any) -> Floats | None:
     return np.unique(at).astype(np.float64)
 
 
-def _as_answer(model: Model, constant: Floats) -> Any:
-    if model.task.name == "classification":
-        return model.classes[constant.argmax()]
-    if model.task.name == "regression":
-        return float(constant[0])
-    return tuple(constant.tolist()) if model.has_several_outputs else None
-
-
 def _is_like_training(model: Model, targets: Targets) -> bool:
     if len(targets) != model.n_rows:
         return False
     weights = targets.sample_weight
     shares = np.ones(len(targets)) if weights is None else weights / weights.max()
-    if model.task.name == "classification":
-        sums = np.bincount(targets.y, shares, len(model.prior))
-    else:
-        sums = shares @ targets.y
-    return np.allclose(sums / shares.sum(), model.prior, rtol=1e-6, atol=0)
+    return np.allclose(model.task.prior(targets, shares), model.prior, rtol=1e-6, atol=0)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from woodlot.estimators.base import Estimator, model_of
 from woodlot.estimators.fitting import Fitting
 from woodlot.finishing.averaging import second_scores
-from woodlot.inspection.evaluate.evaluation import Evaluation, judge_targets
+from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_scores
 from woodlot.training.plan import OutOfSample
 
 
@@ -28,7 +28,7 @@ def with_expected_loss(
         return None
     scores = first.scores[second.rows], second.scores
     one, other, mean = (
-        judge_targets(estimator, own, second.targets).metrics[name]
+        evaluate_scores(estimator, own, second.targets).metrics[name]
         for own in (*scores, (scores[0] + scores[1]) / 2)
     )
     # A mean of two removes half of the models' variance, and a mean of k all but 1/k of it.

@@ -14,8 +14,8 @@ from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.inspection.evaluate.task_metrics import Scorer
-from woodlot.metrics.metric import metric_label
+from woodlot.inspection.evaluate.task_metrics import Evaluator
+from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
 from woodlot.metrics.standard import log_loss
 from woodlot.model.ensemble import Model
 
@@ -34,6 +34,10 @@ class Stage:
     measure: str
     loss: float
     answers: Floats
+
+    @property
+    def greater_is_better(self) -> bool:
+        return self.measure in map(metric_label, GREATER_IS_BETTER)
 
 
 def some_rounds(n_rounds: int, most: int) -> list[int]:
@@ -101,9 +105,9 @@ def _scores(
 def _loss(model: Estimator, now: ScoredRows, rows: NDArray[np.intp]) -> tuple[str, float]:
     """The measure that suits the family, and its value on these rows."""
     predictor, targets, answers = predictor_of(model), now.targets.take(rows), now.answers[rows]
-    if predictor.model.task.name != "classification":
-        scorer = Scorer(predictor, model.params_, targets, times=np.empty(0))
-        name, value = next(iter(scorer.of(answers).overall.items()))
+    if not predictor.model.n_classes:
+        evaluator = Evaluator(predictor, model.params_, targets, times=np.empty(0))
+        name, value = next(iter(evaluator.metrics(answers).overall.items()))
         return metric_label(name), value
     if predictor.model.family != "boosting":
         return SHARE_WRONG, float(np.average(now.errors[rows], weights=targets.sample_weight))

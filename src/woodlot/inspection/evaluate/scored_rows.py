@@ -15,7 +15,6 @@ from woodlot.data.table import Table
 from woodlot.dataset.targets import Targets
 from woodlot.inspection.arguments import read_rows, some_queries
 from woodlot.inspection.printing.abbreviation import rounded, short_labels, spread_of
-from woodlot.tasks import CLASSIFICATION, REGRESSION
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +71,10 @@ class ScoredRows:
     def one_output(self, k: int) -> ScoredRows:
         """One target or quantile as a regression, or one label as two classes."""
         y = self.truth if self.truth.ndim == 1 else self.truth[:, k]
-        targets, answers = replace(self.targets, task=REGRESSION, y=y), self.answers[:, [k]]
-        if self.targets.task.name == "multilabel":
-            targets = replace(targets, task=CLASSIFICATION, y=y.astype(np.int32))
+        targets = replace(self.targets, task=self.targets.task.estimator_task, y=y)
+        answers = self.answers[:, [k]]
+        if targets.n_classes:
+            targets = replace(targets, y=y.astype(np.int32))
             answers = np.hstack([1 - answers, answers])
         classes = tuple(map(str, targets.classes))
         scores = self.scores[:, [k]]
@@ -163,7 +163,7 @@ def score_table(
         targets.take(rows),
         scores,
         predictor.link(scores),
-        classes=tuple(map(str, model.classes)) if model.task.name == "classification" else (),
+        classes=tuple(map(str, model.classes)) if model.n_classes else (),
         target=model.target_name or "the target",
         outputs=model.output_names if model.has_several_outputs else (),
     )

@@ -17,6 +17,7 @@ from woodlot.backend.predictor import Predictor
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import check_share, class_position, output_position, read_rows
+from woodlot.inspection.outputs import outputs_of, score_names
 from woodlot.inspection.printing.abbreviation import percent, short
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import significant
@@ -260,28 +261,24 @@ def thresholds_from_scores(
     predictor: Predictor, scores: Floats, targets: Targets, pos_label: Any = None
 ) -> Thresholds:
     k, label = flagged_output(predictor.model, pos_label)
-    is_positive = targets.y[:, k] > 0 if targets.task.name == "multilabel" else targets.y == k
+    is_positive = targets.y[:, k] > 0 if targets.y.ndim == 2 else targets.y == k
     probabilities = predictor.link(scores)[:, k]
     return Thresholds.of(is_positive, probabilities, targets.sample_weight, label)
 
 
 def flagged_output(model: Model, pos_label: Any) -> tuple[int, str]:
     """Its column among the probabilities, and its name."""
-    if model.task.name not in ("classification", "multilabel"):
+    if not model.task.has_classes:
         raise ValueError(f"A threshold needs a classifier, but this model's task is {model.task}.")
-    is_multilabel = model.task.name == "multilabel"
-    names = model.output_names if is_multilabel else tuple(map(str, model.classes))
+    names, outputs = score_names(model), outputs_of(model)
     if pos_label is None:
-        if is_multilabel or len(names) != 2:
+        if model.n_classes != 2:
             raise ValueError(
-                f"A threshold is for one {'label' if is_multilabel else 'class'}. Name it with "
-                f"pos_label, among {list(names)!r:.200}."
+                f"A threshold is for one {model.task.wording.output}. Name it with pos_label, "
+                f"among {list(names)!r:.200}."
             )
         return 1, names[1]
-    if is_multilabel:
-        k = output_position(names, pos_label)
-    else:
-        k = class_position(model.classes, pos_label)
+    k = output_position(outputs, pos_label) if outputs else class_position(model.classes, pos_label)
     return k, names[k]
 
 
@@ -295,11 +292,6 @@ def check_threshold(model: Model, threshold: Any) -> None:
             f"threshold is for two classes, but this model has {len(model.classes):,}. For one "
             "class against the rest, use woodlot.thresholds with pos_label."
         )
-
-
-def classes_at(probabilities: Floats, threshold: float, positive: int = 1) -> NDArray[np.intp]:
-    """Each row's position among two classes, from a column of probabilities for each."""
-    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
 
 
 def _read_costs(costs: Any) -> tuple[float, float]:

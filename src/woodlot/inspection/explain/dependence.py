@@ -22,7 +22,7 @@ from woodlot.inspection.arguments import (
     with_columns,
 )
 from woodlot.inspection.explain.dependence_grid import Point, column_position, points_of
-from woodlot.inspection.outputs import classes_of, measure_of, outputs_of
+from woodlot.inspection.outputs import classes_of, outputs_of
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, figure
@@ -211,7 +211,7 @@ def partial_dependence(
     own = [fitted.schema.columns[j] for j in chosen]
     grid = tuple([point.value for point in axis] for axis in axes)
     labels = tuple([point.label for point in axis] for axis in axes)
-    shared = classes, sample.n_rows, outputs, measure_of(fitted)
+    shared = classes, sample.n_rows, outputs, fitted.task.wording.prediction
     if is_several:
         names, kinds = tuple(c.name for c in own), tuple(c.kind for c in own)
         return PairDependence(names, kinds, grid, labels, means, *shared)
@@ -225,7 +225,7 @@ def partial_dependence(
         means[known],
         at_missing,
         *shared,
-        fitted.task.name != "multioutput",
+        not fitted.task.has_mixed_units,
     )
 
 

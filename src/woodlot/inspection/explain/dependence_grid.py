@@ -123,8 +123,7 @@ def _categories(
     blocks = np.split(codes, range(step, len(codes), step))
     effects = np.vstack([_means(predictor, few, used, j, block) for block in blocks])
     parts = counts[:, None] * (effects - np.average(effects, axis=0, weights=counts)) ** 2
-    if predictor.model.task.name == "multioutput":
-        parts /= np.where(parts.any(axis=0), parts.sum(axis=0), 1.0)
+    parts = predictor.model.task.in_common_unit(parts)
     chosen = 1 + np.argsort(-parts[1:].sum(axis=1), kind="stable")[: most - 1]
     return codes[np.r_[0, np.sort(chosen)]].tolist()
 

@@ -15,7 +15,7 @@ from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import columns_in_use, new_categories, read_columns
 from woodlot.inspection.explain.words import word_effects
-from woodlot.inspection.outputs import OUTPUT_NOUNS, classes_of, measure_of, outputs_of, score_names
+from woodlot.inspection.outputs import classes_of, outputs_of, score_names
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import (
     cell_text,
@@ -129,7 +129,7 @@ class Explanation(Result):
         cells = listed(f"{name} = {text}" for name, text in self.row.items())
         blocks: list[Block] = [f"Prediction: {answer}" + (f", for {cells}." if cells else ".")]
         if effects := [(name, figure(own)) for name, own in self.words.items()][:_MOST_PATHS]:
-            what = measure_of(model)
+            what = model.task.wording.prediction
             if names or len(model.classes):
                 what += f" of {names[0] if names else answer}"
             blocks.append(Grid(["word", f"effect on the {what}"], effects))
@@ -138,7 +138,7 @@ class Explanation(Result):
             blocks.append(f"These are the first {_MOST_PATHS} of {len(self.paths):,} trees.")
         if model.family == "boosting" and len(self.scores) == 1:
             return [*blocks, self._sum()]
-        if model.task.name == "classification":
+        if model.n_classes:
             return [*blocks, self._tally()]
         if names:
             return [*blocks, self._by_output(names)]
@@ -156,7 +156,7 @@ class Explanation(Result):
         columns = {"round": [str(path.round) for path in paths]}
         if len(model.fold_models) > 1:
             columns = {"fold model": [str(path.fold_model) for path in paths]} | columns
-        noun = OUTPUT_NOUNS.get(model.task.name, "")
+        noun = model.task.wording.output
         if model.trees_per_round > 1:
             columns[noun] = [score_names(model)[path.output] for path in paths]
         most = _MOST_STEPS if len(self.paths) > 1 else 100
@@ -187,14 +187,12 @@ class Explanation(Result):
             text = f"{figure(self.base[0])} (the start){offset}"
             text += f" + {figure(self._from_trees[0])} ({trees})"
         text = f"{text.replace('+ -', '- ')} = {figure(score)}"
-        if self.probabilities is not None and model.task.name == "classification":
+        if self.probabilities is not None and model.n_classes:
             p = figure(self.probabilities[-1])
             return f"Log-odds of {model.classes[-1]}: {text}, so p = {p}: {self.prediction}."
         if model.link == "exp":
             return f"Logarithm: {text}, so the prediction is {figure(self.prediction)}."
-        if model.task.name == "survival":
-            return f"Log risk: {text}, so the hazard is {np.exp(score):.4g} times the baseline's."
-        return f"Sum: {text}."
+        return model.task.explain_sum(text, score)
 
     def _terms(self) -> dict[str, list[str]]:
         """Of each of a boosted model's raw scores."""
@@ -208,11 +206,13 @@ class Explanation(Result):
 
     def _by_output(self, names: Sequence[str]) -> Grid:
         model = self._model
-        columns = {OUTPUT_NOUNS[model.task.name]: list(names)}
+        columns = {model.task.wording.output: list(names)}
         if model.family == "boosting":
             columns |= self._terms()
         answers = self.prediction if self.probabilities is None else self.probabilities
-        heading = "sorted, the prediction" if model.link == "sorted" else measure_of(model)
+        heading = (
+            "sorted, the prediction" if model.link == "sorted" else model.task.wording.prediction
+        )
         columns[heading] = list(map(figure, answers))
         return Grid(list(columns), list(zip(*columns.values(), strict=True)))
 
@@ -253,8 +253,7 @@ def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
             "shap_values for many."
         )
     if offset is not None and not isinstance(offset, str):
-        has_several = fitted.n_outputs > 1 and fitted.task.name != "quantiles"
-        offset = np.reshape(np.asarray(offset), (1, -1) if has_several else -1)
+        offset = np.reshape(np.asarray(offset), (1, -1) if fitted.offset_width > 1 else -1)
     table = predictor.encode(X, offset)
     scores = predictor.scores(table)
     answers = predictor.link(scores)[0]

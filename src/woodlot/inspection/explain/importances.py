@@ -25,25 +25,15 @@ from woodlot.inspection.arguments import (
     some_rows,
     with_columns,
 )
-from woodlot.inspection.evaluate.task_metrics import Scorer
+from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.inspection.explain.column_trees import ColumnTrees
 from woodlot.inspection.explain.shapley import check_is_sum, scale_of
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import figure
-from woodlot.metrics.ranking import ranking_metrics
-from woodlot.metrics.survival import concordance_index
+from woodlot.tasks.truth import Truth
 
 _MOST_LINES = 30
 _CELLS_AT_ONCE = 1 << 22
-_CHANGES: dict[str, str] = {
-    "classification": "rise in Brier score",
-    "multilabel": "rise in the labels' mean Brier score",
-    "regression": "rise in root mean squared error",
-    "multioutput": "fall in the targets' mean R²",
-    "quantiles": "rise in the mean pinball loss",
-    "ranking": "fall in NDCG@10",
-    "survival": "fall in the concordance index",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,18 +138,15 @@ def importance(
     check_count("n_repeats", n_repeats)
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be a scorer, its name or a metric, not {scoring!r:.60}.")
-    if scoring is not None and fitted.task.name in ("ranking", "survival", "quantiles"):
-        raise ValueError(
-            f"scoring is not for {fitted.task}, where importance is the "
-            f"{_CHANGES[fitted.task.name]}."
-        )
+    task, change = fitted.task, fitted.task.wording.importance
+    if scoring is not None and not (task.has_classes or task.estimates_y):
+        raise ValueError(f"scoring is not for {task}, where importance is the {change}.")
     _, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
     rows = some_queries(table, targets, max_rows)
-    scorer = Scorer(predictor, model.params_, targets.take(rows))
+    truth = Evaluator(predictor, model.params_, targets.take(rows)).truth
     generator = np.random.default_rng(random_state)
-    orders = [_shuffle(generator, scorer.weights) for _ in range(n_repeats)]
-    rises = _rises(predictor, table.take(rows), _loss(scorer, scoring), orders)
-    change = _CHANGES[fitted.task.name]
+    orders = [_shuffle(generator, truth.weights) for _ in range(n_repeats)]
+    rises = _rises(predictor, table.take(rows), _loss(predictor, truth, scoring), orders)
     if scoring is not None:
         change = f"fall in {scoring if isinstance(scoring, str) else 'the score'}"
     measure = f"{change} when the column is shuffled"
@@ -189,39 +176,17 @@ def _shap_importance(
     for start in range(0, len(rows), step):
         block = rows[start : start + step]
         sizes += np.tensordot(weights[block], np.abs(predictor.shap_values(table.take(block))), 1)
-    sizes /= weights[rows].sum()
-    measure = f"mean size of the SHAP values, in {scale_of(model)}"
-    if model.task.name == "multioutput":
-        # Or a target in large units would drown the others.
-        totals = sizes.sum(axis=0)
-        sizes /= np.where(totals > 0, totals, 1.0)
-        measure = "share of the SHAP values' mean size, averaged over the targets"
+    sizes = model.task.in_common_unit(sizes / weights[rows].sum())
+    measure = model.task.wording.shap_importance.format(scale=scale_of(model))
     return Importance("shap", measure, list(model.schema.names), sizes.mean(axis=1))
 
 
-def _loss(scorer: Scorer, scoring: Any) -> Callable[[Floats], float]:
-    """Makes a function of the raw scores, of which less is better."""
-    model, targets, weights = scorer.predictor.model, scorer.targets, scorer.weights
-    metric = None if scoring is None else flexible_metric(scoring, "scoring", model)
-
-    def loss(scores: Floats) -> float:
-        if metric is not None:
-            return -metric.compute(targets.y, scores, weights)
-        answers = scorer.predictor.link(scores)
-        if model.task.name == "quantiles":
-            return scorer.of(answers).overall["pinball_loss"]
-        if model.task.name == "multioutput":
-            return -scorer.of(answers).overall["r2"]
-        if targets.groups is not None:
-            return -ranking_metrics(targets.y, answers[:, 0], targets.groups, weights)["ndcg"]
-        if targets.event is not None:
-            return -concordance_index(targets.event, targets.y, answers[:, 0], weights)
-        squared = float(np.average(targets.squared_errors(answers), weights=weights))
-        if model.task.name == "regression":
-            return squared**0.5
-        return squared / (answers.shape[1] if len(model.classes) == 2 else 1)
-
-    return loss
+def _loss(predictor: Predictor, truth: Truth, scoring: Any) -> Callable[[Floats], float]:
+    """Make a function of the raw scores, of which less is better."""
+    if scoring is None:
+        return lambda scores: predictor.model.task.importance_loss(truth, predictor.link(scores))
+    metric = flexible_metric(scoring, "scoring", predictor.model)
+    return lambda scores: -metric.compute(truth.y, scores, truth.weights)
 
 
 def _rises(

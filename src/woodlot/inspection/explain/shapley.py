@@ -10,7 +10,7 @@ from woodlot.arrays import Floats
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import new_categories, read_columns
 from woodlot.inspection.explain.shap_results import ShapInteractions, ShapValues
-from woodlot.inspection.outputs import classes_of, measure_of, outputs_of
+from woodlot.inspection.outputs import classes_of, outputs_of
 from woodlot.model.ensemble import FoldModel, Model
 
 MAX_INTERACTION_VALUES = 250_000_000
@@ -105,13 +105,13 @@ def check_is_sum(model: Model) -> None:
 
 def scale_of(model: Model) -> str:
     """What the model's raw score is."""
-    if model.task.name == "regression":
+    if model.task.predicts_order:
+        return model.task.wording.prediction
+    if not model.task.has_classes:
+        if model.has_several_outputs:
+            return "units"
         target = model.target_name or "the target"
         return f"log of {target}" if model.link == "exp" else f"units of {target}"
-    if model.task.name in ("multioutput", "quantiles"):
-        return "units"
-    if model.task.name in ("ranking", "survival"):
-        return measure_of(model)
     if model.link == "sigmoid":
         return "log-odds"
     if model.link == "logistic":

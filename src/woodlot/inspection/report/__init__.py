@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from woodlot.dataset.targets import FitArguments
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.description import Description, describe
-from woodlot.inspection.evaluate.evaluation import judge_targets
+from woodlot.inspection.evaluate.evaluation import evaluate_scores
 from woodlot.inspection.printing.abbreviation import short
 from woodlot.inspection.printing.formatting import counted, listed
 from woodlot.inspection.report.column_table import column_table
@@ -89,7 +89,7 @@ def write_report(
 
 def _html(inputs: Inputs) -> str:
     description, judged = describe(inputs.estimator), inputs.judged
-    scores = judge_targets(inputs.estimator, judged.scores, judged.targets)
+    scores = evaluate_scores(inputs.estimator, judged.scores, judged.targets)
     importance, rounds = importance_shares(inputs), chosen_rounds(inputs)
     if len(inputs.model.classes):
         second = ("From chances to decisions", "Threshold, precision and recall"), threshold(judged)
@@ -114,14 +114,8 @@ def _html(inputs: Inputs) -> str:
 
 
 def _title(inputs: Inputs) -> str:
-    task, target = inputs.model.task.name, short(inputs.scored.target)
-    if task == "survival":
-        return "Predicting the time to an event"
-    if task in ("multioutput", "multilabel"):
-        return f"Predicting {listed(inputs.output_labels, 4)}"
-    if task == "quantiles":
-        return f"Predicting quantiles of {target}"
-    return f"Ranking by {target}" if task == "ranking" else f"Predicting {target}"
+    target, outputs = short(inputs.scored.target), listed(inputs.output_labels, 4)
+    return inputs.model.task.wording.report_title.format(target=target, outputs=outputs)
 
 
 def _subtitle(inputs: Inputs, description: Description) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from woodlot.arrays import Floats
-from woodlot.inspection.outputs import OUTPUT_NOUNS, measure_of, score_names
+from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import (
     percent,
     rounded,
@@ -76,11 +76,11 @@ def diagram(
 
 def leaf_meaning(model: Model, tree: int, fold_model: int) -> str:
     trees, names = model.fold_models[fold_model].trees, score_names(model)
-    noun = OUTPUT_NOUNS.get(model.task.name)
+    noun = model.task.wording.output
     if model.family != "boosting":
         if model.has_several_outputs:
-            return f"Each leaf has a {measure_of(model)} for each {noun}."
-        if model.task.name == "regression":
+            return f"Each leaf has a {model.task.wording.prediction} for each {noun}."
+        if not model.n_classes:
             return f"Each leaf predicts {short(model.target_name or 'the target')}."
         if model.family == "adaboost":
             return f"Each leaf votes for a class, with a say of {trees.weight[tree]:.4f}."
@@ -90,29 +90,33 @@ def leaf_meaning(model: Model, tree: int, fold_model: int) -> str:
     n_fold_models = len(model.fold_models)
     mean = f" The model is the mean of {n_fold_models} such sums." if n_fold_models > 1 else ""
     if trees.values.shape[1] > 1:
-        shown = "; the largest rise is shown" if model.task.name == "classification" else ""
+        shown = "; the largest rise is shown" if model.n_classes else ""
         return f"Each leaf adds to each {noun}'s score, {rate}{shown}.{mean}"
     if model.link == "logistic":
         score = f"the log-odds of “{short(names[1])}”"
     elif noun:
         score = f"the score of “{short(names[trees.output[tree]])}”"
     else:
-        score = "the prediction's logarithm" if model.link == "exp" else f"the {measure_of(model)}"
+        score = (
+            "the prediction's logarithm"
+            if model.link == "exp"
+            else f"the {model.task.wording.prediction}"
+        )
     return f"Each leaf's value, {rate}, is added to {score}.{mean}"
 
 
 def _answers(model: Model, values: Floats) -> Callable[[Floats], tuple[str, bool]]:
     """For one of a tree's leaves: its text, and whether it is negative."""
     is_step = model.family == "boosting"
-    names = short_labels(score_names(model), 60 if model.task.name == "classification" else 20)
+    names = short_labels(score_names(model), 60 if model.n_classes else 20)
     # A target far from zero needs as many places as tell its leaves apart.
-    is_plain = is_step or model.task.name == "classification"
+    is_plain = is_step or model.n_classes
     likes = [None if is_plain else spread_of(own) for own in values.T]
 
     def answer(value: Floats) -> tuple[str, bool]:
-        if len(value) == 1 and (is_step or model.task.name != "classification"):
+        if len(value) == 1 and (is_step or not model.n_classes):
             return rounded(value[0], signed=is_step, like=likes[0]), is_step and bool(value[0] < 0)
-        if model.task.name != "classification":
+        if not model.n_classes:
             texts = [
                 rounded(v, signed=is_step, like=like) for v, like in zip(value, likes, strict=True)
             ]

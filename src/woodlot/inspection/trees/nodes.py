@@ -139,7 +139,7 @@ class _Tree:
 
 def answer_of(model: Model, value: Sequence[float]) -> str:
     """A class, with its share unless that is all; otherwise the figures themselves."""
-    if model.task.name != "classification" or model.family == "boosting":
+    if not model.n_classes or model.family == "boosting":
         return listed(map(figure, value), 6)
     best = int(np.argmax(value))
     return f"{model.classes[best]}" + ("" if value[best] == 1 else f" ({value[best]:.2f})")

@@ -90,7 +90,7 @@ def build(model: Model) -> onnx.ModelProto:
         warn(f"ONNX has no empty names, so the column without one is {_nameless(model.schema)!r}.")
     if model.has_offset and offset_name != (model.offset_column or "offset"):
         warn(f"A feature has the offset's name, so the offset's ONNX input is {offset_name!r}.")
-    if model.task.name == "survival" and _times_name(model) != "times":
+    if model.has_survival_curves and _times_name(model) != "times":
         warn(f"A column is called 'times', so that ONNX input is {_times_name(model)!r}.")
 
     graph = Graph(proto.graph, model.family, taken)
@@ -153,7 +153,7 @@ def check(contents: bytes, predictor: Predictor) -> None:
         feed = {name: _as_input(columns[j], rows[j], texts[j]) for j, name in names.items()}
         if offset is not None:
             feed[_offset_name(model)] = offset
-        if model.task.name == "survival":
+        if model.has_survival_curves:
             feed[_times_name(model)] = times
         parts.append(session.run(None, feed))
     first, *others = (np.concatenate(part) for part in zip(*parts, strict=True))
@@ -162,7 +162,7 @@ def check(contents: bytes, predictor: Predictor) -> None:
         _check_labels(first, self_check, predictor)
         return
     self_check.require_close(first.reshape(len(first), -1), self_check.predictions)
-    if model.task.name == "survival":
+    if model.has_survival_curves:
         self_check.require_close(others[0], predictor.survival(self_check.scores, times))
 
 
@@ -171,7 +171,7 @@ def _check_labels(theirs: NDArray[Any], self_check: SelfCheck, predictor: Predic
     plain = Predictor(replace(model, classes=plain_labels(model.classes)))
     ours = plain.labels(self_check.scores)
     agrees = theirs == ours
-    if model.task.name == "multilabel":
+    if model.has_several_outputs:
         agrees |= np.abs(chances - 0.5) < ROUNDING
     elif model.fold_models[0].trees.values.shape[1] == 1:
         # onnxruntime adds such leaves in an order of its own, which may tip a tie.

@@ -21,7 +21,7 @@ class Output(NamedTuple):
 
 
 def output_names(model: Model) -> list[str]:
-    if model.task.name == "survival":
+    if model.has_survival_curves:
         return ["prediction", "survival"]
     return ["prediction", "probabilities"] if model.classes.size else ["prediction"]
 
@@ -34,14 +34,14 @@ def outputs(scores: Value, model: Model, times_name: str) -> list[Output]:
         return [Output(predictions, np.float64, ["rows", model.n_outputs])]
     column = _exp(scores) if model.link == "exp" else scores
     prediction = Output(scores.graph.op("Squeeze", column, [1]), np.float64, ["rows"])
-    if model.task.name == "survival":
+    if model.has_survival_curves:
         return [prediction, _survival(scores, model, times_name)]
     return [prediction]
 
 
 def _of_classes(scores: Value, model: Model) -> list[Output]:
     graph, labels = scores.graph, plain_labels(model.classes)
-    if model.task.name == "multilabel":
+    if model.has_several_outputs:
         chances = (
             scores
             if model.link == "identity"

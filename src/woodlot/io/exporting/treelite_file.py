@@ -105,8 +105,8 @@ def _bare_model(model: Model) -> treelite.Model:
         model
     )
     attributes: dict[str, Any] = {"columns": model.schema.names}
-    task = "kLearningToRank" if model.task.name == "ranking" else "kRegressor"
-    if model.task.name == "classification":
+    task = "kLearningToRank" if model.task.has_queries else "kRegressor"
+    if model.n_classes:
         task = "kBinaryClf" if model.n_outputs == 1 else "kMultiClf"
     if model.classes.size:
         attributes["classes"] = plain_labels(model.classes).tolist()

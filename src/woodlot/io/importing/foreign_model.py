@@ -23,8 +23,6 @@ from woodlot.model.ensemble import Combine, Family, FoldModel, Library, Link, Mo
 from woodlot.model.tree_checks import require
 from woodlot.tasks import (
     CLASSIFICATION,
-    MULTILABEL,
-    QUANTILES,
     REGRESSION,
     Task,
 )
@@ -89,11 +87,13 @@ class ForeignModel:
         task, n_outputs = self.aim.task, len(self.base)
         n_targets = 2 if self.aim.link == "logistic" else n_outputs
         measures = {name: np.empty(0) for name in MEASURES_BY_ROUND.get(self.family, ())}
-        if task == QUANTILES:
+        if "quantiles" in task.measures:
             n_targets, measures["quantiles"] = 1, np.array(self.aim.params["quantile"])
-        if task == CLASSIFICATION and n_targets > MAX_CLASSES:
+        classes = NO_CLASSES
+        if task.has_classes:
+            classes = np.arange(2 if task.has_several_targets else n_targets)
+        if len(classes) > MAX_CLASSES:
             raise Unsupported(f"it has {n_targets:,} classes; the limit is {MAX_CLASSES:,}")
-        numbered = {CLASSIFICATION: np.arange(n_targets), MULTILABEL: np.arange(2)}
         trees_per_round = n_outputs // self.trees[0].values.shape[1]
         require(trees_per_round, "its leaves have more values than it has outputs")
         trees = pack(self.trees, trees_per_round)
@@ -106,7 +106,7 @@ class ForeignModel:
             combine=self.combine,
             link=self.aim.link,
             trees_per_round=trees_per_round,
-            classes=numbered.get(task, NO_CLASSES) if self.classes is None else self.classes,
+            classes=classes if self.classes is None else self.classes,
             target_name=None,
             n_rows=0,
             prior=np.full(n_targets, np.nan),

@@ -33,7 +33,7 @@ from woodlot.io.importing.foreign_trees import ForeignTree, float32_threshold
 from woodlot.io.importing.ubjson import read_ubjson
 from woodlot.model.ensemble import Link
 from woodlot.model.tree_checks import require
-from woodlot.tasks import MULTILABEL, MULTIOUTPUT, QUANTILES, RANKING, REGRESSION
+from woodlot.tasks import MULTILABEL, MULTIOUTPUT, QUANTILES, RANKING
 
 Version = tuple[int, ...]
 
@@ -151,7 +151,7 @@ def _aim(objective: Any, n_outputs: int, version: Version) -> Aim:
         return aim
     if aim is BINARY:
         return replace(aim, task=MULTILABEL, link="sigmoid")
-    if (aim.task, aim.link) != (REGRESSION, "identity"):
+    if not aim.task.estimates_y or aim.link != "identity":
         raise Unsupported(f"it has several targets with the objective {name!r}")
     return replace(aim if aim.params["loss"] == "squared_error" else regression(), task=MULTIOUTPUT)
 

@@ -17,7 +17,6 @@ from woodlot.inspection.explain.dependence import (
     positions_of,
     spaced_labels,
 )
-from woodlot.inspection.outputs import OUTPUT_NOUNS, measure_of
 from woodlot.inspection.printing.abbreviation import capital, percent, rounded, short, short_labels
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.report.inputs import Inputs
@@ -56,10 +55,10 @@ class Quantity:
 
 def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quantity:
     """By default the second of two classes, or else the output whose means vary most."""
-    scored, measure = inputs.scored, measure_of(inputs.model)
+    scored, measure = inputs.scored, inputs.model.task.wording.prediction
     if output is None:
         ranges = np.ptp(means.reshape(-1, means.shape[-1]), axis=0)
-        if inputs.model.task.name == "multioutput":
+        if inputs.model.task.has_mixed_units:
             ranges = ranges / np.where(np.ptp(scored.truth, axis=0), scored.truth.std(axis=0), 1)
         output = 1 if len(scored.classes) == 2 else int(ranges.argmax())
     if measure == "probability":
@@ -87,7 +86,7 @@ def dependence(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
         return
     if model.has_several_outputs:
         panels = partial(_panels, inputs, results)
-        yield from one_at_a_time(OUTPUT_NOUNS[model.task.name], inputs.output_labels, panels)
+        yield from one_at_a_time(model.task.wording.output, inputs.output_labels, panels)
     else:
         yield from _panels(inputs, results, None)
     others = "other columns and their offsets" if model.has_offset else "other columns"

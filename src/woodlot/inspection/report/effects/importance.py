@@ -54,7 +54,7 @@ def importance_shares(inputs: Inputs) -> Shares:
             groups=given.groups,
         ).values.clip(0)
         if rises.any():
-            rows = "about " * (fitted.task.name == "ranking") + counted(n_rows, "row")
+            rows = "about " * fitted.task.has_queries + counted(n_rows, "row")
             return Shares(
                 rises / rises.sum(),
                 f"Each column in turn was shuffled among {rows}. A bar is its share of the harm "

@@ -12,7 +12,6 @@ import numpy as np
 from woodlot.backend.predictor import Predictor
 from woodlot.inspection.explain.dependence import partial_dependence
 from woodlot.inspection.explain.interactions import Pair, strongest_pairs
-from woodlot.inspection.outputs import OUTPUT_NOUNS
 from woodlot.inspection.printing.abbreviation import rounded, short_labels
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.report.effects.dependence import ROWS_AVERAGED, has_values, quantity
@@ -57,7 +56,7 @@ def column_pairs(inputs: Inputs) -> Iterator[Element]:
     n_trees = sum(len(own.trees) for own in part.fold_models)
     some = f" and {counted(n_trees, 'tree')}" * (part is not inputs.model)
     if part.n_outputs > 2 or part.has_several_outputs:
-        some += f", and over every {OUTPUT_NOUNS[part.task.name]}"
+        some += f", and over every {part.task.wording.output}"
     yield tag(
         "p.note",
         "The effect of one column may depend on another. A bar is how far a pair moves the model's "

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.inspection.outputs import OUTPUT_NOUNS
 from woodlot.inspection.printing.abbreviation import percent, short_labels
 from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import counted
@@ -29,17 +28,17 @@ _COLUMNS_SHOWN = 3
 
 def error_analysis(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
     """`ranked` has the columns that matter, the most important first."""
-    task, judged = inputs.model.task.name, inputs.judged
-    if task == "ranking":
+    task, judged = inputs.model.task, inputs.judged
+    if task.has_queries:
         return query_errors(inputs)
-    if task == "survival":
+    if inputs.model.has_survival_curves:
         return _of_survival(inputs, ranked)
-    if task == "quantiles":
+    if "quantiles" in task.measures:
         return _of_quantiles(inputs, ranked)
     if not judged.outputs:
         return _of_one_target(inputs, judged, ranked)
     return one_at_a_time(
-        OUTPUT_NOUNS[task],
+        task.wording.output,
         inputs.output_labels,
         lambda k: _of_one_target(inputs, judged.one_output(k), ranked),
     )

@@ -32,9 +32,10 @@ _RISK_TONES: tuple[Tone, ...] = ("main", "third", "fourth", "other")
 
 
 def calibration(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
-    if scores.task == "survival":
+    model = inputs.model
+    if model.has_survival_curves:
         yield from _survival_curves(inputs)
-    elif scores.task == "ranking":
+    elif model.task.has_queries:
         yield tag(
             "p",
             "A ranker's scores only put one query's rows in order. They are neither chances nor "
@@ -42,8 +43,9 @@ def calibration(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
         )
     elif scores.loss == "pinball_loss":
         yield from _quantiles(inputs)
-    elif scores.task == "multioutput":
-        yield from one_at_a_time("target", inputs.output_labels, lambda k: _amounts(inputs, k))
+    elif model.has_several_outputs:
+        noun = model.task.wording.output
+        yield from one_at_a_time(noun, inputs.output_labels, lambda k: _amounts(inputs, k))
     else:
         yield from _amounts(inputs, 0)
 

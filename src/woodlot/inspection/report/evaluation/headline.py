@@ -11,22 +11,8 @@ from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import capital, percent, rounded
 from woodlot.inspection.report.page.markup import Bar, bars, tag
 from woodlot.metrics.metric import metric_label
+from woodlot.tasks import QUANTILES, TASKS
 
-_SENTENCES = {
-    # The metric, the words before and after its figure, and those before the baseline's.
-    "classification": ("accuracy", "is right for", "of these rows (accuracy)", "is right for"),
-    "multilabel": ("accuracy", "is right for", "of these rows' labels (accuracy)", "is right for"),
-    "regression": ("mae", "is off by", "on average (mean absolute error)", "is off by"),
-    "multioutput": ("r2", "accounts for", "of an average target's variation (R²)", "accounts for"),
-    "quantiles": ("pinball_loss", "has a loss of", "(pinball loss)", "has a loss of"),
-    "ranking": ("ndcg", "earns", "of what the best order would (NDCG@10)", "earns"),
-    "survival": (
-        "concordance",
-        "tells which of two rows has the event first in",
-        "of pairs (concordance)",
-        "does so in",
-    ),
-}
 _IN_UNITS = ("mae", "pinball_loss")
 
 
@@ -34,7 +20,8 @@ def headline(scores: Evaluation, scored: ScoredRows, validation: str) -> Iterato
     """`validation` is such as "out of bag", or empty."""
     # A quantile is not meant to be near the truth, so the size of its errors would mislead.
     is_quantile = scores.loss == "pinball_loss"
-    name, before, after, likewise = _SENTENCES["quantiles" if is_quantile else scores.task]
+    task = QUANTILES if is_quantile else TASKS[scores.task]
+    name, before, after, likewise = task.wording.headline
     own, baseline = scores.metrics[name], scores.baseline[name]
     if math.isnan(own):
         yield tag("p.lead", f"These rows cannot define the model's {metric_label(name)}.")
@@ -72,13 +59,9 @@ def headline(scores: Evaluation, scored: ScoredRows, validation: str) -> Iterato
 def _baseline(scores: Evaluation, scored: ScoredRows) -> str:
     if scores.has_offset:
         return "knows only each row's offset"
-    match scores.task:
-        case "classification":
-            return f"always answers “{scored.text_of(scored.classes.index(str(scores.constant)))}”"
-        case "regression":
-            return f"always predicts {scored.text_of(scores.constant)}"
-        case "ranking":
-            return "puts each query's rows in a random order"
-        case "survival":
-            return "gives all rows the same risk"
-    return "gives all rows the same answer"
+    constant = scores.constant
+    if scored.classes:
+        constant = scored.text_of(scored.classes.index(str(constant)))
+    elif isinstance(constant, float):
+        constant = scored.text_of(constant)
+    return TASKS[scores.task].wording.report_baseline.format(constant=constant)

@@ -10,7 +10,7 @@ import numpy as np
 
 from woodlot.algorithms.forest import ForestTraining
 from woodlot.inspection.description import has_custom_loss
-from woodlot.inspection.evaluate.evaluation import Evaluation, judge_targets
+from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_scores
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import capital, percent, rounded, short_labels
 from woodlot.inspection.printing.display import Grid
@@ -51,7 +51,7 @@ def performance(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
     """`scores` are those of the judged rows."""
     columns, validation = {"Model": scores.metrics}, _validation(inputs)
     if validation:
-        seen = judge_targets(inputs.estimator, inputs.scored.scores, inputs.scored.targets)
+        seen = evaluate_scores(inputs.estimator, inputs.scored.scores, inputs.scored.targets)
         columns = {capital(validation): scores.metrics, "On rows it has seen": seen.metrics}
     else:
         yield from _warn_of_training_rows(inputs)

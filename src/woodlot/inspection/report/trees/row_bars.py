@@ -11,7 +11,6 @@ import numpy as np
 from woodlot.algorithms.forest import ForestTraining
 from woodlot.inspection.evaluate.learning_curve import Stage
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.inspection.outputs import measure_of
 from woodlot.inspection.printing.abbreviation import capital
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.trace.results import TracedRound
@@ -54,10 +53,10 @@ def weights(traced: Sequence[TracedRound], shown: ScoredRows, n_rows: int) -> Ro
 
 def residuals(inputs: Inputs, stages: Mapping[int, Stage], rounds: list[int]) -> RowBars:
     """A ranker's rows and a survival model's have no residuals, so the bars are their scores."""
-    scored, measure = inputs.scored, measure_of(inputs.model)
+    scored, measure = inputs.scored, inputs.model.task.wording.prediction
     title, note = "The rows' residuals", f"What is still wrong in each row. {_COLOURS}"
     unit, heights = "Actual less predicted", {n: own.residuals for n, own in stages.items()}
-    if inputs.model.task.name in ("ranking", "survival"):
+    if inputs.model.task.predicts_order:
         title, note, unit = f"The rows' {measure}s", _COLOURS, capital(measure)
         heights = {n: own.answers[:, 0] for n, own in stages.items()}
     elif scored.outputs:

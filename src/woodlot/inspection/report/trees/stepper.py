@@ -39,7 +39,6 @@ _MOST_MEDIANS = 2e8
 """Rows times the square of the rounds, since each round's median is found afresh."""
 _MOST_REPLAYED = 3e8
 """Rows times rounds."""
-_SCORED_UPWARDS = ("ranking", "survival", "multioutput")
 _METHODS = {
     "tree": "A single tree is grown in one round.",
     "forest": "Each round grows a tree of its own, and the trees' answers are pooled.",
@@ -125,7 +124,7 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
         "div.pair",
         panel(bars.title, bars.note, tag("div.chart", id="round-rows")),
         panel(
-            f"The {'score' if model.task.name in _SCORED_UPWARDS else 'error'} so far",
+            f"The {'score' if curve[0].greater_is_better else 'error'} so far",
             f"{loss_note}. The dashed line is the start, before any tree{with_offset}.",
             tag("div.chart", id="round-loss"),
         ),
@@ -205,7 +204,7 @@ def _rows_chart(
         if bars.before:
             marks[i].insert(0, mark("bar", places, bars.before[i][order], "pale", width=1.1))
     heights = np.array([*bars.after, *(bars.before or [])])
-    by = "time" if inputs.model.task.name == "survival" else short(first.target)
+    by = inputs.model.task.wording.y_axis.format(target=short(first.target))
     frame = {
         "description": f"{bars.title}. {bars.note}",
         "x": axis(
