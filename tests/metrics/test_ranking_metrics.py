@@ -12,7 +12,7 @@ def dcg(relevance):
 
 
 def mean_ndcg_over_orders(relevance, scores):
-    """Over every order that the scores allow."""
+    """Return the mean NDCG over every order that the scores allow."""
     orders = map(list, itertools.permutations(range(len(scores))))
     found = [dcg(relevance[order]) for order in orders if (np.diff(scores[order]) <= 0).all()]
     return np.mean(found) / dcg(np.sort(relevance)[::-1])
@@ -25,13 +25,13 @@ def test_they_are_weighted_means_of_scikit_learns_for_each_query(seed):
     relevance = rng.integers(4, size=60) * (queries != 9) * 1.0
     scores, weights = rng.integers(6, size=60) / 3, rng.uniform(0.1, 3, 60)
     by_query, query_weights = [], []
-    for own in (queries == key for key in np.unique(queries)):
-        query_weights.append(weights[own].mean())
-        if own.sum() == 1 or not relevance[own].any():
+    for rows in (queries == key for key in np.unique(queries)):
+        query_weights.append(weights[rows].mean())
+        if rows.sum() == 1 or not relevance[rows].any():
             by_query.append([1, 1])
         else:
-            ndcg = ndcg_score([2 ** relevance[own] - 1], [scores[own]], k=10)
-            by_query.append([ndcg, average_precision_score(relevance[own] > 0, scores[own])])
+            ndcg = ndcg_score([2 ** relevance[rows] - 1], [scores[rows]], k=10)
+            by_query.append([ndcg, average_precision_score(relevance[rows] > 0, scores[rows])])
     for given, shares in ((weights, query_weights), (None, None)):
         result = ranking_metrics(relevance, scores, queries, given)
         assert [result["ndcg"], result["map"]] == pytest.approx(np.average(by_query, 0, shares))

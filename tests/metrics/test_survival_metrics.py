@@ -7,7 +7,7 @@ from woodlot.metrics.survival import brier_scores, concordance_index, kaplan_mei
 
 
 def rows(seed, n=50):
-    """Times and risks are often tied."""
+    """Return survival rows whose times and risks are often tied."""
     rng = np.random.default_rng(seed)
     event, time = 1.0 * (rng.random(n) < 0.6), 1.0 * rng.integers(12, size=n)
     return event, time, rng.integers(5, size=n) - time // 4, 1.0 * rng.integers(1, 4, n)
@@ -49,8 +49,8 @@ def test_curves_and_brier_scores_are_those_of_rows_repeated_by_weight(seed):
     curve = [lasting(events, times, moment) for moment in at]
     np.testing.assert_allclose(kaplan_meier(event, time, weights, at), curve)
     expected = [
-        np.average([error(i, moment, own[i]) for i in range(len(time))], weights=weights)
-        for moment, own in zip(at, chances, strict=True)
+        np.average([error(i, moment, by_row[i]) for i in range(len(time))], weights=weights)
+        for moment, by_row in zip(at, chances, strict=True)
     ]
     np.testing.assert_allclose(brier_scores(event, time, weights, at, chances), expected)
 

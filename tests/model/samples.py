@@ -62,7 +62,7 @@ SAMPLES = {
     "blend": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "imported": ("HistGradientBoostingRegressor", "price", {"max_iter": 3, "max_depth": 3}),
 }
-"""Each one's estimator, target and parameters."""
+"""Each sample's estimator, target and parameters."""
 
 
 def table(n_rows=600, seed=0):
@@ -90,7 +90,7 @@ def table(n_rows=600, seed=0):
 
 
 def widened(X):
-    """With the columns that only some samples have."""
+    """Return the table with the columns that only some samples have."""
     rooms, day = (pl.col("area") * 8).cast(int), pl.col("listed").dt.strftime("%A")
     advert = pl.concat_str("colour", "town", rooms, day, separator=", ", ignore_nulls=True)
     return X.with_columns(advert=advert, exposure=pl.col("area").fill_null(0))
@@ -153,7 +153,7 @@ def unpack(path):
 
 
 def pack(path, document, arrays):
-    """A sound zip of whatever it is given, written without Woodlot."""
+    """Write a valid zip of any contents, without Woodlot."""
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("woodlot.json", json.dumps(document))
         for name, array in arrays.items():

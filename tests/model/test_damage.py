@@ -27,7 +27,7 @@ def path(tmp_path):
 
 
 def refused(path, message):
-    """The error names the file, and finding it out takes little memory."""
+    """Check that loading fails in little memory, with an error that names the file."""
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=message) as caught:

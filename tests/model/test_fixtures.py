@@ -36,7 +36,7 @@ def test_this_version_has_fixtures_that_use_every_part_of_the_format():
     for part in ("candidates", "imported_from", "has_offset", "target_columns", "later_intervals"):
         assert any(getattr(model, part) for model in models), part
     assert "members/0/values.nonzero" in unpack(folder / "many_classes.woodlot")[1]
-    assert any(own.fold_models for model in models for own in model.intervals)
+    assert any(intervals.fold_models for model in models for intervals in model.intervals)
     assert any(model.bins for model in models)
 
 

@@ -49,7 +49,7 @@ def opened(path):
 
 
 def use(model):
-    """Enough rows for the sweep, few enough for the walk, and SHAP."""
+    """Predict enough rows for the sweep and few enough for the walk, and compute SHAP."""
     try:
         encoded = predictor_of(model).encode(ROWS)
     except ValueError:  # A sound schema, but for another table.
@@ -102,13 +102,13 @@ def damage_json(node, rng):
 def test_a_sound_zip_of_damaged_contents(name, version, tmp_path):
     rng, (document, arrays), n_refused = random.Random(name), unpack(fixture(name, version)), 0
     for round_ in range(ROUNDS):
-        own_document, own_arrays = copy.deepcopy(document), dict(arrays)
+        damaged, damaged_arrays = copy.deepcopy(document), dict(arrays)
         if round_ % 2:
             key = rng.choice(list(arrays))
-            own_arrays[key] = damage_array(arrays[key], rng)
+            damaged_arrays[key] = damage_array(arrays[key], rng)
         else:
-            damage_json(own_document["model"] if rng.random() < 0.7 else own_document, rng)
-        model = opened(pack(tmp_path / "fuzzed.woodlot", own_document, own_arrays))
+            damage_json(damaged["model"] if rng.random() < 0.7 else damaged, rng)
+        model = opened(pack(tmp_path / "fuzzed.woodlot", damaged, damaged_arrays))
         if model is None:
             n_refused += 1
         else:

@@ -40,7 +40,7 @@ def reopened(model, path):
 
 
 def assert_same(found, expected):
-    """Field by field, so that a field which the file lacks is noticed."""
+    """Compare field by field, so that a field which the file lacks is noticed."""
     assert type(found) is type(expected)
     if is_dataclass(expected):
         for field in fields(expected):

@@ -13,7 +13,7 @@ ONE_MODEL = {"n_estimators": 15, "subsample": 1.0}
 
 
 def searches(n_queries=120, size=12, seed=0):
-    """Each query shifts all its rows' first column, which says nothing of their order."""
+    """Make queries. Each shifts its rows' first column, which says nothing of their order."""
     rng = np.random.default_rng(seed)
     queries = np.repeat(np.arange(n_queries), size)
     X = rng.normal(size=(len(queries), 4))
@@ -23,7 +23,7 @@ def searches(n_queries=120, size=12, seed=0):
 
 
 def lambdas(y, scores, top=30):
-    """Of one query: each pair's logistic loss, weighed by what a swap would do to NDCG."""
+    """Return one query's gradients: each pair's logistic loss, weighted by its swap's NDCG."""
     gains, ranks = 2.0**y - 1, np.argsort(np.argsort(-scores))
     discounts = 1 / np.log2(ranks + 2)
     ideal = (np.sort(gains)[::-1] / np.log2(np.arange(len(y)) + 2))[:top].sum()

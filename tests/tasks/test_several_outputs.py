@@ -41,7 +41,7 @@ def test_residuals_are_the_losses_finite_differences(task):
 def test_a_target_in_large_units_does_not_drown_the_others():
     X, y, _ = table(600)
     units = np.array([1.0, 2.0**30, 2.0**-20])
-    plain, scaled = (GradientBoostingRegressor().fit(X, y * own).predict(X) for own in (1, units))
+    plain, scaled = (GradientBoostingRegressor().fit(X, y * unit).predict(X) for unit in (1, units))
     np.testing.assert_allclose(scaled / units, plain, atol=1e-9)
 
 
@@ -57,7 +57,7 @@ def test_each_target_is_learnt_and_has_intervals_of_its_own():
 def test_each_label_has_its_own_probabilities():
     (X, y, _), (X_new, _, means) = table(), table(seed=1)
     model = GradientBoostingClassifier().fit(X, (y > 0.5).astype(int))
-    chances = np.column_stack([own[:, 1] for own in model.predict_proba(X_new)])
+    chances = np.column_stack([label[:, 1] for label in model.predict_proba(X_new)])
     assert np.abs(chances - norm.cdf((means - 0.5) / 0.3)).mean() < 0.05
     assert not hasattr(model, "decision_function")
     assert np.array_equal(model.predict(X_new), chances > 0.5)
@@ -73,8 +73,8 @@ def test_quantiles_hold_their_shares_and_never_cross():
     predictions = model.predict(X)
     np.testing.assert_allclose((y[:, None] <= predictions).mean(axis=0), quantiles, atol=0.03)
     assert np.abs(predictions - X[:, :1] - X[:, 1:] * norm.ppf(quantiles)).mean() < 0.08
-    for own in (predictions, *model.staged_predict(X[:50])):
-        assert (np.diff(own) >= 0).all()
+    for quantiles in (predictions, *model.staged_predict(X[:50])):
+        assert (np.diff(quantiles) >= 0).all()
 
 
 def test_a_list_of_one_quantile_gives_one_column():

@@ -11,7 +11,7 @@ from woodlot import GradientBoostingSurvival
 
 
 def patients(n=2000, seed=0):
-    """Times are whole days, so many tie. The true hazard is e^risk a hundred days."""
+    """Make patients whose times are whole days. The true hazard is e^risk per hundred days."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, 3))
     risk = X[:, 0] + 0.7 * (X[:, 1] > 0)
@@ -83,8 +83,8 @@ def test_a_saved_model_has_the_same_curves(model, tmp_path):
 def test_y_may_be_a_structured_array():
     X, y, _ = patients(200)
     first, second = (
-        GradientBoostingSurvival(n_estimators=5).fit(X, own).predict(X)
-        for own in (y, y.to_records(index=False))
+        GradientBoostingSurvival(n_estimators=5).fit(X, given).predict(X)
+        for given in (y, y.to_records(index=False))
     )
     assert np.array_equal(first, second)
 

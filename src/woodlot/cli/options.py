@@ -58,9 +58,9 @@ class ColumnRoles:
         task = TASKS[name] if name else None if self.event is None else SURVIVAL
         if task and self.event is not None and "event" not in task.needs:
             raise click.UsageError(f"--event is for survival, not for --task {task}.")
-        given = {"event": self.event, **self.row_arguments}
+        given = {*self.row_arguments, *(() if self.event is None else ["event"])}
         for role in task.needs if task else ():
-            if given.get(role) is None:
+            if role not in given:
                 raise click.UsageError(f"--task {task} needs {_NEEDED_FLAGS[role]}.")
         if self.event_values and self.event is None:
             raise click.UsageError("--event-value has no effect without --event.")

@@ -12,7 +12,7 @@ from woodlot.arrays import Floats
 
 
 class Curve(NamedTuple):
-    """For each probability that occurs, the highest first, the weight of the rows that reach it."""
+    """The weight of the rows that reach each distinct probability, the highest first."""
 
     thresholds: Floats
     true_positives: Floats
@@ -20,12 +20,12 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, is_positive: NDArray[np.bool_], probabilities: Floats, weights: Floats) -> Curve:
-        """The weights are positive."""
+        """Build the curve from each row's truth and probability. The weights must be positive."""
         order = np.argsort(-probabilities, kind="stable")
         ordered, weights = probabilities[order], weights[order]
         last_of_ties = np.append(ordered[1:] != ordered[:-1], True)
         hits = weights * is_positive[order]
-        sums = (np.cumsum(own)[last_of_ties] for own in (hits, weights - hits))
+        sums = (np.cumsum(by_row)[last_of_ties] for by_row in (hits, weights - hits))
         return cls(ordered[last_of_ties], *sums)
 
     def roc_auc(self) -> float:

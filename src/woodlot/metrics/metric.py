@@ -21,7 +21,7 @@ _LABELS = {
     "concordance": "concordance index",
 }
 GREATER_IS_BETTER = ("ndcg", "concordance", "r2")
-"""Of the metrics that a model may be judged by."""
+"""The main metrics of which more is better. For the others, less is better."""
 _PROPER_NAMES = ("brier", "huber", "poisson", "tweedie")
 
 
@@ -29,7 +29,7 @@ _PROPER_NAMES = ("brier", "huber", "poisson", "tweedie")
 class Metric:
     name: str
     compute: Callable[[NDArray[Any], Floats, Floats | None], float]
-    """From y, the predictions and the weights.
+    """A function that computes the metric from y, the predictions and the weights.
 
     y holds numbers, or positions among the classes. The predictions have one column, or one for
     each class's probability.
@@ -38,6 +38,6 @@ class Metric:
 
 
 def metric_label(name: str) -> str:
-    """A metric's name in a sentence."""
+    """Return a metric's name as it is written in a sentence."""
     words = name.replace("_", " ")
     return _LABELS.get(name, words.capitalize() if name.startswith(_PROPER_NAMES) else words)

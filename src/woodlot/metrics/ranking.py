@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from woodlot.arrays import Floats
 
 TOP = 10
-"""The ranks that NDCG looks at."""
+"""The number of top ranks that NDCG looks at."""
 MAX_RELEVANCE = 31
 
 
@@ -27,7 +27,7 @@ def gains_of(relevance: Floats) -> Floats:
 def ranking_metrics(
     relevance: Floats, scores: Floats, queries: NDArray[np.int64], weights: Floats | None = None
 ) -> dict[str, float]:
-    """Means over the queries, each of which weighs what its rows do on average.
+    """Return NDCG and MAP as means over the queries. A query's weight is its rows' mean weight.
 
     Rows of equal score share their ranks, so the order of the rows is no matter. A query with no
     relevant row, one above 0, scores 1 as any order of it is as good as another.
@@ -54,8 +54,8 @@ def ranking_metrics(
     return {
         name: float(
             np.average(
-                np.divide(own, best, out=np.ones(len(own)), where=best > 0), weights=by_query
+                np.divide(earned, best, out=np.ones(len(earned)), where=best > 0), weights=by_query
             )
         )
-        for name, own, best in (("ndcg", dcg, ideal), ("map", hits, n_relevant))
+        for name, earned, best in (("ndcg", dcg, ideal), ("map", hits, n_relevant))
     }

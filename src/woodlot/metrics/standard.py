@@ -12,7 +12,7 @@ from woodlot.arrays import Floats
 from woodlot.metrics.curves import Curve
 
 _LEAST_PROBABILITY = 1e-15
-"""Keeps the log loss of a sure, wrong answer finite."""
+"""A floor that keeps the log loss of a sure, wrong answer finite."""
 
 
 def log_loss(labels: NDArray[np.int32], probabilities: Floats, weights: Floats | None) -> float:
@@ -32,18 +32,24 @@ def class_metrics(
     weights: Floats,
     positive: int | None = None,
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
-    """Over all the classes, and for each against the rest.
+    """Return the metrics over all the classes, and those of each class against the rest.
 
     Precision, recall, F1 and average precision are the `positive` class's if there is one.
     Otherwise they are plain means over the classes that occur, as the other figures by class are.
     """
     n_classes, is_right = probabilities.shape[1], predicted == labels
     actual, flagged, hits = (
-        np.bincount(own, shares, n_classes)
-        for own, shares in ((labels, weights), (predicted, weights), (labels, weights * is_right))
+        np.bincount(classes, shares, n_classes)
+        for classes, shares in (
+            (labels, weights),
+            (predicted, weights),
+            (labels, weights * is_right),
+        )
     )
     curves = (Curve.of(labels == k, probabilities[:, k], weights) for k in range(n_classes))
-    areas, precisions = np.array([(own.roc_auc(), own.average_precision()) for own in curves]).T
+    areas, precisions = np.array(
+        [(curve.roc_auc(), curve.average_precision()) for curve in curves]
+    ).T
     with np.errstate(invalid="ignore"):
         # As in scikit-learn, a class that is never predicted has a precision of 0.
         by_class = {
@@ -67,7 +73,9 @@ def class_metrics(
     else:
         for name in ("precision", "recall", "f1", "average_precision"):
             overall[name] = float(by_class[name][positive])
-    return overall, [{n: float(own[k]) for n, own in by_class.items()} for k in range(n_classes)]
+    return overall, [
+        {n: float(values[k]) for n, values in by_class.items()} for k in range(n_classes)
+    ]
 
 
 def quantile_metrics(

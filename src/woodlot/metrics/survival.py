@@ -13,8 +13,10 @@ from woodlot.arrays import Floats
 def concordance_index(
     event: Floats, time: Floats, risk: Floats, weights: Floats | None = None
 ) -> float:
-    """Harrell's: of the pairs in which one row is known to have had the event first, the share in
-    which it has the higher risk. Equal risks count half. NaN if there is no such pair.
+    """Return Harrell's concordance index, or NaN if no two rows can be compared.
+
+    Take the pairs in which one row is known to have had the event first. The index is the share of
+    them in which that row has the higher risk. Equal risks count half.
     """
     weights = np.ones(len(time)) if weights is None else weights
     # A row that is censored at the time of an event outlasted it.
@@ -29,9 +31,9 @@ def concordance_index(
         keys = (starts + risks)[is_later]
         order = np.argsort(keys)
         keys, so_far = keys[order], np.r_[0.0, np.cumsum(weights[is_later][order])]
-        start, own, weight = starts[~is_later], risks[~is_later], of_event[~is_later]
+        start, rank, weight = starts[~is_later], risks[~is_later], of_event[~is_later]
         first, lower, upper, last = (
-            so_far[keys.searchsorted(start + step)] for step in (0, own, own + 1, n_risks)
+            so_far[keys.searchsorted(start + step)] for step in (0, rank, rank + 1, n_risks)
         )
         concordant += weight @ ((lower + upper) / 2 - first)
         comparable += weight @ (last - first)
@@ -41,12 +43,12 @@ def concordance_index(
 def kaplan_meier(
     event: Floats, time: Floats, weights: Floats, at: Floats, *, of_censoring: bool = False
 ) -> Floats:
-    """The chance of lasting beyond each time `at`, or else of being still followed after it.
+    """Estimate the chance of lasting beyond each time `at`, or of being still followed after it.
 
     Among rows of one time, the events come before the censoring.
     """
     times, places = np.unique(time, return_inverse=True)
-    ended, censored = (np.bincount(places, weights * own) for own in (event, 1 - event))
+    ended, censored = (np.bincount(places, weights * counted) for counted in (event, 1 - event))
     later = np.append(np.cumsum((ended + censored)[:0:-1])[::-1], 0.0)
     staying, leaving = (later, censored) if of_censoring else (later + censored, ended)
     shares = np.divide(staying, staying + leaving, out=np.ones(len(times)), where=leaving > 0)
@@ -56,7 +58,7 @@ def kaplan_meier(
 def brier_scores(
     event: Floats, time: Floats, weights: Floats, at: Floats, chances: Iterable[Floats]
 ) -> Floats:
-    """Graf's, from the rows' chances of lasting beyond each time `at`.
+    """Return Graf's Brier score at each time `at`, from the rows' chances of lasting beyond it.
 
     A row that was censored by then has no say. The others make up for it, each weighted by the
     inverse of its chance of having been followed so long.
@@ -65,10 +67,10 @@ def brier_scores(
     inverse = np.divide(1.0, followed, out=np.zeros(len(followed)), where=followed > 0)
     if_lasted, if_ended = inverse[: len(at)], event * inverse[len(at) :]
     errors = (
-        np.where(time > moment, (1 - own) ** 2 * factor, own**2 * if_ended)
-        for moment, factor, own in zip(at, if_lasted, chances, strict=True)
+        np.where(time > moment, (1 - chance) ** 2 * factor, chance**2 * if_ended)
+        for moment, factor, chance in zip(at, if_lasted, chances, strict=True)
     )
-    return np.array([np.average(own, weights=weights) for own in errors])
+    return np.array([np.average(by_row, weights=weights) for by_row in errors])
 
 
 def mean_over_time(at: Floats, values: Floats) -> float:
@@ -78,7 +80,7 @@ def mean_over_time(at: Floats, values: Floats) -> float:
 
 
 def usual_times(event: Floats, time: Floats, weights: Floats) -> Floats:
-    """The deciles of the events' times, short of the last time, which nobody outlasts."""
+    """Return the deciles of the events' times, short of the last time, which nobody outlasts."""
     ended = (event > 0) & (time < time.max())
     if not ended.any():
         return np.empty(0)

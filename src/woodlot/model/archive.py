@@ -43,18 +43,20 @@ _NPY_HEADER = re.compile(
 )
 
 PathOrBuffer = str | os.PathLike[str] | BytesIO
-"""A pickle holds a model file's bytes."""
+"""A model file's path, or a buffer for the bytes that a pickle holds."""
 
 
 class Damage(ValueError):
-    """What is wrong with a file's contents, as a clause."""
+    """A fault in a file's contents. The message is a clause that says what is wrong."""
 
 
 def write_archive(target: PathOrBuffer, document: Mapping[str, Any], arrays: Arrays) -> None:
-    """The same contents give the same bytes."""
+    """Write a model file. The same contents always give the same bytes."""
     text = json.dumps({"format": FORMAT, "version": VERSION, **document}, allow_nan=False)
     entries = {_DOCUMENT: (b"", memoryview(text.encode()))}
-    entries |= {f"{name}.npy": _npy_parts(own) for name, own in with_sparse_tables(arrays).items()}
+    entries |= {
+        f"{name}.npy": _npy_parts(array) for name, array in with_sparse_tables(arrays).items()
+    }
     sizes = {name: len(header) + len(body) for name, (header, body) in entries.items()}
     n_bytes = max(sum(sizes.values()), sum(array.nbytes for array in arrays.values()))
     if n_bytes > MAX_UNPACKED_BYTES:
@@ -86,7 +88,10 @@ def write_archive(target: PathOrBuffer, document: Mapping[str, Any], arrays: Arr
 
 @contextmanager
 def reading_archive(source: PathOrBuffer) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """The document and the arrays. `Damage` in the block becomes an error that names the file."""
+    """Yield a model file's document and arrays.
+
+    If the `with` block raises `Damage`, that becomes an error that names the file.
+    """
     name = "in this pickle" if isinstance(source, BytesIO) else repr(os.fspath(source))
     try:
         with source if isinstance(source, BytesIO) else open(source, "rb") as file:
@@ -101,7 +106,7 @@ def _most_unpacked(file_size: int) -> int:
 
 
 def _repays_deflating(body: memoryview) -> bool:
-    """Deflating is slow on what it hardly shrinks, such as thresholds."""
+    """Tell whether these bytes are worth deflating. It is slow on data that hardly shrinks."""
     sample = body[: 1 << 16]
     return 3 * len(zlib.compress(sample, 1)) < len(sample)
 

@@ -21,7 +21,7 @@ _MODEL_STARTS = (
 
 
 def refuse_model_path(path: str | os.PathLike[str]) -> None:
-    """Refuses a path that has a model file's ending, or that holds a model under any name."""
+    """Refuse a path that has a model file's ending, or that holds a model under any name."""
     is_model = Path(path).resolve().suffix.lower() in _MODEL_ENDINGS
     if not is_model and Path(path).is_file() and os.access(path, os.R_OK):
         with open(path, "rb") as file:
@@ -35,7 +35,7 @@ def refuse_model_path(path: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], *, is_model: bool = False) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` once the block has ended without an error.
+    """Yield a binary file that replaces `path` once the block has ended without an error.
 
     `is_model` says that a model will be written. Nothing else may replace a model file.
     """

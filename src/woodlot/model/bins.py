@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from woodlot.arrays import Floats
 
 MAX_BINS = 65_535
-"""With the missing values' bin, as many as 16 bits can number."""
+"""The most bins of a feature. With the bin for missing values, they fill 16 bits."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Bins:
-    """Bin 0 holds the missing values. Categories need no bounds: each has its code plus one."""
+    """The bins of one feature. Bin 0 is for missing values, and a category's is its code plus 1."""
 
     bounds: Floats
-    """Ascending: each bin's only value if they are exact, and otherwise the edges between them."""
+    """The bins' values if each holds exactly one, or else the edges between them. They ascend."""
     exact: bool

@@ -31,7 +31,7 @@ _KNOWN_READINGS = frozenset(get_args(Reading))
 
 
 def check_model(model: Model) -> None:
-    """Raises `Damage`, unless every use of the model stays within its arrays."""
+    """Raise `Damage`, unless every use of the model stays within its arrays."""
     form = model.family, model.combine, model.link
     require(form in model.task.forms, "its family, task and link do not go together")
     n_targets = _count_targets(model)
@@ -106,7 +106,9 @@ def _check_baseline(model: Model) -> None:
     )
     require(
         len(times) == len(hazard) > 0
-        and all(is_finite(own, 0) and np.all(own[:-1] <= own[1:]) for own in (times, hazard)),
+        and all(
+            is_finite(array, 0) and np.all(array[:-1] <= array[1:]) for array in (times, hazard)
+        ),
         "its baseline hazard is not valid",
     )
 
@@ -183,10 +185,10 @@ def _check_row_arguments(model: Model) -> None:
 
 def _check_candidates(model: Model) -> None:
     require(model.family == "boosting", "only boosting blends candidates")
-    for own in model.candidates:
-        is_valid = own.n_rounds >= 0 and 0 <= own.weight < np.inf
-        require(is_valid, f"its candidate {own.name!r:.60} is not valid")
-    n_rounds = sum(own.n_rounds for own in model.candidates)
+    for candidate in model.candidates:
+        is_valid = candidate.n_rounds >= 0 and 0 <= candidate.weight < np.inf
+        require(is_valid, f"its candidate {candidate.name!r:.60} is not valid")
+    n_rounds = sum(candidate.n_rounds for candidate in model.candidates)
     require(n_rounds == model.n_rounds, "its candidates do not share out its rounds")
 
 

@@ -45,14 +45,14 @@ class FoldModel:
     features: tuple[Feature, ...]
     trees: Trees
     base: Floats
-    """Each raw score before any tree."""
+    """The value of each raw score before any tree is added."""
 
     @property
     def is_category(self) -> NDArray[np.bool_]:
         return np.array([feature.reading == "category" for feature in self.features])
 
     def gain_by_feature(self, by_tree: Floats) -> NDArray[Any]:
-        """An amount for each tree, shared out among its splits' features as its gain is."""
+        """Share out an amount for each tree among the features, in proportion to their gain."""
         by_split = np.repeat(by_tree, np.diff(self.trees.split_start)) * self.trees.gain_share
         return np.bincount(self.trees.feature, by_split, len(self.features))
 
@@ -71,7 +71,7 @@ class ConformalIntervals:
     errors: Floats
     """The unseen rows' absolute errors as multiples of their spreads, ascending."""
     weights: Floats | None = None
-    """Of those rows, if they differ."""
+    """The weights of the unseen rows, or None if they are all equal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,24 +83,24 @@ class LaterIntervals:
 
     column: int
     after: float
-    """They serve the rows whose date in that column is past this. A date is in microseconds."""
+    """The intervals serve rows whose value in `column` is past this. A date is in microseconds."""
     horizon: float
-    """How far ahead those errors were on average."""
+    """How far ahead of training the rows of these errors were, on average."""
     growth: float
     intervals: tuple[ConformalIntervals, ...]
-    """One for each target."""
+    """The intervals of each target."""
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """One of the recipes that a blend tried.
+    """One of the models that a blend tried.
 
     Attributes
     ----------
     name
-        The recipe's.
+        The candidate's name.
     loss
-        Out of fold; NaN if it was not measured.
+        Its out-of-fold loss, or NaN if that was not measured.
     weight
         Its share of the blend.
     n_rounds
@@ -115,8 +115,11 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """A fold model's trees combine into raw scores. Their mean, plus any offset, goes through the
-    link."""
+    """A fitted model of any family and task.
+
+    Each fold model's trees combine into raw scores. The mean over the fold models, plus any offset,
+    goes through the link and becomes the prediction.
+    """
 
     task: Task
     family: Family
@@ -131,12 +134,12 @@ class Model:
     trees_per_round: int = 1
 
     classes: NDArray[Any]
-    """Empty unless the task is classification, or multilabel, where all labels share two."""
+    """The classes, or an empty array if y holds numbers. Several labels share two classes."""
     target_name: str | None
     target_columns: tuple[str, ...] = ()
     """The names of the columns of a y that has several, if they have names."""
     row_arguments: Mapping[RowArgument, str | None] = field(default_factory=dict)
-    """Those that training had, each with its column's name, or None if it was an array."""
+    """The row arguments of training, each with its column's name, or None if it was an array."""
     n_rows: int
     prior: Floats
     """The best constant for the training rows: the classes' shares, or each target's mean."""
@@ -145,16 +148,19 @@ class Model:
 
     measures: Mapping[Measure, Floats] = field(default_factory=dict)
     intervals: tuple[ConformalIntervals, ...] = ()
-    """One for each target, or none."""
+    """The prediction intervals of each target, if the model has any."""
     later_intervals: LaterIntervals | None = None
-    """There only if `time` named a column, or random folds rewarded a date."""
+    """The intervals for later rows, if `time` named a column or random folds rewarded a date."""
     bins: tuple[Bins, ...] | None = None
-    """Kept only for a warm start."""
+    """The bins of each feature. They are kept only for a warm start."""
     candidates: tuple[Candidate, ...] = ()
-    """Of a blend. The model's rounds are theirs, one candidate's after another's."""
+    """The candidates of a blend. The model has their rounds, one candidate after another."""
     imported_from: Library | None = None
-    """The library that trained it. Nothing is then known of its training rows: `n_rows` is 0, the
-    prior is NaN, the base is no baseline, and there are no losses by round and no deviations."""
+    """The library that trained the model, if it was not Woodlot.
+
+    Nothing is then known of the training rows: `n_rows` is 0, the prior is NaN, the base is not a
+    baseline, and there are no losses by round and no deviations.
+    """
     reads_as_source: bool = False
     """Whether a table is named and rounded as in the library that trained the model."""
 
@@ -167,7 +173,7 @@ class Model:
         return len(self.fold_models[0].trees) // self.trees_per_round
 
     def thresholds_by_column(self, n_splits: int = 200_000) -> dict[str, Floats]:
-        """The distinct finite thresholds of each column of numbers, among the first splits."""
+        """Return each numeric column's distinct finite thresholds, among the first splits."""
         features, trees = self.fold_models[0].features, self.fold_models[0].trees
         splits = np.flatnonzero(np.isfinite(trees.threshold[:n_splits]))
         splits = splits[np.argsort(trees.feature[splits])]
@@ -206,7 +212,7 @@ class Model:
 
     @property
     def first_score(self) -> Floats:
-        """Where training began. The base has moved from it if the total was then corrected."""
+        """The raw scores at the start of training. The base differs if the total was corrected."""
         return self.measures.get("first_score", self.fold_models[0].base)
 
     @property
@@ -215,16 +221,16 @@ class Model:
 
     @property
     def offset_width(self) -> int:
-        """Several quantiles share one offset."""
+        """The number of offsets that each row has. Several quantiles share one."""
         return self.task.offset_width(self.n_outputs)
 
     @property
     def offset_column(self) -> str | None:
-        """It is not in the schema, since it is no feature."""
+        """The name of the offset's column. It is not a feature, so the schema does not have it."""
         return self.row_arguments.get("offset")
 
     def gain_by_column(self) -> Floats:
-        """Each column's share of the fall in impurity, the features derived from it included."""
+        """Return each column's share of the gain, with that of the features derived from it."""
         gains = np.zeros(len(self.schema.columns))
         for fold_model in self.fold_models:
             trees = fold_model.trees

@@ -51,7 +51,7 @@ _KEYS = {
     "errors": "misses",
     "category": "level",
 }
-"""Where the file's word differs from the code's."""
+"""The file's word for each name of the code, where the two differ."""
 _FACTS: dict[str, tuple[type, ...]] = {
     "family": (str,),
     "combine": (str,),
@@ -66,7 +66,7 @@ _FACTS: dict[str, tuple[type, ...]] = {
 
 
 def field(data: Any, name: str, *types: type) -> Any:
-    """A JSON object's field, which must have one of these types."""
+    """Return a JSON object's field, which must have one of these types."""
     if not isinstance(data, dict) or name not in data or type(data[name]) not in types:
         raise Damage(f"the field {name!r} is missing or of the wrong type")
     return data[name]
@@ -108,7 +108,7 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
 
 
 def assemble(document: Any, arrays: Arrays) -> Model:
-    """A model whose parts have the right types. Whether they fit together is yet to be checked."""
+    """Build a model from a file's contents. This checks the types; `check_model` does the rest."""
     try:
         schema = Schema.from_json(field(document, "schema", dict))
     except ValueError as error:
@@ -142,24 +142,24 @@ def _key(name: str) -> str:
 
 
 def _name(key: str) -> Any:
-    return next((name for name, own in _KEYS.items() if own == key), key)
+    return next((name for name, in_file in _KEYS.items() if in_file == key), key)
 
 
 def _lay_out_fold_models(
     fold_models: Sequence[FoldModel], folder: str, arrays: Arrays
 ) -> list[Any]:
     for index, fold_model in enumerate(fold_models):
-        own = {name: getattr(fold_model.trees, name) for name in _TREE_ARRAYS}
+        by_name = {name: getattr(fold_model.trees, name) for name in _TREE_ARRAYS}
         optional = {name: getattr(fold_model.trees, name) for name in _OPTIONAL_TREE_ARRAYS}
-        own |= {name: array for name, array in optional.items() if len(array)}
+        by_name |= {name: array for name, array in optional.items() if len(array)}
         lookups = _joined([f.lookup for f in fold_model.features if f.lookup is not None])
-        own |= {"base": fold_model.base, "lookups": lookups}
-        arrays |= {f"{folder}/{index}/{_key(name)}": array for name, array in own.items()}
+        by_name |= {"base": fold_model.base, "lookups": lookups}
+        arrays |= {f"{folder}/{index}/{_key(name)}": array for name, array in by_name.items()}
     return [{"features": _lay_out_features(fold_model.features)} for fold_model in fold_models]
 
 
 def _lay_out_features(features: Sequence[Feature]) -> list[dict[str, Any]]:
-    """Successive columns that are read as numbers share one entry, as a wide table has many."""
+    """Describe the features. A run of numeric columns is one entry, as a wide table has many."""
     entries: list[dict[str, Any]] = []
     next_number = None
     for feature in features:
@@ -193,7 +193,7 @@ def _fold_models(
 def _features(
     entries: list[Any], lookups: list[Floats], numbers: list[Feature]
 ) -> tuple[Feature, ...]:
-    """`numbers` has, for each column, the feature that reads it as a number."""
+    """Read a fold model's features. `numbers` has each column's feature as a plain number."""
     features: list[Feature] = []
     last_counted = 0
     for entry, lookup in zip(entries, lookups, strict=True):
@@ -289,7 +289,7 @@ def _bins(entries: list[Any] | None, arrays: Arrays) -> tuple[Bins, ...] | None:
     if entries is None:
         return None
     pairs = zip(entries, _parts(arrays, "bins", entries), strict=True)
-    return tuple(Bins(bounds=bounds, exact=field(own, "exact", bool)) for own, bounds in pairs)
+    return tuple(Bins(bounds=bounds, exact=field(entry, "exact", bool)) for entry, bounds in pairs)
 
 
 def _array(arrays: Arrays, name: str, dtype: type = np.float64, ndim: int = 1) -> NDArray[Any]:
@@ -304,7 +304,7 @@ def _joined(parts: Sequence[Floats]) -> Floats:
 
 
 def _parts(arrays: Arrays, name: str, entries: list[Any]) -> list[Floats]:
-    """The array, cut into a part of each entry's size."""
+    """Return the named array, cut into one part for each entry, of that entry's size."""
     array, sizes = _array(arrays, name), [field(entry, "size", int) for entry in entries]
     if min(sizes, default=0) < 0 or sum(sizes) != len(array):
         raise Damage(f"the array {name!r} is not as long as its parts")

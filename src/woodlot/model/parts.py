@@ -11,7 +11,7 @@ from woodlot.model.ensemble import FoldModel, Model
 
 
 def with_used_features(fold_model: FoldModel) -> FoldModel:
-    """Drops the features that none of the trees split on, but keeps at least one."""
+    """Drop the features that none of the trees split on, but keep at least one."""
     used, positions = np.unique(fold_model.trees.feature, return_inverse=True)
     features = tuple(fold_model.features[k] for k in used.tolist() or [0])
     trees = replace(fold_model.trees, feature=positions.astype(np.int32))
@@ -19,7 +19,7 @@ def with_used_features(fold_model: FoldModel) -> FoldModel:
 
 
 def narrowed(model: Model, fold_model: FoldModel) -> tuple[Model, list[int]]:
-    """Makes a model of this fold model alone, without the columns that none of its trees read.
+    """Make a model of this fold model alone, without the columns that none of its trees read.
 
     Returns it with the positions that its columns have in the whole table.
     """

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 def preorder(children: NDArray[np.int64], roots: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The nodes that the roots lead to, each before its first child's and then its second's.
+    """Return the nodes that the roots lead to: each node, then its left subtree, then its right.
 
     A child is -1 where there is none. No node may have two parents, and no root any.
     """

@@ -34,7 +34,7 @@ def with_sparse_tables(arrays: Arrays) -> Arrays:
 
 
 def with_dense_tables(stored: Arrays, most_bytes: int) -> Arrays:
-    """Raises ValueError if a table is not valid, or if together they would take too much."""
+    """Unpack the sparse tables. Raise ValueError if one is invalid or they exceed `most_bytes`."""
     arrays = dict(stored)
     for name in [key.removesuffix(NONZERO) for key in stored if key.endswith(NONZERO)]:
         shape, positions, nonzero = (

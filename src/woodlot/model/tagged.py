@@ -19,7 +19,7 @@ from woodlot.data.clock import time_zone, zone_name
 from woodlot.model.archive import Damage
 
 MAX_ARRAY_BYTES = 64 << 20
-"""An array of text is as wide as its longest item throughout, so a short file could fill memory."""
+"""The largest array to read. Text is padded to its longest item, so a short file can be huge."""
 
 _SCALAR_DTYPE = re.compile(r"b1|[iu][1248]|f[248]|[Mm]8\[\d{0,9}[A-Za-z]{1,2}\]")
 _ARRAY_DTYPE = re.compile(rf"{_SCALAR_DTYPE.pattern}|[US]\d{{1,8}}|O|T")
@@ -27,7 +27,7 @@ _DEEPEST = 16
 
 
 def to_tagged(value: Any) -> Any:
-    """Raises TypeError, with the type's name, if the value cannot be stored."""
+    """Turn a value into JSON with its type. Raise TypeError with the type's name if that fails."""
     if value is None or type(value) in (bool, int, str):
         return value
     match value:
@@ -68,7 +68,7 @@ def from_tagged(data: Any) -> Any:
 
 
 def to_tagged_array(array: NDArray[Any]) -> dict[str, Any]:
-    """No other value may hold an array, so that `MAX_ARRAY_BYTES` bounds a whole file's."""
+    """Turn an array into JSON. No other value may hold one, so `MAX_ARRAY_BYTES` bounds a file."""
     return {"array": _from_array(array, _ARRAY_DTYPE)}
 
 

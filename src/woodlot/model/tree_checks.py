@@ -22,7 +22,7 @@ def require(holds: Any, fault: str) -> None:
 
 
 def within(array: NDArray[Any], least: float, most: float) -> bool:
-    """NaN is within no bounds."""
+    """Tell whether every value lies within the bounds. NaN never does."""
     return not array.size or (least <= array.min().item() and array.max().item() <= most)
 
 
@@ -32,7 +32,7 @@ def is_finite(array: NDArray[Any], least: float = -np.inf) -> bool:
 
 
 def check_trees(trees: Trees, n_codes: NDArray[np.int64], n_outputs: int) -> None:
-    """`n_codes` has an entry for each feature, which is 0 unless it is categorical."""
+    """Raise `Damage` if the trees are invalid. `n_codes` is 0 for a feature without categories."""
     _check_sizes(trees)
     width = trees.values.shape[1]
     require(width and within(trees.output, 0, n_outputs - width), "a tree adds to no known score")
@@ -82,16 +82,17 @@ def _check_sets(trees: Trees, n_codes: NDArray[np.int64]) -> None:
     require((categories[:-1] < categories[1:]) | is_first[1:-1], "a set's categories do not ascend")
 
     splits = np.flatnonzero((n_codes > 0).take(trees.feature))
-    own_sets = np.array_equal(trees.threshold[splits], np.arange(len(starts) - 1))
-    require(own_sets, "the splits on categories do not each have their own set")
+    has_set_each = np.array_equal(trees.threshold[splits], np.arange(len(starts) - 1))
+    require(has_set_each, "the splits on categories do not each have their own set")
     filled = starts[:-1] < starts[1:]
     highest = categories[starts[1:][filled] - 1]
     require(highest < n_codes[trees.feature[splits[filled]]], "a set holds no known category")
 
 
 def _check_preorder(children: NDArray[np.int32], starts: NDArray[np.int64]) -> None:
-    """By induction from the last split, each one then covers a run of splits and a run of leaves.
+    """Check that each tree's nodes are numbered in preorder.
 
+    By induction from the last split, each split then covers a run of splits and a run of leaves.
     A root's runs are its whole tree, so every node is reached, and by one path only.
     """
     fault = "a tree's nodes are not numbered in preorder"
@@ -112,7 +113,7 @@ def _check_preorder(children: NDArray[np.int32], starts: NDArray[np.int64]) -> N
 
 
 def _outermost_leaves(child: NDArray[np.int64], first: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The leaf that each split leads to by keeping to one side. Each pass doubles the stride."""
+    """Return the leaf that each split reaches by keeping to one side, in strides that double."""
     reached = np.where(child < 0, np.arange(len(child)), first + child)
     while not np.array_equal(further := reached.take(reached), reached):
         reached = further

@@ -22,18 +22,18 @@ class Trees:
 
     # One entry a tree.
     split_start: NDArray[np.int64]
-    """Where each tree's splits begin, and last where they all end. It has one leaf more."""
+    """Where each tree's splits begin, and then where all end. A tree has splits + 1 leaves."""
     output: NDArray[np.int32]
-    """The first of the raw scores that its leaves add to."""
+    """The first of the raw scores that the tree's leaves add to."""
     weight: Floats
-    """What its values are multiplied by: the learning rate, the amount of say, or 1."""
+    """The factor on the tree's values: the learning rate, the amount of say, or 1."""
     gain: Floats
-    """The fall in impurity over all its splits."""
+    """The fall in impurity over all the tree's splits."""
 
     # One entry a split.
     feature: NDArray[np.int32]
     children: NDArray[np.int32]
-    """Left and right: a later split of the same tree, or ~leaf."""
+    """The split's left and right child. Each is a later split of the same tree, or ~leaf."""
     threshold: Floats
     """A number goes left if it is at most this. For categories, the number of a set of them."""
     missing_left: NDArray[np.uint8]
@@ -41,11 +41,11 @@ class Trees:
 
     # One entry a leaf.
     value_row: NDArray[np.int32]
-    """Its row of `values`, which leaves may share."""
+    """The leaf's row of `values`. Leaves may share a row."""
     cover: NDArray[np.float32]
-    """The weight of the training rows that reached it."""
+    """The weight of the training rows that reached the leaf."""
     deviation: NDArray[np.float32]
-    """In a regression forest, one quantile of its targets less its value. Otherwise empty."""
+    """One quantile of the leaf's targets less its value. Only a regression forest has these."""
 
     values: Floats
     set_start: NDArray[np.int64]
@@ -54,20 +54,20 @@ class Trees:
 
     # One entry a leaf, or none if they are not known.
     row_count: NDArray[np.uint32] = field(default_factory=lambda: np.empty(0, np.uint32))
-    """The number of distinct training rows that reached it."""
+    """The number of distinct training rows that reached the leaf."""
     variance: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
-    """Of their targets."""
+    """The variance of the targets of the training rows that reached the leaf."""
 
     def __post_init__(self) -> None:
-        for own in fields(self):
-            getattr(self, own.name).flags.writeable = False
+        for array in fields(self):
+            getattr(self, array.name).flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.weight)
 
     @property
     def first_leaf(self) -> NDArray[np.int64]:
-        """Where each tree's leaves begin."""
+        """The position of each tree's first leaf."""
         return self.split_start[:-1] + np.arange(len(self))
 
     def splits_of(self, tree: int) -> slice:
@@ -84,13 +84,13 @@ class Trees:
         return self.set_categories[self.set_start[number] : self.set_start[number + 1]]
 
     def between(self, first: int, end: int) -> Trees:
-        """The trees from `first` up to `end`. They keep all the values and the sets."""
+        """Return the trees from `first` up to `end`. They keep all the values and the sets."""
         splits = slice(self.split_start[first], self.split_start[end])
         cut = self._cut(slice(first, end), splits, self.leaves_between(first, end))
         return replace(cut, split_start=self.split_start[first : end + 1] - splits.start)
 
     def take(self, trees: NDArray[np.int64]) -> Trees:
-        """The trees at these positions. They keep all the sets, but only their own values."""
+        """Return the trees at these positions. They keep all sets, but only the values in use."""
         splits = np.r_[tuple(map(self.splits_of, trees.tolist()))]
         leaves = np.r_[tuple(map(self.leaves_of, trees.tolist()))]
         sizes = self.split_start[trees + 1] - self.split_start[trees]
@@ -113,8 +113,8 @@ class Trees:
         return replace(self, **{name: a[cuts[name]] for name, a in arrays.items() if len(a)})
 
     def followed_by(self, later: Trees, is_category: NDArray[np.bool_]) -> Trees:
-        """These trees and then those. `is_category` has an entry for each feature."""
-        arrays = {own.name: getattr(later, own.name) for own in fields(self)}
+        """Return these trees and then the later ones. `is_category` marks each feature."""
+        arrays = {array.name: getattr(later, array.name) for array in fields(self)}
         arrays["split_start"] = later.split_start[1:] + self.split_start[-1]
         arrays["set_start"] = later.set_start[1:] + self.set_start[-1]
         arrays["value_row"] = later.value_row + len(self.values)
@@ -128,7 +128,7 @@ class Trees:
 
 
 def in_groups(starts: NDArray[np.int64], size: int) -> Iterator[tuple[int, int]]:
-    """The first and the end of each run of whole trees that has about `size` entries.
+    """Yield the first tree and the end of each run of trees that has about `size` entries.
 
     `starts` says where each tree's entries begin.
     """

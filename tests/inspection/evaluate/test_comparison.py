@@ -15,7 +15,7 @@ from woodlot.inspection.evaluate.cross_validation import folds_of
 
 def validation_rows(estimator, y, n_folds):
     fitting = prepared(estimator, np.arange(len(y))[:, None], y)
-    return [own for _, own in folds_of(fitting, KFold(n_folds, n_folds))]
+    return [validation for _, validation in folds_of(fitting, KFold(n_folds, n_folds))]
 
 
 def test_the_figures_are_those_of_fitting_each_fold_by_hand():

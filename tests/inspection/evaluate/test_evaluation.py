@@ -22,12 +22,12 @@ def test_a_classifiers_metrics_and_baseline_are_scikit_learns(edges):
     model = woodlot.GradientBoostingClassifier(n_estimators=10, n_jobs=1).fit(X, y)
     result = woodlot.evaluate(model, new_X, new_y, weights)
 
-    for own, other in ((result.metrics, model), (result.baseline, DummyClassifier().fit(X, y))):
+    for found, other in ((result.metrics, model), (result.baseline, DummyClassifier().fit(X, y))):
         labels, shares = other.predict(new_X), other.predict_proba(new_X)
         ranks = shares[:, 1] if len(edges) == 1 else shares
         how = {"sample_weight": weights}
         which = {"zero_division": 0} | ({"average": "macro"} if edges[1:] else {"pos_label": "c"})
-        assert own == pytest.approx(
+        assert found == pytest.approx(
             {
                 "log_loss": metrics.log_loss(new_y, shares, **how),
                 "accuracy": metrics.accuracy_score(new_y, labels, **how),
@@ -53,8 +53,8 @@ def test_a_regressors_baseline_is_the_training_mean():
     model = woodlot.RandomForestRegressor(n_estimators=5, n_jobs=1).fit(X, y + 3)
     result = woodlot.evaluate(model, new_X, new_y, weights)
     constant = np.full(300, y.mean() + 3)
-    for own, guess in ((result.metrics, model.predict(new_X)), (result.baseline, constant)):
-        assert own == pytest.approx(
+    for found, guess in ((result.metrics, model.predict(new_X)), (result.baseline, constant)):
+        assert found == pytest.approx(
             {
                 "rmse": metrics.root_mean_squared_error(new_y, guess, sample_weight=weights),
                 "mae": metrics.mean_absolute_error(new_y, guess, sample_weight=weights),
@@ -112,8 +112,8 @@ def test_what_the_rows_cannot_define_is_nan_and_null_in_json():
 def test_it_says_when_the_rows_are_the_training_rows_or_the_model_is_no_better():
     (X, y, _), (new_X, new_y, _) = table(), table(seed=1)
     model = woodlot.DecisionTreeRegressor().fit(X, y)
-    own, new = (repr(woodlot.evaluate(model, *rows)) for rows in ((X, y), (new_X, -new_y)))
-    assert ("flatter" in own, "no better" in own) == (True, False)
+    seen, new = (repr(woodlot.evaluate(model, *rows)) for rows in ((X, y), (new_X, -new_y)))
+    assert ("flatter" in seen, "no better" in seen) == (True, False)
     assert ("flatter" in new, "no better" in new) == (False, True)
 
 

@@ -78,5 +78,5 @@ def test_a_model_with_a_custom_loss_is_exported_before_and_after_saving(
         loss=lambda y, raw_score: (raw_score - y, np.ones_like(y)), **FEW
     )
     model.fit(X, signal).save(tmp_path / "m.woodlot")
-    for own in (model, woodlot.load(tmp_path / "m.woodlot")):
-        assert input_names(assert_agrees(own, new)) == X.columns
+    for fitted in (model, woodlot.load(tmp_path / "m.woodlot")):
+        assert input_names(assert_agrees(fitted, new)) == X.columns

@@ -94,7 +94,7 @@ def test_an_operator_whose_trees_have_no_splits(monkeypatch, assert_agrees):
 def test_a_blend(mixed, assert_agrees):
     X, signal, new = mixed
     model = make("GradientBoosting", "regression", n_folds=2, learning_rate=0.5).fit(X, signal)
-    assert sum(own.n_rounds > 0 for own in model_of(model).candidates) > 1
+    assert sum(candidate.n_rounds > 0 for candidate in model_of(model).candidates) > 1
     assert_agrees(model, new)
 
 
@@ -104,9 +104,11 @@ def test_fold_models_keep_their_own_lookups(mixed, assert_agrees):
     used = [
         [m.features[k] for k in np.unique(m.trees.feature)] for m in model_of(model).fold_models
     ]
-    lookups = {f.lookup.tobytes() for own in used for f in own if f.label == "mean target"}
+    lookups = {
+        f.lookup.tobytes() for features in used for f in features if f.label == "mean target"
+    }
     assert len(lookups) == 3
-    assert {"weekday", "hour"} <= {f.reading for own in used for f in own}
+    assert {"weekday", "hour"} <= {f.reading for features in used for f in features}
     assert_agrees(model, new)
 
 

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:In column 'c'")
 
 
 def test_an_expression_matches_what_folds_to_its_text():
-    texts = ["".join(own) for n in range(1, 5) for own in itertools.product("sSßfﬁﬃi ", repeat=n)]
+    texts = [
+        "".join(letters) for n in range(1, 5) for letters in itertools.product("sSßfﬁﬃi ", repeat=n)
+    ]
     for spelling in ("s", "ss", "sss", "ssss", "ffi", "fffi", "sffis", "s i"):
         pattern = re.compile(any_spelling_of([spelling]))
         found = {text for text in texts if pattern.fullmatch(text)}

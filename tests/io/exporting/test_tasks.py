@@ -41,7 +41,7 @@ def fit(name, X, signal, **arguments):
 
 
 def chances(model, X):
-    return np.column_stack([own[:, 1] for own in model.predict_proba(X)])
+    return np.column_stack([label[:, 1] for label in model.predict_proba(X)])
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -64,7 +64,7 @@ def test_onnx(name, mixed, session_of, run):
 @pytest.mark.filterwarnings("ignore:A column is called 'times'")
 def test_survival_curves(column, mixed, session_of):
     X, signal, new = mixed
-    X, new = (own.select(pl.col("size").alias(column)) for own in (X, new))
+    X, new = (table.select(pl.col("size").alias(column)) for table in (X, new))
     model, times = fit("survival", X, signal), np.array([0.35, 0, 0.2, 0.3501, 99])
     feed = {column: new.to_numpy(), "times_" if column == "times" else "times": times}
     [curves] = session_of(model).run(["survival"], feed)
@@ -74,8 +74,8 @@ def test_survival_curves(column, mixed, session_of):
 
 def test_quantiles_share_one_offset(mixed, session_of, run):
     X, signal, new = (
-        own if k == 1 else own.with_columns(shift=pl.int_range(300) / 99)
-        for k, own in enumerate(mixed)
+        table if k == 1 else table.with_columns(shift=pl.int_range(300) / 99)
+        for k, table in enumerate(mixed)
     )
     model = fit("quantiles", X, signal, offset="shift")
     assert_allclose(run(session_of(model), new)[0], model.predict(new), atol=1e-12)

@@ -43,10 +43,10 @@ def data():
 
     def coded(frame):
         columns = (
-            own.cat.codes.mask(own.isna()) if own.dtype == "category" else own
-            for _, own in frame.items()
+            column.cat.codes.mask(column.isna()) if column.dtype == "category" else column
+            for _, column in frame.items()
         )
-        return np.column_stack([own.to_numpy(float) for own in columns])
+        return np.column_stack([column.to_numpy(float) for column in columns])
 
     unseen = new.assign(town=new["town"].cat.rename_categories({"town 1": "elsewhere"}))
     return SimpleNamespace(X=X, y=y, new=new, unseen=unseen, array=coded(X), new_array=coded(new))
@@ -54,7 +54,7 @@ def data():
 
 @pytest.fixture
 def assert_agrees(tmp_path):
-    """The imported estimator, after a save and a load, against the one that it came from."""
+    """Compare the imported estimator, after a save and a load, with the one that it came from."""
 
     def agrees(source, X, tolerance=1e-12):
         woodlot.import_model(source).save(tmp_path / "imported.woodlot")
@@ -62,7 +62,7 @@ def assert_agrees(tmp_path):
         if hasattr(source, "predict_proba"):
             ours, theirs = model.predict_proba(X), source.predict_proba(X)
             if isinstance(ours, list) and not isinstance(theirs, list):
-                ours = np.column_stack([own[:, 1] for own in ours])
+                ours = np.column_stack([label[:, 1] for label in ours])
             assert_allclose(ours, theirs, rtol=0, atol=tolerance)
             assert_array_equal(model.predict(X), source.predict(X))
         else:

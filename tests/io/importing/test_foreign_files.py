@@ -40,7 +40,7 @@ def test_files_are_read_without_their_libraries(folder):
 def test_windows_line_ends(folder, data, tmp_path):
     path = tmp_path / "windows.txt"
     path.write_bytes((folder / NAMES[0]).read_bytes().replace(b"\n", b"\r\n"))
-    ours, theirs = (woodlot.import_model(own) for own in (path, folder / NAMES[0]))
+    ours, theirs = (woodlot.import_model(file) for file in (path, folder / NAMES[0]))
     assert (ours.predict_proba(data.new) == theirs.predict_proba(data.new)).all()
 
 

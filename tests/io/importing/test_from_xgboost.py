@@ -77,7 +77,7 @@ def test_values_beside_the_thresholds_of_pruned_trees(data, assert_agrees, aroun
     source = fitted("number", X, data.y["number"], n_estimators=3, **pruned)
     trees = json.loads(source.get_booster().save_raw("json"))["learner"]["gradient_booster"]
     assert trees["model"]["trees"][0]["tree_param"]["num_deleted"] != "0"
-    conditions = np.concatenate([own["split_conditions"] for own in trees["model"]["trees"]])
+    conditions = np.concatenate([tree["split_conditions"] for tree in trees["model"]["trees"]])
     assert_agrees(source, around(X, conditions), FLOAT32)
 
 
@@ -178,7 +178,9 @@ def test_several_quantiles_are_scored_on_one_target(data):
     model, expected = woodlot.import_model(source), source.predict(data.X)
     assert model.params_["quantile"] == levels
     assert np.allclose(model.predict(data.X), expected, atol=1e-4)
-    losses = [mean_pinball_loss(y, own, alpha=q) for own, q in zip(expected.T, levels, strict=True)]
+    losses = [
+        mean_pinball_loss(y, column, alpha=q) for column, q in zip(expected.T, levels, strict=True)
+    ]
     evaluation = woodlot.evaluate(model, data.X, y)
     assert evaluation.metrics["pinball_loss"] == pytest.approx(np.mean(losses), rel=1e-5)
 

@@ -16,7 +16,7 @@ _COVERAGES = (0.5, 0.8, 0.9, 0.95)
 def interval_coverage(
     predictor: Predictor, scored: ScoredRows, output: int = 0
 ) -> dict[float, float]:
-    """For each coverage that the model can promise, the share of the rows within the bounds."""
+    """Return the share of the rows within the bounds, for each coverage that the model offers."""
     model = predictor.model
     if not model.intervals:
         return {}

@@ -88,12 +88,12 @@ class Evaluation(Result):
 
     @property
     def loss(self) -> str:
-        """The name of the metric to judge the model by."""
+        """The name of the model's main metric."""
         return next(iter(self.metrics))
 
     @property
     def greater_is_better(self) -> bool:
-        """Of that metric. It is so only for NDCG, concordance and several targets' R²."""
+        """Whether more of the main metric is better, as for NDCG, concordance and R²."""
         return self.loss in GREATER_IS_BETTER
 
     @property
@@ -114,7 +114,7 @@ class Evaluation(Result):
         return task.wording.baseline.format(constant=constant, part=self.breakdown_by)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that strict JSON can hold, with None for NaN."""
+        """Return the figures as plain values that strict JSON can hold, with None for NaN."""
         return {"loss": self.loss, **plain(self)}
 
     def _blocks(self) -> Sequence[Block]:
@@ -212,7 +212,7 @@ def evaluate_scores(
     pos_label: Any = None,
     times: Any = None,
 ) -> Evaluation:
-    """From raw scores, which include any offset of the targets."""
+    """Evaluate raw scores, which must include any offset of the targets."""
     predictor = predictor_of(estimator)
     model = predictor.model
     positive, at = _positive_class(model, threshold, pos_label), _read_times(model, targets, times)

@@ -30,7 +30,7 @@ class Stage:
 
     round: int
     residuals: Floats
-    """Of the first of several outputs. They say nothing of a ranker or a survival model."""
+    """The residuals of the first output. They mean nothing for a ranker or a survival model."""
     measure: str
     loss: float
     answers: Floats
@@ -41,7 +41,7 @@ class Stage:
 
 
 def some_rounds(n_rounds: int, most: int) -> list[int]:
-    """From 1 to the last: every early one, where most changes, and then ever fewer."""
+    """Choose rounds from 1 to the last: every early one, where most changes, and then fewer."""
     rounds = [1]
     while rounds[-1] < n_rounds:
         growth = (n_rounds / rounds[-1]) ** (1 / (most - len(rounds)))
@@ -50,13 +50,13 @@ def some_rounds(n_rounds: int, most: int) -> list[int]:
 
 
 def out_of_bag_voters(training: ForestTraining, n_trees: int, rows: NDArray[np.int64]) -> Voters:
-    """By tree and row, whether the tree never drew it."""
+    """Return, by tree and row, whether the tree never drew the row."""
     bits = training.bootstrap.out_of_bag(0, n_trees).reshape(n_trees, -1)
     return (bits[:, rows // 8] >> rows % 8 & 1).astype(np.bool_)
 
 
 def starting_scores(model: Model, table: Table) -> Floats:
-    """The raw scores before any tree: a constant, plus any offset."""
+    """Return the raw scores before any tree: a constant, plus any offset."""
     start = model.first_score if model.combine == "sum" else model.prior
     return np.tile(start, (table.n_rows, 1)) if table.offset is None else start + table.offset
 
@@ -64,7 +64,10 @@ def starting_scores(model: Model, table: Table) -> Floats:
 def stages(
     model: Estimator, scored: ScoredRows, rounds: list[int], voters: Voters | None = None
 ) -> Iterator[Stage]:
-    """Round 0 is the start. With `voters`, a forest's other trees have no say on a row."""
+    """Yield the model's state after each of these rounds, where round 0 is the start.
+
+    With `voters`, each row is predicted only by the trees that are marked for it.
+    """
     predictor = predictor_of(model)
     for number, scores in _scores(predictor, scored.table, rounds, voters):
         now = replace(scored, scores=scores, answers=predictor.link(scores))
@@ -95,15 +98,15 @@ def _scores(
             yield number, np.ma.median(values[:number], axis=0).filled(np.nan)[:, None]
         return
     sums = np.zeros((table.n_rows, fitted.n_outputs))
-    for number, (own, votes) in enumerate(zip(reached, voters, strict=True), 1):
-        sums[votes] += trees.values[own[votes]]
+    for number, (value_rows, votes) in enumerate(zip(reached, voters, strict=True), 1):
+        sums[votes] += trees.values[value_rows[votes]]
         if number in rounds:
             n_voters = voters[:number].sum(axis=0)[:, None]
             yield number, sums / np.where(n_voters > 0, n_voters, np.nan)
 
 
 def _loss(model: Estimator, now: ScoredRows, rows: NDArray[np.intp]) -> tuple[str, float]:
-    """The measure that suits the family, and its value on these rows."""
+    """Return the name of the measure that suits the family, and its value on these rows."""
     predictor, targets, answers = predictor_of(model), now.targets.take(rows), now.answers[rows]
     if not predictor.model.n_classes:
         evaluator = Evaluator(predictor, model.params_, targets, times=np.empty(0))

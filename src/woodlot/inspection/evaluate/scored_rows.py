@@ -20,22 +20,22 @@ from woodlot.inspection.printing.abbreviation import rounded, short_labels, spre
 @dataclass(frozen=True, eq=False)
 class ScoredRows:
     rows: NDArray[np.int64]
-    """Their ascending positions in X."""
+    """The rows' positions in X, in ascending order."""
     table: Table
     targets: Targets
     scores: Floats
-    """Raw, with any offset."""
+    """The raw scores, with any offset."""
     answers: Floats
     """The classes' probabilities, or a column of predictions for each output."""
     classes: tuple[str, ...]
-    """Empty unless the task is classification."""
+    """The names of the classes, if each row has exactly one."""
     target: str
     outputs: tuple[str, ...] = ()
     """The names of several targets, labels or quantiles. For their figures, take `one_output`."""
 
     @property
     def truth(self) -> NDArray[Any]:
-        """Numbers, or positions among the classes."""
+        """The true values: numbers, or positions among the classes."""
         return self.targets.y
 
     @property
@@ -44,7 +44,7 @@ class ScoredRows:
 
     @property
     def residuals(self) -> Floats:
-        """With two classes, y − p for the second; with more, for each row's own class."""
+        """The truth less the prediction. Many classes use the true one's, and two the second's."""
         if len(self.classes) in (0, 2):
             return self.truth - self.answers[:, -1]
         return 1 - self.answers[np.arange(len(self.truth)), self.truth]
@@ -58,7 +58,7 @@ class ScoredRows:
         return self.take(some_queries(self.table, self.targets, most))
 
     def take(self, kept: NDArray[np.int64]) -> ScoredRows:
-        """The rows at these ascending positions."""
+        """Return the rows at these ascending positions."""
         return replace(
             self,
             rows=self.rows[kept],
@@ -69,7 +69,7 @@ class ScoredRows:
         )
 
     def one_output(self, k: int) -> ScoredRows:
-        """One target or quantile as a regression, or one label as two classes."""
+        """Return one target or quantile as a regression, or one label as two classes."""
         y = self.truth if self.truth.ndim == 1 else self.truth[:, k]
         targets = replace(self.targets, task=self.targets.task.estimator_task, y=y)
         answers = self.answers[:, [k]]
@@ -81,7 +81,7 @@ class ScoredRows:
         return ScoredRows(self.rows, self.table, targets, scores, answers, classes, self.outputs[k])
 
     def text_of(self, value: Any) -> str:
-        """A truth or a prediction."""
+        """Format a true value or a prediction."""
         if self.classes:
             return self._short_classes[value]
         return rounded(value, like=spread_of(self.truth))
@@ -91,12 +91,12 @@ class ScoredRows:
         return short_labels(self.classes)
 
     def commonest_classes(self, most: int) -> list[int]:
-        """In the classes' own order."""
+        """Return the positions of the commonest classes, in ascending order."""
         counts = np.bincount(self.truth, minlength=len(self.classes))
         return sorted(np.argsort(-counts, kind="stable")[:most].tolist())
 
     def confused_pairs(self, most: int) -> list[tuple[int, int, int, int]]:
-        """Two classes, the first's rows taken for the second, and the reverse; the most first."""
+        """Return the most confused pairs as (a, b, rows of a taken for b, and of b for a)."""
         n_classes = len(self.classes)
         cells = self.truth.astype(np.int64) * n_classes + self.predicted
         counts = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, -1)
@@ -107,7 +107,7 @@ class ScoredRows:
         return [(a, b, int(counts[a, b]), int(counts[b, a])) for a, b in turned]
 
     def confusion(self, most: int) -> tuple[list[str], NDArray[np.int64]]:
-        """Names, and rows by true and predicted class. The least confused may share a name."""
+        """Return the class names and the confusion matrix. The least confused may be merged."""
         room = most if len(self.classes) <= most else most - 1
         confused = [k for pair in self.confused_pairs(most**2) for k in pair[:2]]
         commonest = np.argsort(-np.bincount(self.truth, minlength=len(self.classes)), kind="stable")
@@ -122,8 +122,10 @@ class ScoredRows:
         return names, counts
 
     def calibration(self, n_bins: int) -> tuple[Floats, Floats, NDArray[np.int64]]:
-        """For each even band of probability that holds rows: its mean, the share that came true,
-        and its rows. With two classes it is the second's; with more, the predicted one's."""
+        """Return each probability band's mean, the share that came true, and its number of rows.
+
+        The probability is that of the second of two classes, or else of the predicted class.
+        """
         if len(self.classes) == 2:
             stated, came_true = self.answers[:, 1], self.truth == 1
         else:
@@ -145,7 +147,7 @@ def score_rows(
     max_rows: int | None = None,
     groups: Any = None,
 ) -> ScoredRows:
-    """Of a longer table than `max_rows`, every row is checked and a sample is predicted."""
+    """Predict the rows of X. Beyond `max_rows`, all are checked but only a sample is predicted."""
     _, table, targets = read_rows(predictor, X, y, None, offset, groups)
     return score_table(predictor, table, targets, max_rows)
 

@@ -17,13 +17,13 @@ _N_TIMES = 200
 
 @dataclass(frozen=True, eq=False)
 class RiskGroups:
-    """Groups of about equal size, the lowest risk first."""
+    """Rows in groups of about equal size by their risk, the lowest risk first."""
 
     times: Floats
     predicted: Floats
-    """By group and time, the mean chance of lasting beyond it."""
+    """The mean predicted chance of lasting beyond each time, by group and time."""
     observed: Floats
-    """Likewise by Kaplan and Meier's estimate; NaN after a group's last time."""
+    """The Kaplan–Meier estimate of the same chances. It is NaN after a group's last time."""
     names: list[str]
     n_rows: list[int]
 
@@ -33,13 +33,13 @@ def risk_groups(predictor: Predictor, scored: ScoredRows, n_groups: int = 4) -> 
     assert event is not None
     groups = quantile_groups(scored.scores[:, 0], weights, n_groups)
     sizes, times = np.bincount(groups), np.linspace(0, time.max(), _N_TIMES)
-    chances = (predictor.survival(scored.scores, own)[:, 0] for own in times[:, None])
-    predicted = np.column_stack([np.bincount(groups, own) / sizes for own in chances])
+    chances = (predictor.survival(scored.scores, moment)[:, 0] for moment in times[:, None])
+    predicted = np.column_stack([np.bincount(groups, at_time) / sizes for at_time in chances])
     observed = np.empty_like(predicted)
     for group, curve in enumerate(observed):
-        own = groups == group
-        curve[:] = kaplan_meier(event[own], time[own], weights[own], times)
-        curve[times > time[own].max()] = np.nan
+        rows = groups == group
+        curve[:] = kaplan_meier(event[rows], time[rows], weights[rows], times)
+        curve[times > time[rows].max()] = np.nan
     middle = [f"risk group {number}" for number in range(2, len(sizes))]
     names = ["lowest risk", *middle, "highest risk"] if len(sizes) > 1 else ["all rows"]
     return RiskGroups(times, predicted, observed, names, sizes.tolist())

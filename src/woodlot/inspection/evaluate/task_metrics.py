@@ -55,7 +55,7 @@ class Evaluator:
 
     @property
     def baseline(self) -> Floats:
-        """The baseline's predictions. They include any offset, so the trees get no credit for it."""
+        """The baseline's predictions. They include any offset, as the model does."""
         offset, constant = self.targets.offset, self.constant
         if offset is not None:
             return self.predictor.link(self.predictor.model.first_score + offset)
@@ -69,7 +69,7 @@ class Evaluator:
         return self.predictor.model.task.baseline_metrics(self.truth, self.baseline)
 
     def _constant_of_rows(self) -> Floats:
-        """Return the best constant for these rows, since an imported model has none from training."""
+        """Return the best constant for these rows. An imported model has none from training."""
         model, y, weights = self.predictor.model, self.truth.y, self.truth.weights
         by_loss = {"absolute_error": 0.5, "quantile": self.params.get("quantile")}
         quantiles = model.measures.get("quantiles", by_loss.get(self.params.get("loss", "")))

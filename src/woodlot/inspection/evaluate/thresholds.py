@@ -65,7 +65,7 @@ class OperatingPoint:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Thresholds(Result):
-    """An entry for each probability that occurs, the highest first. It prints a few.
+    """The effect of each threshold, with an entry for each distinct probability, highest first.
 
     `flagged`, `precision`, `recall`, `false_positive_rate` and `lift` are arrays of the figures
     that an `OperatingPoint` has for one threshold.
@@ -93,7 +93,7 @@ class Thresholds(Result):
         weights: Floats | None = None,
         label: str = "True",
     ) -> Thresholds:
-        """From arrays of each row's truth and probability. Any weights are above zero."""
+        """Build the curve from each row's truth and probability. Any weights must be positive."""
         if is_positive.all() or not is_positive.any():
             raise ValueError(
                 f"Thresholds need rows that are {short(label)!r} and rows that are not, but "
@@ -123,13 +123,13 @@ class Thresholds(Result):
         return self.precision / self.precision[-1]
 
     def at(self, threshold: float) -> OperatingPoint:
-        """What any one threshold does."""
+        """Return the figures of any one threshold."""
         if threshold != math.inf:
             check_share("threshold", threshold)
         n_passed = np.count_nonzero(self.threshold >= threshold)
         sums = self.true_positives, self.false_positives
-        true, false = (float(own[n_passed - 1]) if n_passed else 0.0 for own in sums)
-        positives, negatives = (float(own[-1]) for own in sums)
+        true, false = (float(counts[n_passed - 1]) if n_passed else 0.0 for counts in sums)
+        positives, negatives = (float(counts[-1]) for counts in sums)
         precision = true / (true + false) if n_passed else math.nan
         return OperatingPoint(
             threshold=float(threshold),
@@ -152,7 +152,7 @@ class Thresholds(Result):
         min_precision: float | None = None,
         costs: Sequence[float] | Mapping[str, float] | None = None,
     ) -> OperatingPoint:
-        """The best threshold of those that meet the limits. By default, the one of highest F1.
+        """Return the best threshold that meets the limits. By default, that has the highest F1.
 
         Parameters
         ----------
@@ -193,13 +193,13 @@ class Thresholds(Result):
         return self.at(self.threshold[allowed.argmax()])
 
     def to_frame(self) -> polars.DataFrame:
-        """A row for each threshold, and a column for each figure."""
+        """Return a table with a row for each threshold, and a column for each figure."""
         import polars
 
         return polars.DataFrame(self._columns())
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that strict JSON can hold."""
+        """Return the figures as plain values that strict JSON can hold."""
         return plain({"label": self.label, **self._columns()})
 
     def _columns(self) -> dict[str, Floats]:
@@ -209,7 +209,7 @@ class Thresholds(Result):
     def _blocks(self) -> Sequence[Block]:
         best = self.best().threshold
         reaching = self.threshold[self.recall.searchsorted(_RECALLS_SHOWN)].tolist()
-        shown = {_floored(own) for own in (*reaching, best)}
+        shown = {_floored(threshold) for threshold in (*reaching, best)}
         lines = [
             (
                 f"{point.threshold:g}",
@@ -236,7 +236,7 @@ def thresholds(
     pos_label: Any = None,
     offset: Any = None,
 ) -> Thresholds:
-    """For each threshold on a class's probability: rows flagged, precision, recall and lift.
+    """Find the rows flagged, precision, recall and lift at each threshold on a probability.
 
     Parameters
     ----------
@@ -267,7 +267,7 @@ def thresholds_from_scores(
 
 
 def flagged_output(model: Model, pos_label: Any) -> tuple[int, str]:
-    """Its column among the probabilities, and its name."""
+    """Return the flagged class's or label's column among the probabilities, and its name."""
     if not model.task.has_classes:
         raise ValueError(f"A threshold needs a classifier, but this model's task is {model.task}.")
     names, outputs = score_names(model), outputs_of(model)
@@ -283,7 +283,7 @@ def flagged_output(model: Model, pos_label: Any) -> tuple[int, str]:
 
 
 def check_threshold(model: Model, threshold: Any) -> None:
-    """For one that is to decide every row's class."""
+    """Check a threshold that is to decide the class of every row."""
     check_share("threshold", threshold)
     if not len(model.classes):
         raise ValueError(f"threshold is for a classifier, but this model's task is {model.task}.")
@@ -299,7 +299,7 @@ def _read_costs(costs: Any) -> tuple[float, float]:
         pair = [costs[name] for name in _ERRORS] if costs.keys() == set(_ERRORS) else []
     else:
         pair = list(costs) if np.iterable(costs) else []
-    are_costs = all(isinstance(own, Real) and 0 <= float(own) < math.inf for own in pair)
+    are_costs = all(isinstance(cost, Real) and 0 <= float(cost) < math.inf for cost in pair)
     if len(pair) != 2 or not are_costs or not any(pair):
         raise ValueError(
             "costs must be those of a false positive and of a false negative, at least 0 and not "
@@ -309,5 +309,5 @@ def _read_costs(costs: Any) -> tuple[float, float]:
 
 
 def _floored(threshold: float) -> float:
-    """To three digits, and downwards, so that it still flags the rows that are at it."""
+    """Round a threshold down to three digits, so that it still flags the rows that are at it."""
     return float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(repr(threshold)))

@@ -14,7 +14,7 @@ from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.trees import Trees
 
 Route = tuple[int, list[tuple[int, bool]]]
-"""A split, and those above it from the root down, each with whether the way to it is right."""
+"""A split, and the splits above it from the root down, each with whether the path turns right."""
 Choices = NDArray[np.intp]
 """Positions among a column's check values, ascending. The missing value's is 0."""
 
@@ -25,7 +25,7 @@ _SHARE_OF_MISSING = 0.1
 
 
 def rows_to_check(model: Model) -> list[Floats]:
-    """Each column's values, drawn from its `check_values`. A large model's splits are sampled."""
+    """Return rows that try the model's splits, by column. A large model's splits are sampled."""
     rng, columns = np.random.default_rng(0), model.schema.columns
     n_splits = int(np.clip(_MOST_CELLS // (3 * len(columns)), 64, _MOST_SPLITS))
     share = max(1, n_splits // len(model.fold_models))
@@ -34,12 +34,12 @@ def rows_to_check(model: Model) -> list[Floats]:
     pools = [check_values(column, thresholds[j], rng) for j, column in enumerate(columns)]
 
     aimed: list[dict[int, int]] = []
-    for fold_model, own in zip(model.fold_models, routes, strict=True):
+    for fold_model, its_routes in zip(model.fold_models, routes, strict=True):
         readings = {}
         for k in np.unique(fold_model.trees.feature).tolist():
             feature = fold_model.features[k]
             readings[k] = read(feature, columns[feature.column], pools[feature.column])
-        for route in own:
+        for route in its_routes:
             aimed += _aim(fold_model, route, readings, rng)
 
     # Cells that no route fixes take the check values in turn. The last row is all missing.
@@ -72,10 +72,10 @@ def _routes(trees: Trees, most: int, rng: np.random.Generator) -> Iterator[Route
 def _thresholds(
     fold_models: Sequence[FoldModel], routes: Sequence[Sequence[Route]]
 ) -> Mapping[int, dict[str, Floats]]:
-    """Those on the routes, by column and reading."""
+    """Return the thresholds of the splits on these routes, by column and reading."""
     found = defaultdict(set)
-    for fold_model, own in zip(fold_models, routes, strict=True):
-        for split in {s for end, above in own for s in (end, *dict(above))}:
+    for fold_model, its_routes in zip(fold_models, routes, strict=True):
+        for split in {s for end, above in its_routes for s in (end, *dict(above))}:
             feature = fold_model.features[fold_model.trees.feature[split]]
             found[feature.column, feature.reading].add(fold_model.trees.threshold[split])
     by_column: dict[int, dict[str, Floats]] = defaultdict(dict)
@@ -87,7 +87,7 @@ def _thresholds(
 def _aim(
     fold_model: FoldModel, route: Route, readings: Mapping[int, Floats], rng: np.random.Generator
 ) -> list[dict[int, int]]:
-    """Rows that follow the route, and differ only in the column of the split at its end."""
+    """Return rows that follow the route, and differ only in the column of its last split."""
     allowed: dict[int, Choices] = {}
 
     def meet(split: int) -> tuple[int, Choices, Floats, NDArray[np.bool_]]:
@@ -109,5 +109,5 @@ def _aim(
     for side, nearest in ((~is_right, np.argmax), (is_right, np.argmin)):
         if (side := side & is_present).any():
             picks.add(int(choices[side][nearest(seen[side])]))
-    others = {j: int(own[int(rng.random() * len(own))]) for j, own in allowed.items()}
+    others = {j: int(left[int(rng.random() * len(left))]) for j, left in allowed.items()}
     return [others | {column: pick} for pick in sorted(picks)]

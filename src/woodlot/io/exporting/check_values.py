@@ -21,24 +21,24 @@ MISSING, UNSEEN = -1, -2
 
 _HOUR, _DAY = 3600e6, 86_400e6
 _LATEST = 9e18
-"""In microseconds, within int64."""
+"""The latest time to check, in microseconds. It fits in int64."""
 _N_DATES = 20_000
 _AWKWARD_DAYS = ["0001-01-01", "1600-03-01", "1900-03-01", "1970-01-01", "2000-03-01", "2101-01-01"]
 
 
 def check_values(column: Column, thresholds: dict[str, Floats], rng: np.random.Generator) -> Floats:
-    """A missing value, then values on and just above each reading's thresholds."""
+    """Return a column's values to check: a missing one, then those on and just above thresholds."""
     if column.kind in ("category", "ignored"):
         return np.r_[MISSING, UNSEEN, np.arange(len(column.categories), dtype=float)]
     if column.kind == "boolean":
         return np.array([np.nan, 0.0, 1.0])
-    own = thresholds.get("number", np.empty(0))
+    on_number = thresholds.get("number", np.empty(0))
     if column.kind == "number":
         with np.errstate(over="ignore"):
-            return np.r_[np.nan, -np.inf, np.inf, 0.0, own, np.nextafter(own, np.inf)]
-    ticks = np.r_[-_LATEST, _LATEST, 0.0, _whole_neighbours(own)]
+            return np.r_[np.nan, -np.inf, np.inf, 0.0, on_number, np.nextafter(on_number, np.inf)]
+    ticks = np.r_[-_LATEST, _LATEST, 0.0, _whole_neighbours(on_number)]
     if thresholds.keys() - {"number"}:
-        dates = _dates(own, thresholds.get("hour", np.empty(0)), rng)
+        dates = _dates(on_number, thresholds.get("hour", np.empty(0)), rng)
         if column.calendar_zone:
             starts, offsets = utc_offsets(column.calendar_zone)
             dates -= offsets[starts.searchsorted(dates, "right") - 1]
@@ -53,7 +53,7 @@ def _whole_neighbours(thresholds: Floats) -> Floats:
 
 
 def _dates(thresholds: Floats, hours: Floats, rng: np.random.Generator) -> Floats:
-    """Days between and around the thresholds, at times of day that lie beside those of `hours`."""
+    """Return days around the thresholds, at times of day on both sides of the `hours`."""
     inner = np.sort(np.r_[thresholds[np.abs(thresholds) < _LATEST / 2], 0.0])
     edges = np.r_[inner[0] - 3000 * _DAY, inner, inner[-1] + 3000 * _DAY]
     places = rng.uniform(0, len(edges) - 1, _N_DATES)
@@ -64,14 +64,14 @@ def _dates(thresholds: Floats, hours: Floats, rng: np.random.Generator) -> Float
 
 
 def encoded(column: Column, values: Floats) -> Floats:
-    """Check values as the schema would encode them."""
+    """Return check values as the schema would encode them."""
     if column.last_takes_unseen:
         return np.where(values == UNSEEN, column.n_codes - 1, values)
     return np.clip(values, MISSING, column.n_codes - 1) if column.kind == "category" else values
 
 
 def read(feature: Feature, column: Column, values: Floats) -> Floats:
-    """What the trees see of a column's check values."""
+    """Return the values that the trees see of a column's check values."""
     table = Table((encoded(column, values),), len(values))
     return read_features(table, [replace(feature, column=0)], Schema((column,), False))[0]
 

@@ -19,7 +19,7 @@ def require_memory(n_bytes: int) -> None:
 
 
 def free_bytes() -> int:
-    """The least of what the machine, a container and `ulimit -v` leave to this process."""
+    """Return the free memory: the least that the machine, a container and `ulimit -v` allow."""
     process = psutil.Process()
     used, free = process.memory_info(), [psutil.virtual_memory().available]
     if psutil.LINUX and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) >= 0:

@@ -13,13 +13,13 @@ from woodlot.io.exporting.portable_types import codes_by_text
 from woodlot.io.exporting.spellings import any_spelling_of
 
 _CHARACTERS_AN_EXPRESSION = 10_000
-"""RE2, which onnxruntime uses, refuses an expression that compiles to more than a few megabytes."""
+"""The size of one regular expression. onnxruntime's RE2 refuses one that compiles to megabytes."""
 _WHOLE_NUMBER = r"\s*[-+]?[0-9]+(?:\.0*)?\s*"
 _NOT_BLANK = r"(?s).*\S.*"
 
 
 def code_plus_one(texts: Value, column: Column) -> Value:
-    """0 for a missing value. Only the rows that match no category exactly pay for a search."""
+    """Return each text's code plus one, or 0 if it is missing. Only inexact texts need a search."""
     graph, codes = texts.graph, codes_by_text(column)
     exact = graph.op(
         "LabelEncoder",
@@ -40,9 +40,11 @@ def code_plus_one(texts: Value, column: Column) -> Value:
 
 
 def _by_spelling(graph: Graph, texts: Value, codes: dict[str, int], column: Column) -> Value:
-    """The answer has two digits, and each value of each has an expression for all that have it.
+    """Return the code plus one of texts that differ from a category in case or spaces.
 
-    So a row meets about twice the root of the number of categories.
+    The answer is written with two digits. Each value of each digit has one regular expression,
+    which matches all the categories that have it. So the expressions that a row meets number about
+    twice the square root of the number of categories.
     """
     meanings = defaultdict(set)
     for text, code in codes.items():

@@ -34,9 +34,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 MOST_BYTES = 2**31 - 1
-"""Of any protobuf message."""
+"""The largest size of a protobuf message, and so of an ONNX file."""
 _MEMORY_PER_BYTE = 11
-"""Of the file, while it is built and onnxruntime opens it."""
+"""The memory needed for each byte of the file, while it is built and onnxruntime opens it."""
 
 
 def checked_bytes(predictor: Predictor) -> bytes:
@@ -59,7 +59,7 @@ def checked_bytes(predictor: Predictor) -> bytes:
 
 
 def estimated_bytes(model: Model) -> int:
-    """A little above the file's size, if the model is large."""
+    """Estimate the file's size. For a large model, the estimate is a little too high."""
     size = 0
     for fold_model in model.fold_models:
         trees = fold_model.trees
@@ -70,7 +70,7 @@ def estimated_bytes(model: Model) -> int:
         size += sum(f.lookup.nbytes for f in fold_model.features if f.lookup is not None)
     for column in model.schema.columns:
         # Each is there once as it is, and twice as a regular expression.
-        size += sum(12 * len(str(own).encode(errors="replace")) + 8 for own in column.categories)
+        size += sum(12 * len(str(name).encode(errors="replace")) + 8 for name in column.categories)
     return size
 
 
@@ -109,7 +109,7 @@ def build(model: Model) -> onnx.ModelProto:
 
 
 def _input_names(schema: Schema) -> dict[int, str]:
-    """By the column's position. If all are ignored, the first is there to count the rows."""
+    """Return the inputs' names by column. If all columns are ignored, the first counts the rows."""
     positions = [feature.column for feature in plain_features(schema)]
     return {j: schema.names[j] or _nameless(schema) for j in positions}
 
@@ -180,14 +180,14 @@ def _check_labels(theirs: NDArray[Any], self_check: SelfCheck, predictor: Predic
 
 
 def _times_to_check(model: Model) -> Floats:
-    """On and just before some of a survival model's event times."""
+    """Return times on and just before some of a survival model's event times."""
     events = model.measures.get("event_times", np.zeros(1))
     some = np.quantile(events, np.linspace(0, 1, 20), method="nearest")
     return np.r_[0.0, some, np.nextafter(some, 0), np.inf]
 
 
 def _texts(column: Column) -> NDArray[np.object_]:
-    """By check value: the categories' texts, and at the end an unseen one and a missing value.
+    """Return the text of each check value: the categories, an unseen one and a missing value.
 
     A second row spells them otherwise, where Woodlot forgives that.
     """
@@ -200,7 +200,7 @@ def _texts(column: Column) -> NDArray[np.object_]:
         other if index.code(other) == index.code(text) and other.strip() else text
         for text, other in zip(exact, others, strict=True)
     ]
-    return np.array([[*own, unseen, ""] for own in (exact, loose)], object)
+    return np.array([[*texts, unseen, ""] for texts in (exact, loose)], object)
 
 
 def _as_input(column: Column, values: Floats, texts: NDArray[np.object_]) -> NDArray[Any]:

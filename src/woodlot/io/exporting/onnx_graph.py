@@ -18,7 +18,7 @@ _ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
 
 
 class Graph:
-    """Adds to a proto in place, since a copy of a large one would double the memory."""
+    """A builder of an ONNX graph. It adds to the proto in place, as a copy doubles the memory."""
 
     def __init__(self, proto: onnx.GraphProto, name: str, taken: Collection[str]) -> None:
         self.proto, self._taken, self._numbers = proto, taken, count()
@@ -40,7 +40,7 @@ class Graph:
         self.proto.output.append(_declaration(name, dtype, shape))
 
     def constant(self, values: Any) -> Value:
-        """Python's floats become doubles, and its integers int64."""
+        """Add a constant. Python's floats become doubles, and its integers int64."""
         is_scalar = isinstance(values, int | float)
         if is_scalar and (type(values), values) in self._scalars:
             return self._scalars[type(values), values]
@@ -56,7 +56,7 @@ class Graph:
     def op_with_outputs(
         self, n_outputs: int, operator: str, *inputs: Any, **attributes: Any
     ) -> list[Value]:
-        """An attribute that is an array becomes a list of integers."""
+        """Add an operator and return its outputs. An array attribute becomes a list of integers."""
         names = [(x if isinstance(x, Value) else self.constant(x)).name for x in inputs]
         outputs = [self._fresh_name() for _ in range(n_outputs)]
         domain = "ai.onnx.ml" if operator in _ML_OPERATORS else ""
@@ -71,7 +71,7 @@ class Graph:
         return [Value(self, name) for name in outputs]
 
     def inner(self) -> Graph:
-        """A loop's body or a branch, which may use this graph's values."""
+        """Make a graph for a loop's body or a branch. It may use this graph's values."""
         body = Graph(onnx.GraphProto(), self._fresh_name(), self._taken)
         body._numbers = self._numbers
         return body
@@ -112,17 +112,17 @@ class Value:
         return self.graph.op("Gather", self, positions, axis=axis)
 
     def sorted(self, width: int) -> tuple[Value, Value]:
-        """Each row of a matrix of doubles in ascending order, and where each value was."""
+        """Sort each row of a matrix of doubles. Return the values, and where each one was."""
         # Before 1.27, onnxruntime's TopK kills the process if there are no rows. So one is added.
         padded = self.graph.op("Concat", np.zeros((1, width)), self, axis=0)
         values, order = (
-            self.graph.op("Slice", own, [1], [np.iinfo(np.int64).max])
-            for own in self.graph.op_with_outputs(2, "TopK", padded, [width], largest=0)
+            self.graph.op("Slice", output, [1], [np.iinfo(np.int64).max])
+            for output in self.graph.op_with_outputs(2, "TopK", padded, [width], largest=0)
         )
         return values, order
 
     def count_reached(self, edges: Floats) -> Value:
-        """How many of the ascending edges each value is at or beyond, by binary search."""
+        """Count the ascending edges that each value is at or beyond, by binary search."""
         graph, n_steps = self.graph, max(1, len(edges).bit_length())
         table = graph.constant(np.r_[np.nan, edges, np.full(2**n_steps - 1 - len(edges), np.nan)])
         count = graph.constant(0)

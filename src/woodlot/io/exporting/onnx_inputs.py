@@ -14,12 +14,15 @@ from woodlot.io.exporting.onnx_graph import Graph, Value
 
 NO_TIME = int(np.iinfo(np.int64).min)
 FIRST_CODE = 100.0
-"""What the trees see for the first category. onnxruntime merges neighbouring splits on sets of
-numbers up to 32 when their leaves weigh the same, and then sends rows the wrong way."""
+"""The number that the trees see for the first category.
+
+It is above 32, because onnxruntime merges neighbouring splits on sets of smaller numbers when their
+leaves are equal, and then sends rows the wrong way.
+"""
 
 _DAY = 86_400e6
 _MOST_DAYS = 1e7
-"""Further from 1970, the core reads a calendar part as a missing value."""
+"""The most days from 1970. Beyond that, the core reads a calendar part as a missing value."""
 
 
 def input_type(column: Column) -> type:
@@ -29,7 +32,7 @@ def input_type(column: Column) -> type:
 
 
 class Input:
-    """One column. Each step is added to the graph when a feature first needs it."""
+    """The graph's input for one column. Each step is added when a feature first needs it."""
 
     def __init__(self, graph: Graph, column: Column, name: str) -> None:
         self._graph, self._column = graph, column
@@ -63,7 +66,7 @@ class Input:
 
     @cached_property
     def _calendar(self) -> dict[str, Value]:
-        """In doubles, which hold these whole numbers exactly and keep a missing value NaN."""
+        """The date's calendar parts. Doubles hold them exactly, and keep NaN for missing."""
         graph, clock = self._graph, self._number
         if zone := self._column.calendar_zone:
             starts, offsets = utc_offsets(zone)

@@ -65,7 +65,7 @@ def _of_classes(scores: Value, model: Model) -> list[Output]:
 
 
 def _survival(scores: Value, model: Model, times_name: str) -> Output:
-    """The times have a default, of none, so that a caller who wants only the risk needs none."""
+    """Add the survival curves. Their times are optional, for a caller who wants only the risk."""
     graph, measures = scores.graph, model.measures
     times = graph.input(np.float64, ["times"], times_name, default=np.empty(0))
     hazard = graph.constant(np.r_[0.0, -measures["baseline_hazard"]])

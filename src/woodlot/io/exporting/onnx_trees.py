@@ -22,11 +22,11 @@ from woodlot.model.trees import Trees, in_groups
 _AT_MOST, _IS_IN_SET = 0, 6
 _TREES_AT_ONCE = 16
 _LEAVES_AN_OPERATOR = 1 << 18
-"""While onnxruntime opens an operator, it needs many times the memory that it then keeps."""
+"""The leaves in one operator. To open one, onnxruntime needs far more memory than it keeps."""
 
 
 def raw_scores(graph: Graph, inputs: Mapping[int, Input], model: Model) -> Value:
-    """A row for each row, a column for each output."""
+    """Add the trees to the graph, and return the raw scores, by row and output."""
     first = model.fold_models[0]
     n_trees = len(first.trees)
     if model.combine in ("median", "weighted_median"):
@@ -51,7 +51,7 @@ def _sum_of_numbers(graph: Graph, inputs: Mapping[int, Input], fold_model: FoldM
 
 
 def _sum_of_vectors(graph: Graph, inputs: Mapping[int, Input], fold_model: FoldModel) -> Value:
-    """An ONNX leaf holds one number, so each names a row of a table.
+    """Sum leaves that hold vectors. An ONNX leaf holds one number, so it names a row of a table.
 
     The rows are added in the core's own order, so that a tied vote stays tied. That is done for a
     few trees at a time, so that memory does not grow as rows × trees × classes.
@@ -106,21 +106,21 @@ def _ensemble(
     tree_targets: NDArray[Any],
     n_targets: int,
 ) -> Value:
-    """Each tree adds the weight of the leaf that a row reaches to the tree's own target."""
+    """Add `TreeEnsemble` operators, in which each tree adds its leaf's weight to its target."""
     trees, used = fold_model.trees, np.unique(fold_model.trees.feature)
     features = [fold_model.features[k] for k in used.tolist() or [0]]
     matrix = graph.op("Concat", *(inputs[f.column].feature(f) for f in features), axis=1)
 
     def part(first: int, end: int) -> Value:
-        own = trees.between(first, end)
+        group = trees.between(first, end)
         return graph.op(
             "TreeEnsemble",
             matrix,
             n_targets=n_targets,
             **_attributes(
-                own,
-                np.searchsorted(used, own.feature),
-                fold_model.is_category[own.feature],
+                group,
+                np.searchsorted(used, group.feature),
+                fold_model.is_category[group.feature],
                 leaf_weights[trees.leaves_between(first, end)],
                 tree_targets[first:end],
             ),
@@ -136,7 +136,7 @@ def _attributes(
     leaf_weights: NDArray[Any],
     tree_targets: NDArray[Any],
 ) -> dict[str, Any]:
-    """Those of a `TreeEnsemble` that holds these trees."""
+    """Return the attributes of a `TreeEnsemble` that holds these trees."""
     n_splits = np.diff(trees.split_start)
     tree = np.repeat(np.arange(len(trees)), n_splits)[:, None]
     children = trees.children.reshape(-1, 2)
@@ -189,7 +189,7 @@ def _attributes(
 
 
 def _sets(trees: Trees, splits: NDArray[np.int64]) -> Floats:
-    """The splits' sets one after another, each followed by NaN."""
+    """Return the splits' sets of categories one after another, each followed by NaN."""
     numbers = trees.threshold[splits].astype(np.int64)
     starts, sizes = trees.set_start[numbers], np.diff(trees.set_start)[numbers]
     # An empty set does not load, so it holds a code that no row has.

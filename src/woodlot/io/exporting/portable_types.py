@@ -15,7 +15,7 @@ from woodlot.data.column import MAX_CODES, Category, Column
 
 
 def codes_by_text(column: Column) -> dict[str, int]:
-    """The code of each category's text, and of other usual ways to write it."""
+    """Return the code of each category's text, and of other usual ways to write it."""
     codes: dict[str, int] = {}
     for position, category in enumerate(column.categories):
         code = min(position, MAX_CODES - 1)
@@ -34,7 +34,7 @@ def codes_by_text(column: Column) -> dict[str, int]:
 
 
 def _other_forms(category: Category) -> list[tuple[str, Category]]:
-    """Texts, each with the value that it stands for."""
+    """Return other ways to write a category, each with the value that it stands for."""
     if isinstance(category, bool):
         texts = (
             str(category).lower(),
@@ -55,7 +55,7 @@ def _other_forms(category: Category) -> list[tuple[str, Category]]:
 
 
 def plain_labels(classes: NDArray[Any]) -> NDArray[Any]:
-    """Booleans, int64 or float64 where they can be, and otherwise text. Times are microseconds."""
+    """Return the labels as booleans, int64, float64 or else text. Times become microseconds."""
     if classes.dtype.kind in "Mm":
         labels = classes.astype(f"{classes.dtype.kind}8[us]").astype(np.int64).tolist()
     else:

@@ -17,7 +17,7 @@ from woodlot.io.exporting.check_values import encoded
 from woodlot.model.ensemble import Model
 
 ROUNDING = 1e-11
-"""What adding in another order may change, as a share of the largest prediction."""
+"""The error that adding in another order may cause, as a share of the largest prediction."""
 _ROWS_AT_ONCE = 512
 
 
@@ -36,7 +36,7 @@ class SelfCheck:
         self.predictions = predictor.link(self.scores)
 
     def batches(self) -> Iterator[tuple[list[Floats], Floats | None]]:
-        """Each column's check values, and the offset if there is one, for a few rows at a time."""
+        """Yield each column's check values, and any offset, for a few rows at a time."""
         for start in range(0, len(self.scores), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             offset = None if self._offset is None else self._offset[rows]
@@ -58,6 +58,6 @@ class SelfCheck:
 
 
 def _offsets(scores: Floats, model: Model) -> Floats:
-    """On the scores' own scale, so that neither they nor the trees vanish in the tolerance."""
+    """Draw offsets as large as the scores, so that the tolerance hides neither of the two."""
     scale = (np.abs(scores).max() or 1.0) if model.link in ("identity", "sorted") else 1.0
     return np.random.default_rng(0).uniform(-1, 1, (len(scores), model.offset_width)) * scale

@@ -17,12 +17,12 @@ _LONGEST_FOLDING = 3
 
 
 def any_spelling_of(spellings: Iterable[str]) -> str:
-    """It matches the texts whose `strip().casefold()` is among these."""
+    """Return a regular expression for the texts whose `strip().casefold()` is among these."""
     return f"{_spaces()}(?:{'|'.join(map(_unfolded, spellings))}){_spaces()}"
 
 
 def _unfolded(text: str) -> str:
-    """Some characters fold to several, as ß does to ss."""
+    """Return an expression for all that folds to this text. One ß, for example, folds to ss."""
     if len(text) <= 1:
         return _one_of([text, *_foldings().get(text, ())]) if text else ""
     middle = len(text) // 2
@@ -46,7 +46,7 @@ def _spaces() -> str:
 
 @cache
 def _foldings() -> dict[str, list[str]]:
-    """For a folded text, the other characters that fold to it."""
+    """Return, for each folded text, the other characters that fold to it."""
     found = defaultdict(list)
     for character in map(chr, range(_CASED_CHARACTERS)):
         if character.casefold() != character:

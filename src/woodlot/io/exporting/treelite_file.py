@@ -22,9 +22,9 @@ _LEAF, _ON_NUMBER, _ON_SET = 0, 1, 2
 _AT_MOST = 3
 _LARGEST_CATEGORY = 2**31 - 1
 _COPIES = 4
-"""Of the model, in memory at once while it is serialised."""
+"""The number of copies of the model that are in memory while it is serialised."""
 _SOFTMAX_ROUNDING = 1e-6
-"""Treelite's softmax is in float32."""
+"""The tolerance for Treelite's softmax, which it computes in float32."""
 _POSTPROCESSORS = {
     "identity": "identity",
     "exp": "exponential",
@@ -45,9 +45,9 @@ def checked_bytes(predictor: Predictor) -> bytes:
 
 
 def estimated_bytes(model: Model) -> int:
-    """Of the file, but for its sets of categories."""
+    """Estimate the file's size, without its sets of categories."""
     trees = [fold_model.trees for fold_model in model.fold_models]
-    return sum(len(own.cover) * (140 + 8 * own.values.shape[1]) for own in trees)
+    return sum(len(group.cover) * (140 + 8 * group.values.shape[1]) for group in trees)
 
 
 def _obstacle(model: Model) -> str | None:
@@ -78,7 +78,7 @@ def _is_treelite_category(category: object) -> bool:
 
 
 def build(model: Model) -> treelite.Model:
-    """Treelite's builder takes a node at a time, so it makes bare trees that are then filled."""
+    """Convert a model. Treelite's builder is slow, so it makes bare trees that are then filled."""
     built = _bare_model(model)
     factor = _score_factor(model) / len(model.fold_models)
     for m, fold_model in enumerate(model.fold_models):
@@ -111,10 +111,10 @@ def _bare_model(model: Model) -> treelite.Model:
     if model.classes.size:
         attributes["classes"] = plain_labels(model.classes).tolist()
     # Treelite's outputs are by target and class. A tree adds to one of them, or to all (-1).
-    own, zeros = outputs if width == 1 else [-1] * len(outputs), [0] * len(outputs)
-    n_classes, leaf_shape, destinations = [model.n_outputs], (1, width), (zeros, own)
+    by_tree, zeros = outputs if width == 1 else [-1] * len(outputs), [0] * len(outputs)
+    n_classes, leaf_shape, destinations = [model.n_outputs], (1, width), (zeros, by_tree)
     if model.has_several_outputs:
-        n_classes, leaf_shape, destinations = [1] * model.n_outputs, (width, 1), (own, zeros)
+        n_classes, leaf_shape, destinations = [1] * model.n_outputs, (width, 1), (by_tree, zeros)
         attributes["targets"] = model.output_names
     is_shares = task == "kMultiClf" and model.link == "identity"
     builder: Any = ModelBuilder(
@@ -145,7 +145,7 @@ def _bare_model(model: Model) -> treelite.Model:
 
 
 class _Sets:
-    """A split on a categorical column, as the categories that go away from the unseen ones."""
+    """The categorical splits of a fold model. Each lists the categories that unseen ones avoid."""
 
     def __init__(self, fold_model: FoldModel, model: Model) -> None:
         self._fold_model = fold_model
@@ -158,7 +158,7 @@ class _Sets:
             self._categories[k] = np.array(column.categories, np.uint32), readings
 
     def of(self, split: int) -> tuple[NDArray[np.uint32], bool, bool]:
-        """The categories, whether they go right, and whether a missing value goes left."""
+        """Return a split's categories, whether they go right, and whether missing goes left."""
         categories, readings = self._categories[int(self._fold_model.trees.feature[split])]
         is_right = goes_right(self._fold_model, split, readings)
         return np.sort(categories[is_right[2:] != is_right[0]]), not is_right[0], not is_right[1]
@@ -167,19 +167,19 @@ class _Sets:
 def _split_fields(
     fold_model: FoldModel, tree: int, column_of: NDArray[np.int32], sets: _Sets
 ) -> dict[str, NDArray[Any]]:
-    """The nodes are the tree's splits and then its leaves."""
-    trees, own = fold_model.trees, fold_model.trees.splits_of(tree)
-    n_splits, is_set = own.stop - own.start, sets.is_needed[trees.feature[own]]
-    children = trees.children.reshape(-1, 2)[own]
+    """Return one tree's arrays for Treelite. Its nodes are the splits and then the leaves."""
+    trees, splits = fold_model.trees, fold_model.trees.splits_of(tree)
+    n_splits, is_set = splits.stop - splits.start, sets.is_needed[trees.feature[splits]]
+    children = trees.children.reshape(-1, 2)[splits]
     children = np.where(children < 0, n_splits + ~children, children)
 
     def by_node(by_split: Any, for_leaves: int, dtype: type) -> NDArray[Any]:
         return np.concatenate([by_split, np.full(n_splits + 1, for_leaves)]).astype(dtype)
 
-    missing_left, sizes = trees.missing_left[own].copy(), np.zeros(2 * n_splits + 1, np.uint64)
+    missing_left, sizes = trees.missing_left[splits].copy(), np.zeros(2 * n_splits + 1, np.uint64)
     listed, listed_right = [np.empty(0, np.uint32)], np.zeros(n_splits, bool)
     for split in np.flatnonzero(is_set):
-        categories, listed_right[split], missing_left[split] = sets.of(own.start + split)
+        categories, listed_right[split], missing_left[split] = sets.of(splits.start + split)
         sizes[split] = len(categories)
         listed.append(categories)
     return {
@@ -188,9 +188,9 @@ def _split_fields(
         "node_type": by_node(np.where(is_set, _ON_SET, _ON_NUMBER), _LEAF, np.int8),
         "cleft": by_node(children[:, 0], -1, np.int32),
         "cright": by_node(children[:, 1], -1, np.int32),
-        "split_index": by_node(column_of[trees.feature[own]], -1, np.int32),
+        "split_index": by_node(column_of[trees.feature[splits]], -1, np.int32),
         "default_left": by_node(missing_left, 0, np.uint8),
-        "threshold": by_node(np.where(is_set, 0.0, trees.threshold[own]), 0, np.float64),
+        "threshold": by_node(np.where(is_set, 0.0, trees.threshold[splits]), 0, np.float64),
         "cmp": by_node(np.where(is_set, 0, _AT_MOST), 0, np.int8),
         "category_list_right_child": by_node(listed_right, 0, np.uint8),
         "category_list": np.concatenate(listed),
@@ -222,7 +222,9 @@ def check(contents: bytes, predictor: Predictor) -> None:
     predictions: list[Floats] = []
     for rows, _ in self_check.batches():
         pairs = zip(categories, rows, strict=True)
-        matrix = np.column_stack([x if own is None else own[x.astype(np.intp)] for own, x in pairs])
+        matrix = np.column_stack(
+            [x if codes is None else codes[x.astype(np.intp)] for codes, x in pairs]
+        )
         for answers, is_raw in ((scores, True), (predictions, False)):
             found = treelite.gtil.predict(loaded, matrix, nthread=1, pred_margin=is_raw)
             answers.append(found.reshape(len(matrix), -1))
@@ -232,7 +234,7 @@ def check(contents: bytes, predictor: Predictor) -> None:
 
 
 def _as_numbers(column: Column) -> Floats | None:
-    """By check value: a column's categories, and at the end an unseen one and a missing value."""
+    """Return the number of each check value: the categories, an unseen one and a missing value."""
     if column.kind != "category":
         return None
     categories = [

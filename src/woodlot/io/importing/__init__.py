@@ -25,7 +25,7 @@ from woodlot.model.archive import Damage
 __all__ = ["import_model"]
 
 _FAULTS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
-"""Any field of a damaged file may be absent, or of any type or size."""
+"""The errors that a damaged file can cause. Any field may be absent, or of any type or size."""
 
 
 def import_model(model_or_path: Any, *, pandas_categories: Sequence[str] | None = None) -> Any:
@@ -60,7 +60,7 @@ def import_model(model_or_path: Any, *, pandas_categories: Sequence[str] | None 
 
 
 def _read_object(model: Any, pandas_categories: Sequence[str] | None) -> ForeignModel:
-    kinds = {(own.__module__.partition(".")[0], own.__name__) for own in type(model).__mro__}
+    kinds = {(base.__module__.partition(".")[0], base.__name__) for base in type(model).__mro__}
     if kinds & {("lightgbm", "Booster"), ("lightgbm", "LGBMModel")}:
         found = read_lightgbm_object(model, pandas_categories)
     elif kinds & {("xgboost", "Booster"), ("xgboost", "XGBModel")}:
@@ -115,7 +115,7 @@ def _other_kind(start: bytes) -> str:
 
 
 def _estimator(found: ForeignModel) -> Any:
-    """Its `params_` are only those that are known, and the seed that `calibrate` draws with."""
+    """Wrap the model in an estimator. `params_` has only the known values, and a seed."""
     model = found.to_model()
     if found.source:
         check_against(found.source, model)

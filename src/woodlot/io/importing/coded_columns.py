@@ -13,7 +13,7 @@ from woodlot.io.importing.foreign_model import Unsupported, categorical
 def coded_column(
     name: str, codes: Collection[int], thresholds: Collection[float], rule: CodeRule
 ) -> Column:
-    """Makes a column whose categories are the codes that its splits can tell apart.
+    """Make a column whose categories are the codes that its splits can tell apart.
 
     Training that goes on from an earlier model may take the column for numbers, so it can have
     `thresholds` as well. Every whole number up to the last of them is then a category.

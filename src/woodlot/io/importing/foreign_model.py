@@ -30,12 +30,12 @@ from woodlot.tasks.target_values import NO_CLASSES
 
 
 class Unsupported(Exception):
-    """What a sound model has that Woodlot cannot represent, as a clause."""
+    """A valid model has something that Woodlot cannot represent. The message is a clause."""
 
 
 @dataclass(frozen=True)
 class Aim:
-    """What a model predicts, and those of Woodlot's parameters that say so."""
+    """A model's task and link, and the Woodlot parameters that would give them."""
 
     task: Task
     link: Link = "identity"
@@ -49,20 +49,20 @@ MULTICLASS = Aim(CLASSIFICATION, "softmax", {"loss": "log_loss"})
 def regression(
     loss: str = NOT_SAVED, *, quantile: float | None = None, power: float | None = None
 ) -> Aim:
-    """By default, with a loss that Woodlot does not have."""
+    """Return a regressor's aim. The default stands for a loss that Woodlot does not have."""
     link: Link = "exp" if loss in ("poisson", "gamma", "tweedie") else "identity"
     return Aim(REGRESSION, link, {"loss": loss, "quantile": quantile, "power": power})
 
 
 @dataclass(frozen=True)
 class Source:
-    """The object that a model is read from, as far as the import is checked against it."""
+    """The other library's model, whose predictions the import is checked against."""
 
     predict: Callable[[NDArray[Any]], Any]
-    """Gives the predictions or the probabilities for a matrix."""
+    """A function that gives the predictions or the probabilities for a matrix."""
     takes_missing: bool = True
     category_cells: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """By column, what it takes for each category and then for a missing value, if not codes."""
+    """Each column's cell for each category and then for missing, if the source takes no codes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,16 +70,16 @@ class ForeignModel:
     library: Library
     schema: Schema
     trees: Sequence[ForeignTree]
-    """Round by round, and within a round by the raw score that each adds to."""
+    """The trees, round by round, and within a round by the raw score that each adds to."""
     base: Floats
     aim: Aim
     family: Family = "boosting"
     combine: Combine = "sum"
     classes: NDArray[Any] | None = None
-    """By default, any that there are count from 0."""
+    """The classes. If this is None, a classifier's are numbered from 0."""
     is_extra_trees: bool = False
     source: Source | None = None
-    """None for a file."""
+    """The object that the model was read from, or None for a file."""
 
     def to_model(self) -> Model:
         if not self.trees:
@@ -123,7 +123,7 @@ class ForeignModel:
 def schema_of(
     names: Sequence[str] | None, n_columns: int, categories: Mapping[int, Iterable[Any]]
 ) -> Schema:
-    """Columns of numbers, but for those at the positions that have categories."""
+    """Make a schema of numeric columns, except at the positions that have categories."""
     require(names is None or len(names) == n_columns, "it has not one name for each column")
     # A frame whose columns are merely numbered has no names.
     named = names is not None and any(name != str(j) for j, name in enumerate(names))

@@ -17,10 +17,10 @@ from woodlot.model.trees import Trees
 
 @dataclass(frozen=True, kw_only=True)
 class ForeignTree:
-    """Each array has an entry for each node, split or leaf, in any order after the root."""
+    """Another library's tree. Each array has an entry for each node, and the root is first."""
 
     left: NDArray[Any]
-    """-1 at a leaf."""
+    """The node's left child, or -1 at a leaf."""
     right: NDArray[Any]
     column: NDArray[Any]
     threshold: Floats
@@ -29,7 +29,7 @@ class ForeignTree:
     gain: NDArray[Any]
     cover: NDArray[Any]
     values: NDArray[Any]
-    """A row for each node."""
+    """The nodes' values, with a row for each node."""
     row_count: NDArray[Any] | None = None
     variance: NDArray[Any] | None = None
     categories_left: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
@@ -37,15 +37,15 @@ class ForeignTree:
     weight: float = 1.0
 
     def __post_init__(self) -> None:
-        arrays = [own for own in vars(self).values() if isinstance(own, np.ndarray)]
+        arrays = [array for array in vars(self).values() if isinstance(array, np.ndarray)]
         require(
-            {len(own) for own in arrays} == {len(self.left)}, "a tree's arrays differ in length"
+            {len(array) for array in arrays} == {len(self.left)}, "a tree's arrays differ in length"
         )
         require(len(self.left), "a tree has no nodes")
 
 
 def float32_threshold(threshold: Floats) -> Floats:
-    """The largest float64 that is at most the threshold once it has been rounded to float32."""
+    """Return the largest float64 that is at most the threshold when it is rounded to float32."""
     with np.errstate(over="ignore", invalid="ignore"):
         below = threshold.astype(np.float32)
         below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
@@ -59,7 +59,7 @@ def float32_threshold(threshold: Floats) -> Floats:
 
 
 def in_bitset(words: NDArray[Any]) -> NDArray[np.intp]:
-    """The positions of the ones in 32-bit words."""
+    """Return the positions of the bits that are set in these 32-bit words."""
     return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
 
 
@@ -88,9 +88,9 @@ def pack(trees: Sequence[ForeignTree], trees_per_round: int) -> Trees:
 
     threshold, missing_left = joined("threshold", splits), joined("missing_left", splits, bool)
     goes_left = {
-        root + node: own
+        root + node: is_left
         for root, tree in zip(roots.tolist(), trees, strict=True)
-        for node, own in tree.categories_left.items()
+        for node, is_left in tree.categories_left.items()
     }
     on_sets = np.flatnonzero(np.isin(splits, list(goes_left)))
     sets = [np.flatnonzero(goes_left[splits[k]] != missing_left[k]) for k in on_sets]
@@ -121,7 +121,7 @@ def pack(trees: Sequence[ForeignTree], trees_per_round: int) -> Trees:
 
 
 def _shared_rows(values: Floats) -> tuple[Floats, NDArray[np.int32]]:
-    """The leaves that hold one class alone share a row. In a forest that is most of them."""
+    """Return the distinct values and each leaf's row. Pure leaves of one class share a row."""
     width = values.shape[1]
     is_pure = (np.count_nonzero(values, axis=1) == 1) & (values.max(axis=1) == 1)
     if width == 1 or is_pure.sum() < width:

@@ -68,7 +68,7 @@ _AIMS = {
 
 
 def read_lightgbm_object(model: Any, pandas_columns: Sequence[str] | None) -> ForeignModel:
-    """Both its text and its own predictions stop at the best iteration."""
+    """Read a Booster or an estimator. Its text and its predictions stop at the best iteration."""
     booster = model if hasattr(model, "model_to_string") else model.booster_
     found = read_lightgbm(booster.model_to_string(), pandas_columns)
     source = Source(getattr(model, "predict_proba", model.predict))
@@ -97,7 +97,7 @@ def read_lightgbm(text: str, pandas_columns: Sequence[str] | None) -> ForeignMod
     objective, *options = header.get("objective", "custom").split()
     n_outputs = int(header["num_tree_per_iteration"])
     require(0 < n_outputs <= len(stored), "a round is not whole")
-    weight = float(dict(own.partition(":")[::2] for own in options).get("sigmoid", 1))
+    weight = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
     if "average_output" in header:
         weight /= len(stored) // n_outputs
     return ForeignModel(
@@ -116,7 +116,7 @@ def _schema(
     lists: Sequence[Sequence[Any]],
     pandas_columns: Sequence[str] | None,
 ) -> tuple[Schema, dict[int, NDArray[np.int64]]]:
-    """Returns the schema, and LightGBM's code for each category of each categorical column.
+    """Return the schema, and LightGBM's code for each category of each categorical column.
 
     The header describes only the last rows that the model was trained or refitted on. Earlier
     trees may know other codes, and take other columns for categories.
@@ -188,7 +188,7 @@ def _aim(objective: str, options: Sequence[str], settings: Fields, n_outputs: in
 
 
 def _sets(tree: Fields, splits: NDArray[np.intp]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each of these splits on categories, with the codes that go left."""
+    """Yield each of these splits on categories, with the codes that go left."""
     if not len(splits):
         return
     starts, words = _numbers(tree, "cat_boundaries"), _numbers(tree, "cat_threshold", np.uint32)
@@ -200,7 +200,7 @@ def _sets(tree: Fields, splits: NDArray[np.intp]) -> Iterator[tuple[int, NDArray
 
 
 def _tree(tree: Fields, weight: float, codes: Mapping[int, NDArray[np.int64]]) -> ForeignTree:
-    """Its splits come first, and then its leaves."""
+    """Read one tree. Its splits come first, and then its leaves."""
     if tree.get("is_linear", "0") != "0":
         raise Unsupported("it has linear_tree=True, and Woodlot's leaves hold constants")
     column, kind = _numbers(tree, "split_feature"), _numbers(tree, "decision_type")

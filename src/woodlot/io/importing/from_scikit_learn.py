@@ -53,7 +53,7 @@ def read_scikit_learn(model: Any) -> ForeignModel:
 
 
 def _predictions(model: Any, matrix: NDArray[Any]) -> Any:
-    """For several labels, each one's probability of its second class."""
+    """Predict with scikit-learn. Each of several labels gives its second class's probability."""
     answers = model.predict_proba(matrix) if is_classifier(model) else model.predict(matrix)
     is_by_label = isinstance(answers, list)
     return np.column_stack([label[:, 1] for label in answers]) if is_by_label else answers
@@ -86,18 +86,18 @@ def _tree(model: Any, values: Floats, weight: float = 1.0) -> ForeignTree:
 
 
 def _forest(model: Any) -> ForeignModel:
-    """A single tree is a forest of one. A tree's values are by node, target and class."""
+    """Read a forest, or a tree as a forest of one. The values are by node, target and class."""
     classes, is_single = getattr(model, "classes_", None), isinstance(model, _TREES)
     part: Any
     if classes is None:
         aim, part = Aim(MULTIOUTPUT if model.n_outputs_ > 1 else REGRESSION), np.s_[:, :, 0]
     elif model.n_outputs_ == 1:
         aim, part = Aim(CLASSIFICATION), np.s_[:, 0, :]
-    elif all(len(own) == 2 and np.array_equal(own, classes[0]) for own in classes):
+    elif all(len(of_label) == 2 and np.array_equal(of_label, classes[0]) for of_label in classes):
         aim, part, classes = Aim(MULTILABEL), np.s_[:, :, 1], classes[0]
     else:
         raise Unsupported("its several targets do not all have the same two classes")
-    trees = [_tree(own, own.tree_.value[part]) for own in ([model] if is_single else model)]
+    trees = [_tree(tree, tree.tree_.value[part]) for tree in ([model] if is_single else model)]
     return ForeignModel(
         library="scikit-learn",
         family="tree" if is_single else "forest",
@@ -116,11 +116,11 @@ def _adaboost(model: Any) -> ForeignModel:
         raise Unsupported(f"its estimator is {type(model.estimator_).__name__}, not a tree")
     weights, classes = model.estimator_weights_, getattr(model, "classes_", None)
     if classes is None:
-        values = [own.tree_.value[:, 0] for own in model]
+        values = [tree.tree_.value[:, 0] for tree in model]
     else:
         # On this scale, Woodlot's link gives scikit-learn's probabilities.
         weights = weights / weights.sum() * len(classes) / max(1, len(classes) - 1) ** 2 / 2
-        values = [np.eye(len(classes))[own.tree_.value[:, 0].argmax(axis=1)] for own in model]
+        values = [np.eye(len(classes))[tree.tree_.value[:, 0].argmax(axis=1)] for tree in model]
     return ForeignModel(
         library="scikit-learn",
         family="adaboost",
@@ -153,8 +153,8 @@ def _gradient_boosting(model: Any) -> ForeignModel:
         library="scikit-learn",
         schema=_schema(model),
         trees=[
-            replace(_tree(own, own.tree_.value[:, 0], scale * model.learning_rate), variance=None)
-            for own in model.estimators_.ravel()
+            replace(_tree(tree, tree.tree_.value[:, 0], scale * model.learning_rate), variance=None)
+            for tree in model.estimators_.ravel()
         ],
         base=scale * model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0],
         aim=_boosting_aim(model, getattr(model, "alpha", None)),
@@ -163,7 +163,7 @@ def _gradient_boosting(model: Any) -> ForeignModel:
 
 
 def _histogram_boosting(model: Any) -> ForeignModel:
-    """scikit-learn has no public form of these trees."""
+    """Read histogram boosting from its private attributes, as its trees have no public form."""
     columns, lists = np.arange(model.n_features_in_), {}
     if model.is_categorical_ is not None:
         # Its trees see the categorical columns first. NaN is listed last among the categories.
@@ -217,7 +217,7 @@ def _histogram_boosting(model: Any) -> ForeignModel:
     return ForeignModel(
         library="scikit-learn",
         schema=schema,
-        trees=[converted(own) for round_ in model._predictors for own in round_],
+        trees=[converted(tree) for round_ in model._predictors for tree in round_],
         base=model._baseline_prediction.ravel().astype(np.float64),
         aim=_boosting_aim(model, getattr(model, "quantile", None)),
         classes=getattr(model, "classes_", None),

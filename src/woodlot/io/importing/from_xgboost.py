@@ -38,7 +38,7 @@ from woodlot.tasks import MULTILABEL, MULTIOUTPUT, QUANTILES, RANKING
 Version = tuple[int, ...]
 
 _LEAST_SHARE = np.float32(1e-6)
-"""Since 3.2, a base probability is held this far from 0 and 1."""
+"""Since XGBoost 3.2, a base probability is held this far from 0 and 1."""
 _UNSIGNED_BITS = {12: 16, 14: 32, 16: 64}
 """XGBoost's numbers for the types that UBJSON lacks, and that it writes as signed ones."""
 _AIMS = {
@@ -118,7 +118,7 @@ def read_xgboost(document: Any, is_estimator: bool | None = None) -> ForeignMode
 
 
 def _floats(values: Any) -> Floats:
-    """JSON has the fewest digits that tell a float32 from the others."""
+    """Read numbers as float32, since the JSON has only the digits that a float32 needs."""
     return np.asarray(values, np.float32).astype(np.float64)
 
 
@@ -157,7 +157,7 @@ def _aim(objective: Any, n_outputs: int, version: Version) -> Aim:
 
 
 def _base(text: str, aim: Aim, version: Version) -> Floats:
-    """The file has it on the scale of the predictions, but for a softmax."""
+    """Return the base as raw scores. The file has it as a prediction, except for a softmax."""
     score = np.array(_listed(text), np.float32)
     if aim.link in ("logistic", "sigmoid"):
         share = score.clip(_LEAST_SHARE, 1 - _LEAST_SHARE) if version >= (3, 2) else score
@@ -171,7 +171,7 @@ def _base(text: str, aim: Aim, version: Version) -> Floats:
 def _schema(
     learner: Any, model: Any, version: Version
 ) -> tuple[Schema, dict[int, NDArray[np.int64]]]:
-    """Returns the schema, and XGBoost's code for each category of each categorical column."""
+    """Return the schema, and XGBoost's code for each category of each categorical column."""
     n_columns = int(learner["learner_model_param"]["num_feature"])
     require(0 < n_columns <= MAX_COLUMNS, f"it has not from 1 to {MAX_COLUMNS:,} columns")
     names = list(learner.get("feature_names", [])) or None
@@ -230,13 +230,13 @@ def _category_names(encoding: Any, column: str, version: Version) -> Sequence[An
 
 
 def _thresholds(tree: Any) -> Floats:
-    """A value goes left if, as a float32, it is below the node's condition."""
+    """Return a tree's thresholds. XGBoost goes left if the float32 value is below the condition."""
     conditions = np.asarray(tree["split_conditions"], np.float32)
     return float32_threshold(_floats(np.nextafter(conditions, np.float32(-np.inf))))
 
 
 def _sets(tree: Any) -> Iterator[tuple[int, NDArray[np.int64]]]:
-    """Each split on categories, with the codes that go right."""
+    """Yield each split on categories, with the codes that go right."""
     codes = np.asarray(tree.get("categories", []), np.int64)
     parts = (tree.get(f"categories_{name}", []) for name in ("nodes", "segments", "sizes"))
     for node, start, size in zip(*parts, strict=True):

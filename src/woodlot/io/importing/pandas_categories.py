@@ -22,13 +22,13 @@ def columns_of_lists(
     declared: Collection[int],
     given: Sequence[str] | None,
 ) -> list[int]:
-    """The position of each list's column. `ranges` are the file's `feature_infos`.
+    """Find the column of each list of categories. `ranges` are the file's `feature_infos`.
 
     A column that LightGBM took as categorical is the likeliest owner. Any other had a category
     whose codes it took as numbers, as it does those of an ordered one.
     """
-    highest = np.array([_highest_code(own) for own in ranges])
-    sizes = np.array([len(own) for own in lists])[:, None]
+    highest = np.array([_highest_code(text) for text in ranges])
+    sizes = np.array([len(categories) for categories in lists])[:, None]
     if given is not None:
         wanted = {name.replace(" ", "_") for name in given}
         positions = [j for j, name in enumerate(names) if name in wanted]
@@ -75,17 +75,17 @@ def columns_of_lists(
 
 
 def _best_totals(scores: Floats) -> Floats:
-    """By list and column, the best total score of all the lists if that column has that list."""
+    """Return, by list and column, the best total of all lists if that column has that list."""
     return _best_before(scores) + scores + _best_before(scores[::-1, ::-1])[::-1, ::-1]
 
 
 def _lowest_code(text: str) -> float:
-    """The least value of a column that was taken for numbers. For any other column it is 0."""
+    """Return the least value of a column that was taken for numbers, and 0 for any other."""
     return float(text[1:].partition(":")[0]) if text.startswith("[") else 0.0
 
 
 def _highest_code(text: str) -> float:
-    """Infinite if the column's values were not codes, and -1 if the file does not have them."""
+    """Return a column's highest code: infinity if it has no codes, and -1 if it has no values."""
     if text == "none":
         return -1
     values = [float(value) for value in text.strip("[]").split(":")]
@@ -94,7 +94,7 @@ def _highest_code(text: str) -> float:
 
 
 def _best_before(scores: Floats) -> Floats:
-    """By list and column, the best total for the earlier lists in earlier columns."""
+    """Return, by list and column, the best total for the earlier lists in earlier columns."""
     best = np.zeros_like(scores)
     for i in range(1, len(scores)):
         best[i] = np.r_[-np.inf, np.maximum.accumulate(best[i - 1] + scores[i - 1])[:-1]]

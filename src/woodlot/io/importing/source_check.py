@@ -19,17 +19,17 @@ from woodlot.model.ensemble import Model
 from woodlot.model.parts import narrowed
 
 _LARGEST = float(np.finfo(np.float32).max)
-"""Some of the libraries refuse a number that float32 cannot hold."""
+"""The largest number to try. Some libraries refuse one that float32 cannot hold."""
 _CELLS_AT_ONCE, _MOST_CELLS, _FEWEST_ROWS = 1 << 21, 1 << 24, 64
 _LEAST_TOLERANCE = 1e-9
 _NEGLIGIBLE = 1e-35
 """An exponential that is smaller than this loses its digits in float32."""
 _PROBABILITY_TOLERANCE = 1e-5
-"""LightGBM's text has only six digits of its parameter `sigmoid`."""
+"""The tolerance for probabilities. LightGBM's text has only six digits of `sigmoid`."""
 
 
 def check_against(source: Source, model: Model) -> None:
-    """Refuses the model unless it predicts as its source does on rows that try its splits."""
+    """Refuse the model unless it predicts as its source does on rows that try its splits."""
     # A sparse table can have millions of columns that no tree reads.
     (narrow, used), width = narrowed(model, model.fold_models[0]), len(model.schema.columns)
     rng, rows = np.random.default_rng(0), rows_to_check(narrow)
@@ -63,7 +63,7 @@ def check_against(source: Source, model: Model) -> None:
 def _cells(
     column: Column, values: Floats, source: Source, rng: np.random.Generator
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Turns a column's check values into the cells that Woodlot and the source are given."""
+    """Turn a column's check values into the cells that Woodlot and the source are given."""
     if column.kind == "number":
         numbers = values.clip(-_LARGEST, _LARGEST)
         numbers = numbers if source.takes_missing else np.nan_to_num(numbers)
@@ -83,7 +83,7 @@ def _cells(
 
 
 def _in_batches(source: Source, cells: dict[int, NDArray[Any]], schema: Schema) -> Floats:
-    """The source's predictions, with a row for each row."""
+    """Return the source's predictions for these cells, computed a few rows at a time."""
     n_rows, width = len(next(iter(cells.values()))), len(schema.columns)
     dtype, parts = object if source.category_cells else np.float64, []
     unused_categories = [j for j, c in enumerate(schema.columns) if c.categories and j not in cells]
@@ -98,7 +98,7 @@ def _in_batches(source: Source, cells: dict[int, NDArray[Any]], schema: Schema) 
 
 
 def _tolerance(model: Model, scores: Floats, predictions: Floats) -> Floats | float:
-    """What rounding may change, when the source adds up the trees in its own order and type."""
+    """Return the error that the source's order of adding and type of float may cause."""
     [fold_model] = model.fold_models
     trees = fold_model.trees
     largest_term = np.abs(trees.values).max() * np.abs(trees.weight).max()

@@ -26,7 +26,7 @@ _NUMBERS = {
 
 
 def read_ubjson(contents: bytes) -> Any:
-    """As `json.loads` would, but that a list of one type of number is an array."""
+    """Parse UBJSON as `json.loads` parses JSON. A list of one type of number becomes an array."""
     reader = _Reader(contents)
     return reader.value(reader.take(1))
 
@@ -49,7 +49,7 @@ class _Reader:
             return self._list()
         if marker == b"{":
             markers = iter(lambda: self.take(1), b"}")
-            return {self._text(own): self.value(self.take(1)) for own in markers}
+            return {self._text(marker): self.value(self.take(1)) for marker in markers}
         return self._numbers(marker, 1).item()
 
     def _list(self) -> Any:
@@ -60,7 +60,7 @@ class _Reader:
         if marker == b"#":
             return [self.value(self.take(1)) for _ in range(self._length(self.take(1)))]
         self._stream.seek(-1, 1)
-        return [self.value(own) for own in iter(lambda: self.take(1), b"]")]
+        return [self.value(marker) for marker in iter(lambda: self.take(1), b"]")]
 
     def _text(self, marker: bytes) -> str:
         return self.take(self._length(marker)).decode()
