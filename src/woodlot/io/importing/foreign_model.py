@@ -87,8 +87,8 @@ class ForeignModel:
         task, n_outputs = self.aim.task, len(self.base)
         n_targets = 2 if self.aim.link == "logistic" else n_outputs
         measures = {name: np.empty(0) for name in MEASURES_BY_ROUND.get(self.family, ())}
-        if "quantiles" in task.measures:
-            n_targets, measures["quantiles"] = 1, np.array(self.aim.params["quantile"])
+        if isinstance(quantiles := self.aim.params.get("quantile"), list):
+            n_targets, measures["quantiles"] = 1, np.array(quantiles)
         classes = NO_CLASSES
         if task.has_classes:
             classes = np.arange(2 if task.has_several_targets else n_targets)
