@@ -3,6 +3,7 @@ project(woodlot LANGUAGES CXX)
 
 option(WOODLOT_PORTABLE "Compile the portable kernels alone, as a machine without x86 does" OFF)
 option(WOODLOT_DIGEST "Build the program of .ci/platforms, and not the Python module" OFF)
+option(WOODLOT_THREAD_MODEL "Add the model of more threads that benchmarks/scaling.py uses" OFF)
 set(WOODLOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(MSVC)
@@ -51,6 +52,10 @@ if(MINGW)
 endif()
 if(WOODLOT_PORTABLE)
   target_compile_definitions(${target} PRIVATE WOODLOT_PORTABLE)
+endif()
+if(WOODLOT_THREAD_MODEL)
+  set_source_files_properties(cpp/bindings/module.cpp cpp/cpu/runtime/thread_pool.cpp PROPERTIES
+    COMPILE_DEFINITIONS WOODLOT_THREAD_MODEL INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/benchmarks)
 endif()
 if(WOODLOT_SANITIZE)
   target_compile_options(${target} PRIVATE

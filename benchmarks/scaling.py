@@ -1,4 +1,10 @@
-"""How Woodlot's time and memory change with the threads and with the size of the table."""
+"""How Woodlot's time and memory change with the threads and with the size of the table.
+
+The projection to 16 threads needs a core that can play the part of many threads on one. A wheel
+leaves that out, so build it from a checkout:
+
+    pip install . --config-settings cmake.define.WOODLOT_THREAD_MODEL=ON
+"""
 
 import argparse
 import time
@@ -34,7 +40,7 @@ def fit_time(family, threads, at_once=1):
 
 
 def by_threads(threads, repeats):
-    """The serial share is the one that Amdahl's law infers from the speed-up."""
+    """Print each family's speed-up, and the serial share that Amdahl's law infers from it."""
     rows = []
     for family in FAMILIES:
         ways = [(1, 1), (threads, 1), (4 * threads, 1), (threads, 2)]
@@ -48,7 +54,7 @@ def by_threads(threads, repeats):
 
 
 def with_categories(n_categories):
-    """Four more columns, of categories that each shift the target."""
+    """Make a table with four more columns, of categories that each shift the target."""
     split, rng = tables.synthetic(200_000, task="regression"), np.random.default_rng(1)
     X, y = pd.DataFrame(np.vstack([split.X, split.X_test])), np.append(split.y, split.y_test)
     for j in range(28, 32):
@@ -87,7 +93,7 @@ def by_size(threads):
 
 CORES = 16
 SECONDS_A_JOB = 2e-6
-"""Assumed, for handing a job to the threads and waiting for the last."""
+"""The time that is assumed for handing a job to the threads and waiting for the last."""
 PHASES = {"grow": "growing trees", "add_trees": "scores and gradients"}
 
 
@@ -105,7 +111,7 @@ PROJECTED = {
 
 
 def phases(case):
-    """Each phase's work, and its critical path when one thread plays the part of them all."""
+    """Time each phase, and its critical path when one thread plays the part of them all."""
     from woodlot import _core  # noqa: TID251
 
     def clocks():
@@ -133,10 +139,15 @@ def phases(case):
 
 
 def projection():
+    from woodlot import _core  # noqa: TID251
+
+    if not hasattr(_core, "model_threads"):
+        print("No projection: the core was built without WOODLOT_THREAD_MODEL. See --help.\n")
+        return
     rows = [
-        [case, phase, f"{work:.2f}", f"{path:.3f}", f"{work / path:.1f}×"]
+        [case, phase, f"{seconds:.2f}", f"{path:.3f}", f"{seconds / path:.1f}×"]
         for case in PROJECTED
-        for phase, (work, path) in apart(phases, case, threads=1).items()
+        for phase, (seconds, path) in apart(phases, case, threads=1).items()
     ]
     print_table(
         ["fit", "phase", "work (s)", f"critical path at {CORES} threads (s)", "ratio"], rows
@@ -144,7 +155,10 @@ def projection():
 
 
 def cost_per_cell():
-    """A stump sums every cell once. More columns add only cells, so the rest of a round cancels."""
+    """Measure the nanoseconds that one cell of a histogram takes.
+
+    A stump sums every cell once. More columns add only cells, so the rest of a round cancels.
+    """
     import woodlot
 
     def seconds(n_columns, n_rounds):
@@ -160,7 +174,9 @@ def cost_per_cell():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()

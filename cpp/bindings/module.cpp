@@ -2,7 +2,11 @@
 
 #include "bindings/arrays.hpp"
 #include "cpu/runtime/simd.hpp"
-#include "cpu/runtime/thread_model.hpp"
+#include "cpu/runtime/thread_pool.hpp"
+
+#ifdef WOODLOT_THREAD_MODEL
+#include "thread_model.hpp"
+#endif
 
 NB_MODULE(_core, module) {
   using namespace woodlot;
@@ -14,12 +18,9 @@ NB_MODULE(_core, module) {
   // Models that are still alive when Python exits are no leak.
   nb::set_leak_warnings(false);
   module.def("simd", simd_name);
-  // The first call starts the model, which lasts as long as the process.
-  module.def("model_threads", [] {
-    static ThreadModel model;
-    g_thread_model = &model;
-    return nb::make_tuple(model.seconds_saved, model.n_jobs);
-  });
+#ifdef WOODLOT_THREAD_MODEL
+  module.def("model_threads", model_threads);
+#endif
   bind_features(module);
   bind_bin_matrix(module);
   bind_dataset(module);

@@ -12,9 +12,12 @@
 #include <vector>
 
 #include "cpu/runtime/buffer.hpp"
-#include "cpu/runtime/thread_model.hpp"
 #include "platform/compiler.hpp"
 #include "platform/system.hpp"
+
+#ifdef WOODLOT_THREAD_MODEL
+#include "thread_model.hpp"
+#endif
 
 namespace woodlot {
 namespace {
@@ -190,7 +193,9 @@ void checkpoint() {
 }
 
 void detail::run_tasks(size_t n_tasks, int n_threads, TaskFunction function, void* context) {
+#ifdef WOODLOT_THREAD_MODEL
   if (g_thread_model != nullptr) return g_thread_model->run(n_tasks, n_threads, function, context);
+#endif
   if (t_serving != nullptr) {
     for (size_t task = 0; task < n_tasks; ++task) function(context, task, 0);
     return;

@@ -1,4 +1,5 @@
-// What more cores than the machine has would save, for benchmarks/scaling.py.
+// What more cores than the machine has would save, for scaling.py. The core holds this only if it
+// is built with the CMake option WOODLOT_THREAD_MODEL.
 #pragma once
 
 #include <chrono>
@@ -8,8 +9,8 @@
 
 namespace woodlot {
 
-// While one is in use, its thread runs all tasks itself. It times each, and counts it to whichever
-// of the threads would have been free first.
+// While a model is in use, the calling thread runs all tasks itself. The model times each task, and
+// counts it to whichever of the threads would have been free first.
 struct ThreadModel {
   double seconds_saved = 0.0;  // the tasks' time, less that of the busiest thread in each job
   int64_t n_jobs = 0;
@@ -35,7 +36,14 @@ struct ThreadModel {
   }
 };
 
-// Null, unless a benchmark has set it. Only one thread may then call the core.
 inline ThreadModel* g_thread_model = nullptr;
+
+// Returns the seconds saved and the number of jobs so far. The first call starts the model, which
+// lasts as long as the process. Only one thread may then call the core.
+inline std::vector<double> model_threads() {
+  static ThreadModel model;
+  g_thread_model = &model;
+  return {model.seconds_saved, double(model.n_jobs)};
+}
 
 }  // namespace woodlot
