@@ -35,7 +35,7 @@ T* data_of(const std::optional<Array<T>>& array) {
   return array ? array->data() : nullptr;
 }
 
-// The array takes over a Buffer or a vector.
+// Returns an array that takes over a Buffer or a vector.
 template <class Values>
 auto to_numpy(Values values, size_t size) {
   auto* owned = new Values(std::move(values));
@@ -51,7 +51,7 @@ Result<T> to_numpy(std::vector<T> values) {
   return to_numpy(std::move(values), size);
 }
 
-// An array of value(i) for each i below n.
+// Returns an array of value(i) for each i below n.
 template <class Value>
 auto tabulate(size_t n, Value value) {
   std::vector<decltype(value(0))> values(n);
@@ -84,7 +84,7 @@ struct HeldSource {
 
   const Py_buffer& hold(nb::handle array, int n_dimensions);
 
-  // The source, which must have these features' columns.
+  // Returns the source, which must have these features' columns.
   const Source& with(std::span<const Feature> features) const;
 
   Source source;

@@ -9,20 +9,23 @@
 namespace woodlot {
 namespace {
 
+void check_features(const BinMatrix& matrix, std::span<const int> features) {
+  const auto exists = [&](int feature) { return feature >= 0 && feature < matrix.n_features(); };
+  require(std::ranges::all_of(features, exists), "No such feature.");
+}
+
 void make_matrix(BinMatrix* self, std::vector<Binning> binnings, size_t n_rows,
                  const BinMatrix* base, const std::optional<std::vector<int>>& base_features,
                  bool sparse) {
   require(!base || base->n_rows() == n_rows, "Unequal lengths.");
-  const auto exists = [=](int feature) {
-    return base && feature >= 0 && feature < base->n_features();
-  };
-  require(!base_features || std::ranges::all_of(*base_features, exists), "No such feature.");
+  require(!base_features || base, "No base.");
+  if (base_features) check_features(*base, *base_features);
   new (self) BinMatrix(std::move(binnings), n_rows, base, base_features, sparse);
 }
 
 nb::object bins_of(nb::handle self, int feature) {
   const auto& matrix = nb::cast<const BinMatrix&>(self);
-  require(feature >= 0 && feature < matrix.n_features(), "No such feature.");
+  check_features(matrix, {&feature, 1});
   const BinColumn& column = matrix.column(feature);
   return column.visit([&]<class Bin>(Bin* bins) -> nb::object {
     if (bins == nullptr) {
@@ -35,12 +38,7 @@ nb::object bins_of(nb::handle self, int feature) {
   });
 }
 
-void check_features(const BinMatrix& matrix, std::span<const int> features) {
-  const auto exists = [&](int feature) { return feature >= 0 && feature < matrix.n_features(); };
-  require(std::ranges::all_of(features, exists), "No such feature.");
-}
-
-// Where each feature's entries start, their rows, their bins, and each feature's default bin.
+// Returns where each feature's entries start, their rows and bins, and each feature's default bin.
 nb::tuple entries_of(const BinMatrix& matrix, const std::vector<int>& features) {
   check_features(matrix, features);
   std::vector<int64_t> starts{0};
@@ -58,7 +56,7 @@ nb::tuple entries_of(const BinMatrix& matrix, const std::vector<int>& features) 
                         to_numpy(std::move(bins)), to_numpy(std::move(default_bins)));
 }
 
-// For each row, the sum of a hash of its bin in each of the features.
+// Returns for each row the sum of a hash of its bin in each of the features.
 auto row_hashes(const BinMatrix& matrix, const std::vector<int>& features) {
   check_features(matrix, features);
   std::vector<uint64_t> hashes(matrix.n_rows());
@@ -89,16 +87,13 @@ auto row_hashes(const BinMatrix& matrix, const std::vector<int>& features) {
 uint64_t matrix_checksum(const BinMatrix& matrix, size_t n_rows, int64_t first_row, int n_threads) {
   std::vector<uint64_t> sums(matrix.n_features());
   require(n_rows <= matrix.n_rows(), "No such row.");
-  parallel_for(
-      sums.size(), threads_for(double(n_rows * sums.size()) / 20, n_threads), [&](size_t i, int) {
-        const BinColumn& column = matrix.column(static_cast<int>(i));
-        if (column.data == nullptr) {
-          sums[i] = checksum(*column.sparse, child_key(0, i));
-          return;
-        }
-        sums[i] = column.visit(
-            [&](auto* bins) { return checksum(bins, n_rows, first_row, child_key(0, i)); });
-      });
+  n_threads = threads_for(double(n_rows * sums.size()) / 20, n_threads);
+  parallel_for(sums.size(), n_threads, [&](size_t i, int) {
+    const BinColumn& column = matrix.column(static_cast<int>(i));
+    const Key key = child_key(0, i);
+    const auto of_dense = [&](auto* bins) { return checksum(bins, n_rows, first_row, key); };
+    sums[i] = column.data ? column.visit(of_dense) : checksum(*column.sparse, key);
+  });
   return std::reduce(sums.begin(), sums.end());
 }
 

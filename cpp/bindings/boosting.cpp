@@ -2,6 +2,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "bindings/arrays.hpp"
+#include "cpu/data/bin_matrix.hpp"
 #include "cpu/ensemble/cpu_boosting.hpp"
 
 namespace woodlot {
@@ -15,15 +16,16 @@ struct HeldObjective {
   Objective objective;
 };
 
-std::unique_ptr<BoostingBackend> cpu_boosting(
-    const Dataset& data, const TreeSettings& tree, const HeldObjective& held, bool newton_gain,
-    bool vector_leaves, double subsample, double max_step, bool custom_gradients,
-    const std::optional<Array<const uint32_t>>& sample_keys, bool gradient_sampling) {
+auto make_cpu_boosting(const Dataset& data, const TreeSettings& tree, const HeldObjective& held,
+                       bool newton_gain, bool vector_leaves, double subsample, double max_step,
+                       bool custom_gradients,
+                       const std::optional<Array<const uint32_t>>& sample_keys,
+                       bool gradient_sampling) {
   require(!sample_keys || sample_keys->size() == data.n_rows(), "Unequal lengths.");
   const BoostingSettings settings{newton_gain,      vector_leaves,    subsample,
                                   max_step,         custom_gradients, data_of(sample_keys),
                                   gradient_sampling};
-  return std::make_unique<CpuBoosting>(data, tree, held.objective, settings);
+  return cpu_boosting(data, tree, held.objective, settings);
 }
 
 void add_fold(BoostingBackend& self, const BinMatrix& matrix,
@@ -122,7 +124,7 @@ void bind_boosting(nb::module_& module) {
       .def("leaves", leaves)
       .def("sampled", sampled);
 
-  module.def("cpu_boosting", cpu_boosting, "data"_a, "tree"_a, "objective"_a, "newton_gain"_a,
+  module.def("cpu_boosting", make_cpu_boosting, "data"_a, "tree"_a, "objective"_a, "newton_gain"_a,
              "vector_leaves"_a, "subsample"_a, "max_step"_a, "custom_gradients"_a,
              "sample_keys"_a.noconvert() = nb::none(), "gradient_sampling"_a = false,
              nb::keep_alive<0, 1>(), nb::keep_alive<0, 9>(), WithoutGil());

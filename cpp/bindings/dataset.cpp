@@ -22,7 +22,7 @@ void make_communicator(Communicator* self, int rank, int size, int64_t first_row
   new (self) Communicator{rank, size, first_row, total_rows, call};
 }
 
-// Its Python object keeps the arrays and the communicator's callback alive.
+// The dataset's Python object keeps the arrays and the communicator's callback alive.
 void make_dataset(Dataset* self, std::optional<Array<const int32_t>> labels,
                   std::optional<Array<const double>> numbers, int n_classes,
                   std::optional<Array<const double>> weights, const Communicator& communicator,
@@ -65,7 +65,8 @@ void bind_dataset(nb::module_& module) {
       "quantile",
       [](Array<const double> values, std::optional<Array<const double>> weights, double alpha,
          const Communicator& communicator, int n_threads) {
-        const SampleWeights fixed(data_of(weights), values.size(), communicator, n_threads);
+        const Dataset data{{.n_rows = values.size()}, data_of(weights), communicator, n_threads};
+        const SampleWeights fixed(data);
         return quantiles(
             values.size(), 1, alpha, [](size_t) { return 0; },
             [&](size_t row) { return values.data()[row]; },

@@ -13,12 +13,12 @@ ValueType type_of(const Py_buffer& buffer) {
   if (format.starts_with('=') || format.starts_with('@')) format.remove_prefix(1);
   if (std::endian::native == std::endian::little && format.starts_with('<'))
     format.remove_prefix(1);
-  if (format == "d") return ValueType::f64;
-  if (format == "f") return ValueType::f32;
-  if (format == "?") return ValueType::boolean;
+  if (format == "d") return double{};
+  if (format == "f") return float{};
+  if (format == "?") return bool{};
   require(format.size() == 1 && format.find_first_of("bhilqBHILQ") == 0, "Unreadable array type.");
-  constexpr ValueType kSigned[] = {ValueType::i8, ValueType::i16, ValueType::i32, ValueType::i64};
-  constexpr ValueType kUnsigned[] = {ValueType::u8, ValueType::u16, ValueType::u32, ValueType::u64};
+  constexpr ValueType kSigned[] = {std::int8_t{}, std::int16_t{}, int32_t{}, int64_t{}};
+  constexpr ValueType kUnsigned[] = {uint8_t{}, uint16_t{}, uint32_t{}, uint64_t{}};
   return (format[0] >= 'a' ? kSigned : kUnsigned)[std::countr_zero(size_t(buffer.itemsize))];
 }
 
@@ -66,7 +66,7 @@ size_t add_sparse_column(HeldSource& held, nb::handle parts) {
   return nb::cast<size_t>(parts[3]);
 }
 
-// Returns its number of rows.
+// Adds a column to the source, and returns the column's number of rows.
 size_t add_column(HeldSource& held, nb::handle column) {
   if (!nb::isinstance<nb::tuple>(column)) {
     const Py_buffer& buffer = held.hold(column, 1);
@@ -80,7 +80,7 @@ size_t add_column(HeldSource& held, nb::handle column) {
   require(!starts.empty() && starts.front() >= 0 && size_t(starts.back()) <= words.size() &&
               std::ranges::is_sorted(starts),
           "No such word.");
-  held.source.columns.push_back({nullptr, 0, ValueType::i32, starts.data(), words.data()});
+  held.source.columns.push_back({nullptr, 0, int32_t{}, starts.data(), words.data()});
   return starts.size() - 1;
 }
 

@@ -61,11 +61,12 @@ void add_shap(const Predictor& self, const HeldSource& held, int n_threads, Arra
 void add_interactions(const Predictor& self, const HeldSource& held, Array<const int32_t> places,
                       int n_threads, Array<double> values) {
   const Source& source = held.with(self.features());
-  const std::span<const int32_t> own(places.data(), places.size());
-  require(!own.empty() && std::cmp_equal(own.size(), source.n_columns), "Wrong size.");
-  const size_t width = std::max(std::ranges::max(own), -1) + 1;
+  const std::span<const int32_t> place_of = span_of(places);
+  require(!place_of.empty() && std::cmp_equal(place_of.size(), source.n_columns), "Wrong size.");
+  const size_t width = std::max(std::ranges::max(place_of), -1) + 1;
   require(values.size() == source.n_rows * width * width * self.n_outputs(), "Wrong size.");
-  without_gil([&] { add_shap_interactions(self, source, own, width, n_threads, values.data()); });
+  without_gil(
+      [&] { add_shap_interactions(self, source, place_of, width, n_threads, values.data()); });
 }
 
 void link(Link kind, double factor, Array<const double> scores, int n_threads, Array<double> out) {

@@ -47,14 +47,14 @@ void restore(Tree& tree, const PickledTree& state) {
   });
 }
 
-// For a tree that was grown on a matrix of that feature alone.
+// Moves a tree that was grown on a matrix of one feature to that feature's place in the table.
 Tree on_feature(Tree tree, int32_t feature) {
   std::ranges::fill(tree.feature, feature);
   return tree;
 }
 
-// The trees' arrays, end to end. If `consume`, the trees are left empty, array by array, so that
-// a forest is never in memory twice.
+// Joins the trees' arrays, end to end. If `consume`, the trees are left empty, array by array, so
+// that a forest is never in memory twice.
 nb::dict pack(std::vector<Tree*> trees, std::vector<bool> categorical, bool consume) {
   std::vector<int64_t> split_start{0}, set_start{0}, first_row{0}, first_set{0};
   for (const Tree* tree : trees) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -16,22 +17,29 @@ using std::int32_t, std::int64_t, std::size_t, std::uint16_t, std::uint32_t, std
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+template <class T, size_t kSize>
+inline constexpr auto kOnes = [] {
+  std::array<T, kSize> ones;
+  ones.fill(1);
+  return ones;
+}();
+
 // Adding this leaves a number's integer part in the low bits of the mantissa. AVX2 has no
 // conversions between int64 and double, so these stand in for them.
 inline constexpr double kIntegerShift = 0x1.8p52;
 
-// The nearest integer, for |x| <= 2^51.
+// Returns the nearest integer, for |x| <= 2^51.
 inline int64_t nearest(double x) {
   return static_cast<int64_t>(std::bit_cast<uint64_t>(x + kIntegerShift) -
                               std::bit_cast<uint64_t>(kIntegerShift));
 }
 
-// For |x| <= 2^51.
+// Converts x to a double, for |x| <= 2^51.
 inline double small_to_double(int64_t x) {
   return std::bit_cast<double>(x + std::bit_cast<int64_t>(kIntegerShift)) - kIntegerShift;
 }
 
-// For any x; rounds as a cast does.
+// Converts any x to a double, and rounds as a cast does.
 inline double to_double(int64_t x) {
   const auto bits = static_cast<uint64_t>(x);
   const double high = std::bit_cast<double>((bits >> 32) ^ 0x4530000080000000ULL);
@@ -39,7 +47,7 @@ inline double to_double(int64_t x) {
   return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
 }
 
-// An integer that sorts as x does, and its inverse.
+// Convert x to an integer that sorts as x does, and back.
 inline int64_t ordered_bits(double x) {
   const auto bits = std::bit_cast<int64_t>(x);
   return bits < 0 ? bits ^ INT64_MAX : bits;
@@ -52,7 +60,7 @@ inline double from_ordered_bits(int64_t bits) {
 // ln 2 in two parts; the first has enough trailing zeros for its multiples to be exact.
 inline constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
 
-// e^x to about 1e-16, with x held within ±700 so that the result is finite and normal.
+// Returns e^x to about 1e-16, with x held within ±700 so that the result is finite and normal.
 inline double exponential(double x) {
   x = x < -700.0 ? -700.0 : x;
   x = x > 700.0 ? 700.0 : x;
@@ -69,7 +77,7 @@ inline double exponential(double x) {
                                (std::bit_cast<uint64_t>(shifted) << 52));
 }
 
-// ln x to about 1e-16, for positive normal x. At zero it is finite, so that 0 ln 0 = 0.
+// Returns ln x to about 1e-16, for positive normal x. At zero it is finite, so that 0 ln 0 = 0.
 inline double logarithm(double x) {
   constexpr uint64_t kRootHalf = 0x3FE6A09E667F3BCDULL, kOne = 0x3FF0000000000000ULL;
   const uint64_t bits = std::bit_cast<uint64_t>(x) + (kOne - kRootHalf);
@@ -83,18 +91,18 @@ inline double logarithm(double x) {
   return twos * kLn2High + (2.0 * (s + s * tail) + twos * kLn2Low);
 }
 
-// The bits that a count of up to n needs.
+// Returns the bits that a count of up to n needs.
 inline int bits_for(int64_t n) {
   return static_cast<int>(std::bit_width(static_cast<uint64_t>(n)));
 }
 
-// The largest power of two that keeps `largest` under 2^bits. Being one, it scales exactly.
+// Returns the largest power of two that keeps `largest` under 2^bits. Scaling by it is exact.
 inline double scale_for(double largest, int bits) {
   if (!(largest > 0.0)) return 1.0;
   return std::ldexp(1.0, std::min(bits - std::ilogb(largest) - 1, 1000));
 }
 
-// The bits that each of n terms may have for their sum to fit 62 bits and `nearest` to hold.
+// Returns the bits that each of n terms may have, so that each suits `nearest` and all fit 62.
 inline int term_bits(int64_t n) { return std::min(51, 62 - bits_for(n)); }
 
 }  // namespace woodlot

@@ -47,7 +47,7 @@ class FeatureSampler {
     return order_[drawn_++];
   }
 
-  // After this, `at` and `rank_of` serve in place of `next`, from any thread.
+  // Draws the whole order. Then `at` and `rank_of` serve in place of `next`, from any thread.
   void draw_all() {
     if (is_keyed_ || !shuffled_) return;
     while (drawn_ < size()) {
@@ -59,7 +59,7 @@ class FeatureSampler {
 
   int at(int rank) const { return order_[is_keyed_ ? permutation_.at(rank) : rank]; }
 
-  // `size()` for a feature that the node may not have.
+  // Returns the feature's place in the order, or `size()` if the node may not have it.
   int rank_of(int feature) const {
     if (shuffled_ && !is_keyed_) {
       const int rank = feature < std::ssize(ranks_) ? ranks_[feature] : size();
@@ -73,10 +73,10 @@ class FeatureSampler {
   }
 
  private:
-  // Of more features than this, a sparse node has too few to pay for shuffling them all.
+  // Beyond this many features, a sparse node occupies too few to pay for shuffling them all.
   static constexpr int kMostSwapped = 1024;
 
-  // The features of every group that holds all the features on the path to the node.
+  // Lists the features of every group that holds all the features on the path to the node.
   [[gnu::noinline]] void list_allowed(const GrowingTree& tree, int node, int n_features) {
     std::vector<bool> allowed(n_features);
     for (const std::vector<int>& group : tree.settings().interactions) {

@@ -51,7 +51,7 @@ class Grower {
   }
 
  private:
-  // By gain, then by seniority.
+  // Nodes leave the queue in order of gain, and the oldest first among equals.
   using Queue = std::priority_queue<std::tuple<int64_t, int64_t, int>>;
 
   bool has_split(int node) const { return tree_[node].left >= 0; }

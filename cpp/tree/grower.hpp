@@ -12,7 +12,7 @@ class GrowerBackend {
  public:
   virtual ~GrowerBackend() = default;
 
-  // How many nodes are worth handling in one call. This never changes the tree.
+  // Returns how many nodes are worth handling in one call. This never changes the tree.
   virtual int batch_size() const = 0;
 
   // Sends these nodes' rows to their children.

@@ -13,16 +13,16 @@
 namespace woodlot {
 
 struct Node {
-  Key key = 0;         // from the path, so that it does not depend on the order of growth
+  Key key = 0;         // made from the path, so it does not depend on the order of growth
   int64_t packed = 0;  // weight and count
   double gain = 0.0;
   size_t first_category = 0;
   Cut cut;
   int32_t parent = -1, depth = 0;
   int32_t left = -1;  // set once a split is proposed; the right child follows it
-  int32_t slot = -1;  // of its sums, until it is divided and kept or found pure
+  int32_t slot = -1;  // where its sums are, until it is divided and kept or found pure
   int32_t sole_class = -1;
-  int32_t n_offered = 0;  // at least
+  int32_t n_offered = 0;  // a lower bound on the features that it chose among
   bool divided = false;   // its rows have gone to its children
   bool kept = false;      // its split is part of the tree
 };
@@ -41,8 +41,11 @@ class GrowingTree {
   const int64_t* sums(int id) const { return &sums_[size_t(nodes_[id].slot) * layout_.width]; }
   int64_t count(int id) const { return layout_.count(nodes_[id].packed); }
   int64_t weight(int id) const { return layout_.weight(nodes_[id].packed); }
+  int smaller_child(int id) const {
+    return nodes_[id].left + (count(nodes_[id].left + 1) < count(nodes_[id].left));
+  }
 
-  // The bins on one side of a categorical split.
+  // Returns the bins on one side of a categorical split.
   std::span<const uint16_t> categories(int id, bool left) const;
 
   bool may_split(int id) const;
@@ -54,7 +57,7 @@ class GrowingTree {
   // Prunes the grown tree. Returns the nodes that are leaves, from left to right.
   std::vector<int> finish();
 
-  // The finished tree, less its values. `cover` is each leaf's weight of rows.
+  // Returns the finished tree, less its values. `cover` is each leaf's weight of rows.
   Tree finalize(std::span<const Binning> binnings, std::span<const double> cover) const;
 
  private:

@@ -1,7 +1,5 @@
 #include "tree/monotone.hpp"
 
-#include <numeric>
-
 namespace woodlot {
 namespace {
 
@@ -34,7 +32,7 @@ void make_shares_monotone(Tree& tree, std::span<const int> directions) {
   for (int leaf = 0; leaf < tree.n_leaves(); ++leaf) shares[leaf] = tree.leaf_values(leaf)[1];
   tree.values = shares;
   tree.width = 1;
-  std::iota(tree.value_row.begin(), tree.value_row.end(), 0);
+  tree.give_each_leaf_a_row();
   make_monotone(tree, directions);
   shares = std::exchange(tree.values, {});
   for (double share : shares) tree.values.insert(tree.values.end(), {1 - share, share});

@@ -7,9 +7,9 @@
 
 namespace woodlot {
 
-// The search orders the two sides of a constrained split on average; this orders every pair of
-// leaves across it, by clipping those that overlap. For trees with one value in a row per leaf,
-// or with the shares of two classes.
+// Orders every pair of leaves across a constrained split, by clipping those that overlap. The
+// search has only ordered the two sides on average. The tree must have one value for each leaf, or
+// the shares of two classes.
 void make_monotone(Tree& tree, std::span<const int> directions);
 
 }  // namespace woodlot

@@ -1,8 +1,6 @@
 // What each row adds to a tree's sums. This is all that the grower knows of a family.
 #pragma once
 
-#include <span>
-
 #include "common/communicator.hpp"
 #include "tree/sum_layout.hpp"
 
@@ -29,18 +27,18 @@ class RowStats {
 
   SumLayout layout;
   bool quantized = false;  // pairs whose terms fit QuantizedPair
-  bool graded = false;
+  bool has_target_values = false;
 
   // Writes rows [begin, begin + n), as layout.row_width() integers each, or as one if quantized.
   // One class is written as its number. `in` marks the sample's rows, and marks may be taken away.
   virtual void write(size_t begin, size_t n, uint8_t* in, int64_t* out) const = 0;
 
-  // If graded: rows of one grade have the same target as far as the sums can tell, and a node of
-  // only such rows is pure.
-  virtual double grade(Row) const { return 0.0; }
+  // Returns the row's target, rounded as finely as the sums can tell targets apart. A node is pure
+  // if all its rows have one target value.
+  virtual double target_value(Row) const { return 0.0; }
 
-  // Two rows whose first values, for each unit of weight, differ by more than this differ in grade.
-  double grade_width = kInfinity;
+  // Rows have different target values if their first stats, over their weights, differ by more.
+  double target_tolerance = kInfinity;
 };
 
 }  // namespace woodlot

@@ -21,7 +21,7 @@ struct Cut {
 // The best cut that a search has found so far.
 struct Split {
   int64_t score = kNoScore;  // comparable within one node
-  int rank = 0;              // of its feature, in the order of the node's draw
+  int rank = 0;              // its feature's place in the node's draw
   double gain = 0.0;         // the fall in weighted impurity
   Cut cut;
   std::vector<int64_t> left_sums;

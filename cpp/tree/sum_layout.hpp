@@ -32,7 +32,7 @@ struct SumLayout {
   int64_t weight(int64_t packed) const { return int64_t(uint64_t(packed) >> count_bits); }
   int64_t count(int64_t packed) const { return packed & ((int64_t{1} << count_bits) - 1); }
 
-  // The integers that stand for one row in a list of row stats.
+  // Returns how many integers stand for one row in a list of row stats.
   int row_width() const { return shape == SumShape::vector ? width : 2; }
 };
 

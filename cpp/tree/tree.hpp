@@ -1,6 +1,7 @@
 // Trees as flat arrays. model/trees.py describes each array.
 #pragma once
 
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -33,6 +34,11 @@ struct Tree {
   int n_leaves() const { return n_splits() + 1; }
   int root() const { return feature.empty() ? ~0 : 0; }
   double* leaf_values(int leaf) { return &values[size_t(value_row[leaf]) * width]; }
+  void give_each_leaf_a_row() {
+    values.resize(size_t(n_leaves()) * width);
+    value_row.resize(n_leaves());
+    std::iota(value_row.begin(), value_row.end(), 0);
+  }
 
   std::span<const uint16_t> categories(int split) const {
     const auto set = static_cast<size_t>(threshold[split]);
@@ -70,7 +76,7 @@ struct PackedTrees {
     return {set_categories + set_start[set], set_categories + set_start[set + 1]};
   }
 
-  // For a value as Source::read gives it.
+  // Tells whether a value, as Source::read gives it, goes right at the split.
   bool goes_right(int64_t split, double x, bool categorical) const {
     if (!categorical) return (x > threshold[split]) | ((x != x) & !missing_left[split]);
     const auto listed = categories(split);

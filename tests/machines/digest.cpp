@@ -18,7 +18,7 @@
 
 namespace woodlot::digest {
 
-// Enough for threads to share a node, and for some buffers to come straight from the system.
+// With this many rows, threads share a node, and some buffers come straight from the system.
 constexpr size_t kRows = 70'000;
 constexpr int kColumns = 6, kCategories = 40, kClasses = 4;
 
@@ -56,7 +56,7 @@ struct Table {
     }
     source.n_rows = kRows;
     source.n_columns = kColumns;
-    source.matrix = {reinterpret_cast<const char*>(values.data()), 8 * kColumns, ValueType::f64};
+    source.matrix = {reinterpret_cast<const char*>(values.data()), 8 * kColumns, double{}};
     source.column_stride = 8;
 
     std::vector<Binning> binnings{Binning::of_categories(kCategories)};
@@ -173,7 +173,8 @@ void boost(const char* name, const Table& table, const Dataset& data, const char
   TreeSettings tree = tree_of(Criterion::newton, 20);
   tree.l2 = 1.0;
   tree.cautious_sets = true;
-  CpuBoosting state(data, tree, make_objective(loss, parameters), settings);
+  const auto backend = cpu_boosting(data, tree, make_objective(loss, parameters), settings);
+  BoostingBackend& state = *backend;
   state.add_fold(*table.matrix, nullptr, std::vector<double>(state.n_outputs(), 0.5), 5);
   std::vector<Tree> trees;
   for (int round = 0; round < 2; ++round) {

@@ -20,15 +20,15 @@ void SparseColumn::read(std::span<const Row> wanted, uint16_t* out) const {
   if (wanted.empty()) return;
   const auto first = std::ranges::lower_bound(rows, wanted.front());
   const std::span<const Row> listed(first, std::upper_bound(first, rows.end(), wanted.back()));
-  const uint16_t* const own = bins.data() + (first - rows.begin());
+  const uint16_t* const listed_bins = bins.data() + (first - rows.begin());
   if (listed.size() > 4 * wanted.size()) {
-    search_among(wanted, listed, [=](size_t i, size_t entry) { out[i] = own[entry]; });
+    search_among(wanted, listed, [=](size_t i, size_t entry) { out[i] = listed_bins[entry]; });
   } else if (wanted.size() > 4 * listed.size()) {
-    search_among(listed, wanted, [=](size_t entry, size_t i) { out[i] = own[entry]; });
+    search_among(listed, wanted, [=](size_t entry, size_t i) { out[i] = listed_bins[entry]; });
   } else {
     for (size_t i = 0, entry = 0; i < wanted.size() && entry < listed.size();) {
       const Row a = wanted[i], b = listed[entry];
-      out[i] = a == b ? own[entry] : default_bin;
+      out[i] = a == b ? listed_bins[entry] : default_bin;
       i += a <= b, entry += b <= a;
     }
   }

@@ -14,7 +14,7 @@ struct SparseColumn {
   std::vector<uint16_t> bins;
   uint16_t default_bin = 0;
 
-  // The bins of some ascending rows.
+  // Writes the bins of some ascending rows.
   void read(std::span<const Row> wanted, uint16_t* out) const;
 };
 
@@ -31,8 +31,7 @@ struct BinColumn {
     return wide ? visit(reinterpret_cast<uint16_t*>(data)) : visit(data);
   }
 
-  // Writes key_of(bin) for each of some ascending rows, in a loop of its own so that the reads
-  // overlap.
+  // Writes key_of(bin) for some ascending rows, in a separate loop so that the reads overlap.
   template <class KeyOf = std::identity>
   void read(std::span<const Row> rows, uint16_t* __restrict keys, KeyOf key_of = {}) const {
     if (data == nullptr) {

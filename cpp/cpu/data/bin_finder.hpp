@@ -34,7 +34,7 @@ class BinFinder {
     edges_.resize(edges.size() + reach_, kInfinity);
   }
 
-  // 0 for NaN, and otherwise one more than the count of edges below. At most kBlock values.
+  // Ranks up to kBlock values: 0 for NaN, and otherwise one more than the count of edges below.
   void rank(const double* __restrict values, size_t n, int32_t* __restrict ranks) const {
     const double* const edges = edges_.data();
     const int32_t* const first_edge = first_edge_.data();
@@ -46,11 +46,11 @@ class BinFinder {
     for (size_t i = 0; i < n; ++i) ranks[i] = values[i] == values[i] ? ranks[i] + 1 : 0;
   }
 
-  // Infinity just past the last.
+  // Returns an edge, or infinity for the index just past the last.
   double edge(int32_t index) const { return edges_[index]; }
 
  private:
-  // Never falls as x rises, so an edge in an earlier cell is below x and one in a later is not.
+  // A cell never falls as x rises, so the edges in earlier cells are below x, and later ones not.
   int32_t cell(double x) const {
     double position = (x - low_) * scale_;
     position = position > 0.0 ? position : 0.0;

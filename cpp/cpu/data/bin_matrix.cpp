@@ -104,19 +104,15 @@ void BinMatrix::fill(const Source& source, std::span<const Feature> features, si
 void BinMatrix::fill_sparse(const Source& source, std::span<const Feature> features,
                             size_t first_row, int n_threads) {
   const size_t first = columns_.size() - features.size();
-  parallel_blocks(features.size(), 64, n_threads, [&](size_t begin, size_t end, int) {
-    StoredValues stored;
-    for (size_t feature = begin; feature < end; ++feature) {
-      source.read_stored(features[feature], 0, source.n_rows, stored);
-      SparseColumn& column = *columns_[first + feature].sparse;
-      column.rows.reserve(column.rows.size() + stored.rows.size());
-      column.bins.reserve(column.rows.size() + stored.rows.size());
-      for (size_t i = 0; i < stored.rows.size(); ++i) {
-        const int bin = binnings_[first + feature].bin_of(stored.values[i]);
-        if (bin == column.default_bin) continue;
-        column.rows.push_back(static_cast<Row>(first_row + stored.rows[i]));
-        column.bins.push_back(static_cast<uint16_t>(bin));
-      }
+  source.for_each_stored(features, n_threads, [&](size_t feature, auto& rows, auto& values) {
+    SparseColumn& column = *columns_[first + feature].sparse;
+    column.rows.reserve(column.rows.size() + rows.size());
+    column.bins.reserve(column.rows.size() + rows.size());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const int bin = binnings_[first + feature].bin_of(values[i]);
+      if (bin == column.default_bin) continue;
+      column.rows.push_back(static_cast<Row>(first_row + rows[i]));
+      column.bins.push_back(static_cast<uint16_t>(bin));
     }
   });
 }

@@ -12,13 +12,13 @@
 
 namespace woodlot {
 
-// Whether it is sparse never changes a tree. A sparse one is for a worker that is alone.
+// A sparse matrix gives the same trees as a dense one, but workers cannot share it.
 class BinMatrix {
  public:
   static constexpr size_t kSpareRows = 256;  // that may be read past the end of a dense column
 
-  // Room for these features, after those of `base` if there is one, whose bins it shares: all of
-  // them, or else `base_features` in that order.
+  // Makes room for these features, after those of `base` if there is one, whose bins it shares: all
+  // of them, or else `base_features` in that order.
   BinMatrix(std::vector<Binning> binnings, size_t n_rows, const BinMatrix* base,
             const std::optional<std::vector<int>>& base_features, bool sparse = false);
   BinMatrix(const BinMatrix&) = delete;
@@ -39,8 +39,7 @@ class BinMatrix {
 
   const BinColumn& column(int feature) const { return columns_[feature]; }
 
-  // A few scattered rows are quicker to read from their feature group, where a row is one cache
-  // line.
+  // A few scattered rows are quicker to read from their feature group, at one cache line each.
   const BinColumn& column(int feature, size_t n_rows_read) const {
     return n_rows_read < few_rows_ ? groups_.column(feature) : columns_[feature];
   }
@@ -49,7 +48,7 @@ class BinMatrix {
   bool is_sparse() const { return is_sparse_; }
   const FeatureGroups& groups() const { return groups_; }
 
-  // Of the features that can fill a leaf of this many rows. It is made on first use.
+  // Returns the rows of the features that can fill a leaf of this size. They are made on first use.
   std::span<const SparseRows> sparse_rows(size_t min_rows_leaf, int n_threads) const;
 
  private:

@@ -1,14 +1,13 @@
 // Recognising the rows that a model was trained on.
 #pragma once
 
-#include "common/maths.hpp"
 #include "common/random.hpp"
 #include "cpu/data/bin_column.hpp"
 #include "cpu/runtime/simd.hpp"
 
 namespace woodlot {
 
-// A hash of this worker's rows of a column. The workers' hashes add up, modulo 2^64.
+// Returns a hash of this worker's rows of a column. The workers' hashes add up, modulo 2^64.
 template <class T>
 uint64_t checksum(const T* column, size_t n_rows, int64_t first_row, Key key) {
   return vectorised([=] {

@@ -29,8 +29,8 @@ size_t compress_rest(const Row* rows, const uint16_t* keys, size_t i, size_t n, 
   const __m256i shift = _mm256_set1_epi16(rule.shift), last = _mm256_set1_epi16(rule.last);
   size_t i = 0, n_right = 0;
   for (; i + 16 <= n; i += 16) {
-    const __m256i own = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(keys + i));
-    const __mmask16 to_right = _mm256_cmpgt_epu16_mask(_mm256_sub_epi16(own, shift), last);
+    const __m256i key_run = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(keys + i));
+    const __mmask16 to_right = _mm256_cmpgt_epu16_mask(_mm256_sub_epi16(key_run, shift), last);
     const __m512i block = _mm512_loadu_si512(rows + i);
     // Compressing straight to memory is slow on AMD.
     _mm512_storeu_si512(left + i - n_right, _mm512_mask_compress_epi32(block, ~to_right, block));
@@ -62,9 +62,9 @@ constexpr auto kSetBits = [] {
   const __m256i last = _mm256_set1_epi32(rule.last);
   size_t i = 0, n_right = 0;
   for (; i + 8 <= n; i += 8) {
-    const __m128i own = _mm_loadu_si128(reinterpret_cast<const __m128i*>(keys + i));
+    const __m128i key_run = _mm_loadu_si128(reinterpret_cast<const __m128i*>(keys + i));
     const __m256i above =
-        _mm256_cmpgt_epi32(_mm256_cvtepu16_epi32(_mm_sub_epi16(own, shift)), last);
+        _mm256_cmpgt_epi32(_mm256_cvtepu16_epi32(_mm_sub_epi16(key_run, shift)), last);
     const unsigned to_right = _mm256_movemask_ps(_mm256_castsi256_ps(above));
     const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(rows + i));
     store_chosen(block, to_right ^ 255, left + i - n_right);

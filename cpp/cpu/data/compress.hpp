@@ -12,8 +12,8 @@ struct KeyRule {
   bool goes_right(uint16_t key) const { return uint16_t(key - shift) > last; }
 };
 
-// Returns the count on the right. Each side needs room for n, and `left` may be `rows` or before
-// it.
+// Deals the rows out, and returns the count on the right. Each side needs room for n, and `left`
+// may be `rows` or before it.
 size_t compress_rows(const Row* rows, const uint16_t* keys, size_t n, KeyRule rule, Row* left,
                      Row* right);
 

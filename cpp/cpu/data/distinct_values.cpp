@@ -50,23 +50,10 @@ class ValueSet {
   size_t size_ = 0;
 };
 
-// Calls task(index, stored) for each feature.
-template <class Task>
-void for_each_stored(const Source& source, std::span<const Feature> features, int n_threads,
-                     Task task) {
-  parallel_blocks(features.size(), 64, n_threads, [&](size_t begin, size_t end, int) {
-    StoredValues stored;
-    for (size_t i = begin; i < end; ++i) {
-      source.read_stored(features[i], 0, source.n_rows, stored);
-      task(i, stored.values);
-    }
-  });
-}
-
 std::vector<DistinctValues> distinct_stored(const Source& source, std::span<const Feature> features,
                                             size_t limit, int n_threads) {
   std::vector<DistinctValues> found(features.size());
-  for_each_stored(source, features, n_threads, [&](size_t i, std::vector<double>& values) {
+  source.for_each_stored(features, n_threads, [&](size_t i, auto&, std::vector<double>& values) {
     if (values.size() < source.n_rows) values.push_back(0.0);
     ValueSet set;
     for (size_t at = 0; at < values.size() && set.size() <= limit; ++at) set.insert(values[at]);
@@ -81,7 +68,7 @@ std::vector<std::vector<double>> sparse_quantile_edges(const Source& source,
                                                        std::span<const Feature> features,
                                                        int n_bins, int n_threads) {
   std::vector<std::vector<double>> edges(features.size());
-  for_each_stored(source, features, n_threads, [&](size_t i, std::vector<double>& values) {
+  source.for_each_stored(features, n_threads, [&](size_t i, auto&, std::vector<double>& values) {
     size_t n_zeros = source.n_rows - values.size();
     n_zeros += std::erase(values, 0.0);
     std::erase_if(values, [](double x) { return x != x; });
@@ -123,10 +110,10 @@ std::vector<DistinctValues> distinct_values(const Source& source, std::span<cons
     }
     for (size_t i = 0; i < count; ++i) {
       if (too_many[first + i]) continue;
-      std::vector<double> own = sets[i].values(), merged;
-      std::ranges::sort(own);
+      std::vector<double> seen = sets[i].values(), merged;
+      std::ranges::sort(seen);
       std::lock_guard lock(mutex);
-      std::ranges::set_union(own, *found[first + i], std::back_inserter(merged));
+      std::ranges::set_union(seen, *found[first + i], std::back_inserter(merged));
       if (merged.size() > limit) too_many[first + i] = true;
       found[first + i] = std::move(merged);
     }

@@ -9,12 +9,11 @@ namespace woodlot {
 
 using DistinctValues = std::optional<std::vector<double>>;
 
-// Each feature's values in ascending order, missing values aside; nothing for one with more than
-// `limit`.
+// Returns each feature's sorted values without NaN, or nothing if it has more than `limit`.
 std::vector<DistinctValues> distinct_values(const Source& source, std::span<const Feature> features,
                                             size_t limit, int n_threads);
 
-// The quantile_edges of each of a sparse matrix's features.
+// Returns the quantile_edges of each of a sparse matrix's features.
 std::vector<std::vector<double>> sparse_quantile_edges(const Source& source,
                                                        std::span<const Feature> features,
                                                        int n_bins, int n_threads);

@@ -15,7 +15,7 @@ constexpr double kEntryCost = 2.0, kListCost = 6.0;
 // Every node takes a bundle's cells apart again, which only this many rows for each repay.
 constexpr size_t kRowsPerJointCell = 160;
 
-// From a sample, as only speed depends on it. A majority vote finds any bin with over half.
+// Finds the default bin in a sample, as only speed depends on it. A vote finds any with over half.
 DefaultBin find_default_bin(const BinColumn& column, size_t n_rows) {
   const size_t step = n_rows / 512 | 1;
   return column.visit([&](auto* bins) {

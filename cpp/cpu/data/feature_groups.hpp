@@ -56,14 +56,14 @@ class FeatureGroups {
 
   std::span<const FeatureGroup> all() const { return groups_; }
 
-  // The feature's bins within its group's rows, if they are there by themselves.
+  // Returns the feature's bins within its group's rows, if they are there by themselves.
   const BinColumn& column(int feature) const { return in_group_[feature]; }
 
   DefaultBin default_bin(int feature) const { return defaults_[feature]; }
 
-  // The work of adding one row to all feature groups, in dense cells.
+  // Returns the cost of adding one row to all feature groups, in dense cells.
   double row_cost() const { return row_cost_; }
-  // The share of all cells that are outside a common default bin.
+  // Returns the share of all cells that are outside a common default bin.
   double share_summed() const { return share_summed_; }
   size_t n_joint_cells() const { return n_joint_cells_; }
 

@@ -16,14 +16,14 @@ struct BinSplit {
   int feature;
   bool missing_left;
   int last_left = 0;
-  // If categorical: the categories that go the other way from the missing values, and what makes
-  // them bins.
+  // A categorical split lists the categories that go the other way from the missing values. Adding
+  // `category_to_bin` makes them bins.
   std::span<const uint16_t> categories = {};
   int category_to_bin = 0;
 
   static BinSplit of(const Tree& tree, int split, const BinMatrix& matrix);
 
-  // For a number's bins. Taking one away wraps the missing values' bin round to the top.
+  // Returns the rule for a number's bins. Less one, the missing values' bin wraps round to the top.
   KeyRule rule() const { return {!missing_left, uint16_t(last_left - !missing_left)}; }
 };
 

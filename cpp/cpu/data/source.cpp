@@ -6,34 +6,6 @@
 namespace woodlot {
 namespace {
 
-template <class Visitor>
-void visit_type(ValueType type, Visitor visit) {
-  switch (type) {
-    case ValueType::f64:
-      return visit(double{});
-    case ValueType::f32:
-      return visit(float{});
-    case ValueType::i64:
-      return visit(int64_t{});
-    case ValueType::i32:
-      return visit(int32_t{});
-    case ValueType::i16:
-      return visit(std::int16_t{});
-    case ValueType::i8:
-      return visit(std::int8_t{});
-    case ValueType::u64:
-      return visit(uint64_t{});
-    case ValueType::u32:
-      return visit(uint32_t{});
-    case ValueType::u16:
-      return visit(uint16_t{});
-    case ValueType::u8:
-      return visit(uint8_t{});
-    case ValueType::boolean:
-      return visit(bool{});
-  }
-}
-
 template <class T>
 double cell(const Source::Column& column, int64_t row) {
   const char* address = column.data + row * column.stride;
@@ -62,8 +34,7 @@ double calendar_part(double microseconds, Reading part) {
   return double((date - sys_days{civil.year() / January / 1}).count() + 1);
 }
 
-// `offsets` is empty for UTC, or else ascending instants from -inf and then the offset from each
-// on.
+// `offsets` is empty for UTC, or else ascending instants from -inf, and then each one's offset.
 double local_time(double microseconds, std::span<const double> offsets) {
   if (offsets.empty()) return microseconds;
   const auto starts = offsets.first(offsets.size() / 2);
@@ -92,7 +63,7 @@ void Source::read_column(int index, size_t begin, size_t n, double* out) const {
   }
   const Column column = column_at(index);
   const int64_t* const picked = rows;
-  visit_type(column.type, [&]<class T>(T) {
+  const auto read_as = [&]<class T>(T) {
     if (column.is_sparse) {
       const auto first = column.stored_rows.begin(), end = column.stored_rows.end();
       auto entry = first;
@@ -114,7 +85,8 @@ void Source::read_column(int index, size_t begin, size_t n, double* out) const {
     } else {
       for (size_t i = 0; i < n; ++i) out[i] = cell<T>(column, int64_t(begin + i));
     }
-  });
+  };
+  std::visit(read_as, column.type);
 }
 
 // A column that is not text has no words.
@@ -158,14 +130,15 @@ void Source::read_stored(const Feature& feature, size_t begin, size_t n, StoredV
   const Column column = column_at(feature.column);
   const auto start = column.stored_rows.begin(), end = column.stored_rows.end();
   auto entry = std::lower_bound(start, end, first);
-  visit_type(column.type, [&]<class T>(T) {
+  const auto read_as = [&]<class T>(T) {
     for (size_t row = begin; entry != end && *entry <= last; ++entry) {
       row = rows ? std::lower_bound(rows + row, rows + begin + n, *entry) - rows : *entry;
       if (rows && rows[row] != *entry) continue;
       const double x = cell<T>(column, entry - start);
       keep(row - begin, feature.reading == Reading::category ? code(x, feature.n_codes) : x);
     }
-  });
+  };
+  std::visit(read_as, column.type);
 }
 
 void Source::read(const Feature& feature, size_t begin, size_t n, double* out) const {

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <span>
+#include <variant>
 #include <vector>
 
-#include "common/maths.hpp"
+#include "cpu/runtime/thread_pool.hpp"
 
 namespace woodlot {
 
-enum class ValueType { f64, f32, i64, i32, i16, i8, u64, u32, u16, u8, boolean };
+// The type of a column's cells, given as a zero of that type.
+using ValueType = std::variant<double, float, int64_t, int32_t, std::int16_t, std::int8_t, uint64_t,
+                               uint32_t, uint16_t, uint8_t, bool>;
 
 // What is made of a column. The calendar parts read microseconds since 1970.
 enum class Reading {
@@ -27,8 +30,9 @@ enum class Reading {
 struct Feature {
   int column = 0;
   Reading reading = Reading::value;
-  int n_codes = 0;  // of a categorical feature; or the number of a word
-  // For a missing value, then for each code; or a base, then by word; or a time zone's offsets.
+  int n_codes = 0;  // a categorical feature's number of codes, or else the number of a word
+  // This is a number for a missing value and then for each code, or a base and then a number for
+  // each word, or a time zone's offsets.
   std::vector<double> lookup;
 
   int word() const { return n_codes; }
@@ -74,14 +78,14 @@ class Source {
   const int32_t* entry_start = nullptr;
   const int32_t* entry_row = nullptr;
 
-  // Whether the table is best read by its stored values.
+  // This is true if the table is best read by its stored values.
   bool is_mostly_zero = false;
 
-  // The feature for rows [begin, begin + n). A missing value is NaN; a category is its code, or -1
-  // for a missing value.
+  // Writes the feature for rows [begin, begin + n). A missing value is NaN; a category is its code,
+  // or -1 for a missing value.
   void read(const Feature& feature, size_t begin, size_t n, double* out) const;
 
-  // Whether the feature's column is sparse, and the feature is 0 wherever that stores nothing.
+  // Tells whether the feature's column is sparse, and the feature is 0 where nothing is stored.
   bool is_sparse(const Feature& feature) const {
     const Column column = column_at(feature.column);
     return column.is_sparse && column.fill == 0.0 &&
@@ -89,8 +93,20 @@ class Source {
             (feature.reading == Reading::category && feature.n_codes > 0));
   }
 
-  // As `read`, with rows counted from `begin`. If it is sparse, the cost is that of its entries.
+  // Reads the stored values, with rows counted from `begin`. A sparse column costs its entries.
   void read_stored(const Feature& feature, size_t begin, size_t n, StoredValues& out) const;
+
+  // Calls task(index, rows, values) with each feature's stored values.
+  template <class Task>
+  void for_each_stored(std::span<const Feature> features, int n_threads, Task task) const {
+    parallel_blocks(features.size(), 64, n_threads, [&](size_t begin, size_t end, int) {
+      StoredValues stored;
+      for (size_t i = begin; i < end; ++i) {
+        read_stored(features[i], 0, n_rows, stored);
+        task(i, stored.rows, stored.values);
+      }
+    });
+  }
 
  private:
   Column column_at(int index) const;

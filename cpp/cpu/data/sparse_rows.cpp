@@ -21,7 +21,7 @@ void add_blocks(const Binning& binning, const SparseColumn& column, SparseRows& 
     part.block_start.push_back(part.block_rows.size());
     return;
   }
-  std::vector<size_t> places(binning.n_bins);  // of each bin's next row
+  std::vector<size_t> places(binning.n_bins);  // where each bin's next row goes
   size_t end = part.block_rows.size();
   for (int step : {1, -1}) {
     double before = 0, limit = 0;

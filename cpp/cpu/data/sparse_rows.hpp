@@ -40,7 +40,7 @@ struct SparseRows {
   }
 };
 
-// Parts of about equal size, enough for the threads and for a part's blocks to stay in cache.
+// Lists parts of about equal size, enough for the threads and for a part's blocks to stay in cache.
 // Features with fewer entries than `fewest` are left out.
 std::vector<SparseRows> list_by_rows(std::span<const Binning> binnings,
                                      std::span<const BinColumn> columns, size_t n_rows,

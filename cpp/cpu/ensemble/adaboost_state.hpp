@@ -1,12 +1,8 @@
 // AdaBoost's state by row: the weights, and how wrong the latest tree is on each.
 #pragma once
 
-#include <memory>
-
-#include "cpu/data/bin_matrix.hpp"
-#include "cpu/data/sample_weights.hpp"
 #include "cpu/ensemble/bootstrap_sampler.hpp"
-#include "cpu/ensemble/target_stats.hpp"
+#include "cpu/strategy/strategy.hpp"
 
 namespace woodlot {
 
@@ -26,43 +22,40 @@ class AdaBoostState {
   // Grows this round's tree, and notes each row's loss under it, from 0 to 1.
   Tree grow(int64_t round);
 
-  // Notes the same for a tree that this round has grown before.
+  // Notes each row's loss under a tree that this round has grown before.
   void revisit(int64_t round, const Tree& tree);
 
-  // The rows' mean loss by weight or, for resampled classes, by draws.
+  // Returns the rows' mean loss by weight or, for resampled classes, by draws.
   double error() const;
-  bool is_right_on_all() const;
+  bool is_right_on_all() const { return largest_error_ == 0; }
 
-  // Multiplies each row's weight by e^(step × loss). Of resampled classes only the drawn rows
+  // Multiplies each row's weight by e^(step × loss). With resampled classes, only the drawn rows
   // change, and together they keep the weight they had.
   void reweight(double step);
 
-  size_t n_rows() const { return target_.n_rows; }
+  size_t n_rows() const { return data_.n_rows(); }
   double weight(size_t row) const { return double(fixed_[row]) / double(total_); }
   double loss(size_t row) const { return losses_[row]; }
   uint32_t leaf(size_t row) const { return leaf_of_[row]; }
   uint32_t draws(size_t row) const { return settings_.resample ? counts_[row] : 1; }
 
  private:
-  bool judges_draws() const { return settings_.resample && target_.n_classes > 0; }
+  bool counts_only_draws() const { return settings_.resample && data_.target.n_classes > 0; }
   void draw_rows(int64_t round);
-  std::vector<double> cover() const;
   void note_losses(const Tree& tree);
   void fix_weights();
   double log_drawn_weight() const;
 
   const BinMatrix& matrix_;
-  Target target_;
+  const Dataset& data_;
   TreeSettings tree_settings_;
   AdaBoostSettings settings_;
   Key seed_;
-  const Communicator& communicator_;
-  int n_threads_;
-  std::unique_ptr<TreeLearner> learner_;
+  TreeLearner learner_;
   SampleWeights sample_weights_;
-  TargetStats stats_;
+  std::unique_ptr<const ForestStrategy> strategy_;
   BootstrapSampler sampler_;
-  Buffer<double> log_weights_, losses_;  // as logarithms, so that long runs cannot underflow
+  Buffer<double> log_weights_, losses_;  // logarithms keep long runs from underflowing
   Buffer<int64_t> fixed_;
   int64_t total_ = 0;
   Buffer<uint32_t> counts_, leaf_of_;

@@ -7,19 +7,12 @@ namespace woodlot {
 namespace {
 
 constexpr size_t kLeafRun = 512;
-// Grouping the rows by leaf is the work of one thread, which more than these would wait too long
-// for.
+// One thread groups the rows by leaf, which would keep more threads than this waiting too long.
 constexpr int kMostThreadsToGroup = 4;
-
-auto errors_of(const ScoreUpdater& fold, int output = 0) {
-  return [y = fold.data().target.numbers, scores = fold.scores(output)](size_t row) {
-    return y[row] - scores[row];
-  };
-}
 
 }  // namespace
 
-// Each row's leaf, or one past the last if it is not in the sample. At most kLeafRun.
+// Writes the leaf of up to kLeafRun rows, or one past the last for a row outside the sample.
 void BoostingLeaves::read_groups(size_t begin, size_t n, uint32_t* groups) const {
   vectorised([=, sample = sample_, leaves = leaf_of_ + begin, other = uint32_t(n_leaves_)] {
     uint8_t in[kLeafRun];
@@ -28,8 +21,8 @@ void BoostingLeaves::read_groups(size_t begin, size_t n, uint32_t* groups) const
   });
 }
 
-// The sums by pair and then by leaf, over all workers. write_pairs(k, begin, n, out) gives two
-// terms for each row.
+// Returns the sums by pair and then by leaf, over all workers. write_pairs(k, begin, n, out) gives
+// two terms for each row.
 template <class WritePairs>
 std::vector<int64_t> BoostingLeaves::sum_pairs(size_t n_pairs, WritePairs write_pairs) const {
   // Neighbouring rows add to different copies of a leaf, so as not to wait for each other.
@@ -83,8 +76,8 @@ BoostingLeaves::BoostingLeaves(const ScoreUpdater& fold, const RowSample& sample
   const int bits = term_bits(fold.data().communicator.total_rows);
   std::vector<double> scales;
   for (int k = options.first_output; k < options.first_output + options.width; ++k) {
-    scales.push_back(scale_for(fold.largest_residual(k), bits));
-    scales.push_back(scale_for(fold.largest_hessian(k), bits));
+    scales.push_back(scale_for(fold.largest_residuals()[k], bits));
+    scales.push_back(scale_for(fold.largest_hessians()[k], bits));
   }
   const auto write_pairs = [&, weights = fold.weights()](size_t k, size_t begin, size_t n,
                                                          int64_t* __restrict out) {
@@ -117,7 +110,7 @@ BoostingLeaves::BoostingLeaves(const ScoreUpdater& fold, const RowSample& sample
 std::vector<double> BoostingLeaves::error_quantiles(double alpha, int output) const {
   const Dataset& data = fold_.data();
   const SampleWeights weights = fold_.weights();
-  const auto error = errors_of(fold_, output);
+  const auto error = fold_.errors(output);
   if (!by_leaf_) {
     const Buffer<uint32_t> groups(data.n_rows());
     parallel_blocks(data.n_rows(), kRowBlock, options_.n_threads,
@@ -146,7 +139,7 @@ std::vector<double> BoostingLeaves::error_quantiles(double alpha, int output) co
 void BoostingLeaves::add_clipped_means(double limit, std::span<double> values) const {
   const Dataset& data = fold_.data();
   const SampleWeights weights = fold_.weights();
-  const auto error = errors_of(fold_);
+  const auto error = fold_.errors(0);
   if (limit == kInfinity) {
     // The scale needs a bound, and no two errors are further apart than this.
     const auto size = [&](size_t row) {

@@ -13,7 +13,7 @@ namespace woodlot {
 class BoostingLeaves final : public LeafStats {
  public:
   struct Options {
-    int first_output, width;  // of the outputs that the tree serves
+    int first_output, width;  // the outputs that the tree serves
     double l2, max_step;
     int n_threads;
   };

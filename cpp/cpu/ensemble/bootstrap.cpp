@@ -2,8 +2,6 @@
 
 #include <stdexcept>
 
-#include "cpu/runtime/row_loops.hpp"
-
 namespace woodlot {
 
 Bootstrap::Bootstrap(const Dataset& data, BootstrapSettings settings, Key seed)
@@ -11,7 +9,7 @@ Bootstrap::Bootstrap(const Dataset& data, BootstrapSettings settings, Key seed)
       settings_(settings),
       seed_(seed),
       sampler_(data.n_rows(), data.communicator),
-      weights_(data.weights, data.n_rows(), data.communicator, data.n_threads) {
+      weights_(data) {
   if (settings.n_draws > 0 && settings.groups != nullptr) {
     // Every worker counts the draws of all groups, as if it were alone.
     Communicator alone;
@@ -31,19 +29,16 @@ void Bootstrap::fix_weights() {
   const auto fix = [this](size_t row) {
     return fixed_weights_[row] = includes(row) ? weights_.fixed(row) : 0;
   };
-  total_weight_ = data_.communicator.sum(sum_over(data_.n_rows(), data_.n_threads, fix));
+  total_weight_ = total_over(data_, fix);
   if (total_weight_ == 0) throw std::invalid_argument("The bootstrap includes no row.");
 }
 
-// The weight that is kWeightCap times the mean of the weights once they are capped at it. Each step
-// solves that for the rows above the last cap, which only lowers it.
+// Returns the weight that is kWeightCap times the mean of the weights once they are capped at it.
+// Each step solves that for the rows above the last cap, which only lowers it.
 int64_t Bootstrap::find_cap() const {
   constexpr int kMostSteps = 8;
-  const auto sum = [this](auto term) {
-    const auto of_row = [term, fixed = fixed_weights_.data()](size_t row) {
-      return term(fixed[row]);
-    };
-    return double(data_.communicator.sum(sum_over(data_.n_rows(), data_.n_threads, of_row)));
+  const auto sum = [this, fixed = fixed_weights_.data()](auto term) {
+    return double(total_over(data_, [=](size_t row) { return term(fixed[row]); }));
   };
   const double n_rows = sum([](int64_t weight) { return weight > 0; });
   auto cap = static_cast<int64_t>(std::ceil(kWeightCap * double(total_weight_) / n_rows));
@@ -65,12 +60,12 @@ void Bootstrap::cap_heavy_rows() {
   const auto capped = [cap, fixed = fixed_weights_.data()](size_t row) {
     return fixed[row] = std::min(fixed[row], cap);
   };
-  const int64_t total = data_.communicator.sum(sum_over(data_.n_rows(), data_.n_threads, capped));
+  const int64_t total = total_over(data_, capped);
   if (total == total_weight_) return;
   const double share = double(total) / double(total_weight_);
   capped_draw_weights_.reserve(data_.n_rows());
   double* const each = capped_draw_weights_.data();
-  for_each_row(data_.n_rows(), data_.n_threads, [=, weights = data_.weights](size_t row) {
+  for_each_row(data_, [=, weights = data_.weights](size_t row) {
     each[row] = std::max(1.0, weights[row] / cap_weight) * share;
   });
   draw_weights_ = each;
@@ -136,9 +131,9 @@ void Bootstrap::mark_out_of_bag(int64_t first, size_t n, uint8_t* bits) const {
     storage[slot].reserve(n_rows);
     uint32_t* const counts = storage[slot].data();
     count(first + int64_t(i), 1, counts);
-    uint8_t* const own = bits + i * n_bytes;
-    std::fill_n(own, n_bytes, 0);
-    for (size_t row = 0; row < n_rows; ++row) own[row / 8] |= (counts[row] == 0) << row % 8;
+    uint8_t* const tree_bits = bits + i * n_bytes;
+    std::fill_n(tree_bits, n_bytes, 0);
+    for (size_t row = 0; row < n_rows; ++row) tree_bits[row / 8] |= (counts[row] == 0) << row % 8;
   });
 }
 

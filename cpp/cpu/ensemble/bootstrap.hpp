@@ -1,24 +1,11 @@
 // Which rows each of a forest's trees has, and what they weigh in it.
 #pragma once
 
-#include <optional>
-
-#include "cpu/data/dataset.hpp"
 #include "cpu/data/sample_weights.hpp"
 #include "cpu/ensemble/bootstrap_sampler.hpp"
+#include "cpu/strategy/bag.hpp"
 
 namespace woodlot {
-
-// One tree's rows.
-struct Bag {
-  const uint32_t* counts = nullptr;  // how often each was drawn; if null, once
-  const int64_t* weights =
-      nullptr;        // in fixed point, 0 if not drawn; if null, the counts are the weights
-  int64_t total = 0;  // of the weights, over all workers
-  std::optional<double> unit = {};  // see TargetStats::weigh
-
-  int64_t weight(size_t row) const { return weights ? weights[row] : counts ? counts[row] : 1; }
-};
 
 // Where a bag's arrays are kept, and reused for the next.
 struct BagStorage {
@@ -45,13 +32,13 @@ class Bootstrap {
 
   Bootstrap(const Dataset& data, BootstrapSettings settings, Key seed);
 
-  // All workers must ask for the same trees in the same order.
+  // Draws a tree's rows. All workers must ask for the same trees in the same order.
   Bag draw(int64_t tree, int n_threads, BagStorage& storage) const;
 
-  // How often that tree has each row.
+  // Writes how often that tree has each row.
   void count(int64_t tree, int n_threads, uint32_t* counts) const;
 
-  // A row of bits for each of trees [first, first + n), set for the rows that it does not have.
+  // Writes a row of bits for each of trees [first, first + n), set for the rows that it lacks.
   void mark_out_of_bag(int64_t first, size_t n, uint8_t* bits) const;
 
   const Dataset& data() const { return data_; }
@@ -67,7 +54,7 @@ class Bootstrap {
   const Dataset& data_;
   BootstrapSettings settings_;
   Key seed_;
-  BootstrapSampler sampler_;  // of the groups, if there are any
+  BootstrapSampler sampler_;  // draws groups if there are any, and otherwise rows
   SampleWeights weights_;
   Buffer<int64_t> fixed_weights_;  // 0 for a row that is not included
   int64_t total_weight_ = 0;

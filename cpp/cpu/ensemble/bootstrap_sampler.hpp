@@ -11,26 +11,26 @@ namespace woodlot {
 // keeps those that fall among its own rows.
 class BootstrapSampler {
  public:
-  // All rows alike.
+  // All rows have the same chance, until they are weighed.
   BootstrapSampler(size_t n_rows, const Communicator& communicator)
       : n_rows_(n_rows),
         before_(communicator.first_row),
-        own_(n_rows),
+        here_(n_rows),
         total_(communicator.total_rows) {}
 
-  // In proportion to the weights. A row of weight 0 is never drawn.
+  // Makes the chances follow the weights. A row of weight 0 is never drawn.
   void weigh(const int64_t* weights, const Communicator& communicator, int n_threads);
 
-  // How often each row comes up in `n_draws`.
+  // Writes how often each row comes up in `n_draws`.
   void count(Key key, int64_t n_draws, int n_threads, uint32_t* counts) const;
 
  private:
   size_t n_rows_;
-  uint64_t before_, own_, total_;
+  uint64_t before_, here_, total_;  // the weight on earlier workers, on this one and on all
   bool weighted_ = false;
   int shift_ = 0;
-  Buffer<uint64_t> ends_;  // of each row's stretch of the weight
-  Buffer<Row> guide_;      // the row at every 2^shift of it
+  Buffer<uint64_t> ends_;  // where each row's stretch of the total weight ends
+  Buffer<Row> guide_;      // the row at every 2^shift of weight
 };
 
 }  // namespace woodlot

@@ -1,13 +1,12 @@
 #include "cpu/ensemble/cpu_boosting.hpp"
 
-#include <numeric>
 #include <stdexcept>
 
 #include "cpu/ensemble/boosting_leaves.hpp"
 #include "cpu/ensemble/gradient_stats.hpp"
 #include "cpu/ensemble/leaf_steps.hpp"
+#include "cpu/learner/learner_pool.hpp"
 #include "cpu/runtime/exact_sums.hpp"
-#include "cpu/runtime/row_loops.hpp"
 #include "tree/monotone.hpp"
 
 namespace woodlot {
@@ -47,205 +46,230 @@ void copy_by_row(const ScoreUpdater& fold, T* (ScoreUpdater::*array)(int) const,
   parallel_blocks(fold.data().n_rows(), 4 * kRowBlock / width + 1, fold.data().n_threads, copy);
 }
 
-}  // namespace
+class CpuBoosting final : public BoostingBackend {
+ public:
+  CpuBoosting(const Dataset& data, TreeSettings tree_settings, Objective objective,
+              BoostingSettings settings)
+      : data_(data),
+        tree_settings_(std::move(tree_settings)),
+        objective_(objective),
+        settings_(settings),
+        learners_(data.communicator, data.n_threads),
+        weights_(data) {
+    const int n_outputs = count_outputs(objective, {data.target.n_classes, data.target.n_targets});
+    if (n_outputs < 1)
+      throw std::invalid_argument(
+          "This objective needs a target of classes, or another number of targets.");
+    leaf_width_ = settings.vector_leaves ? n_outputs : 1;
+    trees_per_fold_ = n_outputs / leaf_width_;
+  }
 
-CpuBoosting::CpuBoosting(const Dataset& data, TreeSettings tree_settings, Objective objective,
-                         BoostingSettings settings)
-    : data_(data),
-      tree_settings_(std::move(tree_settings)),
-      objective_(objective),
-      settings_(settings),
-      learners_(data.communicator, data.n_threads),
-      weights_(data.weights, data.n_rows(), data.communicator, data.n_threads) {
-  const int n_outputs = count_outputs(objective, {data.target.n_classes, data.target.n_targets});
-  if (n_outputs < 1)
-    throw std::invalid_argument(
-        "This objective needs a target of classes, or another number of targets.");
-  leaf_width_ = settings.vector_leaves ? n_outputs : 1;
-  trees_per_fold_ = n_outputs / leaf_width_;
-}
+  size_t n_rows() const override { return data_.n_rows(); }
+  size_t n_outputs() const override { return trees_per_fold_ * leaf_width_; }
+  size_t trees_per_round() const override { return folds_.size() * trees_per_fold_; }
 
-void CpuBoosting::add_fold(const BinMatrix& matrix, const Role* roles,
-                           std::span<const double> start, Key seed) {
-  folds_.push_back({matrix, seed,
-                    ScoreUpdater(data_, weights_, roles, objective_, settings_.custom_gradients),
-                    Buffer<uint32_t>(trees_per_fold_ * n_rows())});
-  set_scores(folds_.size() - 1, start);
-}
+  void add_fold(const BinMatrix& matrix, const Role* roles, std::span<const double> start,
+                Key seed) override {
+    folds_.push_back({matrix, seed,
+                      ScoreUpdater(data_, weights_, roles, objective_, settings_.custom_gradients),
+                      Buffer<uint32_t>(trees_per_fold_ * n_rows())});
+    set_scores(folds_.size() - 1, start);
+  }
 
-void CpuBoosting::set_scores(size_t fold, std::span<const double> start) {
-  ScoreUpdater& updater = folds_.at(fold).updater;
-  const size_t stride = start.size() == n_outputs() ? 0 : n_outputs();
-  updater.update(data_.n_threads, [&](size_t begin, size_t end) {
-    for (int output = 0; output < updater.n_outputs(); ++output) {
-      double* const scores = updater.scores(output);
-      for (size_t row = begin; row < end; ++row) scores[row] = start[row * stride + output];
+  void set_scores(size_t fold, std::span<const double> start) override {
+    ScoreUpdater& updater = folds_.at(fold).updater;
+    const size_t stride = start.size() == n_outputs() ? 0 : n_outputs();
+    updater.update(data_.n_threads, [&](size_t begin, size_t end) {
+      for (int output = 0; output < updater.n_outputs(); ++output) {
+        double* const scores = updater.scores(output);
+        for (size_t row = begin; row < end; ++row) scores[row] = start[row * stride + output];
+      }
+    });
+  }
+
+  void set_stopping_weights(std::span<const double> weights) override {
+    stopping_weights_.emplace(weights.begin(), weights.end());
+  }
+
+  std::vector<Tree> grow(int64_t round) override {
+    std::vector<Tree> trees(trees_per_round());
+    learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
+      trees[index] = grow_one(index, round, lease);
+    });
+    return trees;
+  }
+
+  void revisit(std::span<const Tree* const> trees) override {
+    learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
+      lease.learner.find_leaves(folds_[index / trees_per_fold_].matrix, *trees[index], false,
+                                leaves(index));
+    });
+  }
+
+  void add_trees(std::span<const Tree* const> trees, double rate) override {
+    learners_.share(folds_.size(), n_rows(), [&](size_t fold, LearnerLease lease) {
+      ScoreUpdater& updater = folds_[fold].updater;
+      const size_t width = leaf_width_;
+      std::vector<std::vector<double>> steps(updater.n_outputs());
+      for (size_t output = 0; output < steps.size(); ++output) {
+        const Tree& tree = *trees[fold * trees_per_fold_ + output / width];
+        steps[output].resize(tree.n_leaves());
+        for (size_t leaf = 0; leaf < steps[output].size(); ++leaf) {
+          steps[output][leaf] = rate * tree.values[leaf * width + output % width];
+        }
+      }
+      updater.update(lease.n_threads, [&](size_t begin, size_t end) {
+        for (size_t output = 0; output < steps.size(); ++output) {
+          add_steps(steps[output], leaves(fold * trees_per_fold_ + output / width) + begin,
+                    end - begin, updater.scores(int(output)) + begin);
+        }
+      });
+    });
+  }
+
+  double training_loss(size_t fold) const override { return updater(fold).training_loss(); }
+  double validation_loss(size_t fold) const override { return updater(fold).validation_loss(); }
+
+  double stopping_loss(size_t fold) const override {
+    if (!stopping_weights_) throw std::invalid_argument("No stopping weights are set.");
+    const ScoreUpdater& model = updater(fold);
+    const auto rows =
+        rows_where(n_rows(), [&](Row row) { return model.role(row) == Role::validation; });
+    return weighted_sum(model.row_losses(rows), rows, stopping_weights_->data(), data_);
+  }
+
+  double left_out_loss(size_t fold, int64_t round) const override {
+    const ScoreUpdater& model = updater(fold);
+    const Buffer<uint8_t> sampled(n_rows());
+    copy_sampled(fold, round, sampled.data());
+    const auto rows = rows_where(
+        n_rows(), [&](Row row) { return model.role(row) == Role::training && !sampled[row]; });
+    const double weight = weighted_sum(std::vector(rows.size(), 1.0), rows, data_.weights, data_);
+    if (!(weight > 0)) return kNan;
+    return weighted_sum(model.row_losses(rows), rows, data_.weights, data_) / weight;
+  }
+
+  void set_gradients(size_t fold, const double* gradients, const double* hessians) override {
+    if (!settings_.custom_gradients) {
+      throw std::invalid_argument("Gradients can be set only with custom_gradients.");
     }
-  });
-}
+    folds_.at(fold).updater.set_gradients(gradients, hessians);
+  }
 
-void CpuBoosting::set_stopping_weights(std::span<const double> weights) {
-  stopping_weights_.emplace(weights.begin(), weights.end());
-}
+  void copy_scores(size_t fold, double* out) const override {
+    copy_by_row(updater(fold), &ScoreUpdater::scores, out);
+  }
 
-// Returns each row's leaf in one of the round's trees.
-uint32_t* CpuBoosting::leaves(size_t tree) const {
-  return folds_.at(tree / trees_per_fold_).leaf_of.data() + tree % trees_per_fold_ * n_rows();
-}
+  void copy_scores_at(size_t fold, std::span<const int64_t> rows, double* out) const override {
+    const ScoreUpdater& model = updater(fold);
+    for (int64_t row : rows) {
+      for (int output = 0; output < model.n_outputs(); ++output) *out++ = model.scores(output)[row];
+    }
+  }
 
-// Returns the rows that give the leaf values of the fold's trees in that round.
-RowSample CpuBoosting::sample(size_t fold, int64_t round) const {
-  const FoldModel& model = folds_.at(fold);
-  return {.roles = model.updater.roles(),
-          .key = child_key(child_key(child_key(model.seed, round), 0), Stream::rows),
-          .first_row = static_cast<uint32_t>(data_.communicator.first_row),
-          .limit = samples_by_gradient() ? UINT32_MAX
-                                         : static_cast<uint32_t>(settings_.subsample * UINT32_MAX),
-          .units = settings_.sample_keys};
-}
+  void copy_residuals(size_t fold, double* out) const override {
+    copy_by_row(updater(fold), &ScoreUpdater::residuals, out);
+  }
 
-std::vector<Tree> CpuBoosting::grow(int64_t round) {
-  std::vector<Tree> trees(trees_per_round());
-  learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
-    trees[index] = grow_one(index, round, lease);
-  });
-  return trees;
-}
+  void copy_hessians(size_t fold, double* out) const override {
+    copy_by_row(updater(fold), &ScoreUpdater::hessians, out);
+  }
 
-Tree CpuBoosting::grow_one(size_t index, int64_t round, LearnerLease lease) {
-  TreeLearner& learner = lease.learner;
-  const FoldModel& fold = folds_[index / trees_per_fold_];
-  const auto output = static_cast<int>(index % trees_per_fold_);
-  const Key key = child_key(child_key(fold.seed, round), output);
-  const RowSample rows = sample(index / trees_per_fold_, round);
+  void copy_leaves(size_t tree, uint32_t* out) const override {
+    std::copy_n(leaves(tree), n_rows(), out);
+  }
 
-  const TreeGradients gradients{fold.updater, output, leaf_width_, settings_.newton_gain};
-  std::optional<GradientSampler> sampler;
-  if (samples_by_gradient()) sampler.emplace(gradients, settings_.subsample, rows);
-  const GradientStats stats(gradients, sampler ? &*sampler : nullptr, key);
-  const GrowingTree& grown = learner.grow(fold.matrix, stats, rows, tree_settings_, key);
-  Tree tree = grown.finalize(fold.matrix.binnings(), cover(learner, grown));
-  learner.find_leaves(fold.matrix, tree, true, leaves(index));
+  void copy_sampled(size_t fold, int64_t round, uint8_t* out) const override {
+    sample(fold, round).mark(0, n_rows(), out);
+  }
 
-  const BoostingLeaves leaf_stats(
-      fold.updater, rows, leaves(index),
-      {output, leaf_width_, tree_settings_.l2, settings_.max_step, lease.n_threads},
-      samples_by_gradient(), tree);
-  tree.width = leaf_width_;
-  tree.output = output;
-  tree.values = leaf_values(fold.updater, leaf_stats);
-  tree.value_row.resize(tree.n_leaves());
-  std::iota(tree.value_row.begin(), tree.value_row.end(), 0);
-  make_monotone(tree, tree_settings_.monotone);
+ private:
+  struct FoldModel {
+    const BinMatrix& matrix;
+    Key seed;
+    ScoreUpdater updater;
+    Buffer<uint32_t> leaf_of;
+  };
 
-  return tree;
-}
+  const ScoreUpdater& updater(size_t fold) const { return folds_.at(fold).updater; }
+  bool samples_by_gradient() const {
+    return settings_.gradient_sampling && settings_.subsample < 1;
+  }
 
-// Returns the weight of each leaf's rows. For a sample by gradient, it is only in proportion to an
-// estimate.
-std::vector<double> CpuBoosting::cover(const TreeLearner& learner, const GrowingTree& grown) const {
-  std::vector<double> cover;
-  if (samples_by_gradient() || weights_.data() == nullptr) {
+  // Returns each row's leaf in one of the round's trees.
+  uint32_t* leaves(size_t tree) const {
+    return folds_.at(tree / trees_per_fold_).leaf_of.data() + tree % trees_per_fold_ * n_rows();
+  }
+
+  // Returns the rows that give the leaf values of the fold's trees in that round.
+  RowSample sample(size_t fold, int64_t round) const {
+    const FoldModel& model = folds_.at(fold);
+    return {.roles = model.updater.roles(),
+            .key = child_key(child_key(child_key(model.seed, round), 0), Stream::rows),
+            .first_row = static_cast<uint32_t>(data_.communicator.first_row),
+            .limit = samples_by_gradient()
+                         ? UINT32_MAX
+                         : static_cast<uint32_t>(settings_.subsample * UINT32_MAX),
+            .units = settings_.sample_keys};
+  }
+
+  Tree grow_one(size_t index, int64_t round, LearnerLease lease) {
+    TreeLearner& learner = lease.learner;
+    const FoldModel& fold = folds_[index / trees_per_fold_];
+    const auto output = static_cast<int>(index % trees_per_fold_);
+    const Key key = child_key(child_key(fold.seed, round), output);
+    const RowSample rows = sample(index / trees_per_fold_, round);
+
+    const TreeGradients gradients{fold.updater, output, leaf_width_, settings_.newton_gain};
+    std::optional<GradientSampler> sampler;
+    if (samples_by_gradient()) sampler.emplace(gradients, settings_.subsample, rows);
+    const GradientStats stats(gradients, sampler ? &*sampler : nullptr, key);
+    const GrowingTree& grown = learner.grow(fold.matrix, stats, rows, tree_settings_, key);
+    Tree tree = grown.finalize(fold.matrix.binnings(), cover(learner));
+    learner.find_leaves(fold.matrix, tree, true, leaves(index));
+
+    const BoostingLeaves leaf_stats(
+        fold.updater, rows, leaves(index),
+        {output, leaf_width_, tree_settings_.l2, settings_.max_step, lease.n_threads},
+        samples_by_gradient(), tree);
+    tree.width = leaf_width_;
+    tree.output = output;
+    const auto steps_of = [&](const auto& loss) { return loss.leaf_values(leaf_stats); };
+    tree.values = settings_.custom_gradients ? newton_steps(leaf_stats)
+                                             : std::visit(steps_of, fold.updater.objective());
+    tree.give_each_leaf_a_row();
+    make_monotone(tree, tree_settings_.monotone);
+    return tree;
+  }
+
+  // Returns the weight of each leaf's rows, or for a sample by gradient, a multiple of an estimate.
+  std::vector<double> cover(const TreeLearner& learner) const {
+    if (weights_.data() != nullptr && !samples_by_gradient()) return learner.cover(weights_);
+    const GrowingTree& grown = learner.tree();
+    std::vector<double> cover;
     for (int node : learner.leaf_nodes()) {
       cover.push_back(double(samples_by_gradient() ? grown.weight(node) : grown.count(node)));
     }
     return cover;
   }
-  const auto add = [&](size_t, std::span<const Row> rows, int64_t* sum) {
-    *sum += weights_.fixed_sum(rows);
-  };
-  for (int64_t sum : sums_by_leaf(learner, data_.communicator, 1, add)) {
-    cover.push_back(double(sum) * weights_.unit());
-  }
-  return cover;
-}
 
-std::vector<double> CpuBoosting::leaf_values(const ScoreUpdater& updater,
-                                             const LeafStats& leaves) const {
-  if (settings_.custom_gradients) return newton_steps(leaves);
-  return std::visit([&](const auto& loss) { return loss.leaf_values(leaves); },
-                    updater.objective());
-}
+  const Dataset& data_;
+  TreeSettings tree_settings_;
+  Objective objective_;
+  BoostingSettings settings_;
+  LearnerPool learners_;
+  SampleWeights weights_;
+  std::optional<std::vector<double>> stopping_weights_;
+  int leaf_width_;
+  size_t trees_per_fold_;
+  std::deque<FoldModel> folds_;
+};
 
-void CpuBoosting::revisit(std::span<const Tree* const> trees) {
-  learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
-    lease.learner.find_leaves(folds_[index / trees_per_fold_].matrix, *trees[index], false,
-                              leaves(index));
-  });
-}
+}  // namespace
 
-void CpuBoosting::add_trees(std::span<const Tree* const> trees, double rate) {
-  learners_.share(folds_.size(), n_rows(), [&](size_t fold, LearnerLease lease) {
-    ScoreUpdater& updater = folds_[fold].updater;
-    const size_t width = leaf_width_;
-    std::vector<std::vector<double>> steps(updater.n_outputs());
-    for (size_t output = 0; output < steps.size(); ++output) {
-      const Tree& tree = *trees[fold * trees_per_fold_ + output / width];
-      steps[output].resize(tree.n_leaves());
-      for (size_t leaf = 0; leaf < steps[output].size(); ++leaf) {
-        steps[output][leaf] = rate * tree.values[leaf * width + output % width];
-      }
-    }
-    updater.update(lease.n_threads, [&](size_t begin, size_t end) {
-      for (size_t output = 0; output < steps.size(); ++output) {
-        add_steps(steps[output], leaves(fold * trees_per_fold_ + output / width) + begin,
-                  end - begin, updater.scores(int(output)) + begin);
-      }
-    });
-  });
-}
-
-double CpuBoosting::stopping_loss(size_t fold) const {
-  if (!stopping_weights_) throw std::invalid_argument("No stopping weights are set.");
-  const ScoreUpdater& model = updater(fold);
-  const auto rows =
-      rows_where(n_rows(), [&](Row row) { return model.role(row) == Role::validation; });
-  return weighted_sum(model.row_losses(rows), rows, stopping_weights_->data(), data_);
-}
-
-double CpuBoosting::left_out_loss(size_t fold, int64_t round) const {
-  const ScoreUpdater& model = updater(fold);
-  const Buffer<uint8_t> sampled(n_rows());
-  copy_sampled(fold, round, sampled.data());
-  const auto rows = rows_where(
-      n_rows(), [&](Row row) { return model.role(row) == Role::training && !sampled[row]; });
-  const double weight = weighted_sum(std::vector(rows.size(), 1.0), rows, data_.weights, data_);
-  if (!(weight > 0)) return kNan;
-  return weighted_sum(model.row_losses(rows), rows, data_.weights, data_) / weight;
-}
-
-void CpuBoosting::set_gradients(size_t fold, const double* gradients, const double* hessians) {
-  if (!settings_.custom_gradients) {
-    throw std::invalid_argument("Gradients can be set only with custom_gradients.");
-  }
-  folds_.at(fold).updater.set_gradients(gradients, hessians);
-}
-
-void CpuBoosting::copy_scores(size_t fold, double* out) const {
-  copy_by_row(updater(fold), &ScoreUpdater::scores, out);
-}
-
-void CpuBoosting::copy_scores_at(size_t fold, std::span<const int64_t> rows, double* out) const {
-  const ScoreUpdater& model = updater(fold);
-  for (int64_t row : rows) {
-    for (int output = 0; output < model.n_outputs(); ++output) *out++ = model.scores(output)[row];
-  }
-}
-
-void CpuBoosting::copy_residuals(size_t fold, double* out) const {
-  copy_by_row(updater(fold), &ScoreUpdater::residuals, out);
-}
-
-void CpuBoosting::copy_hessians(size_t fold, double* out) const {
-  copy_by_row(updater(fold), &ScoreUpdater::hessians, out);
-}
-
-void CpuBoosting::copy_leaves(size_t tree, uint32_t* out) const {
-  std::copy_n(leaves(tree), n_rows(), out);
-}
-
-void CpuBoosting::copy_sampled(size_t fold, int64_t round, uint8_t* out) const {
-  sample(fold, round).mark(0, n_rows(), out);
+std::unique_ptr<BoostingBackend> cpu_boosting(const Dataset& data, TreeSettings tree_settings,
+                                              Objective objective, BoostingSettings settings) {
+  return std::make_unique<CpuBoosting>(data, std::move(tree_settings), objective, settings);
 }
 
 }  // namespace woodlot

@@ -15,7 +15,7 @@ ForestState::ForestState(const BinMatrix& matrix, const Dataset& data, TreeSetti
       settings_(settings),
       seed_(seed),
       learners_(data.communicator, data.n_threads),
-      stats_(data, tree_settings_.criterion),
+      strategy_(choose_strategy(data, tree_settings_.criterion, settings.votes)),
       bags_(data.n_threads),
       leaf_of_(data.n_threads) {}
 
@@ -28,37 +28,31 @@ std::vector<Tree> ForestState::grow(std::span<const BootstrapSample> samples) {
 
 Tree ForestState::grow_one(BootstrapSample sample, LearnerLease lease) {
   const Bag bag = sample.bootstrap->draw(sample.tree, lease.n_threads, bags_[lease.slot]);
-  TargetStats stats = stats_;
-  if (bag.weights != nullptr) {
-    stats.weigh(bag.weights, bag.total, bag.unit);
-  } else if (bag.counts != nullptr) {
-    stats.weigh_by_counts(bag.counts, bag.total);
-  }
+  const TreeWeights weights(bag, data_.communicator.total_rows);
+  const auto stats = strategy_->row_stats(weights);
   TreeLearner& learner = lease.learner;
-  const GrowingTree& grown = learner.grow(matrix_, stats, {.counts = bag.counts}, tree_settings_,
-                                          child_key(seed_, sample.tree));
-  std::vector<double> cover;
-  cover.reserve(learner.leaf_nodes().size());
-  for (int node : learner.leaf_nodes()) {
-    cover.push_back(double(grown.weight(node)) * stats.layout.weight_unit);
+  learner.grow(matrix_, *stats, {.counts = bag.counts}, tree_settings_,
+               child_key(seed_, sample.tree));
+  std::vector<double> cover(learner.leaf_nodes().size());
+  for (size_t leaf = 0; leaf < cover.size(); ++leaf) {
+    cover[leaf] = double(learner.leaf_weight(leaf)) * weights.unit();
   }
-  Tree tree = stats.finalize(learner, grown, matrix_.binnings(), cover, settings_.votes);
+  Tree tree = learner.tree().finalize(matrix_.binnings(), cover);
+  strategy_->set_leaves(learner, weights, tree);
   make_monotone(tree, tree_settings_.monotone);
   if (settings_.deviations && data_.target.n_targets == 1)
-    set_deviations(sample.tree, bag, grown, lease, tree);
+    set_deviations(sample.tree, bag, lease, tree);
   return tree;
 }
 
 // Each tree notes another quantile, spread evenly by the golden ratio. Across the trees, a row's
 // leaves then give a sample of the targets near it, though no training row is stored.
-void ForestState::set_deviations(int64_t number, const Bag& bag, const GrowingTree& grown,
-                                 LearnerLease lease, Tree& tree) {
+void ForestState::set_deviations(int64_t number, const Bag& bag, LearnerLease lease, Tree& tree) {
   tree.deviation.resize(tree.n_leaves());
   // A leaf of one row has that row's target as its value, and needs no search.
-  const std::span<const int> nodes = lease.learner.leaf_nodes();
-  std::vector<uint32_t> leaves, group_of_leaf(nodes.size(), UINT32_MAX);
-  for (uint32_t leaf = 0; leaf < nodes.size(); ++leaf) {
-    if (grown.count(nodes[leaf]) == 1) continue;
+  std::vector<uint32_t> leaves, group_of_leaf(tree.n_leaves(), UINT32_MAX);
+  for (uint32_t leaf = 0; leaf < group_of_leaf.size(); ++leaf) {
+    if (tree.row_count[leaf] == 1) continue;
     group_of_leaf[leaf] = static_cast<uint32_t>(leaves.size());
     leaves.push_back(leaf);
   }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cpu/ensemble/bootstrap.hpp"
-#include "cpu/ensemble/target_stats.hpp"
 #include "cpu/learner/learner_pool.hpp"
+#include "cpu/strategy/strategy.hpp"
 
 namespace woodlot {
 
@@ -17,15 +17,14 @@ class ForestState {
   ForestState(const BinMatrix& matrix, const Dataset& data, TreeSettings tree_settings,
               ForestSettings settings, Key seed);
 
-  // A tree for each sample.
+  // Grows a tree for each sample.
   std::vector<Tree> grow(std::span<const BootstrapSample> samples);
 
   size_t n_rows() const { return data_.n_rows(); }
 
  private:
   Tree grow_one(BootstrapSample sample, LearnerLease lease);
-  void set_deviations(int64_t number, const Bag& bag, const GrowingTree& grown, LearnerLease lease,
-                      Tree& tree);
+  void set_deviations(int64_t number, const Bag& bag, LearnerLease lease, Tree& tree);
 
   const BinMatrix& matrix_;
   const Dataset& data_;
@@ -33,7 +32,7 @@ class ForestState {
   ForestSettings settings_;
   Key seed_;
   LearnerPool learners_;
-  TargetStats stats_;
+  std::unique_ptr<const ForestStrategy> strategy_;
   std::vector<BagStorage> bags_;           // by slot
   std::vector<Buffer<uint32_t>> leaf_of_;  // by slot
 };

@@ -16,18 +16,12 @@ constexpr int kLimitSteps = 3;
 }  // namespace
 
 double TreeGradients::largest_residual() const {
-  double largest = 0.0;
-  for (int k = 0; k < n_outputs; ++k)
-    largest = std::max(largest, fold.largest_residual(first_output + k));
-  return largest;
+  return std::ranges::max(fold.largest_residuals().subspan(first_output, n_outputs));
 }
 
 double TreeGradients::largest_weight() const {
   if (!by_hessian) return static_cast<float>(fold.weights().largest());
-  double largest = 0.0;
-  for (int k = 0; k < n_outputs; ++k)
-    largest = std::max(largest, fold.largest_hessian(first_output + k));
-  return largest;
+  return std::ranges::max(fold.largest_hessians().subspan(first_output, n_outputs));
 }
 
 void TreeGradients::read_weights(size_t begin, size_t n, float* weights) const {
@@ -50,7 +44,7 @@ void TreeGradients::read_weights(size_t begin, size_t n, float* weights) const {
   });
 }
 
-// The training rows among a random one of each equal stretch of the whole table.
+// Reads the training rows among a random one of each equal stretch of the whole table.
 std::vector<GradientSampler::PilotRow> GradientSampler::read_pilot_rows() const {
   const Dataset& data = gradients_.fold.data();
   const int64_t stretch = std::max<int64_t>(1, data.communicator.total_rows / kPilotRows);

@@ -16,19 +16,19 @@ struct TreeGradients {
   double largest_residual() const;
   double largest_weight() const;
 
-  // For at most RowStats::kMostRows.
+  // Writes the weights of at most RowStats::kMostRows rows.
   void read_weights(size_t begin, size_t n, float* weights) const;
 };
 
 class GradientSampler {
  public:
-  // For about this share of the training rows. `dice` gives the key and the units of the draw.
+  // Samples about this share of the training rows. `dice` gives the key and the units of the draw.
   GradientSampler(TreeGradients gradients, double share, const RowSample& dice);
 
   // Takes away the marks of the rows that are not drawn, and sets each row's factor.
   void draw(size_t begin, size_t n, const float* weights, uint8_t* in, float* factors) const;
 
-  // Bounds on a drawn row's residual and weight, times its factor, unless that is 1.
+  // Return bounds on a drawn row's residual and weight, times its factor, unless that is 1.
   double largest_residual() const { return 1.001 * limit_ / residual_unit_; }
   double largest_weight() const { return 1.001 * limit_ / weight_unit_; }
 

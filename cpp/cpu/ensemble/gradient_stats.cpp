@@ -1,20 +1,9 @@
 #include "cpu/ensemble/gradient_stats.hpp"
 
-#include <array>
-
 #include "cpu/runtime/simd.hpp"
 #include "platform/compiler.hpp"
 
 namespace woodlot {
-namespace {
-
-constexpr auto kOnes = [] {
-  std::array<float, RowStats::kMostRows> ones;
-  ones.fill(1.0f);
-  return ones;
-}();
-
-}  // namespace
 
 GradientStats::GradientStats(TreeGradients gradients, const GradientSampler* sampler, Key key)
     : gradients_(gradients),
@@ -48,7 +37,7 @@ void GradientStats::write(size_t begin, size_t n, uint8_t* in, int64_t* out) con
     gradients_.read_weights(begin, n, read);
   }
   if (sampler_ != nullptr) sampler_->draw(begin, n, weights, in, drawn);
-  const float* const factors = sampler_ != nullptr ? drawn : kOnes.data();
+  const float* const factors = sampler_ != nullptr ? drawn : kOnes<float, kMostRows>.data();
   quantized ? write_quantized(begin, n, weights, factors, out)
             : write_exact(begin, n, weights, factors, out);
 }

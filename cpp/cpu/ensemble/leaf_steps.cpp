@@ -19,8 +19,8 @@ constexpr size_t kMostInRegisters = 64;
   alignas(64) double table[kMostInRegisters] = {};
   std::ranges::copy(steps, table);
   for (size_t i = 0; i + 8 <= n; i += 8) {
-    const __m256i own = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(leaves + i));
-    const __m512i places = _mm512_maskz_cvtepu32_epi64(0xFF, own);
+    const __m256i leaf_run = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(leaves + i));
+    const __m512i places = _mm512_maskz_cvtepu32_epi64(0xFF, leaf_run);
     __m512d found[kMostInRegisters / 16];
     for (size_t k = 0; k < std::size(found); ++k) {
       found[k] = _mm512_permutex2var_pd(_mm512_load_pd(table + 16 * k), places,

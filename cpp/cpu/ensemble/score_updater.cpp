@@ -10,17 +10,11 @@ namespace {
 
 constexpr size_t kLossRows = LossBlock::kMostRows;
 
-constexpr auto kUnitWeights = [] {
-  std::array<double, kLossRows> ones;
-  ones.fill(1.0);
-  return ones;
-}();
-
 uint32_t size_bits(float x) { return std::bit_cast<uint32_t>(x) & 0x7FFFFFFF; }
 uint32_t biased_exponent(float x) { return size_bits(x) >> 23; }
 
-// Zero for a row of no weight, even if x is not finite. A mask, since selecting would make the
-// read of x conditional, which is slow.
+// Gives zero for a row of no weight, even if x is not finite. A mask, since selecting would make
+// the read of x conditional, which is slow.
 double times_weight(double x, double weight) {
   return std::bit_cast<double>(std::bit_cast<int64_t>(x * weight) & -int64_t{weight > 0});
 }
@@ -40,9 +34,7 @@ class FoldErrors final : public TrainingErrors {
 
   double absolute_error_quantile(double alpha) const override {
     const Dataset& data = fold_.data();
-    const auto size = [y = data.target.numbers, scores = fold_.scores(0)](size_t row) {
-      return std::abs(y[row] - scores[row]);
-    };
+    const auto size = [error = fold_.errors(0)](size_t row) { return std::abs(error(row)); };
     const auto weight = [&fold = fold_, weights = fold_.weights()](size_t row) {
       return fold.role(row) == Role::training ? weights.fixed(row) : 0;
     };
@@ -68,13 +60,13 @@ struct ScoreUpdater::Block {
   template <class DerivativesOf>
   void weigh(DerivativesOf derivatives, double damping, const ScoreUpdater& fold, int output) {
     const double* const weights = training_weight;
-    float *const residual = fold.residuals(output) + begin, *const hessian =
-                                                                fold.hessians(output) + begin;
+    float* const residual = fold.residuals(output) + begin;
+    float* const hessian = fold.hessians(output) + begin;
     WOODLOT_INDEPENDENT_TURNS
     for (size_t i = 0, end = n; i < end; ++i) {
-      const Derivatives own = derivatives(i);
-      residual[i] = static_cast<float>(times_weight(own.residual, weights[i]));
-      hessian[i] = static_cast<float>(times_weight(own.hessian * damping, weights[i]));
+      const Derivatives row = derivatives(i);
+      residual[i] = static_cast<float>(times_weight(row.residual, weights[i]));
+      hessian[i] = static_cast<float>(times_weight(row.hessian * damping, weights[i]));
     }
   }
 };
@@ -93,7 +85,8 @@ ScoreUpdater::ScoreUpdater(const Dataset& data, const SampleWeights& weights, co
       scores_(data.n_rows() * n_outputs_),
       gradients_(2 * data.n_rows() * n_outputs_),
       scratch_(data.n_threads),
-      largest_gradients_(n_outputs_) {
+      largest_residuals_(n_outputs_),
+      largest_hessians_(n_outputs_) {
   if (custom_gradients) std::fill_n(gradients_.data(), 2 * data.n_rows() * n_outputs_, 0.0f);
 }
 
@@ -102,17 +95,17 @@ ScoreUpdater::ScoreUpdater(const Dataset& data, const SampleWeights& weights, co
 template <class Task>
 ScoreUpdater::Tally ScoreUpdater::pass(int n_threads, Task task) {
   std::vector<Tally> tallies(n_threads, Tally(n_outputs_));
-  parallel_blocks(data_.n_rows(), 8 * kLossRows, n_threads,
-                  [&](size_t start, size_t end, int slot) {
-                    Block block;
-                    Tally own(n_outputs_);
-                    for (block.begin = start; block.begin < end; block.begin += kLossRows) {
-                      block.n = std::min(kLossRows, end - block.begin);
-                      read_weights(block, own);
-                      task(block, own, slot);
-                    }
-                    tallies[slot].merge(own);
-                  });
+  const auto visit_rows = [&](size_t start, size_t end, int slot) {
+    Block block;
+    Tally tally(n_outputs_);
+    for (block.begin = start; block.begin < end; block.begin += kLossRows) {
+      block.n = std::min(kLossRows, end - block.begin);
+      read_weights(block, tally);
+      task(block, tally, slot);
+    }
+    tallies[slot].merge(tally);
+  };
+  parallel_blocks(data_.n_rows(), 8 * kLossRows, n_threads, visit_rows);
   Tally& all = tallies[0];
   for (int slot = 1; slot < n_threads; ++slot) all.merge(tallies[slot]);
   data_.communicator.sum(all.sums);
@@ -127,7 +120,8 @@ void ScoreUpdater::Tally::merge(const Tally& other) {
 
 void ScoreUpdater::read_weights(Block& block, Tally& tally) const {
   const size_t n = block.n;
-  const double* const given = weights_.data() ? weights_.data() + block.begin : kUnitWeights.data();
+  const double* const given =
+      weights_.data() ? weights_.data() + block.begin : kOnes<double, kLossRows>.data();
   block.weight = block.training_weight = given;
   auto n_training = static_cast<uint32_t>(n);
   if (roles_ != nullptr) {
@@ -163,9 +157,8 @@ void ScoreUpdater::read_weights(Block& block, Tally& tally) const {
 
 void ScoreUpdater::measure_gradients(const Block& block, int output, Tally& tally) const {
   vectorised([&, n = block.n] {
-    const float *const residual = residuals(output) + block.begin, *const hessian =
-                                                                       hessians(output) +
-                                                                       block.begin;
+    const float* const residual = residuals(output) + block.begin;
+    const float* const hessian = hessians(output) + block.begin;
     int64_t* const largest = &tally.largest[2 * output];
     auto most_residual = uint32_t(largest[0]), most_hessian = uint32_t(largest[1]);
     uint32_t exponents = 0;
@@ -277,23 +270,23 @@ void ScoreUpdater::set_gradients(const double* gradients, const double* hessians
   }
 }
 
-// False if a gradient overflowed.
+// Notes the gradients' sizes. Returns false if one overflowed.
 bool ScoreUpdater::note_gradients(const Tally& tally) {
-  float largest = 0;
   for (int output = 0; output < n_outputs_; ++output) {
     const auto residual = std::bit_cast<float>(uint32_t(tally.largest[2 * output]));
     const auto hessian = std::bit_cast<float>(uint32_t(tally.largest[2 * output + 1]));
     if (!std::isfinite(residual) || !std::isfinite(hessian)) return false;
-    largest_gradients_[output] = {residual, hessian};
-    largest = std::max(largest, residual);
+    largest_residuals_[output] = residual;
+    largest_hessians_[output] = hessian;
   }
+  const float largest = std::ranges::max(largest_residuals_);
   const auto n_rows = double(std::max<int64_t>(tally.sums[Tally::kTrainingRows], 1));
   const auto is_typical = [&](Tally::Sum exponents, double count, double size, int within_bits) {
     return size > 0 &&
            double(tally.sums[exponents]) / count - 127 >= std::ilogb(size) - within_bits;
   };
   // A bounded residual that is small belongs to a settled row, so only the weights need be alike.
-  // Custom gradients are judged so for as long as they keep to the objective's bound.
+  // Custom gradients count as bounded for as long as they keep to the objective's bound.
   const bool bounded =
       bounded_residuals_ && (!custom_gradients_ || largest <= float(weights_.largest()));
   residuals_are_alike_ =

@@ -27,6 +27,11 @@ class ScoreUpdater {
 
   double* scores(int output) const { return scores_.data() + output * data_.n_rows(); }
 
+  // Returns a function that gives a row's target less its score.
+  auto errors(int output) const {
+    return [y = data_.target.numbers, score = scores(output)](size_t i) { return y[i] - score[i]; };
+  }
+
   // The residual is the negative gradient. Both are multiplied by the row's weight, and are zero
   // unless it is a training row.
   float* residuals(int output) const { return gradients_.data() + 2 * output * data_.n_rows(); }
@@ -36,29 +41,26 @@ class ScoreUpdater {
   // that their scores are still in cache.
   void update(int n_threads, const Move& move);
 
-  // Each is rows × outputs, and unweighted. The hessians are not negative.
+  // Takes unweighted gradients and hessians, as rows × outputs. The hessians are not negative.
   void set_gradients(const double* gradients, const double* hessians);
 
   // Returns the unweighted loss of each of these rows.
   std::vector<double> row_losses(std::span<const Row> rows) const;
 
-  double largest_residual(int output) const { return largest_gradients_[output].residual; }
-  double largest_hessian(int output) const { return largest_gradients_[output].hessian; }
+  // Return the largest size of each output's residuals, and of its hessians.
+  std::span<const float> largest_residuals() const { return largest_residuals_; }
+  std::span<const float> largest_hessians() const { return largest_hessians_; }
 
-  // Whether the typical residual is within a few powers of two of the largest, as quantized sums
-  // need it to be.
+  // Tells whether the typical residual is within a few powers of two of the largest, as quantized
+  // sums need it to be.
   bool residuals_are_alike() const { return residuals_are_alike_; }
 
-  // Weighted sums over all workers.
+  // Return the weighted sums of the losses over all workers.
   double training_loss() const { return training_loss_; }
   double validation_loss() const { return validation_loss_; }
 
  private:
   struct Block;
-
-  struct GradientPair {
-    float residual, hessian;
-  };
 
   // What a pass finds. Sizes are kept as their bits, which sort as they do.
   struct Tally {
@@ -101,7 +103,7 @@ class ScoreUpdater {
   Buffer<float> gradients_;
   std::vector<Buffer<double>> scratch_;  // the objective's, by slot
 
-  std::vector<GradientPair> largest_gradients_;  // by output
+  std::vector<float> largest_residuals_, largest_hessians_;
   bool residuals_are_alike_ = false;
   double loss_scale_ = 0.0, training_loss_ = 0.0, validation_loss_ = 0.0;
 };

@@ -1,6 +1,5 @@
 #include "cpu/learner/column_search.hpp"
 
-#include "cpu/histogram/histogram.hpp"
 #include "cpu/learner/small_search.hpp"
 
 namespace woodlot {
@@ -15,8 +14,7 @@ double ColumnSearch::cost(int64_t n_rows) const {
   const double width = work_.layout().width;
   const double bins = double(work_.matrix->n_cells()) / work_.matrix->n_features();
   const double per_row = work_.layout().shape == SumShape::vector ? 3.5 + 0.35 * width : 3.9;
-  // A small node leaves out the rows in a default bin. Workers must choose alike, and have no such
-  // nodes.
+  // A small node skips the rows in a default bin. Workers must choose alike, so they never do.
   const bool leaves_out = work_.communicator->alone() && n_rows <= kMostSmallRows;
   if (leaves_out && work_.tree.settings().random_thresholds &&
       work_.layout().shape == SumShape::pair) {
@@ -73,7 +71,7 @@ void ColumnSearch::search_small_nodes() {
   }
 }
 
-// One pass: the next features of as many nodes as fit.
+// Makes one pass, over the next features of as many nodes as fit.
 void ColumnSearch::search_large_nodes() {
   checkpoint();
   size_t size = 0, n = 0;

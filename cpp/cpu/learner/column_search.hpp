@@ -9,7 +9,7 @@ class ColumnSearch {
  public:
   explicit ColumnSearch(Workspace& work) : work_(work) {}
 
-  // An estimate, in nanoseconds, for a node of this many rows.
+  // Estimates the nanoseconds that searching a node of this many rows takes.
   double cost(int64_t n_rows) const;
 
   // Proposes each node's best split.
@@ -21,7 +21,7 @@ class ColumnSearch {
     int node;
     int first_rank = 0, quota = 0, n_allowed = 0;
     std::vector<int> features = {};
-    std::vector<size_t> starts = {};  // of their histograms
+    std::vector<size_t> starts = {};  // where each feature's histogram starts
     Split best = {};
 
     bool is_settled() const {

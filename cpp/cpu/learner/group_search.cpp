@@ -1,12 +1,11 @@
 #include "cpu/learner/group_search.hpp"
 
-#include "cpu/histogram/histogram.hpp"
 #include "cpu/runtime/simd.hpp"
 
 namespace woodlot {
 namespace {
 
-// In integers: the largest histogram, and all those kept for subtraction together.
+// These limit the integers in one histogram, and in all those kept for subtraction together.
 constexpr size_t kMostSize = 1 << 22, kMostKeptSize = 1 << 23;
 
 }  // namespace
@@ -61,19 +60,18 @@ bool GroupSearch::accept(std::span<const int> nodes) {
   const int parent = tree[nodes[0]].parent;
   if (tree.count(std::max(parent, 0)) < fewest_rows_) return false;
   if (const auto entry = kept_.extract(parent)) {
-    const int left = tree[parent].left;
-    const int right_is_smaller = tree.count(left + 1) < tree.count(left);
-    add_job(left + right_is_smaller, left + 1 - right_is_smaller, entry.mapped(), nodes);
+    const int left = tree[parent].left, smaller = tree.smaller_child(parent);
+    add_job(smaller, smaller == left ? left + 1 : left, entry.mapped(), nodes);
     return true;
   }
   if (n_jobs_ >= most_kept_) return false;
-  double own = 0.0, rival = 0.0;
+  double by_group = 0.0, rival = 0.0;
   for (int node : nodes) {
-    // The root's histogram also halves the work below it.
-    own += cost(double(tree.count(node)) / (parent < 0 ? 2 : 1), 1);
+    // The root's histogram also halves the cost below it.
+    by_group += cost(double(tree.count(node)) / (parent < 0 ? 2 : 1), 1);
     rival += rival_.cost(tree.count(node));
   }
-  if (own >= rival) return false;
+  if (by_group >= rival) return false;
   for (int node : nodes) add_job(node, -1, nullptr, nodes);
   return true;
 }
@@ -108,8 +106,8 @@ void GroupSearch::search() {
   const double share = total / n_threads, n_groups = double(work_.matrix->groups().all().size());
   bool whole = work_.communicator->alone();
   for (Job& job : jobs) {
-    const double work = double(work_.rows.count(job.summed.node)) * row_cost_;
-    const double n_parts = std::min(std::ceil(work / share), work / cost(0, 0));
+    const double job_cost = double(work_.rows.count(job.summed.node)) * row_cost_;
+    const double n_parts = std::min(std::ceil(job_cost / share), job_cost / cost(0, 0));
     job.parts.assign(1, job.summed.histogram);
     if (n_groups >= 2 * n_threads) continue;
     while (double(job.parts.size() + 1) <= std::min<double>(n_parts, work_.rows.n_shards())) {
@@ -204,7 +202,7 @@ void GroupSearch::sum_over_workers() {
     std::copy_n(&all[job * size], size, jobs_[job].parts[0]);
 }
 
-// Where a histogram has the weight and count of the feature's default bin.
+// Returns where a histogram has the weight and count of the feature's default bin.
 size_t GroupSearch::default_count(int feature) const {
   const size_t cell =
       work_.matrix->first_cell(feature) + work_.matrix->groups().default_bin(feature).bin;
@@ -278,7 +276,7 @@ void GroupSearch::conclude(Job& job, int side_index) {
       for (int child : {left, left + 1}) {
         if (tree.may_split(child)) rival += rival_.cost(tree.count(child));
       }
-      const auto n_summed = double(std::min(tree.count(left), tree.count(left + 1)));
+      const auto n_summed = double(tree.count(tree.smaller_child(side.node)));
       if (tree.count(side.node) >= fewest_rows_ && cost(n_summed, 2) < rival) {
         kept_[side.node] = side.histogram;
         return;

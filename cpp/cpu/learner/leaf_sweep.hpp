@@ -1,5 +1,4 @@
-// Finding every row's leaf in a small tree: each split is tried on a whole block of a column's
-// bins.
+// Finding every row's leaf in a small tree, by trying each split on a block of a column's bins.
 #pragma once
 
 #include "cpu/data/row_partition.hpp"
@@ -12,7 +11,7 @@ class LeafSweep {
 
   LeafSweep(const BinMatrix& matrix, const Tree& tree);
 
-  // An estimate, in nanoseconds a row.
+  // Estimates the nanoseconds that a row takes.
   double cost() const { return cost_; }
 
   void write_leaves(int n_threads, uint32_t* leaf_of) const;

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "cpu/learner/cpu_tree_learner.hpp"
+#include "cpu/learner/tree_learner.hpp"
 
 namespace woodlot {
 
@@ -42,7 +42,7 @@ class LearnerPool {
 
  private:
   const Communicator& communicator_;
-  std::deque<CpuTreeLearner> learners_;
+  std::deque<TreeLearner> learners_;
 };
 
 }  // namespace woodlot

@@ -46,21 +46,16 @@ void SparseSearch::start_tree() {
   splits_.resize(work_.n_threads);
 }
 
-int SparseSearch::smaller_child(int node) const {
-  const int left = work_.tree[node].left;
-  return left + (work_.tree.count(left + 1) < work_.tree.count(left));
-}
-
 void SparseSearch::search(std::span<const int> divided, std::span<const int> nodes) {
   node_labels_.resize(work_.tree.size());
   for (int node : divided) {
-    const int left = work_.tree[node].left, smaller = smaller_child(node);
+    const int left = work_.tree[node].left, smaller = work_.tree.smaller_child(node);
     node_labels_[left] = node_labels_[left + 1] = node_labels_[node];
     node_labels_[smaller] = smaller;
     for (Row row : work_.rows.rows(smaller, 0)) row_labels_[row] = smaller;
   }
   // The smaller of two siblings goes first, so that its sums can be taken from its parent's.
-  const bool swaps = nodes.size() == 2 && smaller_child(divided[0]) == nodes[1];
+  const bool swaps = nodes.size() == 2 && work_.tree.smaller_child(divided[0]) == nodes[1];
   subtracted_ = -1;
   for (size_t i = 0; i < nodes.size(); ++i) search_node(nodes[i ^ swaps]);
   for (int node : divided) {
@@ -118,7 +113,7 @@ void SparseSearch::search_node(int node) {
 
   const int parent = tree[node].parent;
   const auto kept = std::ranges::find(kept_, parent, &Kept::node);
-  const bool inherits = kept != kept_.end() && node != smaller_child(parent);
+  const bool inherits = kept != kept_.end() && node != tree.smaller_child(parent);
   NodeSums sums = inherits ? std::move(kept->sums) : take_sums();
   NodeSums* const of_parent = kept != kept_.end() && !inherits ? &kept->sums : nullptr;
   if (inherits) kept_.erase(kept);
@@ -126,7 +121,7 @@ void SparseSearch::search_node(int node) {
   share(parts_.size(), 4 * n_entries, node, [&](size_t part, Scratch& scratch, Split& best) {
     if (inherits) {
       if (subtracted_ != parent)
-        sums[part].subtract(work_.rows.rows(smaller_child(parent), 0), pairs);
+        sums[part].subtract(work_.rows.rows(tree.smaller_child(parent), 0), pairs);
     } else {
       sums[part].set(parts_[part], work_.rows.rows(node, 0), pairs, work_.layout());
     }
@@ -173,26 +168,25 @@ void SparseSearch::search_part(int node, const SparseRows& part, BlockSums& sums
     return best.found() ? std::bit_cast<double>(best.score) * (1 - 1e-6) : 0.0;
   };
   double gain = gain_to_reach();
-  for (uint32_t own : sums.occupied()) {
-    if (sums.n_entries(own) < rules.min_rows) continue;
-    if (uses_bounds_ && !sums.may_reach(own, bounds, gain)) continue;
-    const int feature = part.features[own], rank = sampler_.rank_of(feature);
-    if (rank >= sampler_.quota() || (uses_bounds_ && sums.bound(own, bounds, gain) < gain))
+  for (uint32_t place : sums.occupied()) {
+    if (sums.n_entries(place) < rules.min_rows) continue;
+    if (uses_bounds_ && !sums.may_reach(place, bounds, gain)) continue;
+    const int feature = part.features[place], rank = sampler_.rank_of(feature);
+    if (rank >= sampler_.quota() || (uses_bounds_ && sums.bound(place, bounds, gain) < gain))
       continue;
     consider(node, feature, rank, scratch, best);
     gain = gain_to_reach();
   }
 }
 
-// Goes through the occupied features that were not offered, up to the first that can split the
-// node.
+// Goes through the occupied features that were not offered, until one can split the node.
 void SparseSearch::search_beyond_quota(int node, const NodeSums& sums) {
   if (sampler_.quota() == sampler_.size()) return;
   std::vector<int> ranks;
   for (size_t part = 0; part < sums.size(); ++part) {
-    for (uint32_t own : sums[part].occupied()) {
-      if (sums[part].n_entries(own) < work_.tree.settings().min_rows_leaf) continue;
-      const int rank = sampler_.rank_of(parts_[part].features[own]);
+    for (uint32_t place : sums[part].occupied()) {
+      if (sums[part].n_entries(place) < work_.tree.settings().min_rows_leaf) continue;
+      const int rank = sampler_.rank_of(parts_[part].features[place]);
       if (rank >= sampler_.quota() && rank < sampler_.size()) ranks.push_back(rank);
     }
   }

@@ -26,7 +26,6 @@ class SparseSearch {
     NodeSums sums;
   };
 
-  int smaller_child(int node) const;
   NodeSums take_sums();
   void keep_or_free(int node, NodeSums sums);
   void search_node(int node);

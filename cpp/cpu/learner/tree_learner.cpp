@@ -1,34 +1,32 @@
-#include "cpu/learner/cpu_tree_learner.hpp"
+#include "cpu/learner/tree_learner.hpp"
 
 #include <stdexcept>
 
 #include "cpu/learner/leaf_sweep.hpp"
-#include "cpu/runtime/row_loops.hpp"
 
 namespace woodlot {
 
-CpuTreeLearner::CpuTreeLearner(const Communicator& communicator, int n_threads) {
+TreeLearner::TreeLearner(const Communicator& communicator, int n_threads) {
   work_.communicator = &communicator;
   set_threads(n_threads);
 }
 
-void CpuTreeLearner::set_threads(int n_threads) {
+void TreeLearner::set_threads(int n_threads) {
   work_.n_threads = n_threads;
   if (std::ssize(work_.scratch) < n_threads) work_.scratch.resize(n_threads);
 }
 
 // Each node notes its rows in each shard, which is too much for many nodes on many threads.
 // A sparse matrix is shared out by features instead.
-void CpuTreeLearner::start_rows(const BinMatrix& matrix, bool many_nodes) {
+void TreeLearner::start_rows(const BinMatrix& matrix, bool many_nodes) {
   work_.matrix = &matrix;
-  work_.rows.start(matrix.n_rows(), std::min(work_.n_threads, matrix.is_sparse() ? 1
-                                                              : many_nodes       ? 8
-                                                                                 : INT32_MAX));
+  const int most_shards = matrix.is_sparse() ? 1 : many_nodes ? 8 : INT32_MAX;
+  work_.rows.start(matrix.n_rows(), std::min(work_.n_threads, most_shards));
 }
 
-const GrowingTree& CpuTreeLearner::grow(const BinMatrix& matrix, const RowStats& stats,
-                                        const RowSample& sample, const TreeSettings& settings,
-                                        Key key) {
+const GrowingTree& TreeLearner::grow(const BinMatrix& matrix, const RowStats& stats,
+                                     const RowSample& sample, const TreeSettings& settings,
+                                     Key key) {
   start_rows(matrix, settings.max_leaves == 0 && settings.max_depth > 12);
   work_.stats = &stats;
   if (matrix.is_sparse() && !work_.communicator->alone())
@@ -49,7 +47,7 @@ const GrowingTree& CpuTreeLearner::grow(const BinMatrix& matrix, const RowStats&
 }
 
 // One pass draws the sample, works out the rows' stats and adds them up.
-std::vector<int64_t> CpuTreeLearner::fill_root(const RowSample& sample) {
+std::vector<int64_t> TreeLearner::fill_root(const RowSample& sample) {
   const size_t n_shards = work_.rows.n_shards(), width = work_.layout().width;
   std::vector<int64_t> totals(n_shards * width);
   work_.rows.select([&](size_t begin, size_t n, uint8_t* in, size_t shard) {
@@ -58,13 +56,18 @@ std::vector<int64_t> CpuTreeLearner::fill_root(const RowSample& sample) {
     work_.table.write(begin, n, in, sums.data());
     for (size_t lane = 0; lane < width; ++lane) totals[shard * width + lane] += sums[lane];
   });
-  for (size_t i = width; i < totals.size(); ++i) totals[i % width] += totals[i];
-  totals.resize(width);
-  work_.communicator->sum(totals);
-  return totals;
+  return add_up_shards(std::move(totals), width);
 }
 
-int CpuTreeLearner::batch_size() const {
+// Takes `width` sums for each shard, and returns their totals over all shards and workers.
+std::vector<int64_t> TreeLearner::add_up_shards(std::vector<int64_t> sums, size_t width) const {
+  for (size_t i = width; i < sums.size(); ++i) sums[i % width] += sums[i];
+  sums.resize(width);
+  work_.communicator->sum(sums);
+  return sums;
+}
+
+int TreeLearner::batch_size() const {
   const bool best_first = work_.tree.settings().max_leaves > 0;
   // On a cluster, round trips cost more than the few nodes that are divided in vain.
   if (!work_.communicator->alone()) return best_first ? 64 : 1024;
@@ -72,7 +75,7 @@ int CpuTreeLearner::batch_size() const {
   return best_first ? (work_.n_threads + 3) / 4 : 64 * work_.n_threads;
 }
 
-void CpuTreeLearner::divide(std::span<const int> nodes) {
+void TreeLearner::divide(std::span<const int> nodes) {
   const GrowingTree& tree = work_.tree;
   const size_t n_shards = work_.rows.n_shards();
   work_.rows.make_room(tree.size());
@@ -101,8 +104,8 @@ void CpuTreeLearner::divide(std::span<const int> nodes) {
   divided_ = nodes;
 }
 
-void CpuTreeLearner::search(std::span<const int> nodes) {
-  if (work_.stats->graded) nodes = drop_pure(nodes);
+void TreeLearner::search(std::span<const int> nodes) {
+  if (work_.stats->has_target_values) nodes = drop_pure(nodes);
   if (work_.matrix->is_sparse()) return by_entry_.search(divided_, nodes);
   left_over_.clear();
   while (!nodes.empty()) {
@@ -119,8 +122,8 @@ void CpuTreeLearner::search(std::span<const int> nodes) {
   by_column_.search(left_over_);
 }
 
-// By the stats of two of its rows, which are in cache where their targets are not.
-bool CpuTreeLearner::is_plainly_impure(int node) const {
+// Compares the stats of two of the node's rows, which are in cache where their targets are not.
+bool TreeLearner::is_plainly_impure(int node) const {
   const std::span<const Row> rows = work_.rows.rows(node, 0);
   if (rows.size() < 2) return false;
   const SumLayout& layout = work_.layout();
@@ -128,34 +131,34 @@ bool CpuTreeLearner::is_plainly_impure(int node) const {
     const int64_t* const stats = work_.table.data() + size_t(layout.width) * row;
     return double(stats[0]) / double(layout.weight(stats[layout.n_values]));
   };
-  return std::abs(mean(rows[0]) - mean(rows[1])) > work_.stats->grade_width;
+  return std::abs(mean(rows[0]) - mean(rows[1])) > work_.stats->target_tolerance;
 }
 
-std::span<const int> CpuTreeLearner::drop_pure(std::span<const int> nodes) {
-  // For each node, its highest grade and minus its lowest, as far as the first two that differ.
-  grades_.assign(2 * nodes.size(), -kInfinity);
+std::span<const int> TreeLearner::drop_pure(std::span<const int> nodes) {
+  // Each node has its highest target value and minus its lowest, up to the first two that differ.
+  target_ends_.assign(2 * nodes.size(), -kInfinity);
   for (size_t i = 0; i < nodes.size(); ++i) {
-    double &highest = grades_[2 * i], &minus_lowest = grades_[2 * i + 1];
+    double &highest = target_ends_[2 * i], &minus_lowest = target_ends_[2 * i + 1];
     if (is_plainly_impure(nodes[i])) highest = minus_lowest = kInfinity;
     for (int shard = 0; shard < work_.rows.n_shards(); ++shard) {
       for (Row row : work_.rows.rows(nodes[i], shard)) {
         if (highest > -minus_lowest) break;
-        const double grade = work_.stats->grade(row);
-        highest = std::max(highest, grade);
-        minus_lowest = std::max(minus_lowest, -grade);
+        const double value = work_.stats->target_value(row);
+        highest = std::max(highest, value);
+        minus_lowest = std::max(minus_lowest, -value);
       }
     }
   }
-  work_.communicator->max(grades_);
+  work_.communicator->max(target_ends_);
   impure_.clear();
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (grades_[2 * i] > -grades_[2 * i + 1]) impure_.push_back(nodes[i]);
+    if (target_ends_[2 * i] > -target_ends_[2 * i + 1]) impure_.push_back(nodes[i]);
   }
   return impure_;
 }
 
-void CpuTreeLearner::find_leaves(const BinMatrix& matrix, const Tree& tree, bool just_grown,
-                                 uint32_t* leaf_of) {
+void TreeLearner::find_leaves(const BinMatrix& matrix, const Tree& tree, bool just_grown,
+                              uint32_t* leaf_of) {
   size_t n_placed = 0;
   if (just_grown) {
     for (int node : leaves_) n_placed += work_.rows.count(node);
@@ -179,13 +182,13 @@ void CpuTreeLearner::find_leaves(const BinMatrix& matrix, const Tree& tree, bool
   write_leaves(leaf_of);
 }
 
-void CpuTreeLearner::route(const BinMatrix& matrix, const Tree& tree) {
+void TreeLearner::route(const BinMatrix& matrix, const Tree& tree) {
   route(matrix, tree, [](size_t, size_t n, uint8_t* in, size_t) { std::fill_n(in, n, 1); });
 }
 
 // A split's node has its number, and the leaves' follow.
-void CpuTreeLearner::route(const BinMatrix& matrix, const Tree& tree,
-                           const RowPartition::Marker& mark) {
+void TreeLearner::route(const BinMatrix& matrix, const Tree& tree,
+                        const RowPartition::Marker& mark) {
   start_rows(matrix, tree.n_splits() > 4096);
   work_.rows.select(mark);
   const auto node_of = [&](int child) { return child < 0 ? tree.n_splits() + ~child : child; };
@@ -201,14 +204,29 @@ void CpuTreeLearner::route(const BinMatrix& matrix, const Tree& tree,
   std::iota(leaves_.begin(), leaves_.end(), tree.n_splits());
 }
 
-void CpuTreeLearner::for_each_run(const RunVisitor& visit) const {
-  work_.rows.for_each_run(leaves_, std::cref(visit));
-}
-
-void CpuTreeLearner::write_leaves(uint32_t* leaf_of) const {
-  work_.rows.for_each_run(leaves_, [leaf_of](size_t leaf, std::span<const Row> rows, size_t) {
+void TreeLearner::write_leaves(uint32_t* leaf_of) const {
+  for_each_run([leaf_of](size_t leaf, std::span<const Row> rows, size_t) {
     for (Row row : rows) leaf_of[row] = static_cast<uint32_t>(leaf);
   });
+}
+
+std::vector<int64_t> TreeLearner::sums_by_leaf(const AddRows& add) const {
+  const size_t n = leaves_.size();
+  std::vector<int64_t> sums(n * n_shards());
+  for_each_run(
+      [&](size_t leaf, auto rows, size_t shard) { add(leaf, rows, sums[shard * n + leaf]); });
+  return add_up_shards(std::move(sums), n);
+}
+
+std::vector<double> TreeLearner::cover(const SampleWeights& weights) const {
+  const auto add = [weights](size_t, std::span<const Row> rows, int64_t& sum) {
+    const auto add_row = [&](int64_t total, Row row) { return total + weights.fixed(row); };
+    sum += weights.data() ? std::accumulate(rows.begin(), rows.end(), int64_t{0}, add_row)
+                          : std::ssize(rows);
+  };
+  std::vector<double> cover;
+  for (int64_t sum : sums_by_leaf(add)) cover.push_back(double(sum) * weights.unit());
+  return cover;
 }
 
 }  // namespace woodlot
