@@ -21,9 +21,9 @@ int main() {
     const auto start = std::chrono::steady_clock::now();
     for (size_t row = 0; row < kRows; ++row) {
       const int64_t term = terms[row];
-      const uint8_t* const own = &bins[row * kColumns];
+      const uint8_t* const row_bins = &bins[row * kColumns];
 #pragma GCC unroll 32
-      for (size_t j = 0; j < kColumns; ++j) cells[j * kBins + own[j]] += term;
+      for (size_t j = 0; j < kColumns; ++j) cells[j * kBins + row_bins[j]] += term;
     }
     best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
   }

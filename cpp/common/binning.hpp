@@ -8,18 +8,18 @@
 
 namespace woodlot {
 
-// A threshold t with low <= t < high, in the middle if both are finite.
+// Returns a threshold t with low <= t < high, in the middle if both are finite.
 inline double midpoint(double low, double high) {
   if (low == -kInfinity) return std::nextafter(high, low);
   const double middle = low / 2 + high / 2;
   return middle >= low && middle < high ? middle : low;
 }
 
-// Like `midpoint`, for a feature that may be given as float64 or as float32. The middle of 0.1 and
-// 0.3 is itself a likely value, which rounding would carry across the threshold. So this returns
-// the largest double that rounds to the middle float, and every value takes one side in both
-// widths. Where floats are too coarse to have one between the two values, the plain midpoint is
-// kept.
+// Returns a midpoint for a feature that may be given as float64 or as float32. The middle of 0.1
+// and 0.3 is itself a likely value, which rounding would carry across the threshold. So this
+// returns the largest double that rounds to the middle float, and every value takes one side in
+// both widths. Where floats are too coarse to have one between the two values, the plain midpoint
+// is kept.
 inline double midpoint_for_floats(double low, double high) {
   constexpr float kFloatInfinity = std::numeric_limits<float>::infinity();
   const float from = static_cast<float>(low), to = static_cast<float>(high);
@@ -61,26 +61,26 @@ struct Binning {
     return binning;
   }
 
-  // The threshold between two of the exact values.
+  // Returns the threshold between two of the exact values.
   double between(size_t low, size_t high) const {
     return (for_floats ? midpoint_for_floats : midpoint)(values[low], values[high]);
   }
 
-  // For a value as Source::read gives it.
+  // Returns the bin of a value, as Source::read gives it.
   int bin_of(double x) const {
     if (categorical) return static_cast<int>(x) + 1;
     return x != x ? 0 : static_cast<int>(std::ranges::lower_bound(edges, x) - edges.begin()) + 1;
   }
 
-  // The threshold in the middle of the space between two bins. With no bin to the right, the split
-  // parts the values from the missing values.
+  // Returns the threshold in the middle of the space between two bins. With no bin to the right,
+  // the split parts the values from the missing values.
   double threshold(int last_left, int first_right) const {
     if (first_right == 0) return kInfinity;
     if (!values.empty()) return between(last_left - 1, first_right - 1);
     return edges[(last_left + first_right - 3) / 2];
   }
 
-  // The last bin on the left of a threshold that `threshold` gave.
+  // Returns the last bin on the left of a threshold that `threshold` gave.
   int last_left(double threshold) const {
     if (threshold == kInfinity) return n_bins - 1;
     const auto& bounds = values.empty() ? edges : values;
@@ -88,15 +88,15 @@ struct Binning {
   }
 };
 
-// At most `n_bins` - 1 edges that share out sorted values evenly. A value too common for one share
-// has a bin to itself, and the other values share the remaining bins.
-// With `for_floats`, the edges are those of midpoint_for_floats, and a few values that are one
-// float share a bin. Zeros may be left out of the values and given as a count.
+// Returns at most `n_bins` - 1 edges that share out sorted values evenly. A value too common for
+// one share has a bin to itself, and the other values share the remaining bins. With `for_floats`,
+// the edges are those of midpoint_for_floats, and a few values that are one float share a bin.
+// Zeros may be left out of the values and given as a count.
 std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins,
                                    bool for_floats = false, size_t n_zeros = 0);
 
-// Of ascending distinct values that differ only by the rounding of arithmetic, as 0.3 and 0.1 + 0.2
-// do, keeps the first. As floats they would be equal, so no split may part them.
+// Keeps only the first of ascending values that differ only by rounding, as 0.3 and 0.1 + 0.2 do.
+// As floats they would be equal, so no split may part them.
 std::vector<double> without_rounding_errors(std::span<const double> values);
 
 }  // namespace woodlot

@@ -53,7 +53,7 @@ struct Communicator {
     int64_t before, total;
   };
 
-  // The sum of `value` over the earlier workers, and over all.
+  // Returns the sum of `value` over the earlier workers, and over all.
   Prefix prefix_sum(int64_t value) const {
     std::vector<int64_t> each(size);
     each[rank] = value;

@@ -10,7 +10,7 @@ namespace woodlot {
 
 using Key = std::uint64_t;
 
-// The key numbered `index` under `parent`. The constants are those of SplitMix64.
+// Returns the key numbered `index` under `parent`. The constants are those of SplitMix64.
 constexpr Key child_key(Key parent, std::uint64_t index) {
   Key z = parent + (index + 1) * 0x9E3779B97F4A7C15ULL;
   z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL;
@@ -26,10 +26,10 @@ constexpr Key child_key(Key tree, Stream stream) {
   return child_key(tree, static_cast<std::uint64_t>(stream));
 }
 
-// The key of a node's random cut of one feature. Its number is beyond those of the column draws.
+// Returns the key of a node's random cut of a feature. It is numbered beyond the column draws.
 constexpr Key cut_key(Key node, int feature) { return child_key(node, (1ULL << 32) + feature); }
 
-// A uniform draw from [0, bound).
+// Returns a uniform draw from [0, bound).
 constexpr std::uint64_t below(Key key, std::uint64_t bound) { return multiply_high(key, bound); }
 
 // A random order of [0, size) that can be asked either way without being listed. The numbers below
@@ -69,7 +69,7 @@ class Permutation {
   std::uint32_t size_ = 1, mask_ = 0, shift_ = 0, keys_[kRounds] = {};
 };
 
-// 32 random bits for a row. Cheaper than child_key in a vectorised loop.
+// Returns 32 random bits for a row. In a vectorised loop, this is cheaper than child_key.
 constexpr std::uint32_t row_bits(Key key, std::uint32_t row) {
   std::uint32_t x = row * 0x9E3779B1U + static_cast<std::uint32_t>(key);
   x = (x ^ (x >> 16) ^ static_cast<std::uint32_t>(key >> 32)) * 0x7FEB352DU;

@@ -26,7 +26,7 @@ class HuberLoss : public PointwiseLoss<HuberLoss> {
     return {clipped, 1.0, small * (size - small / 2)};
   }
 
-  // From the median, one step of the mean of the clipped errors (Friedman, 2001).
+  // A leaf starts at the median and moves by the mean of the clipped errors (Friedman, 2001).
   std::vector<double> leaf_values(const LeafStats& leaves) const {
     std::vector<double> values = leaves.error_quantiles(0.5);
     leaves.add_clipped_means(limit_, values);

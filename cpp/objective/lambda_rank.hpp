@@ -58,9 +58,9 @@ class LambdaRank {
     if (!trains) return ndcg;
 
     const size_t padded = (n + kLanes - 1) / kLanes * kLanes;
-    for (auto* own :
+    for (auto* array :
          {&scratch.score, &scratch.odds, &scratch.gain, &scratch.gradient, &scratch.hessian}) {
-      own->assign(padded, 0.0f);
+      array->assign(padded, 0.0f);
     }
     const double best = scores[rows[ranking[0].second]], unit = 1 / dcg(ideal, n, top_);
     for (size_t rank = 0; rank < n; ++rank) {
@@ -94,21 +94,21 @@ class LambdaRank {
     return sum;
   }
 
-  // The pairs of this row and each below it. A pair's logistic loss is weighed by what swapping
-  // the two would do to NDCG, and less the further apart their scores are. Returns the sum of the
-  // gradients' sizes. Sums are kept by lane, so that their order is the same on any CPU.
+  // Adds the pairs of this row and each below it. A pair's logistic loss is weighed by what
+  // swapping the two would do to NDCG, and less the further apart their scores are. Returns the sum
+  // of the gradients' sizes. Sums are kept by lane, so that their order is the same on any CPU.
   double add_pairs(size_t rank, size_t n, Scratch& scratch) const {
     const float *__restrict const score = scratch.score.data(),
                                   *__restrict const odds = scratch.odds.data(),
                                   *__restrict const gain = scratch.gain.data(),
                                   *__restrict const discount = discounts_.data();
-    float* __restrict const gradient = scratch.gradient.data(), * __restrict const hessian =
-                                                                    scratch.hessian.data();
-    const float own_score = score[rank], own_odds = odds[rank], own_gain = gain[rank],
-                own_discount = discount[rank];
+    float* __restrict const gradient = scratch.gradient.data();
+    float* __restrict const hessian = scratch.hessian.data();
+    const float row_score = score[rank], row_odds = odds[rank], row_gain = gain[rank],
+                row_discount = discount[rank];
     const bool all_tie = score[n - 1] == 0;
     const float least_distance = all_tie ? 1.0f : 0.01f;
-    float own_gradient[kLanes] = {}, own_hessian[kLanes] = {}, sizes[kLanes] = {};
+    float row_gradient[kLanes] = {}, row_hessian[kLanes] = {}, sizes[kLanes] = {};
     for (size_t first = (rank + 1) / kLanes * kLanes; first < n; first += kLanes) {
       WOODLOT_INDEPENDENT_TURNS
 #pragma GCC unroll 1
@@ -116,21 +116,21 @@ class LambdaRank {
         const size_t other = first + lane;
         const int32_t place = static_cast<int32_t>(first) + lane;
         const bool is_pair = (place > int32_t(rank)) & (place < int32_t(n));
-        const float change = (own_gain - gain[other]) * (own_discount - discount[other]) /
-                             (least_distance + std::abs(own_score - score[other]));
-        const float weight = is_pair ? change : 0.0f, share = 1 / (own_odds + odds[other]);
-        const float other_wins = odds[other] * share, own_wins = own_odds * share;
-        const float lambda = weight * (weight > 0 ? other_wins : own_wins);
-        const float curvature = std::abs(weight) * other_wins * own_wins;
-        gradient[other] += lambda, own_gradient[lane] -= lambda;
-        hessian[other] += curvature, own_hessian[lane] += curvature;
+        const float change = (row_gain - gain[other]) * (row_discount - discount[other]) /
+                             (least_distance + std::abs(row_score - score[other]));
+        const float weight = is_pair ? change : 0.0f, share = 1 / (row_odds + odds[other]);
+        const float other_wins = odds[other] * share, row_wins = row_odds * share;
+        const float lambda = weight * (weight > 0 ? other_wins : row_wins);
+        const float curvature = std::abs(weight) * other_wins * row_wins;
+        gradient[other] += lambda, row_gradient[lane] -= lambda;
+        hessian[other] += curvature, row_hessian[lane] += curvature;
         sizes[lane] += std::abs(lambda);
       }
     }
     double total = 0.0;
     for (size_t lane = 0; lane < kLanes; ++lane) {
-      scratch.gradient[rank] += own_gradient[lane];
-      scratch.hessian[rank] += own_hessian[lane];
+      scratch.gradient[rank] += row_gradient[lane];
+      scratch.hessian[rank] += row_hessian[lane];
       total += sizes[lane];
     }
     return total;

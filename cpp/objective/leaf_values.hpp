@@ -18,10 +18,10 @@ class LeafStats {
  public:
   virtual ~LeafStats() = default;
 
-  // For each leaf, one for each of its outputs.
+  // Returns the sums of each leaf, for each of its outputs.
   virtual std::span<const GradientSum> gradient_sums() const = 0;
 
-  // The largest size of a Newton step.
+  // Returns the largest size of a Newton step.
   virtual double max_step() const = 0;
 
   // The outputs that the tree serves are [first_output, first_output + width).
@@ -34,7 +34,7 @@ class LeafStats {
   virtual void add_clipped_means(double limit, std::span<double> values) const = 0;
 };
 
-// Newton's step for each leaf, after shorten(step).
+// Returns Newton's step for each leaf, after shorten(step).
 template <class Shorten>
 std::vector<double> newton_steps(const LeafStats& leaves, Shorten shorten) {
   const double most = leaves.max_step();

@@ -49,20 +49,20 @@ concept Loss = requires(const T loss, typename T::Parameters parameters, const L
   { T::kName } -> std::convertible_to<std::string_view>;
   T(parameters);
 
-  // Whether no residual exceeds 1 in size. A small one then means that its row is settled.
+  // This is true if no residual exceeds 1 in size. A small one then means that its row is settled.
   { T::kBoundedResiduals } -> std::convertible_to<bool>;
 
-  // The scores that a row has, or 0 if the loss does not suit such a target.
+  // Returns how many scores a row has, or 0 if the loss does not suit such a target.
   { loss.n_outputs(shape) } -> std::same_as<int>;
 
-  // What hessians are multiplied by, given the number of outputs; a user's own too.
+  // Returns the factor on the hessians, a custom loss's too, given the number of outputs.
   { loss.damping(n) } -> std::same_as<double>;
 
   // Sets the block's losses, and calls emit(output, derivatives) for each output. That calls
   // derivatives(row) once for each row, in a loop that is inlined and must vectorise.
   loss.evaluate(block, emit);
 
-  // The step that each leaf takes, output by output.
+  // Returns the step that each leaf takes, output by output.
   { loss.leaf_values(leaves) } -> std::same_as<std::vector<double>>;
 };
 
@@ -74,8 +74,8 @@ struct RowLoss {
   double residual, hessian, loss;
 };
 
-// For independent outputs, whose losses are averaged. loss_of(output) gives a function of y and the
-// score. There is either one target for all outputs, or one for each.
+// Evaluates independent outputs, and averages their losses. loss_of(output) gives a function of y
+// and the score. There is either one target for all outputs, or one for each.
 template <class Emit, class LossOf>
 void evaluate_each_output(const LossBlock block, size_t n_targets, Emit emit, LossOf loss_of) {
   std::fill_n(block.losses, block.n_rows, 0.0);

@@ -30,9 +30,9 @@ class MultiQuantileLoss {
     std::vector<double> values(leaves.gradient_sums().size());
     for (int k = 0; k < leaves.width(); ++k) {
       const int output = leaves.first_output() + k;
-      const std::vector<double> own = leaves.error_quantiles(alphas_[output], output);
-      for (size_t leaf = 0; leaf < own.size(); ++leaf)
-        values[leaf * leaves.width() + k] = own[leaf];
+      const std::vector<double> steps = leaves.error_quantiles(alphas_[output], output);
+      for (size_t leaf = 0; leaf < steps.size(); ++leaf)
+        values[leaf * leaves.width() + k] = steps[leaf];
     }
     return values;
   }

@@ -13,15 +13,15 @@ Objective find_loss(std::string_view name, std::span<const double> parameters) {
   } else {
     using Candidate = std::variant_alternative_t<kIndex, Objective>;
     if (name != Candidate::kName) return find_loss<kIndex + 1>(name, parameters);
-    typename Candidate::Parameters own{};
-    if constexpr (requires { own.resize(0); }) own.resize(parameters.size());
-    if (parameters.size() != own.size()) {
+    typename Candidate::Parameters given{};
+    if constexpr (requires { given.resize(0); }) given.resize(parameters.size());
+    if (parameters.size() != given.size()) {
       throw std::invalid_argument("The number of parameters of the objective '" +
-                                  std::string(name) + "' is " + std::to_string(own.size()) +
+                                  std::string(name) + "' is " + std::to_string(given.size()) +
                                   ", not " + std::to_string(parameters.size()) + ".");
     }
-    for (size_t i = 0; i < own.size(); ++i) own[i] = parameters[i];
-    return Candidate(own);
+    for (size_t i = 0; i < given.size(); ++i) given[i] = parameters[i];
+    return Candidate(given);
   }
 }
 

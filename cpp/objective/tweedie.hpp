@@ -15,9 +15,9 @@ class TweedieLoss : public PointwiseLoss<TweedieLoss> {
 
   RowLoss at(double y, double score) const {
     const double a = y * exponential((1 - power_) * score), b = exponential((2 - power_) * score);
-    const double own = y > 0 ? exponential((2 - power_) * logarithm(y)) : 0.0;
+    const double y_power = y > 0 ? exponential((2 - power_) * logarithm(y)) : 0.0;
     return {(a - b) * unit_, ((power_ - 1) * a + (2 - power_) * b) * unit_,
-            2 * (own / ((1 - power_) * (2 - power_)) - a / (1 - power_) + b / (2 - power_))};
+            2 * (y_power / ((1 - power_) * (2 - power_)) - a / (1 - power_) + b / (2 - power_))};
   }
 
   std::vector<double> leaf_values(const LeafStats& leaves) const {

@@ -12,7 +12,7 @@ namespace {
 
 thread_local std::unique_ptr<ThreadState> t_state;
 
-// To destroy it would be to wait for threads that the child does not have.
+// A forked child drops the state. To destroy it would wait for threads that the child lacks.
 [[maybe_unused]] const int kForkHandler =
     pthread_atfork(nullptr, nullptr, [] { static_cast<void>(t_state.release()); });
 

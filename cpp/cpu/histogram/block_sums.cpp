@@ -17,8 +17,8 @@ void BlockSums::for_each_entry(std::span<const Row> rows, const int64_t* pairs, 
       prefetch(part.entries.data() + part.row_start[rows[i + kAhead / 2]]);
     }
     const int64_t* const pair = pairs ? pairs + size_t{2} * rows[i] : nullptr;
-    const Block own = pair ? Block{pair[0], pair[1], std::abs(pair[0])} : Block{};
-    for (const SparseRows::Entry entry : part.of_row(rows[i])) visit(entry, own);
+    const Block row = pair ? Block{pair[0], pair[1], std::abs(pair[0])} : Block{};
+    for (const SparseRows::Entry entry : part.of_row(rows[i])) visit(entry, row);
   }
 }
 
@@ -44,8 +44,8 @@ void BlockSums::set(const SparseRows& part, std::span<const Row> rows, const int
   if (has_pairs_) blocks_.resize(part.block_flags.size());
   // Where the entries outnumber the blocks, it is quicker to count them from the blocks.
   if (has_pairs_ && rows.size() * part.entries.size() > blocks_.size() * part.row_start.size()) {
-    for_each_entry(rows, pairs, [blocks = blocks_.data()](SparseRows::Entry entry, Block own) {
-      blocks[entry.block].add(own);
+    for_each_entry(rows, pairs, [blocks = blocks_.data()](SparseRows::Entry entry, Block row) {
+      blocks[entry.block].add(row);
     });
     for (uint32_t feature = 0; feature < features_.size(); ++feature) {
       int64_t packed = 0;
@@ -56,13 +56,11 @@ void BlockSums::set(const SparseRows& part, std::span<const Row> rows, const int
     }
     return;
   }
-  for_each_entry(rows, pairs,
-                 [this, pairs, features = features_.data(), blocks = blocks_.data()](
-                     SparseRows::Entry entry, Block own) {
-                   if (features[entry.feature].n_entries++ == 0) occupied_.push_back(entry.feature);
-                   if (pairs == nullptr) return;
-                   blocks[entry.block].add(own);
-                 });
+  FeatureSums* const features = features_.data();
+  for_each_entry(rows, pairs, [=, this, blocks = blocks_.data()](auto entry, Block row) {
+    if (features[entry.feature].n_entries++ == 0) occupied_.push_back(entry.feature);
+    if (pairs != nullptr) blocks[entry.block].add(row);
+  });
   // Many are quicker to go through in order.
   if (8 * occupied_.size() < features_.size()) return;
   occupied_.clear();
@@ -73,13 +71,12 @@ void BlockSums::set(const SparseRows& part, std::span<const Row> rows, const int
 
 void BlockSums::subtract(std::span<const Row> rows, const int64_t* pairs) {
   size_t n_emptied = n_emptied_;
-  for_each_entry(rows, pairs,
-                 [&, features = features_.data(), blocks = blocks_.data()](SparseRows::Entry entry,
-                                                                           Block own) {
-                   n_emptied += --features[entry.feature].n_entries == 0;
-                   features[entry.feature].excess = kInfinity;
-                   blocks[entry.block].subtract(own);
-                 });
+  FeatureSums* const features = features_.data();
+  for_each_entry(rows, pairs, [=, &n_emptied, blocks = blocks_.data()](auto entry, Block row) {
+    n_emptied += --features[entry.feature].n_entries == 0;
+    features[entry.feature].excess = kInfinity;
+    blocks[entry.block].subtract(row);
+  });
   n_emptied_ = n_emptied;
   drop_emptied();
 }
@@ -89,20 +86,20 @@ void BlockSums::subtract(std::span<const Row> rows, const int64_t* pairs) {
 void BlockSums::subtract(const BlockSums& others, const SumLayout& layout,
                          double least_side_weight) {
   for (uint32_t feature : others.occupied_) {
-    FeatureSums& own = features_[feature];
-    n_emptied_ += (own.n_entries -= others.n_entries(feature)) == 0;
+    FeatureSums& sums = features_[feature];
+    n_emptied_ += (sums.n_entries -= others.n_entries(feature)) == 0;
     Block lost{};
     for (uint32_t i = part_->first_block[feature], end = part_->first_block[feature + 1]; i < end;
          ++i) {
       blocks_[i].subtract(others.blocks_[i]);
       lost.add(others.blocks_[i]);
     }
-    if (own.n_entries == 0) own = {};
-    if (!std::isfinite(own.excess)) continue;
+    if (sums.n_entries == 0) sums = {};
+    if (!std::isfinite(sums.excess)) continue;
     const auto h = double(layout.weight(lost.packed));
-    const double a = own.least_weight = std::max(own.least_weight - h, least_side_weight);
-    own.excess =
-        (own.excess * std::sqrt(a + h) + double(lost.size) + std::abs(own.mean) * h) / std::sqrt(a);
+    const double a = sums.least_weight = std::max(sums.least_weight - h, least_side_weight);
+    sums.excess = (sums.excess * std::sqrt(a + h) + double(lost.size) + std::abs(sums.mean) * h) /
+                  std::sqrt(a);
   }
   drop_emptied();
 }
@@ -124,9 +121,9 @@ double BlockSums::bound(uint32_t feature, const NodeBounds& node, double gain) {
          weight = l2;
   int64_t count = 0;
   const auto note = [&](double excess, double a, double b) {
-    const double own = excess * excess / (a * b);
-    most = std::max(most, own);
-    most_excess = std::max(most_excess, own * b);
+    const double cut_gain = excess * excess / (a * b);
+    most = std::max(most, cut_gain);
+    most_excess = std::max(most_excess, cut_gain * b);
     least_weight = std::min(least_weight, a);
   };
   const uint32_t end = n_entries(feature) < min_rows ? 0 : part_->first_block[feature + 1];
@@ -168,11 +165,11 @@ double BlockSums::bound(uint32_t feature, const NodeBounds& node, double gain) {
            std::max(node.weight - side, least));
     }
   }
-  FeatureSums& own = features_[feature];
-  own.excess = most < 0 ? -kInfinity : std::sqrt(most_excess);
-  own.mean = mean;
-  own.least_weight = least_weight;
-  own.root_weight = std::sqrt(most_weight);
+  FeatureSums& sums = features_[feature];
+  sums.excess = most < 0 ? -kInfinity : std::sqrt(most_excess);
+  sums.mean = mean;
+  sums.least_weight = least_weight;
+  sums.root_weight = std::sqrt(most_weight);
   return most * node.weight * node.weight;
 }
 

@@ -14,7 +14,7 @@ struct NodeBounds {
   double mean, weight;
   double least_row_weight, least_side_weight;
 
-  // Its rows are those with its label.
+  // The node's rows are those with its label.
   const uint32_t* row_labels;
   uint32_t label;
   const int64_t* pairs;
@@ -29,26 +29,26 @@ class BlockSums {
   // Takes away some of the rows, which were set with their pairs.
   void subtract(std::span<const Row> rows, const int64_t* pairs);
 
-  // The same, of rows that have been summed. The bounds are then widened, and not lost.
+  // Takes away rows that have been summed. The bounds are then widened, and not lost.
   void subtract(const BlockSums& others, const SumLayout& layout, double least_side_weight);
 
-  // Every feature that has entries, and maybe some that no longer do.
+  // Returns every feature that has entries, and maybe some that no longer do.
   std::span<const uint32_t> occupied() const { return occupied_; }
   int64_t n_entries(uint32_t feature) const { return features_[feature].n_entries; }
 
-  // False only if no cut of the feature can have this gain. It goes by what `bound` last found,
-  // allowing for the entries lost since then and for the change in the node's mean.
+  // Returns false only if no cut of the feature can have this gain. It goes by what `bound` last
+  // found, allowing for the entries lost since then and for the change in the node's mean.
   bool may_reach(uint32_t feature, const NodeBounds& node, double gain) const {
-    const FeatureSums& own = features_[feature];
+    const FeatureSums& sums = features_[feature];
     const double most =
-        (own.excess + std::abs(node.mean - own.mean) * own.root_weight) * node.weight;
+        (sums.excess + std::abs(node.mean - sums.mean) * sums.root_weight) * node.weight;
     const double rest =
-        std::max(node.weight - own.root_weight * own.root_weight, node.least_side_weight);
+        std::max(node.weight - sums.root_weight * sums.root_weight, node.least_side_weight);
     return most * std::abs(most) >= gain * rest;
   }
 
-  // No cut of the feature gains more than this. Negative if none is allowed. It is made closer
-  // wherever it would otherwise reach `gain`.
+  // Returns a bound on the gain of the feature's cuts, which is negative if none is allowed. The
+  // bound is made closer wherever it would otherwise reach `gain`.
   double bound(uint32_t feature, const NodeBounds& node, double gain);
 
  private:
@@ -64,7 +64,7 @@ class BlockSums {
   };
 
   struct FeatureSums {
-    // At that mean, no cut has a larger |g − mean · a| / √a, nor a larger √a, nor a smaller a.
+    // At `mean`, no cut has a larger |g − mean · a| / √a, nor a larger √a, nor a smaller a.
     double excess = kInfinity, mean = 0, root_weight = 0, least_weight = 0;
     int64_t n_entries = 0;
   };

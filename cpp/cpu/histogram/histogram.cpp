@@ -85,12 +85,12 @@ void add_bundles(GroupCells to, std::span<const Row> rows, const int64_t* table,
       // Some of the row's lanes stay in a register while all the bundles get them.
       size_t lane = 0;
       for (; lane + 8 <= width; lane += 8) {
-        const Int64x8 own = *reinterpret_cast<const Int64x8*>(stats.stats + lane);
-        add_to_all([&](int64_t* cell) { *reinterpret_cast<Int64x8*>(cell + lane) += own; });
+        const Int64x8 terms = *reinterpret_cast<const Int64x8*>(stats.stats + lane);
+        add_to_all([&](int64_t* cell) { *reinterpret_cast<Int64x8*>(cell + lane) += terms; });
       }
       if (lane == width) return;
-      const Int64x4 own = *reinterpret_cast<const Int64x4*>(stats.stats + lane);
-      add_to_all([&](int64_t* cell) { *reinterpret_cast<Int64x4*>(cell + lane) += own; });
+      const Int64x4 terms = *reinterpret_cast<const Int64x4*>(stats.stats + lane);
+      add_to_all([&](int64_t* cell) { *reinterpret_cast<Int64x4*>(cell + lane) += terms; });
     } else {
       add_to_all([&](int64_t* cell) { stats.add_to(cell); });
     }
@@ -153,9 +153,9 @@ void unbundle(GroupCells to, size_t index, const SumLayout layout) {
     }
   }
   const Bundle::Digit first = bundle.digits[0];
-  int64_t* const own = joint + (bundle.is_joint() ? 0 : first.lowest_bin * width);
-  std::copy_n(own, run * width, to.of_feature(first.feature) + first.lowest_bin * width);
-  std::fill_n(own, bundle.n_codes * width, 0);
+  int64_t* const lowest = joint + (bundle.is_joint() ? 0 : first.lowest_bin * width);
+  std::copy_n(lowest, run * width, to.of_feature(first.feature) + first.lowest_bin * width);
+  std::fill_n(lowest, bundle.n_codes * width, 0);
 }
 
 template <class StatsRow>

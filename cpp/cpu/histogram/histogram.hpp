@@ -20,7 +20,7 @@ struct HistogramInput {
 struct HistogramScratch {
   Buffer<int64_t> gathered;  // the stats of StatsTable::kMostGathered rows
 
-  // Zero between uses.
+  // These are zero between uses.
   std::vector<int64_t> quantized_histogram;
   Buffer<int64_t> bundle_cells;
   size_t n_bundle_cells = 0;

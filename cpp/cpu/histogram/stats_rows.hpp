@@ -21,16 +21,14 @@ struct QuantizedRow {
 };
 
 struct PairRow {
-  using Pair = Int64x2;
-
   static size_t width(const SumLayout&) { return 2; }
   static size_t row_width(const SumLayout&) { return 2; }
   PairRow(const int64_t* list, size_t i, const SumLayout&)
-      : stats(*reinterpret_cast<const Pair*>(list + 2 * i)) {}
-  void add_to(int64_t* cell) const { *reinterpret_cast<Pair*>(cell) += stats; }
-  void clear(int64_t* cell) const { *reinterpret_cast<Pair*>(cell) = Pair{}; }
+      : stats(*reinterpret_cast<const Int64x2*>(list + 2 * i)) {}
+  void add_to(int64_t* cell) const { *reinterpret_cast<Int64x2*>(cell) += stats; }
+  void clear(int64_t* cell) const { *reinterpret_cast<Int64x2*>(cell) = Int64x2{}; }
 
-  Pair stats;
+  Int64x2 stats;
 };
 
 struct ClassRow {
@@ -51,15 +49,13 @@ struct ClassRow {
 };
 
 struct VectorRow {
-  using Quad = Int64x4;
-
   static size_t width(const SumLayout& layout) { return layout.width; }
   static size_t row_width(const SumLayout& layout) { return layout.width; }
   VectorRow(const int64_t* list, size_t i, const SumLayout& layout)
       : stats(list + i * layout.width), size(layout.width) {}
   void add_to(int64_t* cell) const {
     for (size_t lane = 0; lane < size; lane += 4) {
-      *reinterpret_cast<Quad*>(cell + lane) += *reinterpret_cast<const Quad*>(stats + lane);
+      *reinterpret_cast<Int64x4*>(cell + lane) += *reinterpret_cast<const Int64x4*>(stats + lane);
     }
   }
   void clear(int64_t* cell) const {
@@ -71,7 +67,7 @@ struct VectorRow {
   size_t size;
 };
 
-// Calls visit<Term>() with the type of this layout's rows.
+// Calls visit<StatsRow>() with the type of this layout's rows.
 template <class Visitor>
 auto with_row_type(const SumLayout& layout, Visitor visit) {
   if (layout.shape == SumShape::pair) return visit.template operator()<PairRow>();

@@ -21,7 +21,7 @@ CompactTrees::CompactTrees(const PackedTrees& trees, std::span<const uint8_t> ca
   parallel_for(trees.n_trees, n_threads, [&](size_t tree, int) { add_tree(trees, int(tree)); });
 }
 
-// A sample of each number's thresholds.
+// Chooses a sample of each number's thresholds as its edges.
 void CompactTrees::choose_edges(const PackedTrees& trees) {
   std::vector<std::vector<double>> samples(categorical_.size());
   for (int64_t split = 0; split < trees.split_start[trees.n_trees]; split += kSplitsPerEdge) {

@@ -1,5 +1,4 @@
-// A model's splits as compact records, over values in two bytes, so that a step down a tree is
-// short.
+// A model's splits as compact records, over values in two bytes, so that each step is short.
 #pragma once
 
 #include "cpu/data/bin_finder.hpp"
@@ -8,9 +7,8 @@
 
 namespace woodlot {
 
-// Codes never fall as values rise. So they settle a split unless the value's code is the
-// threshold's, which is rare for a number and always so for a category. A missing value's code is
-// 0.
+// Codes never fall as values rise, and a missing value's is 0. So they settle a split unless the
+// value's code is the threshold's, which is rare for a number and always so for a category.
 class CompactTrees {
  public:
   static constexpr size_t kMostFeatures = 1 << 16;
@@ -34,7 +32,7 @@ class CompactTrees {
   const Branch* branches() const { return branches_.data(); }
   uint32_t root(int tree) const { return first_root_ + tree; }
 
-  // At most BinFinder::kBlock values, whose codes are `stride` apart. True if any is missing.
+  // Encodes up to BinFinder::kBlock values, `stride` apart. Returns true if any is missing.
   bool encode(int feature, const double* values, size_t n, uint16_t* codes, size_t stride) const;
 
  private:

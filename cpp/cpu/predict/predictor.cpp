@@ -1,7 +1,6 @@
 #include "cpu/predict/predictor.hpp"
 
 #include "cpu/predict/walk.hpp"
-#include "cpu/runtime/simd.hpp"
 #include "cpu/runtime/thread_pool.hpp"
 
 namespace woodlot {
@@ -19,8 +18,8 @@ void add_tree(const PackedTrees& trees, int tree, const Leaf* leaves, size_t n, 
   scores += trees.output[tree];
   if (width > 1) {
     for (size_t i = 0; i < n; ++i) {
-      const double* const own = values + value_row[leaves[i]] * width;
-      for (size_t k = 0; k < width; ++k) scores[i * n_outputs + k] += weight * own[k];
+      const double* const leaf = values + value_row[leaves[i]] * width;
+      for (size_t k = 0; k < width; ++k) scores[i * n_outputs + k] += weight * leaf[k];
     }
   } else if (sizeof(Leaf) == 1 && n > 2 * size_t(trees.n_splits(tree))) {
     double steps[Sweep::kMostLeaves];
@@ -48,7 +47,7 @@ Predictor::Predictor(const PackedTrees& trees, std::vector<Feature> features,
   }
 }
 
-// Nothing unless the walks repay making the compact trees and encoding the rows.
+// Returns the compact trees, or null if the walks would not repay them and the rows' encoding.
 const CompactTrees* Predictor::compact_for(size_t n_rows, size_t n_trees, int n_threads) const {
   const auto n_splits = size_t(trees_.split_start[trees_.n_trees]);
   if (n_rows < Walk::kMostWalkers || 4 * n_rows * n_trees < n_splits ||

@@ -8,7 +8,7 @@
 
 namespace woodlot {
 
-// Any number of threads may use one at once.
+// Any number of threads may use one predictor at once.
 class Predictor {
  public:
   Predictor(const PackedTrees& trees, std::vector<Feature> features, std::vector<double> base);
@@ -26,7 +26,7 @@ class Predictor {
   void add(const Source& source, Request request, bool from_base, const uint8_t* voters,
            double* scores) const;
 
-  // Each row's leaf in each of the trees.
+  // Writes each row's leaf in each of the trees.
   void apply(const Source& source, Request request, int32_t* leaves) const;
 
  private:

@@ -52,7 +52,7 @@ class ShapExplainer {
     }
   }
 
-  // To values[row][column][output], for the rows that were last explained.
+  // Adds the Shapley values of the rows that were last explained to values[row][column][output].
   void add_shares(size_t n_columns, double* values) const {
     const size_t n_players = plan_.columns.size(), n_outputs = predictor_.n_outputs();
     for (size_t i = 0; i < n_rows_; ++i) {
@@ -65,7 +65,7 @@ class ShapExplainer {
     }
   }
 
-  // Likewise to values[row][place][place][output]. Each of a pair gets half of their interaction.
+  // Adds the interactions to values[row][place][place][output]. Each of a pair gets half.
   void add_pairs(std::span<const int32_t> places, size_t width, double* values) const {
     const size_t n_players = plan_.columns.size(), n_outputs = predictor_.n_outputs();
     for (size_t i = 0; i < n_rows_; ++i) {
@@ -185,10 +185,10 @@ class ShapExplainer {
     Block passes{}, leaves{};
     for (size_t q = 0; q < n_points; ++q) {
       const auto [if_passes, if_leaves] = slope_changes(level, rule, q);
-      const double* __restrict const own = below[q].data();
+      const double* __restrict const sums_below = below[q].data();
       double* __restrict const above = sums_[(level - 1) * n_points + q].data();
       for (size_t i = 0; i < kRows; ++i) {
-        const double sum = own[i] * factor;
+        const double sum = sums_below[i] * factor;
         above[i] += sum;
         passes[i] += sum * if_passes;
         leaves[i] += sum * if_leaves;
@@ -208,7 +208,7 @@ class ShapExplainer {
             rule.weights[q] * (-1 / (1 - rule.points[q]) - old)};
   }
 
-  // Likewise pairs the edge's player with each other player above it, as that one stands here.
+  // Pairs the edge's player with each other player above it, as that one stands here.
   void credit_pairs(size_t level, const Quadrature& rule, const Block* below, double factor,
                     size_t output) {
     const size_t n_points = rule.points.size();

@@ -7,7 +7,7 @@
 
 namespace woodlot {
 
-// Gauss–Legendre's.
+// The points and weights of Gauss–Legendre quadrature.
 struct Quadrature {
   std::vector<double> points, weights;  // on [0, 1]
 
@@ -29,7 +29,7 @@ struct Quadrature {
 };
 
 struct ShapPlan {
-  // Exact for 64 players on one path, and within rounding beyond.
+  // This many points are exact for 64 players on one path, and within rounding beyond.
   static constexpr int kMostPoints = 32;
 
   std::vector<int> player_of, columns;  // by feature, -1 if unused; by player

@@ -98,10 +98,10 @@ void Sweep::encode(const Source& source, std::span<const Feature> features, size
     stored.values.push_back(0.0);
     encode_values(input, stored.values.data(), n_stored + 1, columns);
     const auto spread = [&](uint32_t column) {
-      uint8_t *const bytes = columns + column * kBlock, own[kBlock];
-      std::copy_n(bytes, n_stored + 1, own);
-      std::fill_n(bytes, kBlock, own[n_stored]);
-      for (size_t i = 0; i < n_stored; ++i) bytes[stored.rows[i]] = own[i];
+      uint8_t *const bytes = columns + column * kBlock, encoded[kBlock];
+      std::copy_n(bytes, n_stored + 1, encoded);
+      std::fill_n(bytes, kBlock, encoded[n_stored]);
+      for (size_t i = 0; i < n_stored; ++i) bytes[stored.rows[i]] = encoded[i];
     };
     for (const NumberColumn& number : input.numbers) spread(number.column);
     for (const SetColumn& set : input.sets) spread(set.column);

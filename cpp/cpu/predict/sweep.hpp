@@ -14,7 +14,7 @@ class Sweep {
   static constexpr size_t kBlock = BinFinder::kBlock;
   static constexpr int kMostLeaves = 256;
 
-  // Nothing if a tree or the tables would be too large.
+  // Returns the sweep for these trees, or nothing if a tree or the tables would be too large.
   static std::optional<Sweep> of(const PackedTrees& trees, std::span<const Feature> features);
 
   size_t n_columns() const { return n_columns_; }
@@ -23,14 +23,13 @@ class Sweep {
   void encode(const Source& source, std::span<const Feature> features, size_t begin, size_t n,
               uint8_t* columns) const;
 
-  // `leaves` has room for kBlock.
+  // Writes the rows' leaves in one tree. `leaves` has room for kBlock.
   void find_leaves(int tree, const uint8_t* columns, size_t n, uint8_t* leaves) const;
 
  private:
   static constexpr int kThresholdsInColumn = 254;
 
-  // A run of a number's thresholds, as the count of them below the value. A missing value is 0 or
-  // 255.
+  // A run of a number's thresholds, as the count of those below the value, or 0 or 255 if missing.
   struct NumberColumn {
     uint32_t column;
     int32_t first;

@@ -127,9 +127,9 @@ void Walk::advance_by_code(int tree, uint32_t first_row, size_t n_walkers, int32
     }
     size_t n_kept = 0;
     for (size_t i = 0; i < n_walkers; ++i) {
-      const uint32_t own = last[rows[i]] = at[i];
-      at[n_kept] = own, rows[n_kept] = rows[i], codes[n_kept] = codes[i];
-      n_kept += branches[own].code != CompactTrees::kLeafCode;
+      const uint32_t branch = last[rows[i]] = at[i];
+      at[n_kept] = branch, rows[n_kept] = rows[i], codes[n_kept] = codes[i];
+      n_kept += branches[branch].code != CompactTrees::kLeafCode;
     }
     n_walkers = n_kept;
   }

@@ -25,15 +25,15 @@ class Walk {
 
   void read(const Source& source, size_t begin, size_t n);
 
-  // The same, at the cost of these rows' entries and the last ones'. It needs no compact trees.
+  // Reads sparse rows, at the cost of their entries and the last ones'. It needs no compact trees.
   void read(const StoredRows& stored, size_t begin, size_t n);
 
-  // How many trees make enough walks, for the rows that were read.
+  // Returns how many trees make enough walks, for the rows that were read.
   int trees_at_once() const {
     return static_cast<int>(std::max<size_t>(1, kMostWalkers / n_rows_));
   }
 
-  // The rows' leaves in trees [first, end), tree by tree.
+  // Returns the rows' leaves in trees [first, end), tree by tree.
   const int32_t* find_leaves(int first, int end);
 
  private:

@@ -5,7 +5,7 @@
 
 namespace woodlot {
 
-// Each group's sum, the same whatever the order of the rows. With no groups, there is one.
+// Returns each group's sum, whatever the order of the rows. With no `groups`, there is one sum.
 std::vector<double> exact_sums(std::span<const double> values, const int32_t* groups,
                                size_t n_groups, const Communicator& communicator, int n_threads);
 

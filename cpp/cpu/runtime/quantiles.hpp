@@ -11,7 +11,7 @@ inline int64_t weight_at_quantile(int64_t total, double alpha) {
   return std::clamp<int64_t>(needed, 1, total);
 }
 
-// For each group, its first value in ascending order at which the weight so far reaches `alpha` of
+// Returns each group's first value in ascending order at which the weight so far reaches `alpha` of
 // the group's; 0 for an empty group. Rows of weight 0 are not looked at.
 //
 // Each pass cuts every group's remaining range into buckets, and keeps the one with the answer.

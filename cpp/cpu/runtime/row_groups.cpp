@@ -7,8 +7,8 @@
 namespace woodlot {
 namespace {
 
-// The first value in ascending order at which the weight so far is `needed`. Each turn weighs the
-// values about a pivot, and keeps the side with the answer, in loops without branches.
+// Finds the first value in ascending order at which the weight so far is `needed`. Each turn weighs
+// the values about a pivot, and keeps the side with the answer, in loops without branches.
 template <bool kWeighted>
 int64_t select(int64_t* values, int64_t* weights, size_t n, int64_t needed) {
   for (Key key = child_key(0, 0);; key = child_key(key, 0)) {

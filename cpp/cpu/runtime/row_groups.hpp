@@ -16,7 +16,7 @@ class RowGroups {
   // Fills the values' ordered_bits and, if asked, their weights, for some rows.
   using Reader = std::function<void(std::span<const Row> rows, int64_t* values, int64_t* weights)>;
 
-  // The same answers as `quantiles` gives. Unless `weighted`, every row weighs 1.
+  // Gives the same answers as `quantiles` in quantiles.hpp. Unless `weighted`, every row weighs 1.
   std::vector<double> quantiles(double alpha, bool weighted, int n_threads,
                                 const Reader& read) const;
 

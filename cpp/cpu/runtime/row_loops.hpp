@@ -21,7 +21,7 @@ void for_each_row(size_t n_rows, int n_threads, Task task) {
   });
 }
 
-// This worker's sum of term(row).
+// Returns this worker's sum of term(row).
 template <class Term>
 int64_t sum_over(size_t n_rows, int n_threads, Term term) {
   std::vector<int64_t> sums(n_rows / kRowBlock + 1);
@@ -35,7 +35,7 @@ int64_t sum_over(size_t n_rows, int n_threads, Term term) {
   return std::reduce(sums.begin(), sums.end());
 }
 
-// This worker's largest term(row).
+// Returns this worker's largest term(row).
 template <class Term>
 double max_over(size_t n_rows, int n_threads, Term term) {
   std::vector<int64_t> maxima(n_rows / kRowBlock + 1, ordered_bits(-kInfinity));

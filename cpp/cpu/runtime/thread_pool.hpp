@@ -42,7 +42,7 @@ void parallel_blocks(size_t n, size_t block, int n_threads, Task task) {
   });
 }
 
-// The threads that work of about this many nanoseconds can keep busy.
+// Returns how many threads a job of about this many nanoseconds can keep busy.
 inline int threads_for(double nanoseconds, int n_threads) {
   return static_cast<int>(std::clamp(nanoseconds / 3000.0, 1.0, double(n_threads)));
 }

@@ -9,7 +9,7 @@ namespace {
 
 // More orders than this seldom find a better set, and each costs a sort.
 constexpr size_t kMostOrders = 4;
-// For cautious sets: the categories that cost nothing, and the average rows added to each category.
+// Cautious sets have this many categories free of cost, and add this many average rows to each.
 constexpr int kFreeCategories = 3, kExtraRows = 10;
 constexpr int kMostUnpooledCategories = 12, kFewestRowsInCategory = 10;
 
@@ -64,8 +64,7 @@ void SplitSearch::consider_random_set(OfferedFeature offered, int n, Split& best
   record_left_sums(0, zeros_.data(), best);
 }
 
-// Lists the categories that stand alone, and last the pool of missing values and rare categories,
-// as bin 0.
+// Lists the categories that stand alone, then the pool of missing and rare ones as bin 0.
 int SplitSearch::list_categories(const int64_t* histogram, int n) {
   const int width = layout().width, weight = layout().n_values;
   const bool pools = settings_->pool_rare_categories && n > kMostUnpooledCategories;
@@ -88,7 +87,7 @@ int SplitSearch::list_categories(const int64_t* histogram, int n) {
 }
 
 std::span<const int> SplitSearch::lanes_to_order_by(int n) {
-  if (lanes_.size() <= 2 || n == 2) return lanes().first(1);
+  if (lanes_.size() <= 2 || n == 2) return std::span(lanes_).first(1);
   if (lanes_.size() <= kMostOrders) return lanes_;
   const int weight = layout().n_values;
   std::vector<std::pair<double, int>> spreads;

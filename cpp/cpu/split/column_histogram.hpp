@@ -17,10 +17,10 @@ class ColumnHistogram {
  public:
   void start_tree(const SumLayout& layout, int max_bins);
 
-  // As SplitSearch::consider.
+  // Replaces `best` if the feature has a better cut.
   void consider(SplitSearch& search, OfferedFeature offered, BinnedRows rows, Split& best);
 
-  // Room for three cells, which must be left at zero.
+  // Returns room for three cells, which must be left at zero.
   int64_t* cells() { return cells_.data(); }
 
  private:

@@ -118,7 +118,7 @@ void SplitSearch::consider_loaded(OfferedFeature offered, const int64_t* histogr
     return consider_vectors(offered, histogram, n, best);
   }
   const size_t width = layout().width;
-  for (int lane : lanes().subspan(1)) {
+  for (int lane : std::span(lanes_).subspan(1)) {
     int64_t* const sums = running(lane);
     int64_t sum = 0;
     for (int i = 0; i < n; ++i) sums[i] = sum += histogram[bins_[i] * width + lane];
@@ -172,7 +172,7 @@ void SplitSearch::consider_random_threshold(OfferedFeature offered, const int64_
   const size_t width = layout().width;
   const size_t n_left = std::upper_bound(&bins_[0], &bins_[n], last_left) - &bins_[0];
   for (int lane : {lanes_[0], layout().n_values}) pooled_[lane] = running(lane)[n_left - 1];
-  for (int lane : lanes().subspan(1)) {
+  for (int lane : std::span(lanes_).subspan(1)) {
     int64_t sum = 0;
     for (size_t i = 0; i < n_left; ++i) sum += histogram[bins_[i] * width + lane];
     pooled_[lane] = sum;
@@ -209,7 +209,7 @@ Cut SplitSearch::cut_at(int feature, int64_t score, int n, bool has_missing) con
           missing_side(score, has_missing)};
 }
 
-// The best of the first n cuts when `extra` is added to their left.
+// Scores the best of the first n cuts when `extra` is added to their left.
 int64_t SplitSearch::best_cut(int n, const int64_t* extra, double direction) {
   const RunningSums weight = side(layout().n_values, extra);
   if (has_one_value()) {

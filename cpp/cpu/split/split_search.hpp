@@ -21,33 +21,33 @@ class SplitSearch {
 
   void consider(OfferedFeature offered, const int64_t* histogram, Split& best);
 
-  // The same, given in ascending order at least the occupied bins after the missing values'.
+  // Considers only these ascending bins, which must hold all the rows that are not missing.
   void consider(OfferedFeature offered, const int64_t* histogram, std::span<const uint16_t> bins,
                 Split& best);
 
-  // Whether going through all of a feature's bins costs little more than a few listed ones.
+  // Tells whether going through all of a feature's bins costs little more than a few listed ones.
   bool scans_quickly(const Binning& binning) const {
     return scans_quickly_ && !binning.categorical;
   }
 
   bool draws_thresholds() const { return settings_->random_thresholds; }
 
-  // The last bin on the left of a random cut, given the lowest and highest occupied bins after the
-  // missing values'. The highest is a cut only if it leaves the missing values on the right.
+  // Returns the last bin on the left of a random cut, given the lowest and highest occupied bins
+  // after the missing values'. The highest is a cut only if missing values are left on its right.
   int draw_last_left(int feature, int lowest, int highest, bool has_missing) const {
     return lowest + static_cast<int>(below(cut_key(key_, feature), highest - lowest + has_missing));
   }
 
-  // One cut. `left` are the sums of the bins up to `last_left`, without the `missing` values'.
+  // Considers one cut. `left` sums the bins up to `last_left`, without the `missing` values.
   void consider_cut(OfferedFeature offered, int last_left, int highest, const int64_t* left,
                     const int64_t* missing, Split& best);
 
-  // Whether the gain is that of score_of_one_value.
+  // Tells whether the gain is that of score_of_one_value.
   bool has_one_value() const {
     return layout().shape == SumShape::pair && settings_->criterion != Criterion::poisson;
   }
 
-  // For a search of one value that scores the cuts itself.
+  // These serve a search of one value that scores the cuts itself.
   const CutRules& rules() const { return rules_; }
   const SumLayout& layout() const { return rules_.layout; }
   const int64_t* totals() const { return totals_; }
@@ -65,13 +65,12 @@ class SplitSearch {
   }
 
  private:
-  std::span<const int> lanes() const { return lanes_; }
   int64_t* running(int lane) { return &running_[size_t(lane) * stride_]; }
   RunningSums side(int lane, const int64_t* extra) {
     return {running(lane), extra[lane], totals_[lane]};
   }
 
-  // False if the cut loses or gains too little. Otherwise the caller records it and its sums.
+  // Returns false if the cut loses or gains too little. Otherwise the caller records the cut.
   bool accept(int64_t score, int rank, Split& best) const {
     return score >= 0 && best.loses_to(gain_bits_of(score), rank) && record_gain(score, rank, best);
   }
@@ -99,7 +98,7 @@ class SplitSearch {
   int64_t best_cut(int n, const int64_t* extra, double direction);
   void record_left_sums(int cut, const int64_t* extra, Split& best);
 
-  // In category_sets.cpp.
+  // These are defined in category_sets.cpp.
   void consider_sets(OfferedFeature offered, const int64_t* histogram, int n, Split& best);
   void consider_random_set(OfferedFeature offered, int n, Split& best);
   int list_categories(const int64_t* histogram, int n);

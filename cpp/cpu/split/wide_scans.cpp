@@ -33,7 +33,7 @@ namespace {
   const int64_t spare_rows = rules.layout.count(total_weight) - 2 * rules.min_rows;
   const int64_t spare_weight = rules.layout.weight(total_weight) - 2 * rules.min_weight;
   if (spare_rows < 0 || spare_weight < 0) return kNoScore;
-  const CutRules own = rules;
+  const CutRules limits = rules;
   __m512i value_before = _mm512_set1_epi64(missing_left ? pairs[0] : 0);
   __m512i weight_before = _mm512_set1_epi64(missing_left ? pairs[1] : 0);
   __m512i position = kPositionMask - 2 - even, best = _mm512_set1_epi64(kNoScore);
@@ -45,13 +45,13 @@ namespace {
     const __m512i value = running_sums(_mm512_permutex2var_epi64(low, even, high), value_before);
     const __m512i packed = running_sums(weights, weight_before);
     const __m512i weight = _mm512_maskz_srlv_epi64(0xFF, packed, bits);
-    const __m512d a = _mm512_cvtepi64_pd(weight) + own.l2;
-    const __m512d b = _mm512_cvtepi64_pd(own.layout.weight(total_weight) - weight) + own.l2;
+    const __m512d a = _mm512_cvtepi64_pd(weight) + limits.l2;
+    const __m512d b = _mm512_cvtepi64_pd(limits.layout.weight(total_weight) - weight) + limits.l2;
     const __m512d d = _mm512_cvtepi64_pd(value) * b - _mm512_cvtepi64_pd(total_value - value) * a;
     __mmask8 allowed = _mm512_test_epi64_mask(weights, weights);
-    allowed = _mm512_mask_cmple_epu64_mask(allowed, (packed & count_mask) - own.min_rows,
+    allowed = _mm512_mask_cmple_epu64_mask(allowed, (packed & count_mask) - limits.min_rows,
                                            _mm512_set1_epi64(spare_rows));
-    allowed = _mm512_mask_cmple_epu64_mask(allowed, weight - own.min_weight,
+    allowed = _mm512_mask_cmple_epu64_mask(allowed, weight - limits.min_weight,
                                            _mm512_set1_epi64(spare_weight));
     if (direction != 0.0) {
       allowed = _mm512_mask_cmp_pd_mask(allowed, d * direction, _mm512_setzero_pd(), _CMP_LE_OQ);

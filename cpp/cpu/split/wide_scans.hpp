@@ -7,13 +7,13 @@
 
 namespace woodlot {
 
-// Needs AVX-512. The best score_of_one_value of the cuts after the occupied bins from 1 on, with
-// the bin as the position.
+// Returns the best score_of_one_value of the cuts after the occupied bins from 1 on, with the bin
+// as the position. It needs AVX-512.
 int64_t best_of_all_bins(const int64_t* pairs, int n_bins, bool missing_left, const int64_t* totals,
                          const CutRules& rules, double direction);
 
-// For the vector shape: the best of the cuts after each of `bins`, with `extra` on their left.
-// There is room for four `lane_gains` and one of `gains` for each.
+// For sums of the vector shape, returns the best of the cuts after each of `bins`, with `extra` on
+// their left. There is room for four `lane_gains` and one of `gains` for each.
 int64_t best_of_vectors(const int64_t* histogram, std::span<const uint16_t> bins,
                         const int64_t* extra, const int64_t* totals, RunningSums weight,
                         const CutRules& rules, double* lane_gains, double* gains);
