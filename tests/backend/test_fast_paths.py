@@ -115,7 +115,7 @@ def test_narrow_sums_lose_almost_no_gain_and_nothing_of_the_leaf_steps(n_classes
     member, columns = model._model.fold_models[0], columns_of(model, table.X)
     scores = np.tile(member.base, (len(y), 1))
     for tree in range(3):
-        r, h = (own[:, 0] * w for own in gradients(y, scores, model._model.classes))
+        r, h = (terms[:, 0] * w for terms in gradients(y, scores, model._model.classes))
         grower = Grower(columns, member.is_category, r[:, None], h, "newton", Limits(None, 8))
         best = sum(n.split.gain for n in grower.grow(np.arange(len(y))).preorder() if n.children)
         leaves = leaves_of(member, tree, columns)
@@ -135,7 +135,7 @@ def test_one_huge_target_does_not_hide_the_splits_among_the_others():
 
 
 class VectorLeaves(woodlot.GradientBoostingClassifier):
-    """The textbook's plan, but with one tree a round for all classes."""
+    """A classifier with the textbook's settings, but one tree a round for all classes."""
 
     def _plan(self, params, shape):
         return replace(super()._plan(params, shape), vector_leaves=True)

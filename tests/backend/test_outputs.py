@@ -79,8 +79,8 @@ def test_each_quantile_of_a_leaf_is_that_of_its_errors():
     y, alphas = Y[:, 0].copy(), [0.1, 0.5, 0.8]
     state = boosting(y, "multi_quantile", alphas, 3)
     for leaf, values in enumerate(pack(state.grow(0), [1.0], FEATURES).values):
-        own = y[state.leaves(0) == leaf]
-        assert_array_equal(values, np.quantile(own, alphas, method="inverted_cdf"))
+        errors = y[state.leaves(0) == leaf]
+        assert_array_equal(values, np.quantile(errors, alphas, method="inverted_cdf"))
 
 
 def test_an_objective_of_one_target_refuses_several():

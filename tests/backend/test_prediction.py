@@ -39,7 +39,7 @@ def fitted(name, with_categories=True):
 
 
 def awkward_rows(model, X, n_rows, gaps=True):
-    """Values on, just above and just below the thresholds, among the extremes and new levels."""
+    """Make rows of values on and beside the thresholds, with extremes and new categories."""
     trees, rng = model._model.fold_models[0].trees, np.random.default_rng(n_rows)
     rows = np.empty((n_rows, X.shape[1]))
     for j, is_category in enumerate(model._model.fold_models[0].is_category):
@@ -80,7 +80,7 @@ def test_rows_with_no_gap_and_no_category(name):
 
 def test_the_models_have_the_shapes_that_they_are_meant_to():
     trees = {name: fitted(name)[0]._model.fold_models[0].trees for name in MODELS}
-    most_leaves = {name: np.diff(own.split_start).max() + 1 for name, own in trees.items()}
+    most_leaves = {name: np.diff(arrays.split_start).max() + 1 for name, arrays in trees.items()}
     assert [most_leaves[name] for name in ("one leaf", "256 leaves", "257 leaves")] == [1, 256, 257]
     assert most_leaves["deep vector leaves"] > 256
     small = trees["small trees"]

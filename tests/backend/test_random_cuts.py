@@ -48,7 +48,7 @@ def test_a_wide_tables_features_are_offered_without_repeats_and_equally_often():
     rng = np.random.default_rng(0)
     fitting = prepared(Recording(max_features=400), rng.random((200, 1500)), rng.random(200))
     offers = np.array(next(fitting.training.rounds()).trees[0].offered)
-    assert all(len(set(own)) == 400 for own in offers.tolist())
+    assert all(len(set(offered)) == 400 for offered in offers.tolist())
     counts = np.bincount(offers.ravel(), minlength=1500)
     share = 400 / 1500
     assert counts.var() == pytest.approx(len(offers) * share * (1 - share), rel=0.2)

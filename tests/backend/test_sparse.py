@@ -15,7 +15,7 @@ from woodlot.dataset.splitting.copies import find_copies
 
 
 def sparse_table(n_rows, n_columns, n_classes, missing=True):
-    """Columns from full to nearly empty: signed numbers, counts and a few missing values."""
+    """Make columns from full to nearly empty, of signed numbers, counts and missing values."""
     rng = np.random.default_rng(n_rows)
     X = rng.normal(size=(n_rows, n_columns))
     X[:, 1::3] = rng.integers(1, 20, size=X[:, 1::3].shape)
@@ -94,7 +94,8 @@ def test_the_other_families(model, n_classes, n_columns):
 def test_copies_are_found_as_in_the_dense_table():
     X, y = sparse_table(400, 150, 0, missing=False)
     X, y = np.tile(X, (2, 1)), np.tile(y, 2)
-    dense, stored = (prepared(booster(0), own, y).training.data for own in (X, sparse.csr_array(X)))
+    tables = X, sparse.csr_array(X)
+    dense, stored = (prepared(booster(0), table, y).training.data for table in tables)
     assert_array_equal(find_copies(stored).codes, find_copies(dense).codes)
     assert find_copies(stored).n_groups < 450
 

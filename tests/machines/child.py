@@ -20,7 +20,7 @@ _SERVER.set_forkserver_preload(["pytest", "woodlot.estimators.loading"])
 
 
 def in_child(function, *args):
-    """The function's result or exception. If the child dies, this raises BrokenProcessPool."""
+    """Call the function in a child process. If the child dies, this raises BrokenProcessPool."""
     module = f"machines.{Path(function.__code__.co_filename).stem}"
     with ProcessPoolExecutor(1, _SERVER) as pool:
         return pool.submit(_call, module, function.__name__, args).result()
@@ -30,7 +30,7 @@ def _call(module, name, args):
     signal.alarm(PATIENCE)
     try:
         return getattr(import_module(module), name)(*args)
-    except pytest.fail.Exception as failure:  # It cannot be pickled.
+    except pytest.fail.Exception as failure:  # This exception cannot be pickled.
         raise AssertionError(str(failure)) from failure
 
 
@@ -45,7 +45,7 @@ def limit(kind, most):
 
 
 def spare_memory(n_bytes, kind=resource.RLIMIT_DATA):
-    """A cap this far above what the process has now, which depends on the machine's cores.
+    """Cap memory this far above what the process has now, which depends on the machine's cores.
 
     A cap on addresses does not bind until `malloc` has used up those that it keeps in reserve.
     """
@@ -55,9 +55,9 @@ def spare_memory(n_bytes, kind=resource.RLIMIT_DATA):
 
 
 def count_threads():
-    """Not those with names of their own, which libraries such as pyarrow start on import."""
-    own, count = Path("/proc/self/comm").read_text(), 0
+    """Count the process's threads, except the named ones that libraries start on import."""
+    process_name, count = Path("/proc/self/comm").read_text(), 0
     for thread in Path("/proc/self/task").iterdir():
-        with suppress(OSError):  # It has just ended.
-            count += (thread / "comm").read_text() == own
+        with suppress(OSError):  # The thread has just ended.
+            count += (thread / "comm").read_text() == process_name
     return count

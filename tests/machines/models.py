@@ -13,12 +13,12 @@ FAMILIES = {
 
 
 def estimator(family, **params):
-    name, own = FAMILIES[family]
-    return getattr(woodlot, name)(**own | {"n_jobs": 3} | params)
+    name, defaults = FAMILIES[family]
+    return getattr(woodlot, name)(**defaults | {"n_jobs": 3} | params)
 
 
 def table(n_rows=30_000, n_columns=5):
-    """The target is 0 or 1, which suits regressors too."""
+    """Make a table whose target is 0 or 1, which suits regressors too."""
     rng = np.random.default_rng(0)
     X = rng.random((n_rows, n_columns))
     return X, (X[:, 0] + X[:, 1] * X[:, 2] + rng.random(n_rows) > 1.25).astype(int)

@@ -15,18 +15,18 @@ from woodlot.backend.threads import count_threads
 
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
-    """One of 64 cores, with these files in place of Linux's."""
+    """Pretend to be a machine of 64 cores, with the given cgroup files in place of Linux's."""
 
-    def make(own="0::/\n", files=None):
+    def make(cgroups="0::/\n", files=None):
         for name, text in (files or {}).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
-        if own is not None:
-            (tmp_path / "own").write_text(own)
+        if cgroups is not None:
+            (tmp_path / "cgroups").write_text(cgroups)
 
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 64)
-    monkeypatch.setattr(threads, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(threads, "_PROCESS_CGROUPS", tmp_path / "cgroups")
     monkeypatch.setattr(threads, "_ALL_CGROUPS", tmp_path)
     threads._cores.cache_clear()
     yield make
@@ -46,7 +46,7 @@ def test_a_negative_number_counts_from_omp_num_threads(machine, monkeypatch, sha
 
 
 @pytest.mark.parametrize(
-    ("own", "files", "expected"),
+    ("cgroups", "files", "expected"),
     [
         ("0::/a/b\n", {"a/b/cpu.max": "250000 100000\n", "a/cpu.max": "max 100000\n"}, 3),
         ("0::/a/b/c\n", {"a/b/cpu.max": "800000 100000\n", "a/cpu.max": "100000 50000\n"}, 2),
@@ -64,10 +64,10 @@ def test_a_negative_number_counts_from_omp_num_threads(machine, monkeypatch, sha
         ),
         (None, {}, 64),
     ],
-    ids=["own", "above", "a fraction", "another's", "version 1", "not Linux"],
+    ids=["innermost", "above", "a fraction", "another's", "version 1", "not Linux"],
 )
-def test_the_least_quota_of_nested_cgroups(machine, own, files, expected):
-    machine(own, files)
+def test_the_least_quota_of_nested_cgroups(machine, cgroups, files, expected):
+    machine(cgroups, files)
     assert count_threads(-1) == expected
 
 

@@ -48,7 +48,7 @@ def test_a_disk_that_fills_at_any_point(model, path, whole):
 
 
 def die_while_saving(model, path, n_bytes):
-    """The kernel ends the process at that byte, with no chance to tidy up, as after a kill."""
+    """Save until the kernel ends the process in mid-file, with no chance to tidy up."""
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     with limit(resource.RLIMIT_CORE, 0), limit(resource.RLIMIT_FSIZE, n_bytes):
         model.save(path)

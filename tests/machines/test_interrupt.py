@@ -13,9 +13,9 @@ X, y = table(3000)
 
 @contextmanager
 def interrupted(is_time):
-    """The block must end in Ctrl-C, which comes when `is_time` first holds for the running frame.
+    """Expect the block to end in Ctrl-C, sent when `is_time` first holds for the running frame.
 
-    Python asks between its own steps, and the core wherever it looks for signals.
+    `is_time` is asked between Python's steps, and wherever the core looks for signals.
     """
 
     def tick(_, frame):
@@ -38,7 +38,7 @@ def first_time_in(function):
 
 
 def third_time_in(function):
-    """Python alone would stop only once at one call into the core: when it returns."""
+    """Wait for the third stop in one call into the core. Python alone would stop only once."""
     stops = []
 
     def is_time(frame):
@@ -52,14 +52,14 @@ def third_time_in(function):
 
 def stop_and_start_again(family, n_jobs, large, function, params):
     model = estimator(family, n_jobs=n_jobs).fit(X, y)
-    own, resolved, expected = model.get_params(), model.params_, answers(model, X)
+    given, resolved, expected = model.get_params(), model.params_, answers(model, X)
     X_large, y_large = table(*large)
     with interrupted((third_time_in if function == "grow" else first_time_in)(function)):
         model.set_params(**params).fit(X_large, y_large)
     assert model.params_ == resolved
     assert model.n_features_in_ == X.shape[1]
     assert_array_equal(answers(model, X), expected)
-    assert_array_equal(answers(model.set_params(**own).fit(X, y), X), expected)
+    assert_array_equal(answers(model.set_params(**given).fit(X, y), X), expected)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])

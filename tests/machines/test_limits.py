@@ -20,7 +20,7 @@ LONG = 2_000_000
 
 
 def under_a_cap(name, *args):
-    """With 1 GB to spare, which beside Python's own is under 2 GB, and a few seconds of CPU."""
+    """Run with a few seconds of CPU and 1 GB to spare, which with Python's is under 2 GB."""
     cpu = limit(resource.RLIMIT_CPU, int(time.process_time()) + 20)
     with spare_memory(1 << 30), cpu, warnings.catch_warnings(action="ignore"):
         globals()[name](*args)

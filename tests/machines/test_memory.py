@@ -15,7 +15,7 @@ MB = 1 << 20
 
 
 def attempts(function, step, kind=resource.RLIMIT_DATA):
-    """Calls it with more and more memory. Gives its first result, and the failures before that."""
+    """Call the function with ever more memory. Return its result, and the failures before that."""
     n_failures = 0
     while True:
         try:

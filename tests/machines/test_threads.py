@@ -34,8 +34,8 @@ def test_many_threads_predict_on_one_model(family):
 
     def predict(n_rows):
         for start in range(10):
-            own = slice(start, start + n_rows)
-            assert_array_equal(answers(model, rows[own]), expected[own])
+            batch = slice(start, start + n_rows)
+            assert_array_equal(answers(model, rows[batch]), expected[batch])
 
     at_once(predict, [1, 7, 300, 10_000] * 3)
 

@@ -24,7 +24,7 @@ def use_core(path):
 
 
 def numbers(n_rows, n_columns=4, n_categories=20):
-    """Column 0 is a category, 1 has missing values and infinities, and 2 has few values."""
+    """Make a table: column 0 is a category, 1 has NaN and infinities, and 2 has few values."""
     X = rng.normal(size=(n_rows, n_columns))
     X[:, 0], X[:, 2] = rng.integers(n_categories, size=n_rows), X[:, 2].round()
     y = X[:, 0] % 3 + X[:, 1] + X[:, 2] * X[:, 3] + rng.normal(size=n_rows)
@@ -37,7 +37,7 @@ def labels(y, n_classes):
 
 
 def exercise(name, X, y, sample_weight=None, arguments=None, **params):
-    """Fits, and then predicts by each route: one row, a few, and several blocks."""
+    """Fit a model, and then predict by each route: one row, a few, and several blocks."""
     print(name, X.shape, params, flush=True)
     params = {"categorical_features": [0], "n_jobs": THREADS} | params
     model = getattr(woodlot, name)(**params).fit(X, y, sample_weight, **arguments or {})
@@ -105,10 +105,10 @@ def other_tasks():
     outcomes = np.rec.fromarrays([rng.random(len(y)) < 0.7, np.exp(y / 4).round(1) + 1])
     exercise("GradientBoostingSurvival", X, outcomes, weights, **boosting).predict_survival(X, [2])
 
-    def own_loss(y, score):
+    def custom_loss(y, score):
         return score - y, np.ones(len(y))
 
-    exercise("GradientBoostingRegressor", X, y, weights, loss=own_loss, **boosting)
+    exercise("GradientBoostingRegressor", X, y, weights, loss=custom_loss, **boosting)
     # Queries of 1 to 100 rows end in every lane, and are enough for threads to share.
     queries = np.repeat(np.arange(100), np.arange(1, 101))
     X, y = numbers(len(queries))
@@ -131,7 +131,7 @@ def groups_time_copies_and_text():
 
 
 def large_nodes():
-    """Enough rows for shards, quantized sums, and threads that share one tree."""
+    """Fit on enough rows for shards, quantized sums, and threads that share one tree."""
     X, y = numbers(30_000, n_categories=300)
     boosting = {"n_estimators": 1, "max_leaf_nodes": 4}
     exercise("GradientBoostingRegressor", X, y, subsample=0.9, **boosting)
@@ -153,7 +153,7 @@ def wide_and_sparse_tables():
     X = sparse.csr_array(X)
     exercise("GradientBoostingRegressor", X, y, n_estimators=2, max_leaf_nodes=5, max_features=1.0)
     exercise("RandomForestClassifier", X, labels(y, 2), np.arange(len(y)) % 3, n_estimators=2)
-    # Enough entries in a row for threads to share them, and enough features for a keyed order.
+    # A row has enough entries for threads to share, and there are features for a keyed order.
     X = sparse.random_array((400, 1100), density=0.04, rng=rng, format="csr")
     y = X @ rng.normal(size=1100)
     plain = {"categorical_features": [], "n_estimators": 1}

@@ -31,7 +31,7 @@ class Entries(NamedTuple):
 
 
 class BinMatrix:
-    """A table of the features' bins. They follow those of `base`, which are shared and not copied.
+    """A table of the features' bins. Its first columns are those of `base`, shared and not copied.
 
     Every column must be filled, by `fill` or through `column`, before a tree is grown. `sparse`
     columns keep only the rows that are not zero. They need `fill`, and cannot be shared by workers.

@@ -149,13 +149,13 @@ def without_useless_parts(
         f.column: _span(b.bounds) for f, b in pairs if f.reading == "number" and f.column in dated
     }
 
-    def is_useful(feature: Feature, its_bins: Bins) -> bool:
+    def is_useful(feature: Feature, feature_bins: Bins) -> bool:
         if feature.reading in _PERIODS:
             shortest = _FEWEST_PERIODS * _PERIODS[feature.reading] * _DAY
             if spans[feature.column] < shortest:
                 return False
         is_plain = feature.reading in ("number", "category", "lookup")
-        return is_plain or len(its_bins.bounds) > its_bins.exact
+        return is_plain or len(feature_bins.bounds) > feature_bins.exact
 
     kept = [j for j, pair in enumerate(pairs) if is_useful(*pair)]
     return tuple(features[j] for j in kept), tuple(bins[j] for j in kept)

@@ -21,7 +21,7 @@ Reduce = Callable[[Literal["sum", "max"], NDArray[np.int64]], NDArray[np.int64]]
 class Communicator:
     """The workers that hold a table between them, in the order of its rows.
 
-    All make the same calls in the same order, and all get the same answers.
+    All workers make the same calls in the same order, and all get the same answers.
     """
 
     total_rows: int

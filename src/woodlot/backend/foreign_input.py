@@ -33,7 +33,7 @@ def as_source_reads(model: Model, X: Any) -> Any:
 
 
 def _integers_as_float32(X: Any) -> Any:
-    """Round an array of integers or long doubles as LightGBM does. It leaves frames alone."""
+    """Round an array of integers or long doubles as LightGBM does, though not in a frame."""
     if isinstance(X, list) and X and all(map(_is_row_of_integers, X)):
         X = np.array(X) if len(set(map(len, X))) == 1 else X
     is_rounded = isinstance(X, np.ndarray) and (X.dtype.kind in "iu" or X.dtype.char == "g")

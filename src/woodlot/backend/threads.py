@@ -13,7 +13,7 @@ import joblib
 
 _SPARE = 8
 """A request is cut to this many threads or to the cores, whichever is more. More only wait."""
-_OWN_CGROUPS, _ALL_CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_PROCESS_CGROUPS, _ALL_CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -43,7 +43,7 @@ def _cores(process: int) -> int:
 def _quotas() -> Iterator[int]:
     """Yield the cores allowed by this process's cgroup and each above it. joblib reads only one."""
     with suppress(OSError):  # Only Linux has cgroups.
-        for line in _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines():
+        for line in _PROCESS_CGROUPS.read_text(errors="surrogateescape").splitlines():
             _, controllers, group = line.split(":", 2)
             # Version 2 names no controllers. A group without a quota has "max", -1 or no file.
             names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
