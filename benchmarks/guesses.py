@@ -13,7 +13,7 @@ from unchosen_tables import jobs
 
 import woodlot
 from woodlot.dataset.splitting import copies
-from woodlot.training import outliers
+from woodlot.tuning import outliers
 
 NO_COPIES = mock.patch.object(copies, "_has_many_repeats", return_value=False)
 NO_OUTLIERS = mock.patch.object(outliers, "_tier_edges", return_value=[])

@@ -11,7 +11,7 @@ from dataclasses import fields, is_dataclass
 from inspect import cleandoc, isfunction, signature
 
 import woodlot
-from woodlot.training.callbacks import RoundResult
+from woodlot.callbacks import RoundResult
 
 PUBLIC = [getattr(woodlot, name) for name in woodlot.__all__]
 ESTIMATORS = [item for item in PUBLIC if isinstance(item, type)]

@@ -10,7 +10,7 @@ from reference.walk import columns_of, summed_scores
 from sklearn import ensemble, metrics
 
 import woodlot
-from woodlot.training.stopping import EarlyStopping
+from woodlot.tuning.stopping import EarlyStopping
 
 
 def boosting(n_classes, library=woodlot, **params):

@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from reference.internals import completed, prepared
+from woodlot.finishing.finishing import finish
 
 import woodlot as w
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
 from woodlot.dataset.dataset import Dataset
-from woodlot.finishing.finishing import finish
 
 EARLY = {"n_estimators": 12, "n_iter_no_change": 2, "learning_rate": 0.9}
 TEXTBOOK = {"preset": "textbook", "n_estimators": 4}

@@ -17,7 +17,7 @@ import woodlot as w
 from woodlot.dask import coordinator
 from woodlot.dask.fitting import fit_partitions
 from woodlot.dask.partitions import split
-from woodlot.dataset.targets import FitArguments
+from woodlot.dataset.arguments import FitArguments
 
 CUTS = [0, 0, 37, 600, 600, 1100, 1470, 1500]
 EARLY = {"n_estimators": 8, "n_iter_no_change": 2, "learning_rate": 0.9}

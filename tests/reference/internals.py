@@ -1,8 +1,9 @@
 """A fit in its two halves, for the tests that look at training between them."""
 
-from woodlot.dataset.targets import FitArguments
-from woodlot.estimators.base import fit_settings, set_model
 from woodlot.estimators.fitting import prepare
+
+from woodlot.dataset.arguments import FitArguments
+from woodlot.estimators.base import fit_settings, set_model
 
 
 def prepared(estimator, X, y, weights=None, **row_arguments):

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import woodlot
 from woodlot.backend.predictor import apply_link
-from woodlot.training.linear_model import LinearModel
+from woodlot.tuning.linear_model import LinearModel
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])

@@ -16,7 +16,7 @@ class Purpose(IntEnum):
     FOLDS = 1
     CALIBRATION = 2
     TRIALS = 3
-    RECIPES = 4
+    CANDIDATES = 4
 
 
 def key_for(seed: int, purpose: Purpose, number: int = 0) -> int:

@@ -15,7 +15,7 @@ import polars as pl
 from woodlot.cli.inputs import announce_left_out, for_training, with_targets
 from woodlot.cli.options import ColumnRoles
 from woodlot.cli.task import task_of_targets
-from woodlot.cli.training import Score, own_score
+from woodlot.cli.training import Scores, scores_of
 from woodlot.estimators.base import Estimator
 from woodlot.estimators.families import MOST_NUMBERED_CLASSES
 from woodlot.extras import needing
@@ -41,8 +41,8 @@ def fit_on_cluster(
     roles: ColumnRoles,
     task: Task | None,
     estimator_for: Callable[[Task], Estimator],
-) -> tuple[Estimator, Score | None]:
-    """Each file is a partition. The rows are those of the files in the order of their names."""
+) -> tuple[Estimator, Scores]:
+    """Fit on the files, each of which is a partition, in the order of their names."""
     files = _files(pattern)
     with _connected(scheduler) as client:
         if task is None or roles.drop_missing_target:
@@ -52,14 +52,12 @@ def fit_on_cluster(
             task = task or task_of_targets(pl.concat(samples, how="vertical_relaxed"))
         estimator = estimator_for(task)
         partitions = [delayed(_partition)(file, reading, roles, task) for file in files]
-        unseen = fit_partitions(estimator, partitions, client, _MOST_SCORED)
-    if unseen is None or not len(unseen.rows):
-        return estimator, None
-    return estimator, own_score(estimator, unseen)
+        result = fit_partitions(estimator, partitions, client, _MOST_SCORED)
+    return estimator, scores_of(estimator, result)
 
 
 def _files(pattern: str) -> list[str]:
-    """Those that have rows."""
+    """Return the files that match the pattern and have rows."""
     path = Path(pattern).expanduser()
     if path.is_dir():
         names = [str(file) for file in path.glob("*.parquet")]
@@ -100,7 +98,7 @@ def _partition(file: str, reading: ReadOptions, roles: ColumnRoles, task: Task) 
 
 
 def _glance(file: str, reading: ReadOptions, roles: ColumnRoles) -> tuple[pl.DataFrame, int, int]:
-    """Enough of the targets to settle the task, and the numbers of rows left out and kept."""
+    """Return enough targets to settle the task, and the numbers of rows left out and kept."""
     contents, is_kept = with_targets(
         read_for_training(file, reading, required=roles.names()), roles
     )
@@ -108,5 +106,5 @@ def _glance(file: str, reading: ReadOptions, roles: ColumnRoles) -> tuple[pl.Dat
     # A sample shows how common each value is, which tells counts from classes.
     is_sampled = pl.int_range(pl.len()).shuffle(seed=0) < _MOST_GLANCED
     is_new = pl.all().is_first_distinct()
-    is_telling = pl.any_horizontal(is_new & (is_new.cum_sum() <= MOST_NUMBERED_CLASSES + 1))
-    return y.filter(is_sampled | is_telling), len(is_kept) - y.height, y.height
+    is_rare = pl.any_horizontal(is_new & (is_new.cum_sum() <= MOST_NUMBERED_CLASSES + 1))
+    return y.filter(is_sampled | is_rare), len(is_kept) - y.height, y.height

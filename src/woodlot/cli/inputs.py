@@ -18,7 +18,7 @@ from woodlot.cli.task import task_of_targets
 from woodlot.data.column import Column
 from woodlot.data.text.vocabulary import is_prose
 from woodlot.data.training_file import TrainingFile
-from woodlot.dataset.targets import FitArguments
+from woodlot.dataset.arguments import FitArguments
 from woodlot.inspection.printing.formatting import counted
 from woodlot.io.tables import (
     ParsedFile,

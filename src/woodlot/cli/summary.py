@@ -11,6 +11,7 @@ import numpy as np
 
 from woodlot.cli.predictions import class_names
 from woodlot.cli.training import Scores
+from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.description import Description
 from woodlot.inspection.evaluate.thresholds import Thresholds, thresholds_from_scores
@@ -18,7 +19,6 @@ from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.tasks import TASKS
-from woodlot.training.plan import OutOfSample
 
 _MOST_COLUMNS = 10
 _RARE_SHARE = 0.25

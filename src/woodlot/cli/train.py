@@ -77,7 +77,7 @@ def train(
 
     from woodlot.cli.inputs import for_training
     from woodlot.cli.summary import Summary, rare_class_thresholds
-    from woodlot.cli.training import Scores, fit_and_score
+    from woodlot.cli.training import fit_and_score
     from woodlot.data.training_file import TrainingFile
     from woodlot.estimators.base import model_of, set_model
     from woodlot.estimators.families import FAMILIES, check_fit_arguments
@@ -109,8 +109,7 @@ def train(
         from woodlot.cli.cluster import fit_on_cluster
 
         training_file = None
-        estimator, score = fit_on_cluster(scheduler, data, reading, roles, settled, estimator_for)
-        scores = Scores(score)
+        estimator, scores = fit_on_cluster(scheduler, data, reading, roles, settled, estimator_for)
 
     # The model file does not depend on where the progress went.
     estimator.verbose = estimator.params_["verbose"] = False

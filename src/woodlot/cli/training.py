@@ -11,9 +11,12 @@ import numpy as np
 from sklearn.base import clone
 
 from woodlot.data.schema import TINY_TABLE
-from woodlot.dataset.targets import FitArguments
-from woodlot.estimators.base import Estimator, fit_settings, model_of, set_model
-from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.out_of_sample import OutOfSample
+from woodlot.dataset.pieces import EncodedRows
+from woodlot.estimators.base import Estimator, fit_estimator, model_of
+from woodlot.fit import FitResult, OneMachine
 from woodlot.inspection.arguments import read_columns
 from woodlot.inspection.evaluate.cross_validation import (
     Fold,
@@ -23,10 +26,7 @@ from woodlot.inspection.evaluate.cross_validation import (
     score_trial,
 )
 from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_out_of_sample
-from woodlot.inspection.evaluate.expected_loss import with_expected_loss
-from woodlot.metrics.metric import metric_label
 from woodlot.model.ensemble import Model
-from woodlot.training.plan import OutOfSample
 
 Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows", "new-rows"]
 
@@ -54,45 +54,35 @@ class Scores:
     recurring: Score | None = None
     """If many rows may be copies, the main score is for new rows, and this one is for all."""
     latest: Score | None = None
-    """For the latest rows, if the table has a date that training did not go by."""
+    """The score for the latest rows, if the table has a date that training did not go by."""
 
 
 def fit_and_score(estimator: Estimator, given: FitArguments) -> Scores:
     """Fit the estimator on all the rows, and score it on rows that its trees did not see."""
-    fitting = prepare(fit_settings(estimator), given)
-    model = fitting.run()
-    set_model(estimator, model, fitting.params)
-    unseen = fitting.out_of_sample(model)
-    recurring = None
-    if unseen is None or not len(unseen.rows):
-        score = _cross_validate(estimator, given, fitting)
-    elif beside_copies := fitting.beside_copies(model):
-        how = "each from trial trees that saw no copy of it, since many rows look like copies"
-        score = Score.of("new-rows", how, estimator, unseen)
-        recurring = _expected_score(estimator, fitting, beside_copies)
-        how = f"which holds only if rows will recur as they do in this table, {recurring.how}"
-        recurring = replace(recurring, how=how)
-    else:
-        score = _expected_score(estimator, fitting, unseen)
+    machine = OneMachine(given)
+    result = fit_estimator(estimator, machine, n_out_of_sample=None)
+    scores, rows = scores_of(estimator, result), machine.encoded[0]
+    if scores.main is None and result.trained:
+        scores = Scores(_cross_validate(estimator, given, rows, result.trained.data))
     if given.time is not None:
-        return Scores(score, recurring)
-    return Scores(score, recurring, _score_on_latest_rows(estimator, given, fitting.encoded))
+        return scores
+    return replace(scores, latest=_score_on_latest_rows(estimator, given, rows))
 
 
-def _expected_score(estimator: Estimator, fitting: Fitting, unseen: OutOfSample) -> Score:
-    score = own_score(estimator, unseen)
-    expected = with_expected_loss(estimator, fitting, unseen, score.evaluation)
-    if expected is None:
-        return score
-    how = (
-        f"{_by_fold_models(model_of(estimator))}. The {metric_label(expected.loss)} allows for "
-        "their averaging, and for choosing the rounds and weights on these rows"
-    )
-    return replace(score, how=how, evaluation=expected)
+def scores_of(estimator: Estimator, result: FitResult) -> Scores:
+    """Score the rows that the training itself kept from some of the trees, if there are any."""
+    unseen = result.out_of_sample
+    if unseen is None or not len(unseen.rows):
+        return Scores(None)
+    if result.beside_copies is None:
+        return Scores(_held_out_score(estimator, unseen))
+    how = "each from trial trees that saw no copy of it, since many rows look like copies"
+    recurring = _held_out_score(estimator, result.beside_copies)
+    proviso = f"which holds only if rows will recur as they do in this table, {recurring.how}"
+    return Scores(Score.of("new-rows", how, estimator, unseen), replace(recurring, how=proviso))
 
 
-def own_score(estimator: Estimator, unseen: OutOfSample) -> Score:
-    """From the rows that the training itself kept from some of the trees."""
+def _held_out_score(estimator: Estimator, unseen: OutOfSample) -> Score:
     model = model_of(estimator)
     is_forest, has_groups = model.family == "forest", "groups" in model.row_arguments
     also = " (they also chose when to stop)" if estimator.params_.get("n_iter_no_change") else ""
@@ -107,25 +97,23 @@ def own_score(estimator: Estimator, unseen: OutOfSample) -> Score:
         return Score.of("out-of-bag", how, estimator, unseen)
     if len(model.fold_models) == 1:
         return Score.of("held-out", f"which no tree was grown on{also}", estimator, unseen)
-    how = f"{_by_fold_models(model)}{also}. Together they tend to do better"
-    return Score.of("out-of-fold", how, estimator, unseen)
-
-
-def _by_fold_models(model: Model) -> str:
-    return f"each from the fold model that held {_unit(model)} out"
+    how = f"each from the fold model that held {_unit(model)} out{also}"
+    return Score.of("out-of-fold", f"{how}. Together they tend to do better", estimator, unseen)
 
 
 def _unit(model: Model) -> str:
-    """What is held out with a row."""
+    """Name what is held out with a row."""
     if "groups" not in model.row_arguments:
         return "it"
     return f"its {model.task.wording.group}"
 
 
-def _cross_validate(estimator: Estimator, given: FitArguments, fitting: Fitting) -> Score | None:
-    n_rows = len(fitting.encoded.targets)
+def _cross_validate(
+    estimator: Estimator, given: FitArguments, rows: EncodedRows, data: Dataset
+) -> Score | None:
+    n_rows, seed = len(rows.targets), estimator.params_["random_state"]
     try:
-        folds = folds_of(fitting, default_splitter(fitting, min(_FOLDS, n_rows)))
+        folds = folds_of(data, default_splitter(data, min(_FOLDS, n_rows)), seed)
     except ValueError:  # Too few groups or times.
         return None
     kind: Kind = "cross-validated"
@@ -136,13 +124,13 @@ def _cross_validate(estimator: Estimator, given: FitArguments, fitting: Fitting)
         kind, how, folds = "held-out", "from a trial model that was fitted without them", folds[:1]
     if n_rows < 2:
         return None
-    return _score_trials(kind, how, estimator, given, fitting.encoded, folds)
+    return _score_trials(kind, how, estimator, given, rows, folds)
 
 
 def _score_on_latest_rows(
     estimator: Estimator, given: FitArguments, rows: EncodedRows
 ) -> Score | None:
-    """By the date column that the model relies on most."""
+    """Score a trial on the latest rows, by the date column that the model relies on most."""
     model = model_of(estimator)
     dates = [j for j, column in enumerate(model.schema.columns) if column.kind == "datetime"]
     if not dates or model.n_rows <= TINY_TABLE:
@@ -166,16 +154,16 @@ def _score_trials(
     rows: EncodedRows,
     folds: Sequence[Fold],
 ) -> Score | None:
-    """None where settings that suit all the rows do not suit a part of them."""
-    trial = clone(estimator).set_params(verbose=len(folds) == 1 and estimator.params_["verbose"])
+    """Score a trial for each fold, or return None if the settings do not suit fewer rows."""
+    like = clone(estimator).set_params(verbose=len(folds) == 1 and estimator.params_["verbose"])
     parts = []
     with warnings.catch_warnings(action="ignore"):
         for train, validation in folds:
             try:
-                fit_trial(trial, given, rows, train)
+                trial = fit_trial(like, given, rows, train)
             except ValueError:
                 return None
             parts.append(score_trial(trial, given, rows, validation))
     # A lone trial's baseline is that of its own rows, which matters on later ones.
-    judged = trial if len(folds) == 1 else estimator
-    return Score.of(kind, how, judged, OutOfSample.concatenate(parts))
+    evaluated = trial if len(folds) == 1 else estimator
+    return Score.of(kind, how, evaluated, OutOfSample.concatenate(parts))

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import dask
 from dask.utils import parse_timedelta
@@ -17,16 +17,15 @@ from distributed import KilledWorker, Status, get_worker, secede
 from distributed.protocol import to_serialize
 from distributed.system import MEMORY_LIMIT
 
-from woodlot.dask.recipes import applied
+from woodlot.dask.local_graphs import applied
 
-T = TypeVar("T")
 Contact = tuple[str, str]
 """A worker's address, and the key of an actor on it."""
 
 TICK = 0.25
 """Seconds between looks at whether something is still worth waiting for."""
 _GLANCE = 0.01
-"""Likewise, where the end of every fit waits for the answer."""
+"""Seconds between looks at whether a task has ended, which the end of every fit waits for."""
 ALIVE = Status.running, Status.paused, Status.closing_gracefully
 
 
@@ -79,7 +78,7 @@ class Cluster:
         ]
 
     def running_workers(self) -> list[Worker]:
-        """At least one."""
+        """Return the workers that are running, once there is at least one."""
         since = time.monotonic()
         while not (running := [worker for worker in self.workers() if worker.is_running]):
             self._refuse_stall(since)
@@ -87,7 +86,7 @@ class Cluster:
         return running
 
     def hold(self, addresses: Collection[str]) -> None:
-        """Keeps an adaptive cluster from retiring these workers, and no others.
+        """Keep an adaptive cluster from retiring these workers, and no others.
 
         An actor's work is no task, so the scheduler would take its worker for idle.
         """
@@ -96,7 +95,7 @@ class Cluster:
             self._holds[address] = self.submit(_run_until_released, workers=[address])
 
     def await_replacements(self, before: Sequence[Worker], seconds: float) -> None:
-        """Returns once there are as many workers as before, or the time is up."""
+        """Wait until there are as many workers as before, or the time is up."""
         end = time.monotonic() + seconds
         # The scheduler may not yet know of the loss.
         time.sleep(TICK)
@@ -104,23 +103,17 @@ class Cluster:
             time.sleep(TICK)
 
     def start(self, tasks: Iterable[tuple[Callable[..., Any], Any]]) -> list[Any]:
-        """The future of each function of a partition."""
+        """Start each function on its partition, and return the futures."""
         futures = self.client.compute([applied(*task) for task in tasks])
         self._futures += futures
         return list(futures)
-
-    def run(self, tasks: Iterable[tuple[Callable[..., T], Any]]) -> list[T]:
-        futures = self.start(tasks)
-        answers = self.results(futures)
-        self.release(futures)
-        return answers
 
     def submit(self, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
         self._futures.append(self.client.submit(function, *args, pure=False, **options))
         return self._futures[-1]
 
     def wait(self, futures: Sequence[Any], needed: Collection[str] = ()) -> None:
-        """Raises the first error, or `WorkerLostError` if one of the `needed` workers leaves."""
+        """Wait, and raise the first error, or `WorkerLostError` if a `needed` worker leaves."""
         since = time.monotonic()
         while pending := [future for future in futures if future.status != "finished"]:
             failed = [future for future in pending if future.status in ("error", "cancelled")]
@@ -137,13 +130,13 @@ class Cluster:
         return list(self.client.gather(list(futures)))
 
     def ask(self, method: str, arguments: Mapping[Contact, Sequence[Any]]) -> list[Any]:
-        """Calls a method of several actors at once, and gives their answers.
+        """Call a method of several actors at once, and return their answers.
 
         Dask's own handles would use the default client, and keep their actors alive.
         """
         calls = []
-        for (address, key), own in arguments.items():
-            message = {"actor": key, "function": method, "args": list(map(to_serialize, own))}
+        for (address, key), given in arguments.items():
+            message = {"actor": key, "function": method, "args": list(map(to_serialize, given))}
             call = self.client.scheduler.proxy(
                 worker=address, msg=message | {"op": "actor_execute"}
             )
@@ -182,7 +175,7 @@ class Cluster:
 
 
 def _run_until_released() -> None:
-    """Dask retires no worker that has a long-running task, and gives such a task no thread."""
+    """Idle as a long-running task, whose worker Dask never retires and which takes no thread."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     secede()
@@ -196,7 +189,7 @@ async def _await_end(keys: Collection[str], dask_worker: Any) -> None:
 
 
 def answer_in(reply: Mapping[str, Any]) -> Any:
-    """What an actor's method returned or raised."""
+    """Return what an actor's method returned, or raise what it raised."""
     if reply["status"] != "OK":
         raise reply["exception"]
     return reply["result"]

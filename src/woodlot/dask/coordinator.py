@@ -4,46 +4,46 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from woodlot.algorithms.forest import ForestPlan
+from woodlot.algorithms.rounds import Round
 from woodlot.dask.cluster import Cluster, ClusterError, Contact, Worker, WorkerLostError
-from woodlot.dask.survey import Piece
-from woodlot.dask.trainer import Job, Outcome, Trainer
-from woodlot.training.plan import Round
+from woodlot.dask.trainer import Outcome, Trainer
+from woodlot.fit import Job
+from woodlot.tuning.forest_method import ForestMethod
 
 _MOST_FAILURES = 3
-"""In a row, with no round gained between them."""
+"""The most workers that may be lost in a row, with no round gained between them."""
 _RESTART_SECONDS = 5
 """How long Dask gets to replace a dead worker, whose rows the others may have no room for."""
 _COPIES = 3
-"""Of the bins: the table by columns, the table by rows, and room for its padding."""
+"""The bins' copies: the table by columns, the table by rows, and room for its padding."""
 _STATE_BYTES = 64
 """About what a row needs for its target and weight, and again in each thread's tree."""
 _MEMORY_SHARE = 0.4
-"""Of a worker's limit. Dask starts to spill at 0.6, and the trees need room too."""
+"""The share of a worker's memory for rows. Dask starts to spill at 0.6, and trees need room too."""
 
 
 class Coordinator:
     """Keeps the rounds on the client, since they are all that a new start needs."""
 
-    def __init__(
-        self, cluster: Cluster, pieces: Sequence[Piece], job: Job, n_jobs: int | None
-    ) -> None:
+    def __init__(self, cluster: Cluster, partitions: Sequence[Any], job: Job) -> None:
         self.outcomes: list[Outcome] = []
-        """When the rounds are over, one from each worker that finished the model."""
-        self._cluster, self._job, self._n_jobs = cluster, job, n_jobs
+        """The outcome from each worker that finished the model, once the rounds are over."""
+        self._cluster, self._partitions, self._job = cluster, partitions, job
+        self._places = job.binning.survey.places
+        self._is_forest = isinstance(job.plan.method, ForestMethod)
+        self._n_rounds: int | None = None
+        """The number of rounds to end at, once a callback has ended the fit."""
         self._done: list[Round] = []
-        self._pieces = pieces
         self._parts: list[Any] = []
         self._actors: list[Any] = []
 
     def rounds(self) -> Iterator[Round]:
-        """Each round once. A forest's may come in any order."""
+        """Yield each round once. A forest's may come in any order."""
         failures = 0
         while True:
             n_done = len(self._done)
@@ -64,46 +64,45 @@ class Coordinator:
             self._cluster.await_replacements(workers, _RESTART_SECONDS)
 
     def end_after(self, n_rounds: int) -> None:
-        """For a callback that ends the fit. The workers are further on, so they start again."""
+        """End the fit where a callback did. The workers are further on, so they start again."""
         self._cluster.release(self._actors)
-        self._job = replace(self._job, n_rounds=n_rounds)
-        if isinstance(self._job.plan, ForestPlan):
+        self._n_rounds = n_rounds
+        if self._is_forest:
             self._done = [round_ for round_ in self._done if round_.number < n_rounds]
         del self._done[n_rounds:]
         for _ in self.rounds():
             pass
 
     def _bin(self) -> None:
-        binning = self._job.binning
-        self._parts = self._cluster.start((partial(binning.bin, at), p) for at, p in self._pieces)
+        bin_at, places = self._job.binning.bin, self._places.items()
+        tasks = ((partial(bin_at, place), self._partitions[number]) for number, place in places)
+        self._parts = self._cluster.start(tasks)
         self._cluster.wait(self._parts)
 
     def _by_rows(self, workers: list[Worker]) -> Iterator[Round]:
-        sizes = [place.n_rows for place, _ in self._pieces]
+        sizes = [place.n_rows for place in self._places.values()]
         runs = share_out(sizes, [self._threads(worker) for worker in workers])
         shares = {w: self._parts[run] for w, run in zip(workers, runs, strict=True)}
-        contacts = self._start_trainers(
-            {worker: parts for worker, parts in shares.items() if parts}
-        )
-        self._cluster.ask("join", {own: (contacts, rank) for rank, own in enumerate(contacts)})
+        contacts = self._start_trainers({w: parts for w, parts in shares.items() if parts})
+        self._cluster.ask("join", {at: (contacts, rank) for rank, at in enumerate(contacts)})
         yield from self._train(contacts)
 
     def _by_trees(self, workers: list[Worker]) -> Iterator[Round]:
-        """The first worker then makes the model of everyone's trees."""
+        """Give each worker all the rows and some of the trees. The first then makes the model."""
         grown = {round_.number for round_ in self._done}
-        missing = [number for number in range(self._job.n_rounds) if number not in grown]
+        missing = sorted(set(range(self._n_rounds or self._job.plan.method.n_rounds)) - grown)
         workers = workers[: max(1, len(missing))]
         contacts = self._start_trainers(dict.fromkeys(workers, self._parts))
-        self._cluster.ask("join", {own: ([own], 0) for own in contacts})
+        self._cluster.ask("join", {at: ([at], 0) for at in contacts})
         threads = [self._threads(worker) for worker in workers]
         shares = zip(contacts, share_out([1] * len(missing), threads), threads, strict=True)
-        self._cluster.ask("grow", {own: (_batches(missing[run], n),) for own, run, n in shares})
+        self._cluster.ask("grow", {at: (_batches(missing[run], n),) for at, run, n in shares})
         yield from self._follow(contacts)
         self._cluster.release(self._actors[1:])
         yield from self._train(contacts[:1])
 
     def _start_trainers(self, shares: dict[Worker, list[Any]]) -> list[Contact]:
-        """An actor on each of these workers, with its share of the partitions."""
+        """Start an actor on each of these workers, with its share of the partitions."""
         addresses, self._actors = [worker.address for worker in shares], []
         self._cluster.hold(addresses)
         for worker, parts in shares.items():
@@ -117,18 +116,19 @@ class Coordinator:
 
     def _train(self, contacts: list[Contact]) -> Iterator[Round]:
         # Other rounds come in order, and a blend's numbers begin again with each candidate.
-        if isinstance(self._job.plan, ForestPlan):
+        if self._is_forest:
             self._done.sort(key=lambda round_: round_.number)
-        self._cluster.ask("train", dict.fromkeys(contacts, (pickle.dumps(self._done),)))
+        arguments = pickle.dumps(self._done), self._n_rounds
+        self._cluster.ask("train", dict.fromkeys(contacts, arguments))
         self.outcomes = yield from self._follow(contacts)
 
     def _follow(self, contacts: list[Contact]) -> Generator[Round, None, list[Outcome]]:
-        """The new rounds, until every actor has its outcome. It returns those."""
+        """Yield the new rounds until every actor has its outcome, and return the outcomes."""
         ends: dict[Contact, Any] = dict.fromkeys(contacts)
-        while busy := {own: () for own, end in ends.items() if end is None}:
-            for own, news in zip(busy, self._cluster.ask("news", busy), strict=True):
+        while busy := {contact: () for contact, end in ends.items() if end is None}:
+            for contact, news in zip(busy, self._cluster.ask("news", busy), strict=True):
                 batches, end = pickle.loads(news)
-                ends[own] = end and pickle.loads(end)
+                ends[contact] = end and pickle.loads(end)
                 for rounds in map(pickle.loads, batches):
                     self._done += rounds
                     yield from rounds
@@ -137,25 +137,25 @@ class Coordinator:
         return list(ends.values())
 
     def _threads(self, worker: Worker) -> int:
-        """`n_jobs`, among the threads that Dask gives the worker."""
-        n_jobs = self._n_jobs or 1
+        """Count `n_jobs` among the threads that Dask gives the worker."""
+        n_jobs = self._job.plan.config.n_jobs or 1
         return (
             max(1, worker.n_threads + 1 + n_jobs) if n_jobs < 0 else min(n_jobs, worker.n_threads)
         )
 
     def _fits_each(self, workers: list[Worker]) -> bool:
-        """Whether this is a forest, and every worker has room for all its rows."""
-        binning = self._job.binning
-        bins = _COPIES * binning.bytes_a_row
-        return isinstance(self._job.plan, ForestPlan) and all(
-            binning.survey.n_rows * (bins + _STATE_BYTES * (1 + self._threads(worker)))
+        """Tell whether this is a forest, and every worker has room for all its rows."""
+        matrix, n_rows = self._job.binning.empty_matrix(0), self._job.binning.survey.shape.n_rows
+        bins = _COPIES * sum(matrix.column(j).itemsize for j in range(len(matrix.features)))
+        return self._is_forest and all(
+            n_rows * (bins + _STATE_BYTES * (1 + self._threads(worker)))
             <= _MEMORY_SHARE * worker.memory
             for worker in workers
         )
 
 
 def share_out(sizes: Sequence[int], shares: Sequence[int]) -> list[slice]:
-    """A run of the items for each share. An item goes to the share in which its middle falls."""
+    """Return a run of the items for each share. An item goes where its middle falls."""
     middles = np.cumsum(sizes) - np.divide(sizes, 2)
     ends = middles.searchsorted(np.cumsum(shares) / sum(shares) * sum(sizes)).tolist()
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from distributed import get_client
 
-from woodlot.dask.binning import learn_binning
+from woodlot.algorithms.rounds import Progress
 from woodlot.dask.cluster import Cluster
 from woodlot.dask.compatibility import check_internals
 from woodlot.dask.coordinator import Coordinator
+from woodlot.dask.local_graphs import as_local_graphs
 from woodlot.dask.partitions import split
-from woodlot.dask.recipes import as_recipes
-from woodlot.dask.survey import survey
-from woodlot.dask.trainer import Job
-from woodlot.data.warning import warn
-from woodlot.estimators.base import Estimator, fit_settings, set_model
+from woodlot.dataset.out_of_sample import OutOfSample
+from woodlot.dataset.pieces import Piece, R, T
+from woodlot.estimators.base import Estimator, fit_estimator
 from woodlot.estimators.families import check_fit_arguments
-from woodlot.estimators.oob_score import with_oob_score
-from woodlot.training.callbacks import checked_callbacks, run_rounds
-from woodlot.training.plan import OutOfSample
+from woodlot.fit import FitResult, Job
 
 E = TypeVar("E", bound=Estimator)
 
@@ -77,42 +75,57 @@ def fit_partitions(
     client: Any = None,
     n_out_of_sample: int = 0,
     callbacks: Any = None,
-) -> OutOfSample | None:
-    """Fits on a delayed `FitArguments` for each partition.
-
-    Gives about `n_out_of_sample` of the out-of-bag or validation rows, if there are any.
-    """
-    settings, callbacks = fit_settings(estimator), checked_callbacks(callbacks)
-    params = settings.params
-    if params.get("warm_start"):
+) -> FitResult:
+    """Fit on a delayed `FitArguments` for each partition."""
+    if getattr(estimator, "warm_start", False):
         raise ValueError("warm_start is not available on a cluster. Set warm_start=False.")
-    if params.get("cv") is not None:
+    if getattr(estimator, "cv", None) is not None:
         raise ValueError("cv is not available on a cluster. Use groups=, time= or n_folds.")
     if not partitions:
         raise ValueError("X has no partitions, so there is nothing to learn from.")
-    oob_score = params.get("oob_score")
-
     with Cluster(_usable(client)) as cluster:
-        found, pieces = survey(cluster, as_recipes(partitions), settings.reader(), params)
-        plan = settings.plan(params, found.shape)
-        binning = learn_binning(cluster, pieces, found, plan)
-        job = Job(plan, binning, plan.n_rounds, None if oob_score else n_out_of_sample)
-        coordinator = Coordinator(cluster, pieces, job, params["n_jobs"])
-        numbers = range(1, plan.n_rounds + 1)
-        done = run_rounds(coordinator.rounds(), numbers, callbacks, params["verbose"])
+        return fit_estimator(estimator, _Workers(cluster, partitions), callbacks, n_out_of_sample)
+
+
+class _Workers:
+    """A cluster's workers, as `woodlot.fit` sees them."""
+
+    validation = None
+
+    def __init__(self, cluster: Cluster, partitions: Sequence[Any]) -> None:
+        self._cluster, self._partitions = cluster, as_local_graphs(partitions)
+
+    def __len__(self) -> int:
+        return len(self._partitions)
+
+    def count_threads(self, n_jobs: int | None) -> int:
+        """Return 1, since Dask already runs a task on each of its threads."""
+        return 1
+
+    def map(self, tasks: Mapping[int, Callable[[Piece], T]], combine: Callable[[list[T]], R]) -> R:
+        cluster = self._cluster
+        futures = cluster.start((task, self._partitions[i]) for i, task in tasks.items())
+        combined = cluster.submit(combine, futures)
+        [answer] = cluster.results([combined])
+        cluster.release([*futures, combined])
+        return answer
+
+    def run(self, job: Job, progress: Progress) -> FitResult:
+        coordinator = Coordinator(self._cluster, self._partitions, job)
+        done = progress.follow(coordinator.rounds())
         if not coordinator.outcomes:
             coordinator.end_after(len(done))
+        results = [outcome.result for outcome in coordinator.outcomes]
+        return replace(
+            results[0],
+            out_of_sample=_joined([result.out_of_sample for result in results]),
+            beside_copies=_joined([result.beside_copies for result in results]),
+        )
 
-    first = coordinator.outcomes[0]
-    parts = [outcome.out_of_sample for outcome in coordinator.outcomes if outcome.out_of_sample]
-    model, unseen = first.model, OutOfSample.concatenate(parts) if parts else None
-    assert model is not None
-    for message in first.warnings:
-        warn(message)
-    if oob_score:
-        model = with_oob_score(model, unseen, found.n_given, oob_score)
-    set_model(estimator, model, params)
-    return unseen if n_out_of_sample else None
+
+def _joined(by_worker: Sequence[OutOfSample | None]) -> OutOfSample | None:
+    parts = [part for part in by_worker if part]
+    return OutOfSample.concatenate(parts) if parts else None
 
 
 def _usable(client: Any) -> Any:

@@ -11,7 +11,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 
-from woodlot.dataset.targets import FitArguments
+from woodlot.dataset.arguments import FitArguments
 
 PLANNING = Lock()
 """Held while Dask's expressions are built, which only one thread at a time may do.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.arrays import Floats
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
 from woodlot.backend.growing import CoreDataset
@@ -35,6 +35,27 @@ class _CachedTotal(Generic[T]):
         return vars(data).setdefault(self._compute.__name__, self._compute(data))
 
 
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Where the rows of positive weight in one piece of a table stand among all such rows."""
+
+    first_row: int
+    n_rows: int
+    first_given: int
+    """Where the piece begins among all the rows that were given."""
+
+
+Origins = Sequence[tuple[Place, Rows | None]]
+"""The places of some pieces, each with the positions of its rows if any were dropped."""
+
+
+def given_positions(origins: Origins) -> Rows:
+    """Return the position of each of these pieces' rows among all the rows that were given."""
+    return np.concatenate(
+        [at.first_given + (np.arange(at.n_rows) if rows is None else rows) for at, rows in origins]
+    )
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
     """This worker's rows, all of positive weight."""
@@ -42,13 +63,14 @@ class Dataset:
     matrix: BinMatrix
     targets: Targets
     weights: Floats | None = None
-    """As `training_weights` gives them."""
+    """The sample weights times the class weights, scaled to a mean of 1; None if all are alike."""
     communicator: Communicator
     n_threads: int
     n_validation: int = 0
-    """The last rows, which are the user's validation set. A cluster has none."""
+    """How many of the last rows are the user's validation set. A cluster has none."""
     texts: Mapping[int, Words] = field(default_factory=dict)
     """Each text column's words, of which the matrix has only the commonest."""
+    origins: Origins = ()
 
     @classmethod
     def of(
@@ -60,16 +82,15 @@ class Dataset:
         class_weight: Any = None,
         communicator: Communicator | None = None,
         validation: Targets | None = None,
-        texts: Mapping[int, Words] | None = None,
     ) -> Dataset:
-        """The matrix has the validation set's rows last. Each set's weights have a mean of 1."""
+        """Weigh the rows of a matrix, in which those of any validation set come last."""
         parts = [targets] if validation is None else [targets, validation]
         scaled = [
             training_weights(part, class_weight, communicator or Communicator(len(part)), n_threads)
             for part in parts
         ]
         weights = scaled[0]
-        if validation is not None and any(own is not None for own in scaled):
+        if validation is not None and any(part is not None for part in scaled):
             pairs = zip(parts, scaled, strict=True)
             weights = np.concatenate([np.ones(len(p)) if w is None else w for p, w in pairs])
         return cls(
@@ -79,7 +100,6 @@ class Dataset:
             communicator=communicator or Communicator(matrix.n_rows),
             n_threads=n_threads,
             n_validation=matrix.n_rows - len(targets),
-            texts=texts or {},
         )
 
     @property
@@ -88,7 +108,7 @@ class Dataset:
 
     @property
     def n_training(self) -> int:
-        """Over all workers."""
+        """The number of training rows on all workers."""
         return self.communicator.total_rows - self.n_validation
 
     @property
@@ -113,28 +133,28 @@ class Dataset:
             return totals / totals.sum()
         # A constant target is its own mean, whatever the rounding of the weights.
         means = []
-        for own in np.atleast_2d(y.T):
-            low, high = own.min(initial=np.inf), own.max(initial=-np.inf)
-            means.append(np.clip(self.mean(own), communicator.min(low), communicator.max(high)))
+        for column in np.atleast_2d(y.T):
+            low, high = column.min(initial=np.inf), column.max(initial=-np.inf)
+            means.append(np.clip(self.mean(column), communicator.min(low), communicator.max(high)))
         return np.array(means)
 
     @_CachedTotal
     def fingerprint(self) -> int:
-        """The same for the same table, however it is shared among workers."""
+        """A hash of the table, which does not depend on how it is shared among workers."""
         first_row, targets = self.communicator.first_row, self.targets
         offsets = () if targets.offset is None else targets.offset.T
         y, *others = np.atleast_2d(targets.y.astype(np.float64, copy=False).T)
-        own = self.matrix.checksum(first_row, self.n_threads)
+        part = self.matrix.checksum(first_row, self.n_threads)
         for key, column in enumerate(
             [y, self.weights, targets.groups, targets.time, *offsets, targets.event, *others]
         ):
             if column is not None:
-                own += checksum(column, first_row, key)
-        total = self.communicator.sum(np.array([own % 2**64], np.uint64).view(np.int64))
+                part += checksum(column, first_row, key)
+        total = self.communicator.sum(np.array([part % 2**64], np.uint64).view(np.int64))
         return (int(total[0]) + self.matrix.bins_checksum()) % 2**53
 
     def mean(self, values: Floats) -> float:
-        """By weight, over the training rows."""
+        """Return the weighted mean of these values over all workers' training rows."""
         terms = values[self.training_rows]
         if (weights := self._training_weights) is not None:
             terms = terms * weights
@@ -145,46 +165,46 @@ class Dataset:
         return np.array([self.mean(column) for column in columns.T])
 
     def quantile(self, values: Floats, alpha: float) -> float:
-        """By weight, over the training rows."""
-        own, weights = values[self.training_rows], self._training_weights
-        return self.communicator.quantile(own, weights, alpha, self.n_threads)
+        """Return a weighted quantile of these values over all workers' training rows."""
+        values, weights = values[self.training_rows], self._training_weights
+        return self.communicator.quantile(values, weights, alpha, self.n_threads)
 
     def totals(
         self, bins: NDArray[np.int32], n_bins: int, values: NDArray[Any] | None = None
     ) -> Floats:
-        """Each bin's weighted sum of the values, or its weight."""
+        """Return each bin's weighted sum of the values, or its weight."""
         terms = self.weights
         if values is not None:
             terms = values.astype(np.float64, copy=False) if terms is None else terms * values
         return totals_by(bins, n_bins, terms, self.communicator, self.n_threads)
 
-    def sample(self, rows: NDArray[np.int64], size: int | None) -> NDArray[np.int64]:
-        """This worker's share of at most `size` of all the workers' `rows`."""
+    def sample(self, rows: Rows, size: int | None) -> Rows:
+        """Return this worker's share of at most `size` of all the workers' `rows`."""
         if size is None:
             return rows
         lengths = self.communicator.stack(np.array([len(rows)], np.int64)).ravel()
         before = int(lengths[: self.communicator.rank].sum())
         return rows[sample_rows(size, int(lengths.sum()), before, len(rows))]
 
-    def gather(self, rows: NDArray[np.int64], features: list[int]) -> BinMatrix:
-        """These rows of every worker, as a matrix of these features."""
+    def gather(self, rows: Rows, features: list[int]) -> BinMatrix:
+        """Collect these rows from every worker, as a matrix of these features."""
         matrix = self.matrix
-        own = np.stack([matrix.column(j)[rows] for j in features], axis=1)
-        bins = self.communicator.concatenate(own.astype(np.int64))
+        local = np.stack([matrix.column(j)[rows] for j in features], axis=1)
+        bins = self.communicator.concatenate(local.astype(np.int64))
         chosen = [matrix.features[j] for j in features], [matrix.bins[j] for j in features]
         gathered = BinMatrix(matrix.schema, *chosen, len(bins))
         for j in range(len(features)):
             gathered.column(j)[:] = bins[:, j]
         return gathered
 
-    def gather_targets(self, rows: NDArray[np.int64]) -> Targets:
-        """Of these rows of every worker."""
-        own, concatenate = self.targets.take(rows), self.communicator.concatenate
+    def gather_targets(self, rows: Rows) -> Targets:
+        """Collect the targets of these rows from every worker."""
+        local, concatenate = self.targets.take(rows), self.communicator.concatenate
         arrays: dict[str, Any] = {
             name: concatenate(array.astype(f"{array.dtype.kind}8")).astype(array.dtype)
-            for name, array in own.arrays.items()
+            for name, array in local.arrays.items()
         }
-        return replace(own, **arrays)
+        return replace(local, **arrays)
 
     @property
     def _training_weights(self) -> Floats | None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from woodlot.arrays import Floats, Rows
 from woodlot.data.schema import TINY_TABLE
 from woodlot.data.warning import warn
 from woodlot.dataset.dataset import Dataset
-from woodlot.dataset.targets import Targets
 
 _MOST_WEIGHT = 0.5
 """The share of all the weight beyond which one row decides every draw and every mean."""
@@ -16,23 +18,40 @@ _FEW_HEAVY_ROWS = 5
 _HEAVY_SHARE = 0.02
 
 
-def warn_of_heavy_row(targets: Targets, rows: Rows | None) -> None:
-    weights = targets.sample_weight
-    if weights is None or len(weights) <= TINY_TABLE:
+class HeaviestRow(NamedTuple):
+    """The row with the most weight in one piece of a table."""
+
+    row: int
+    weight: float
+    total: float
+    """The weight of all the piece's rows, as a multiple of this row's."""
+
+    @classmethod
+    def of(cls, weights: Floats | None, rows: Rows | None) -> HeaviestRow | None:
+        if weights is None or not len(weights):
+            return None
+        row = int(weights.argmax())
+        return cls(row if rows is None else rows[row], weights[row], (weights / weights[row]).sum())
+
+
+def warn_of_heavy_row(by_piece: Sequence[tuple[int, HeaviestRow | None]], n_rows: int) -> None:
+    """Warn if one row has most of the weight, given each piece's first row and its heaviest."""
+    known = [(first, heaviest) for first, heaviest in by_piece if heaviest]
+    if not known or n_rows <= TINY_TABLE:
         return
-    row = int(weights.argmax())
-    share = 1 / (weights / weights[row]).sum()
+    first, heaviest = max(known, key=lambda pair: pair[1].weight)
+    share = 1 / sum(other.total * (other.weight / heaviest.weight) for _, other in known)
     if share > _MOST_WEIGHT:
         warn(
-            f"Row {row if rows is None else rows[row]} has {share:.0%} of all the weight, so the "
-            "model may learn little from the other rows. If that is not meant, cap the weights."
+            f"Row {first + heaviest.row} has {share:.0%} of all the weight, so the model may learn "
+            "little from the other rows. If that is not meant, cap the weights."
         )
 
 
 def capped_weights(data: Dataset) -> Floats | None:
-    """For early stopping, with a few very heavy rows made like the next. None if there are none.
+    """Return weights for early stopping, in which a few very heavy rows weigh as the next does.
 
-    Balancing the classes makes such a row of each stray label.
+    Balancing the classes makes such a row of each stray label. With no such rows, return None.
     """
     if data.weights is None or data.communicator.total_rows <= TINY_TABLE:
         return None
@@ -44,5 +63,5 @@ def capped_weights(data: Dataset) -> Floats | None:
 
 def largest(data: Dataset, values: Floats, n: int) -> Floats:
     """Return the `n` largest values of all workers, in descending order."""
-    own = np.partition(values, -n)[-n:] if len(values) > n else values
-    return np.sort(data.communicator.concatenate(own))[::-1][:n]
+    local = np.partition(values, -n)[-n:] if len(values) > n else values
+    return np.sort(data.communicator.concatenate(local))[::-1][:n]

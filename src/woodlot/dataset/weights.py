@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,13 +12,14 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.communicator import Communicator
-from woodlot.dataset.targets import Targets, weigh_classes
+from woodlot.data.targets.labels import encode_labels
+from woodlot.dataset.targets import Targets
 
 
 def training_weights(
     targets: Targets, class_weight: Any, communicator: Communicator, n_threads: int
 ) -> Floats | None:
-    """Scaled to mean 1; None if they are all alike."""
+    """Return the rows' weights, scaled to a mean of 1, or None if they are all alike."""
     weights = _scaled(weigh_classes(targets, class_weight), communicator, n_threads)
     if class_weight != "balanced":
         return weights
@@ -25,6 +29,36 @@ def training_weights(
     return _scaled(shares, communicator, n_threads)
 
 
+def weigh_classes(targets: Targets, class_weight: Any) -> Floats | None:
+    """Return the sample weights times those that a dict gives the classes."""
+    if not isinstance(class_weight, Mapping):
+        return targets.sample_weight
+    factors = class_factors(targets.classes, class_weight)
+    shares = factors[targets.y] / (factors.max() or 1.0)
+    return shares if targets.sample_weight is None else targets.sample_weight * shares
+
+
+def class_factors(classes: NDArray[Any], class_weight: Mapping[Any, Any]) -> Floats:
+    """Return each class's weight, which is 1 for a class that is not in the dict."""
+    factors, unknown = np.ones(len(classes)), []
+    for label, factor in class_weight.items():
+        if not (isinstance(factor, Real) and 0 <= float(factor) < math.inf):
+            raise ValueError(
+                f"class_weight must hold numbers of at least 0, but {label!r} has {factor!r}."
+            )
+        try:
+            factors[encode_labels([label], classes, 1)] = factor
+        except ValueError:
+            unknown.append(label)
+    # A rare class may be absent from one fold, but then all the others must be named.
+    if unknown and len(class_weight) - len(unknown) < len(classes):
+        raise ValueError(
+            f"class_weight names {unknown[0]!r}, which is not among the classes: "
+            f"{classes.tolist()!r:.200}."
+        )
+    return factors
+
+
 def totals_by(
     bins: NDArray[np.int32],
     n_bins: int,
@@ -32,7 +66,7 @@ def totals_by(
     communicator: Communicator,
     n_threads: int,
 ) -> Floats:
-    """Each bin's sum of the values, or its number of rows."""
+    """Return each bin's sum of the values, or its number of rows."""
     if values is None:
         return communicator.sum(np.bincount(bins, minlength=n_bins)).astype(np.float64)
     return communicator.exact_sums(values, bins, n_bins, n_threads)

@@ -7,19 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from woodlot.algorithms.adaboost import AdaBoostPlan
 from woodlot.arrays import Floats
-from woodlot.dataset.targets import FitArguments
+from woodlot.config.cart import AdaBoostConfig
+from woodlot.config.parameters import OF_CLASSES, Params, checked, one_of
+from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.weak_learner import limits_of
 from woodlot.estimators.mixins import StagedClassifier, StagedRegressor
-from woodlot.estimators.settings.parameters import OF_CLASSES, Params, checked, one_of
-from woodlot.estimators.settings.tree_settings import tree_settings
-from woodlot.training.plan import Shape
 
 
 class _AdaBoost(TreeSequence):
+    _config_class = AdaBoostConfig
     _takes_several_targets = False
 
     @with_hints
@@ -41,7 +40,7 @@ class _AdaBoost(TreeSequence):
 
         metric = accuracy_score if self._task.has_classes else r2_score
         return (
-            float(metric(y, own, sample_weight=sample_weight)) for own in self.staged_predict(X)
+            float(metric(y, stage, sample_weight=sample_weight)) for stage in self.staged_predict(X)
         )
 
     @property
@@ -59,29 +58,12 @@ class _AdaBoost(TreeSequence):
         """Each tree's total error."""
         return self._measured("errors")
 
-    def _respell(self, params: Params) -> None:
+    def _respelled(self, params: Params) -> Params:
         if params["estimator"] is not None:
-            defaults = self._own_class()().get_params()
+            defaults = self._public_class()().get_params()
             limits = limits_of(params["estimator"], self._task, params, defaults)
-            params |= checked(limits, self._rules)
-        super()._respell(params)
-
-    def _plan(self, params: Params, shape: Shape) -> AdaBoostPlan:
-        return AdaBoostPlan(
-            tree=tree_settings(
-                params,
-                shape,
-                criterion=params["criterion"],
-                # A regressor's trees then fail to set its few wild rows apart, and it chases them.
-                cautious_sets=shape.task.has_classes and not shape.is_tiny,
-            ),
-            max_bins=params["max_bins"],
-            seed=params["random_state"],
-            n_rounds=params["n_estimators"],
-            rate=params["learning_rate"],
-            resample=params["sampling"] == "resample",
-            error_shape=params.get("loss", "linear"),
-        )
+            params = params | checked(limits, self._rules)
+        return super()._respelled(params)
 
 
 class AdaBoostClassifier(StagedClassifier, _AdaBoost):

@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.algorithms.forest import ForestPlan, ForestTraining
-from woodlot.arrays import Floats, Rows
+from woodlot.arrays import Floats
 from woodlot.backend.growing import Bootstrap
-from woodlot.data.features import plain_features
-from woodlot.dataset.targets import FitArguments
+from woodlot.config.cart import ForestConfig
+from woodlot.config.config import Config
+from woodlot.config.parameters import OF_CLASSES, OF_NUMBERS, RULES, Params, one_of
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.dataset import Origins, given_positions
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence, tree_parameters
 from woodlot.estimators.compatibility.hints import with_hints
-from woodlot.estimators.fitting import Fitting
 from woodlot.estimators.mixins import Classifier, Regressor, one_column_flat
-from woodlot.estimators.oob_score import as_scorer
-from woodlot.estimators.settings.parameters import OF_CLASSES, OF_NUMBERS, RULES, Params, one_of
-from woodlot.estimators.settings.tree_settings import cart_settings
 from woodlot.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
-from woodlot.model.ensemble import FoldModel, Model
-from woodlot.training.callbacks import Callback
-from woodlot.training.plan import Shape
+from woodlot.fit import FitResult
+from woodlot.model.ensemble import FoldModel
+from woodlot.tuning.forest_method import TrainedForest
 
-_DRAWS: WeakKeyDictionary[FoldModel, tuple[Bootstrap, Rows | None]] = WeakKeyDictionary()
-"""What draws a forest's rows again, and their positions. No file holds it."""
+_DRAWS: WeakKeyDictionary[FoldModel, tuple[Bootstrap, Origins]] = WeakKeyDictionary()
+"""Each forest's bootstrap, and where its rows came from. No file holds these."""
 
 
 class Forest(TreeSequence):
+    _config_class = ForestConfig
     _splitter: ClassVar[str] = "best"
 
     @with_hints
@@ -54,8 +52,8 @@ class Forest(TreeSequence):
             The name of a column, which is then no feature, or a value for each row. A tree draws
             whole groups, so out-of-bag scores and intervals are for new groups.
         time
-            Likewise, of dates or numbers, though the column stays a feature. Trial forests on later
-            rows then take the place of the out-of-bag rows.
+            The name of a column of dates or numbers, which stays a feature, or each row's value.
+            Trial forests on later rows then take the place of the out-of-bag rows.
         callbacks
             Functions that get a `RoundResult` after each tree. One that returns True ends the fit.
         """
@@ -68,7 +66,7 @@ class Forest(TreeSequence):
         predictor = self._predictor
         pairs = zip(self, predictor.leaves(predictor.encode_features(X)).T, strict=True)
         paths = [tree.tree_.paths_to(leaves) for tree, leaves in pairs]
-        return hstack(paths).tocsr(), np.cumsum([0, *(own.shape[1] for own in paths)])
+        return hstack(paths).tocsr(), np.cumsum([0, *(path.shape[1] for path in paths)])
 
     @property
     def estimator(self) -> DecisionTree:
@@ -84,12 +82,9 @@ class Forest(TreeSequence):
                 "estimators_samples_ is there only in the process that called fit, and not after a "
                 "warm start on other rows. woodlot.trace shows the draws of a saved forest."
             )
-        bootstrap, rows = _DRAWS[self._model.fold_models[0]]
-        draws = (bootstrap.sample(number).counts() for number in range(len(self)))
-        return [
-            np.repeat(np.arange(len(own)) if rows is None else rows, own).astype(np.int32)
-            for own in draws
-        ]
+        bootstrap, origins = _DRAWS[self._model.fold_models[0]]
+        rows = given_positions(origins).astype(np.int32)
+        return [np.repeat(rows, bootstrap.sample(number).counts()) for number in range(len(self))]
 
     @property
     def oob_score_(self) -> float:
@@ -101,49 +96,14 @@ class Forest(TreeSequence):
         names = (name for name in object.__dir__(self) if name != "estimators_samples_")
         return [name for name in names if hasattr(self, name)]
 
-    def _run(self, fitting: Fitting, callbacks: Sequence[Callback]) -> Model:
-        model = fitting.run(callbacks)
-        assert isinstance(fitting.training, ForestTraining)
-        if model.fingerprint is not None:
-            _DRAWS[model.fold_models[0]] = fitting.training.bootstrap, fitting.encoded.rows
-        return model
+    def _configure(self, params: Params) -> Config:
+        return super()._configure(params | {"splitter": self._splitter})
 
-    def _plan(self, params: Params, shape: Shape) -> ForestPlan:
-        for name in ("max_samples", "oob_score"):
-            if params[name] and not params["bootstrap"]:
-                raise ValueError(f"{name} needs bootstrap=True, since otherwise nothing is drawn.")
-        for name, value in (("voting", "hard"), ("aggregation", "median")):
-            if shape.n_targets > 1 and params.get(name) == value:
-                raise ValueError(f"{name}={value!r} is for a y of one column.")
-        if params["oob_score"]:
-            as_scorer(params["oob_score"], "oob_score", shape.task)
-        if isinstance(params["max_samples"], float):
-            params["max_samples"] = max(1, round(params["max_samples"] * shape.n_rows))
-        is_random = self._splitter == "random"
-        tree = cart_settings(
-            params,
-            shape,
-            random_thresholds=is_random,
-            shuffle_features=params["bootstrap"] or is_random,
-            cautious_sets=(params["bootstrap"] or is_random) and not shape.is_tiny,
-        )
-        params["max_features"] = tree.features_offered(
-            len(plain_features(shape.schema, tree.monotone))
-        )
-        by_time = "time" in shape.row_arguments
-        return ForestPlan(
-            family="forest",
-            tree=tree,
-            max_bins=params["max_bins"],
-            seed=params["random_state"],
-            n_rounds=params["n_estimators"],
-            n_draws=(params["max_samples"] or shape.n_rows) if params["bootstrap"] else 0,
-            hard_votes=params.get("voting") == "hard",
-            combine=params.get("aggregation", "mean"),
-            balances_draws=params.get("class_weight") == "balanced_subsample",
-            by_time=by_time,
-            tries_time_features=by_time and not params["warm_start"] and not shape.is_tiny,
-        )
+    def _adopt(self, result: FitResult, params: Params) -> None:
+        super()._adopt(result, params)
+        model, trained = result.model, result.trained
+        if isinstance(trained, TrainedForest) and model.fingerprint is not None:
+            _DRAWS[model.fold_models[0]] = trained.bootstrap, trained.data.origins
 
 
 class ForestClassifier(Classifier, Forest):

@@ -16,35 +16,38 @@ from sklearn.utils.validation import check_is_fitted
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.backend.threads import count_threads
-from woodlot.dataset.targets import FitArguments
+from woodlot.callbacks import checked_callbacks
+from woodlot.config.config import Config
+from woodlot.config.parameters import NOT_SAVED, Params, Rule, checked, seed_from
+from woodlot.config.warm_start import EarlierFit
+from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.compatibility.hints import hints_for, with_hints
 from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.estimators.compatibility.pickling import from_state, to_state
-from woodlot.estimators.fitting import FitSettings, Fitting, prepare
 from woodlot.estimators.saving import write_model_file
-from woodlot.estimators.settings.parameters import NOT_SAVED, Params, Rule, checked, seed_from
+from woodlot.fit import FitResult, OneMachine, Workers, fit
 from woodlot.model.ensemble import Measure, Model
 from woodlot.tasks import Task
-from woodlot.training.callbacks import Callback, checked_callbacks
-from woodlot.training.plan import Plan, Shape
 
 _BEFORE_IT_WAS_A_PARAMETER = {"sampling": "uniform", "blend": None}
-"""What a fit did, where that is not the newer parameter's default."""
+"""What an older model file's fit did, where that is not the newer parameter's default."""
 
 
 class Estimator(BaseEstimator):
-    """A subclass turns its parameters into a plan. The plan's algorithm does the rest."""
+    """Turns its parameters into a configuration for `woodlot.fit`, and keeps the model."""
 
     _task: ClassVar[Task]
+    _config_class: ClassVar[type[Config]]
     _takes_several_targets: ClassVar[bool] = True
     _rules: ClassVar[Mapping[str, tuple[Rule, ...]]] = {}
-    """For parameters whose values differ from class to class."""
+    """The rules for the parameters whose values differ from class to class."""
 
     n_jobs: int | None
+    random_state: Any
     params_: Params
     _fitted: Model
     _earlier_fits: Sequence[tuple[int, Params]] = ()
-    """After warm starts, the number of rounds that each earlier fit ended with, and its params_."""
+    """The fits before a warm start: the number of rounds that each ended with, and its params_."""
 
     @with_hints
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -71,7 +74,7 @@ class Estimator(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `woodlot.load` opens. A failure leaves any old file whole."""
-        write_model_file(path, self, self._own_class(), self._model)
+        write_model_file(path, self, self._public_class(), self._model)
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters. Another library's name gets an error that gives Woodlot's."""
@@ -111,7 +114,7 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A parameter that is newer than the pickle takes its default."""
-        defaults = self._own_class()().get_params(deep=False)
+        defaults = self._public_class()().get_params(deep=False)
         self.__dict__.update(defaults | state)
         if "_fitted" in state:
             model = from_state(state["_fitted"])
@@ -139,41 +142,34 @@ class Estimator(BaseEstimator):
         return tags
 
     @classmethod
-    def _own_class(cls) -> type[Estimator]:
-        """The public class of Woodlot's that this one is or extends."""
+    def _public_class(cls) -> type[Estimator]:
+        """Return the public class of Woodlot's that this one is or extends."""
         return next(c for c in cls.__mro__ if c.__module__.rpartition(".")[0] == __package__)
 
     def _store(self, arguments: Mapping[str, Any]) -> None:
-        """Keeps a constructor's `locals()` just as they were given, which `clone` requires."""
+        """Keep a constructor's `locals()` just as they were given, which `clone` requires."""
         for name, value in arguments.items():
             if name != "self":
                 setattr(self, name, value)
 
-    def _respell(self, params: Params) -> None:
-        """Puts other libraries' ways to say a thing into Woodlot's, in place."""
-        if params.get("max_depth") == -1:
-            params["max_depth"] = None
-        if params.get("verbose") == -1:
-            params["verbose"] = False
+    def _respelled(self, params: Params) -> Params:
+        """Return the parameters with other libraries' ways to say a thing put into Woodlot's."""
+        plain = {"max_depth": None, "verbose": False}
+        return params | {name: value for name, value in plain.items() if params[name] == -1}
 
-    def _plan(self, params: Params, shape: Shape) -> Plan:
-        """Resolves, in place, the parameters that are left to the table, and makes the plan."""
-        raise NotImplementedError
+    def _configure(self, params: Params) -> Config:
+        return self._config_class.of(
+            params, task=self._task, takes_several_targets=self._takes_several_targets
+        )
 
     def _fit(
         self, given: FitArguments, callbacks: Any = None, validation: FitArguments | None = None
     ) -> Self:
-        callbacks = checked_callbacks(callbacks)
-        fitting = prepare(fit_settings(self), given, validation)
-        model, history = self._run(fitting, callbacks), []
-        if fitting.n_earlier_rounds:
-            history = [*self._earlier_fits, (fitting.n_earlier_rounds, self.params_)]
-        set_model(self, model, fitting.params)
-        self._earlier_fits = history
+        fit_estimator(self, OneMachine(given, validation=validation), callbacks)
         return self
 
-    def _run(self, fitting: Fitting, callbacks: Sequence[Callback]) -> Model:
-        return fitting.run(callbacks)
+    def _adopt(self, result: FitResult, params: Params) -> None:
+        set_model(self, result.model, params)
 
     def _keep(self, model: Model) -> None:
         self._fitted = model
@@ -206,9 +202,33 @@ class Estimator(BaseEstimator):
         return self._model.measures[name].copy()
 
 
-def fit_settings(estimator: Estimator) -> FitSettings:
+def fit_estimator(
+    estimator: Estimator, workers: Workers, callbacks: Any = None, n_out_of_sample: int | None = 0
+) -> FitResult:
+    """Fit the estimator on the workers' table. It changes only once the fit has succeeded."""
+    params, earlier, history = checked_params(estimator), None, []
+    if params.get("warm_start") and estimator.__sklearn_is_fitted__():
+        if source := estimator._model.imported_from:
+            raise ValueError(
+                f"warm_start cannot add to a model imported from {source}. Set warm_start=False "
+                "to start afresh."
+            )
+        earlier = EarlierFit(estimator._model, estimator.params_)
+        history = [*estimator._earlier_fits, (earlier.model.n_rounds, estimator.params_)]
+        if not isinstance(estimator.random_state, Integral):
+            params["random_state"] = estimator.params_["random_state"]
+    config = config_of(estimator, params)
+    result = fit(config, workers, checked_callbacks(callbacks), earlier, n_out_of_sample)
+    names = result.resolved.keys() & estimator._public_class()._get_param_names()
+    estimator._adopt(result, params | {name: result.resolved[name] for name in names})
+    estimator._earlier_fits = history
+    return result
+
+
+def checked_params(estimator: Estimator) -> Params:
+    """Return checked copies of the estimator's parameters, with a seed for `random_state`."""
     # A user's subclass may fix some parameters, and so not list them.
-    names = estimator._own_class()._get_param_names()
+    names = estimator._public_class()._get_param_names()
     given = {name: getattr(estimator, name) for name in names} | estimator.get_params(deep=False)
     params = checked(given, estimator._rules)
     for name, value in params.items():
@@ -217,29 +237,19 @@ def fit_settings(estimator: Estimator) -> FitSettings:
                 f"{name}={NOT_SAVED!r} stands for what a model file cannot hold, such as a "
                 f"function. To train again, give it back with set_params({name}=...)."
             )
-    estimator._respell(params)
-    params["random_state"], earlier = seed_from(params["random_state"]), None
-    if params.get("warm_start") and estimator.__sklearn_is_fitted__():
-        if source := estimator._model.imported_from:
-            raise ValueError(
-                f"warm_start cannot add to a model imported from {source}. Set warm_start=False "
-                "to start afresh."
-            )
-        earlier = estimator._model, estimator.params_
-        if not isinstance(given["random_state"], Integral):
-            params["random_state"] = estimator.params_["random_state"]
-    return FitSettings(
-        estimator._task,
-        estimator._takes_several_targets,
-        params,
-        estimator._plan,
-        estimator._n_threads,
-        earlier,
+    return estimator._respelled(params) | {"random_state": seed_from(params["random_state"])}
+
+
+def config_of(estimator: Estimator, params: Params | None = None) -> Config:
+    """Return the configuration of these parameters, or by default of the estimator's."""
+    params = params or checked_params(estimator)
+    return estimator._configure(
+        {k: params[k] for k in estimator._public_class()._get_param_names()}
     )
 
 
 def predictor_of(estimator: Any) -> Predictor:
-    """What code outside this package knows of a fitted estimator, besides `params_`."""
+    """Return the predictor. It and `params_` are all that other packages know of an estimator."""
     if not isinstance(estimator, Estimator):
         raise TypeError(
             f"model must be a fitted Woodlot estimator, not {type(estimator).__name__}. For a "
@@ -253,14 +263,14 @@ def model_of(estimator: Any) -> Model:
 
 
 def set_model(estimator: Estimator, model: Model, params: Params | None = None) -> None:
-    """Makes the estimator a fitted one. By default its `params_` stay."""
+    """Make the estimator a fitted one. By default, its `params_` stay."""
     estimator._keep(model)
     if params is not None:
         estimator.params_, estimator._earlier_fits = params, []
 
 
 def with_newer_parameters(resolved: Params, defaults: Params, model: Model) -> Params:
-    """An earlier release's `params_`, with what its fit did for each parameter that it lacked."""
+    """Complete an earlier release's `params_` with what its fit did for the newer parameters."""
     if model.imported_from:
         return resolved
-    return {k: _BEFORE_IT_WAS_A_PARAMETER.get(k, own) for k, own in defaults.items()} | resolved
+    return {k: _BEFORE_IT_WAS_A_PARAMETER.get(k, usual) for k, usual in defaults.items()} | resolved

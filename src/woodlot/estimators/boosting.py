@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.algorithms.boosting import BoostingPlan, BoostingTraining
 from woodlot.arrays import Floats
+from woodlot.callbacks import checked_callbacks
+from woodlot.config.boosting import BoostingConfig
+from woodlot.config.parameters import FUNCTION, NONE, RULES, Params, Rule, one_of
+from woodlot.config.presets import AUTOMATIC, VARIED
 from woodlot.data.warning import warn
-from woodlot.dataset.targets import FitArguments, validation_arguments
+from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.estimators.compatibility.ensemble_trees import trees_of
 from woodlot.estimators.compatibility.hints import with_hints
-from woodlot.estimators.compatibility.left_out_loss import LeftOutLoss, deviance_factor
 from woodlot.estimators.compatibility.monitor import as_callback
-from woodlot.estimators.fitting import Fitting
 from woodlot.estimators.mixins import FeatureDrawer, StagedClassifier, StagedRegressor
-from woodlot.estimators.settings.parameters import FUNCTION, NONE, RULES, Params, Rule, one_of
-from woodlot.estimators.settings.presets import AUTOMATIC, boosting_plan
-from woodlot.estimators.settings.recipes import VARIED
-from woodlot.model.ensemble import Model
+from woodlot.finishing.boosting import deviance_factor
 from woodlot.objectives import REGRESSION
-from woodlot.training.callbacks import Callback, checked_callbacks
-from woodlot.training.plan import Plan, Shape
 
 _VARIED = Rule(
     f"a list of some of {list(VARIED)}",
@@ -41,11 +36,11 @@ _SCIKIT_LEARNS_QUANTILE = 0.9
 _LEAVES_ROWS_OUT = (
     "preset='textbook', a built-in loss other than 'exponential', and an even subsample below 1"
 )
-_LOSSES_FROM_ZERO = "squared_error", "log_loss", "exponential"
-"""With others, the model's start is also the baseline of its evaluation, or a rate of 1."""
 
 
 class GradientBoosting(FeatureDrawer):
+    _config_class = BoostingConfig
+
     @with_hints
     def fit(
         self,
@@ -79,8 +74,8 @@ class GradientBoosting(FeatureDrawer):
             The name of a column, which is then no feature, or a value for each row. Validation is
             on groups that a model has not seen.
         time
-            Likewise, of dates or numbers, though the column stays a feature. Validation is on later
-            rows, and the final model learns from all.
+            The name of a column of dates or numbers, which stays a feature, or each row's value.
+            Validation is on later rows, and the final model learns from all.
         callbacks
             Functions that get a `RoundResult` after each round. One that returns True ends the fit.
         monitor
@@ -145,51 +140,6 @@ class GradientBoosting(FeatureDrawer):
         trees = np.fromiter(trees_of(self), object).reshape(-1, model.trees_per_round)
         trees.flags.writeable = False
         return trees
-
-    def _run(self, fitting: Fitting, callbacks: Sequence[Callback]) -> Model:
-        params, training = fitting.params, fitting.training
-        if _measures_left_out_rows(params) and isinstance(training, BoostingTraining):
-            earlier = self._model if fitting.n_earlier_rounds else None
-            loss = LeftOutLoss(training, fitting.n_earlier_rounds)
-            model = loss.added_to(fitting.run([loss, *callbacks]), earlier)
-        else:
-            model = fitting.run(callbacks)
-        if training.data.n_validation and not params["n_iter_no_change"]:
-            _warn_if_past_the_best(model)
-        return model
-
-    def _plan(self, params: Params, shape: Shape) -> Plan:
-        plan = boosting_plan(params, shape)
-        if params.get("init") is None:
-            return plan
-        is_plain = params["preset"] == "textbook" and params["loss"] in _LOSSES_FROM_ZERO
-        if not (is_plain and shape.n_targets == 1 and isinstance(plan, BoostingPlan)):
-            raise ValueError(
-                "init='zero' is for preset='textbook', a y of one column, and a loss among "
-                f"{list(_LOSSES_FROM_ZERO)}."
-            )
-        return replace(plan, starts_at_zero=True)
-
-
-def _measures_left_out_rows(params: Params) -> bool:
-    """It costs a pass over them in each round, which the other presets are spared."""
-    draws_evenly = params["subsample"] < 1 and params["sampling"] != "gradient"
-    is_plain = params["preset"] == "textbook" and params["n_folds"] == 1
-    loss = params.get("loss")
-    return draws_evenly and is_plain and isinstance(loss, str) and loss != "exponential"
-
-
-def _warn_if_past_the_best(model: Model) -> None:
-    scores = model.measures.get("validation_score", -model.measures["validation_loss"])
-    if np.isnan(scores).all():
-        return
-    best = int(np.nanargmax(scores))
-    is_long_ago = len(scores) - 1 - best >= max(20, len(scores) // 4)
-    if is_long_ago and scores[best] - scores[-1] > 0.01 * abs(scores[best]):
-        warn(
-            f"On X_val, round {best + 1:,} was the best, but the model keeps all {len(scores):,}. "
-            "Set n_iter_no_change, such as to 50, to stop early and keep the best."
-        )
 
 
 class GradientBoostingClassifier(StagedClassifier, GradientBoosting):
@@ -289,18 +239,18 @@ class GradientBoostingRegressor(StagedRegressor, GradientBoosting):
     ) -> None:
         self._store(locals())
 
-    def _respell(self, params: Params) -> None:
-        super()._respell(params)
-        alpha, params["alpha"] = params["alpha"], None
+    def _respelled(self, params: Params) -> Params:
+        alpha, quantile = params["alpha"], params["quantile"]
         if alpha is None:
             if (params["preset"], params["loss"]) == ("textbook", "quantile"):
-                params["quantile"] = params["quantile"] or _SCIKIT_LEARNS_QUANTILE
+                quantile = quantile or _SCIKIT_LEARNS_QUANTILE
         elif params["loss"] not in ("quantile", "huber"):
             warn("alpha has no effect, except on loss='quantile' or 'huber'. It is no L1 penalty.")
-        elif params["quantile"] in (None, alpha):
-            params["quantile"] = alpha
+        elif quantile in (None, alpha):
+            quantile = alpha
         else:
             raise ValueError("alpha is another name for quantile. Give only one.")
+        return super()._respelled(params | {"alpha": None, "quantile": quantile})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from woodlot.config.parameters import Params, checked
 from woodlot.estimators.base import Estimator, set_model, with_newer_parameters
 from woodlot.estimators.families import FAMILIES
-from woodlot.estimators.settings.parameters import Params, checked
 from woodlot.model.archive import Damage, reading_archive
 from woodlot.model.checks import check_model
 from woodlot.model.layout import assemble, field

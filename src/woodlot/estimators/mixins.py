@@ -24,13 +24,14 @@ from woodlot.backend.keys import sample_rows
 from woodlot.backend.predictor import Predictor
 from woodlot.data.features import plain_features
 from woodlot.data.reading.alignment import check_aligned
-from woodlot.dataset.targets import FitArguments, read_like, targets_for
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.target_reader import read_like, targets_for
 from woodlot.estimators.base import Estimator, set_model
 from woodlot.finishing.intervals import (
     MOST_ROWS,
     calibrate,
+    informative_features,
     interval_reach,
-    telling_features,
     time_ahead,
 )
 from woodlot.model.ensemble import Model
@@ -159,7 +160,7 @@ class Regressor(RegressorMixin, Estimator):
         predictions = predictor.link(predictor.scores(table))
 
         plain = plain_features(model.schema)
-        features = [plain[j] for j in telling_features(model, plain)]
+        features = [plain[j] for j in informative_features(model, plain)]
         bins = learn_bins(table, features, model.schema, 255, n_threads)
         matrix = BinMatrix(model.schema, features, bins, table.n_rows)
         matrix.fill(table, 0, n_threads)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Self
 
 from woodlot.data.targets.row_arguments import column_name
-from woodlot.dataset.targets import FitArguments, read_like, validation_arguments, with_queries
+from woodlot.dataset.arguments import FitArguments, validation_arguments
+from woodlot.dataset.target_reader import read_like, with_queries
 from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.mixins import ScorePredictor

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from woodlot.estimators.settings.parameters import NOT_SAVED, Params, checked
+from woodlot.config.parameters import NOT_SAVED, Params, checked
 from woodlot.model.archive import Damage, write_archive
 from woodlot.model.checks import check_model
 from woodlot.model.ensemble import Model
@@ -16,7 +16,7 @@ from woodlot.model.tagged import to_tagged
 
 
 def write_model_file(path: str | os.PathLike[str], estimator: Any, cls: Any, model: Model) -> None:
-    """Makes the checks that `load` will, so that it never writes a file that cannot be opened."""
+    """Write the file, after the checks that `load` will make, so that it can always be opened."""
     try:
         check_model(model)
     except Damage as error:
@@ -28,7 +28,7 @@ def write_model_file(path: str | os.PathLike[str], estimator: Any, cls: Any, mod
         given["random_state"] = estimator.params_["random_state"]
     given = checked(given, cls._rules)
     if given.get("estimator") is not None:
-        estimator._respell(given)
+        given = estimator._respelled(given)
     of_subclass = estimator.get_params(deep=False).keys() - defaults.keys()
     resolved = {key: value for key, value in estimator.params_.items() if key not in of_subclass}
     laid_out, arrays = lay_out(model)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from woodlot.arrays import Floats
-from woodlot.dataset.targets import FitArguments, read_like
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.target_reader import read_like
 from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.mixins import ScorePredictor

@@ -10,22 +10,21 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from woodlot.algorithms.forest import ForestPlan
+from woodlot.config.cart import TreeConfig
+from woodlot.config.parameters import OF_CLASSES, OF_NUMBERS
 from woodlot.estimators.base import Estimator
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.nodes import LEAF, NodeArrays
 from woodlot.estimators.compatibility.pruning import pruning_steps
 from woodlot.estimators.mixins import Classifier, FeatureDrawer, Regressor
-from woodlot.estimators.settings.parameters import OF_CLASSES, OF_NUMBERS, Params
-from woodlot.estimators.settings.tree_settings import cart_settings
 from woodlot.model.ensemble import Model
-from woodlot.training.plan import Shape
 
 _NODES: WeakKeyDictionary[DecisionTree, NodeArrays] = WeakKeyDictionary()
 """scikit-learn's tools ask for `tree_` again and again. It is kept out of pickles and copies."""
 
 
 class DecisionTree(FeatureDrawer, Estimator):
+    _config_class = TreeConfig
     _passes_for: ClassVar[str] = ""
     """The class of scikit-learn's that `isinstance` takes it for, as `plot_tree` demands.
 
@@ -84,13 +83,6 @@ class DecisionTree(FeatureDrawer, Estimator):
             getattr(sklearn.tree, self._passes_for).register(type(self))
         _NODES.pop(self, None)
         super()._keep(model)
-
-    def _plan(self, params: Params, shape: Shape) -> ForestPlan:
-        is_random = params["splitter"] == "random"
-        tree = cart_settings(params, shape, random_thresholds=is_random, shuffle_features=is_random)
-        return ForestPlan(
-            family="tree", tree=tree, max_bins=params["max_bins"], seed=params["random_state"]
-        )
 
 
 class DecisionTreeClassifier(Classifier, DecisionTree):

@@ -1,4 +1,4 @@
-"""Noticing a model that leans on a date in a way that only random folds reward.
+"""Noticing a model that depends on a date in a way that only random folds reward.
 
 A validation row then has training rows from the days around it, which a later row will not have.
 """
@@ -13,10 +13,9 @@ from woodlot.arrays import Floats
 from woodlot.backend.keys import draw_below
 from woodlot.data.reading.source import canonical_csc
 from woodlot.data.table import Table
-from woodlot.data.warning import warn
 from woodlot.dataset.dataset import Dataset
 from woodlot.model.ensemble import Model
-from woodlot.training.plan import ValidatedTraining
+from woodlot.tuning.method import Validated
 
 _MOST_DATES = 3
 _LEAST_RISE = 0.03
@@ -25,9 +24,9 @@ _MOST_ROWS = 5_000
 _TWO_YEARS = 2 * 365 * 86_400e6
 
 
-def rewarded_date(model: Model, training: ValidatedTraining, data: Dataset) -> int | None:
+def rewarded_date(model: Model, trained: Validated) -> int | None:
     """Return the feature that holds such a date itself, if there is one."""
-    features, columns = data.matrix.features, model.schema.columns
+    features, columns = trained.data.matrix.features, model.schema.columns
     dates = [
         j
         for j, feature in enumerate(features)
@@ -38,30 +37,31 @@ def rewarded_date(model: Model, training: ValidatedTraining, data: Dataset) -> i
     gains = model.gain_by_column()
     dates = sorted(dates, key=lambda j: -gains[features[j].column])[:_MOST_DATES]
     used = (j for j in dates if gains[features[j].column] > 0)
-    return next((j for j in used if _leans_on(model, training, data, j)), None)
+    return next((j for j in used if _depends_on(model, trained, j)), None)
 
 
-def warn_of_date(name: str) -> None:
-    warn(
+def date_warning(name: str) -> str:
+    return (
         f"The model leans on the date {name!r}, and its validation score is for rows among the "
         f"same dates. If it is to predict later rows, pass time={name!r}, which trains and scores "
         "it for them. If not, an explicit cv silences this."
     )
 
 
-def _leans_on(model: Model, training: ValidatedTraining, data: Dataset, date: int) -> bool:
+def _depends_on(model: Model, trained: Validated, date: int) -> bool:
     """Tell whether held-out rows are clearly worse predicted when they swap dates with each other.
 
     They keep whatever recurs, as a later row would: the weekday, the hour, and in a table of
     several years the season.
     """
+    data = trained.learnt
     column, bounds = data.matrix.features[date].column, data.matrix.bins[date].bounds
     swapped = {"number"}
     if not (len(bounds) and np.ptp(bounds) > _TWO_YEARS):
         swapped |= {"month", "day", "day_of_year"}
     before: list[Floats] = []
     after: list[Floats] = []
-    for held_out in training.held_out_rows(model, _MOST_ROWS):
+    for held_out in trained.held_out_rows(model, _MOST_ROWS):
         binned, targets = held_out.predictor, data.targets.take(held_out.rows)
         table = binned.table(held_out.rows)
         parts = [

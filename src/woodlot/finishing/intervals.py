@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.algorithms.boosting import BoostingPlan
+from woodlot.algorithms.boosting import Booster, BoostingSettings
 from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.core_table import read_features
@@ -30,6 +30,8 @@ from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.objectives.regression import Quantile
 from woodlot.tasks import REGRESSION
+from woodlot.tuning.folds import FoldSettings, make_folds
+from woodlot.tuning.run import run
 
 MOST_ROWS = 10_000
 """With this many, chance moves a 90 % interval's coverage by about 0.3 of a point."""
@@ -43,7 +45,7 @@ _LEAST_SPREAD = 0.02
 """Of the usual one. Where every error was zero, the next may not be."""
 
 
-def telling_features(model: Model, features: Sequence[Feature]) -> list[int]:
+def informative_features(model: Model, features: Sequence[Feature]) -> list[int]:
     """Choose the features that the spread is modelled on, from the columns that gain the most."""
     gains = model.gain_by_column()
     gains[[column.kind == "ignored" for column in model.schema.columns]] = -1.0
@@ -94,8 +96,8 @@ def _groups(truth: Targets) -> NDArray[np.int64] | None:
 
 
 def _spread_model(data: Dataset, seed: int) -> tuple[tuple[FoldModel, ...], Floats]:
-    """Its fold models, and each row's spread by the one that did not see it."""
-    plan = BoostingPlan(
+    """Train fold models of the spread. Return them, and each row's out-of-fold spread."""
+    settings = BoostingSettings(
         tree=TreeSettings(
             criterion="newton",
             max_leaves=8,
@@ -105,19 +107,15 @@ def _spread_model(data: Dataset, seed: int) -> tuple[tuple[FoldModel, ...], Floa
             cautious_sets=True,
             pool_rare_categories=True,
         ),
-        max_bins=255,
         seed=seed,
         objective=Quantile(_QUANTILE),
         n_rounds=60,
         rate=0.15,
-        splitter=KFold(_FOLDS, _FOLDS),
         patience=5,
     )
-    training = plan.start(data)
-    model = training.finish(list(training.rounds()))
-    unseen = training.out_of_sample(model)
-    assert unseen is not None
-    return model.fold_models, np.exp(unseen.scores[:, 0])
+    folds = make_folds(FoldSettings(splitter=KFold(_FOLDS, _FOLDS)), settings, data)
+    result = run(Booster(settings, folds))
+    return result.model().fold_models, np.exp(result.rewind().validation.scores()[:, 0])
 
 
 def interval_reach(

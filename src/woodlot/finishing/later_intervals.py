@@ -8,12 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from woodlot.arrays import Floats
+from woodlot.backend.keys import Purpose, key_for
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, TimeWindows
-from woodlot.finishing.intervals import MOST_ROWS, calibrate, telling_features
+from woodlot.finishing.intervals import MOST_ROWS, calibrate, informative_features
 from woodlot.model.ensemble import LaterIntervals, Model
-from woodlot.training.plan import OutOfSample, ValidatedTraining
+from woodlot.tuning.method import Validated
 
 _MOST_TRIAL_ROWS = 20_000
 _STRAY_SHARE = 0.01
@@ -21,10 +23,9 @@ _FEW_ROWS = 5_000
 """Up to here there are more windows, since each trial ends on a day with luck of its own."""
 
 
-def later_intervals(
-    model: Model, training: ValidatedTraining, data: Dataset, date: int, key: int
-) -> LaterIntervals | None:
+def later_intervals(model: Model, trained: Validated, date: int) -> LaterIntervals | None:
     """Calibrate on windows of the feature `date`. Every worker trains the same trials."""
+    data, key = trained.learnt, key_for(trained.seed, Purpose.CALIBRATION)
     sample, time, after = _sample(model, data, date)
     parts, distances = [], []
     try:
@@ -33,7 +34,7 @@ def later_intervals(
         return None
     for window in windows:
         train, later = window.rows(TRAIN), window.rows(VALIDATE)
-        parts.append(OutOfSample.of(sample, later, training.trial(model, sample, train, later)))
+        parts.append(OutOfSample.of(sample, later, trained.trial(sample, train, later)))
         distances.append(time[later] - time[train].max())
     unseen = OutOfSample.concatenate(parts)
     chosen = sample.sample(np.argsort(unseen.rows, kind="stable"), MOST_ROWS)
@@ -69,7 +70,7 @@ def _sample(model: Model, data: Dataset, date: int) -> tuple[Dataset, Floats, fl
     end = communicator.max(time.max(initial=-np.inf, where=is_usable))
     rows = data.sample(np.flatnonzero(is_usable), _MOST_TRIAL_ROWS)
     time = communicator.concatenate(time[rows])
-    matrix = data.gather(rows, sorted({date, *telling_features(model, data.matrix.features)}))
+    matrix = data.gather(rows, sorted({date, *informative_features(model, data.matrix.features)}))
     targets = replace(data.gather_targets(rows), time=time)
     return Dataset.of(matrix, targets, data.n_threads), time, end
 

@@ -21,7 +21,9 @@ from woodlot.data.reading.source import open_table
 from woodlot.data.table import Table
 from woodlot.data.targets.labels import encode_labels
 from woodlot.data.text.words import Words
-from woodlot.dataset.targets import FitArguments, Targets, read_like, with_queries
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.target_reader import read_like, with_queries
+from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import Model
 
 EncodedColumn = Floats | Words

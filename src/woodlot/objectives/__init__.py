@@ -17,40 +17,44 @@ REGRESSION: dict[str, type[Objective]] = {
     kind.name: kind
     for kind in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, Gamma, Tweedie)
 }
-"""By the name that `loss` takes."""
+"""The objectives of a regressor, by the name that `loss` takes."""
 
 
-def built_in_objective(params: dict[str, Any], task: Task, n_classes: int) -> Objective:
-    """The one that `loss` names, or the task's default. It resolves its parameters in place."""
-    if params.get("loss") == Exponential.name:
+def objective_for(
+    task: Task, n_classes: int, loss: Any, quantile: Any = None, power: float | None = None
+) -> Objective:
+    """Return the objective that an estimator's parameters name, or else the task's default."""
+    if callable(loss):
+        return CustomObjective(loss, _built_in(task, n_classes, loss, quantile, power))
+    return _built_in(task, n_classes, loss, quantile, power)
+
+
+def _built_in(task: Task, n_classes: int, loss: Any, quantile: Any, power: Any) -> Objective:
+    if loss == Exponential.name:
         if n_classes != 2:
             raise ValueError("loss='exponential' needs a y of one column with two classes.")
         return Exponential()
     default = Objective.kinds[task.default_objective(n_classes)]
-    if default is MultiSquaredError and not isinstance(
-        built_in_objective(params, task.estimator_task, 0), SquaredError
+    if default is SquaredError:
+        return _for_numbers(loss, quantile, power)
+    if (
+        default is MultiSquaredError
+        and type(_for_numbers(loss, quantile, power)) is not SquaredError
     ):
         raise ValueError("A y of several columns needs loss='squared_error', or a function.")
-    if default is not SquaredError:
-        return default()
-    if isinstance(params["quantile"], list):
-        if params["loss"] not in ("quantile", "squared_error") or params["power"] is not None:
+    return default()
+
+
+def _for_numbers(loss: Any, quantile: Any, power: float | None) -> Objective:
+    if isinstance(quantile, list):
+        if loss not in ("quantile", "squared_error") or power is not None:
             raise ValueError("A list of quantiles is for loss='quantile', with no power.")
-        params["loss"] = "quantile"
-        return MultiQuantile(tuple(params["quantile"]))
-    loss = params["loss"]
+        return MultiQuantile(tuple(quantile))
     kind = REGRESSION.get(loss, SquaredError) if isinstance(loss, str) else SquaredError
-    for parameter in {name for other in REGRESSION.values() for name in other.parameters}:
-        if params[parameter] is not None and parameter not in kind.parameters:
-            wanted = " or ".join(
-                repr(n) for n, k in REGRESSION.items() if parameter in k.parameters
-            )
-            raise ValueError(f"{parameter} has no effect on loss={loss!r:.80}. It is for {wanted}.")
-    objective = kind(**{name: params[name] for name in kind.parameters if params[name] is not None})
-    params |= {name: getattr(objective, name) for name in kind.parameters}
-    return objective
-
-
-def objective_for(params: dict[str, Any], task: Task, n_classes: int) -> Objective:
-    built_in = built_in_objective(params, task, n_classes)
-    return CustomObjective(params["loss"], built_in) if callable(params.get("loss")) else built_in
+    given = {
+        k: value for k, value in (("quantile", quantile), ("power", power)) if value is not None
+    }
+    for name in sorted(given.keys() - kind.parameters):
+        wanted = " or ".join(repr(n) for n, other in REGRESSION.items() if name in other.parameters)
+        raise ValueError(f"{name} has no effect on loss={loss!r:.80}. It is for {wanted}.")
+    return kind(**given)

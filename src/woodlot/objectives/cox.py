@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,14 @@ from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.shared_rows import SharedRows
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, Split
 from woodlot.dataset.targets import Targets
-from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, JointGradients, Objective
-from woodlot.training.linear_model import LinearLoss
+from woodlot.model.ensemble import Model
+from woodlot.objectives.objective import (
+    LONGEST_LOG_STEP,
+    Gradients,
+    JointGradients,
+    LinearLoss,
+    Objective,
+)
 
 
 class Cox(Objective):
@@ -50,6 +56,17 @@ class Cox(Objective):
 
     def gradients(self, data: Dataset, splits: Sequence[Split]) -> Gradients:
         return _PartialLikelihood(data, splits)
+
+    def finish(self, model: Model, data: Dataset, scores: Callable[[], Floats]) -> Model:
+        """Add the baseline hazard, which turns a log risk into a chance of lasting."""
+        concatenate, rows = data.communicator.concatenate, np.arange(data.training_rows.stop)
+        weights = None if data.weights is None else concatenate(data.weights[rows])
+        risk_sets = RiskSets.of(data.gather_targets(rows), weights)
+        # Out-of-fold scores are used where they can be, since fitted rows' risks are too far apart.
+        hazard = risk_sets.evaluate(concatenate(scores()[:, 0])).cumulative_hazard
+        measures = dict(model.measures)
+        measures["event_times"], measures["baseline_hazard"] = risk_sets.event_times, hazard
+        return replace(model, measures=measures)
 
     def linear_loss(self, targets: Targets, weights: Floats, prior: Floats) -> LinearLoss:
         assert targets.event is not None

@@ -18,10 +18,9 @@ from woodlot.model.ensemble import Link
 from woodlot.objectives import score_scale
 from woodlot.objectives.best_constant import best_constant
 from woodlot.objectives.loss_function import DIVERGENCE_ADVICE, Function, LossFunction
-from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, Objective
-from woodlot.objectives.stopping_score import GAUSS_POINTS, LossFromGradients, Monitor
+from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, LinearLoss, Objective
+from woodlot.objectives.stopping_score import GAUSS_POINTS, LossFromGradients, StoppingScore
 from woodlot.objectives.validation import Validation
-from woodlot.training.linear_model import LinearLoss
 
 _MOST_RISE = 0.1
 """The share by which the training loss may end above its first value."""
@@ -38,6 +37,10 @@ class CustomObjective(Objective):
     @property
     def link(self) -> Link:
         return self.default.link
+
+    @property
+    def built_in(self) -> Objective:
+        return self.default
 
     def first_score(self, data: Dataset) -> Floats:
         return best_constant(LossFunction(self.function, data), self.default.first_score(data))
@@ -100,20 +103,20 @@ class _FunctionGradients(Gradients):
         self._start: tuple[Floats, Floats] | None = None
         """The raw scores that were first seen, and the size of each row's loss at them."""
 
-    def compute(self, state: BoostingBackend, round_: int) -> None:
+    def compute(self, backend: BoostingBackend, round_: int) -> None:
         if round_ == self._round:
             return
         self._round, self._latest = round_, []
         subject = f"In round {round_ + 1}, the loss function"
         for fold in range(self._n_fold_models):
-            gradient, hessian = self._loss.derivatives(state.scores(fold), round_ + 1)
+            gradient, hessian = self._loss.derivatives(backend.scores(fold), round_ + 1)
             if round_ == 0 and gradient.any() and not hessian.any():
                 raise ValueError(
                     f"{subject} returned a hessian of zero in every row, from which no step "
                     "follows. For a loss without curvature, return 1 / y.std() in each."
                 )
             try:
-                state.set_gradients(fold, gradient, hessian)
+                backend.set_gradients(fold, gradient, hessian)
             except OverflowError as error:
                 advice = f" The fit may have diverged. {DIVERGENCE_ADVICE}" * (round_ > 0)
                 raise ValueError(f"{subject} returned too large a value. {error}{advice}") from None
@@ -121,22 +124,22 @@ class _FunctionGradients(Gradients):
             is_called_again = self._n_fold_models > 1 or self._start is None
             self._latest.append(gradient.copy() if is_called_again else gradient)
         if self._start is None:
-            scores, gradient = self._scores(state, 0), self._latest[0].reshape(-1, self._width)
+            scores, gradient = self._scores(backend, 0), self._latest[0].reshape(-1, self._width)
             self._start = scores, score_scale.loss_sizes(self._loss, scores, gradient)
 
-    def monitor(self, validation: Validation, n_rounds: int) -> Monitor:
+    def stopping_score(self, validation: Validation, n_rounds: int) -> StoppingScore:
         def gradients(round_: int) -> list[Floats]:
-            self.compute(validation.state, round_)
+            self.compute(validation.backend, round_)
             return self._latest
 
         def gradient_at(scores: Floats) -> Floats:
             return self._loss.derivatives(scores, self._round)[0]
 
-        self.compute(validation.state, n_rounds)
+        self.compute(validation.backend, n_rounds)
         assert self._start is not None
         return LossFromGradients(validation, gradients, gradient_at, self._start[1], n_rounds)
 
-    def refuse_divergence(self, state: BoostingBackend) -> None:
+    def refuse_divergence(self, backend: BoostingBackend) -> None:
         """A fit has diverged if it leaves the training rows' loss clearly above what it was.
 
         Only the end counts, since a fit with a high learning rate may recover from a bad round.
@@ -145,7 +148,7 @@ class _FunctionGradients(Gradients):
             return
         start, sizes = self._start
         for fold in range(self._n_fold_models):
-            step = self._scores(state, fold) - start
+            step = self._scores(backend, fold) - start
             slopes = (share * self._loss.trial(start + at * step) for at, share in GAUSS_POINTS)
             trains = (self._splits[fold].row_roles == TRAIN)[:, None] if self._splits else True
             rise, size = (
@@ -160,5 +163,5 @@ class _FunctionGradients(Gradients):
                     f"{DIVERGENCE_ADVICE}"
                 )
 
-    def _scores(self, state: BoostingBackend, fold: int) -> Floats:
-        return state.scores(fold).reshape(-1, self._width)
+    def _scores(self, backend: BoostingBackend, fold: int) -> Floats:
+        return backend.scores(fold).reshape(-1, self._width)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,22 @@ from woodlot.dataset.splitting.splitters import Split
 from woodlot.dataset.targets import Targets
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link, Model
-from woodlot.objectives.stopping_score import Monitor, negative_loss
+from woodlot.objectives.stopping_score import StoppingScore, negative_loss
 from woodlot.objectives.validation import Validation
-from woodlot.training.linear_model import LinearLoss
 
 LONGEST_LOG_STEP = 10.0
 """A leaf of rows with tiny hessians would otherwise leap without bound."""
+
+
+@dataclass(frozen=True)
+class LinearLoss:
+    """The loss that a linear start is fitted to."""
+
+    gradient: Callable[[Floats], Floats]
+    """Takes raw scores, and returns the unweighted gradient by row and raw score."""
+    curvature: float | None = None
+    """A typical row's hessian, or None for least squares."""
+    couples_outputs: bool = False
 
 
 class Gradients:
@@ -31,7 +42,7 @@ class Gradients:
 
     is_custom = False
 
-    def compute(self, state: BoostingBackend, round_: int) -> None:
+    def compute(self, backend: BoostingBackend, round_: int) -> None:
         """The core has a built-in loss's already, from the pass that last moved the scores."""
 
     def losses(self, validation: Validation, n_rounds: int) -> tuple[float, float]:
@@ -42,11 +53,11 @@ class Gradients:
         """For each row, a number that it shares with those that it must be subsampled with."""
         return None
 
-    def monitor(self, validation: Validation, n_rounds: int) -> Monitor:
+    def stopping_score(self, validation: Validation, n_rounds: int) -> StoppingScore:
         """Minus this loss on the validation rows, from this many rounds on."""
         return negative_loss(validation)
 
-    def refuse_divergence(self, state: BoostingBackend) -> None:
+    def refuse_divergence(self, backend: BoostingBackend) -> None:
         """Raises ValueError if the training that has just ended ran away, as a custom loss can."""
 
 
@@ -66,22 +77,22 @@ class JointGradients(Gradients, ABC):
         Those are the loss and the weight, of the training rows and then of the validation rows.
         """
 
-    def compute(self, state: BoostingBackend, round_: int) -> None:
+    def compute(self, backend: BoostingBackend, round_: int) -> None:
         if round_ == self._round:
             return
         self._round = round_
         for fold in range(len(self._losses)):
-            gradient, hessian, self._losses[fold] = self.evaluate(fold, state.scores(fold))
-            state.set_gradients(fold, gradient, hessian)
+            gradient, hessian, self._losses[fold] = self.evaluate(fold, backend.scores(fold))
+            backend.set_gradients(fold, gradient, hessian)
 
     def losses(self, validation: Validation, n_rounds: int) -> tuple[float, float]:
-        self.compute(validation.state, n_rounds)
+        self.compute(validation.backend, n_rounds)
         trained, held_out = self._losses[: validation.n_kept, 0], self._losses[validation.folds, 1]
         totals = trained.sum(axis=0), held_out.sum(axis=0)
         train, validated = (float(loss / weight) if weight else math.nan for loss, weight in totals)
         return train, validated
 
-    def monitor(self, validation: Validation, n_rounds: int) -> Monitor:
+    def stopping_score(self, validation: Validation, n_rounds: int) -> StoppingScore:
         return lambda n_rounds: -self.losses(validation, n_rounds)[1]
 
 
@@ -107,8 +118,20 @@ class Objective(ABC):
         """The largest value that a leaf may have, before the learning rate."""
         return math.inf if self.link in ("identity", "sorted") else LONGEST_LOG_STEP
 
-    def finish(self, model: Model) -> Model:
-        """The model, with whatever else its predictions need to know of the loss."""
+    @property
+    def built_in(self) -> Objective:
+        """This objective, or for a user's function, the default one that stands in for it."""
+        return self
+
+    def resolved_parameters(self) -> dict[str, Any]:
+        """Return the estimator's parameters that this objective has given a value."""
+        return {name: getattr(self, name) for name in self.parameters}
+
+    def finish(self, model: Model, data: Dataset, scores: Callable[[], Floats]) -> Model:
+        """Add to the model whatever else its predictions need to know of the loss.
+
+        `scores` returns the training rows' raw scores, which are out of fold if every row's can be.
+        """
         return model
 
     def first_predictions(self, data: Dataset, scores: Floats) -> Floats:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -79,6 +81,9 @@ class MultiQuantile(Objective):
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return CoreObjective(self.name, list(self.quantiles))
 
-    def finish(self, model: Model) -> Model:
+    def resolved_parameters(self) -> dict[str, Any]:
+        return {"loss": "quantile"}
+
+    def finish(self, model: Model, data: Dataset, scores: Callable[[], Floats]) -> Model:
         measures = {**model.measures, "quantiles": np.array(self.quantiles)}
         return replace(model, task=QUANTILES, measures=measures)

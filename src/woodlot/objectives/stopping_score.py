@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.dataset.heavy_rows import capped_weights
-from woodlot.metrics.metric import Metric
+from woodlot.model.ensemble import Link
+from woodlot.objectives.scorers import scorer_metric
 from woodlot.objectives.validation import Validation
 
-Monitor = Callable[[int], float]
+StoppingScore = Callable[[int], float]
 """The score as the fold models stand after this many rounds. It is called after every one."""
 
 _LEAST_BEND = 5e-3
@@ -38,26 +40,27 @@ class _ValidationMean:
         return math.fsum(exact_sums(own, None, 1, n_threads)[0] for own in by_fold)
 
 
-def negative_loss(validation: Validation) -> Monitor:
+def negative_loss(validation: Validation) -> StoppingScore:
     weights = capped_weights(validation.data)
     if weights is None:
         return lambda n_rounds: -validation.loss()
-    state, total = validation.state, _ValidationMean(validation, weights).total_weight
-    state.set_stopping_weights(weights)
-    return lambda n_rounds: -math.fsum(map(state.stopping_loss, validation.folds)) / total
+    backend, total = validation.backend, _ValidationMean(validation, weights).total_weight
+    backend.set_stopping_weights(weights)
+    return lambda n_rounds: -math.fsum(map(backend.stopping_loss, validation.folds)) / total
 
 
-def by_metric(validation: Validation, metric: Metric) -> Monitor:
-    """Every worker scores the validation rows of all, by a metric of their raw scores."""
+def by_scorer(validation: Validation, scorer: Any, title: str, link: Link) -> StoppingScore:
+    """Return the score of a scikit-learn scorer. Every worker scores the validation rows of all."""
     data = validation.data
     targets = data.gather_targets(validation.rows)
+    metric = scorer_metric(scorer, title, targets.task, targets.classes, link)
 
     def score(n_rounds: int) -> float:
         everyones = data.communicator.concatenate(validation.scores())
         value = metric.compute(targets.y, everyones, targets.sample_weight)
         if math.isnan(value):
             raise ValueError(f"{metric.name} is NaN on the validation rows in round {n_rounds}.")
-        return value if metric.greater_is_better else -value
+        return value
 
     return score
 
@@ -111,7 +114,7 @@ class LossFromGradients:
     def _mean_gradient(self, fold: int, start: Floats, step: Floats) -> Floats:
         """Along a step that is too long to judge by its ends, by Gauss's rule."""
         rows, total = self._validation.rows_by_fold[fold], np.zeros(start.shape)
-        scores = self._validation.state.scores(fold).reshape(-1, start.shape[1])
+        scores = self._validation.backend.scores(fold).reshape(-1, start.shape[1])
         for place, weight in GAUSS_POINTS:
             scores[rows] = start + place * step
             total += weight * self._gradient_at(scores.copy())[rows].reshape(start.shape)

@@ -25,13 +25,13 @@ class Validation:
         self,
         data: Dataset,
         splits: Sequence[Split],
-        state: BoostingBackend,
+        backend: BoostingBackend,
         n_outputs: int,
         holds_out_copies: bool = False,
     ) -> None:
         self.folds = [i for i, s in enumerate(splits) if s.holds_out_copies == holds_out_copies]
         self._n_outputs = n_outputs
-        self.data, self.splits, self.state = data, splits, state
+        self.data, self.splits, self.backend = data, splits, backend
         self.n_kept = max(1, sum(not split.is_trial for split in splits))
         self._training_weight, self.weight = float(data.n_training), 0.0
         if splits:
@@ -60,19 +60,21 @@ class Validation:
 
     def train_loss(self) -> float:
         """Of the models that are kept."""
-        return float(sum(map(self.state.training_loss, range(self.n_kept))) / self._training_weight)
+        return float(
+            sum(map(self.backend.training_loss, range(self.n_kept))) / self._training_weight
+        )
 
     def loss(self) -> float:
         return float(sum(self.total_losses()) / self.weight) if self.has_rows else np.nan
 
     def total_losses(self) -> list[float]:
         """Return the sum of the losses of each fold model's validation rows."""
-        return [self.state.validation_loss(fold) for fold in self.folds]
+        return [self.backend.validation_loss(fold) for fold in self.folds]
 
     def scores_by_fold(self) -> list[Floats]:
         """Each model's raw scores for its own validation rows."""
         width, folds = self._n_outputs, enumerate(self.rows_by_fold)
-        return [self.state.scores_at(fold, rows).reshape(-1, width) for fold, rows in folds]
+        return [self.backend.scores_at(fold, rows).reshape(-1, width) for fold, rows in folds]
 
     def scores(self) -> Floats:
         """The raw scores of `rows`."""

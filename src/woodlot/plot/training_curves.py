@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from woodlot.algorithms.adaboost import amount_of_say
-from woodlot.algorithms.forest import ForestTraining
-from woodlot.dataset.targets import FitArguments
+from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import Estimator, model_of, predictor_of
 from woodlot.inspection.description import has_custom_loss
 from woodlot.inspection.evaluate.learning_curve import Stage, out_of_bag_voters, some_rounds, stages
 from woodlot.inspection.evaluate.scored_rows import score_rows, score_table
 from woodlot.inspection.printing.abbreviation import capital
-from woodlot.inspection.trace.tracing import prepare_again
+from woodlot.inspection.trace.retraining import prepare_again
 from woodlot.model.ensemble import Model
 from woodlot.plot import canvas
 from woodlot.plot.canvas import MAIN, OTHER, QUIET, SOFT, Axes, Figure
@@ -139,11 +138,11 @@ def out_of_bag_curve(
         raise ValueError(
             "Only a forest with bootstrap=True has out-of-bag rows. Use learning_curve."
         )
-    fitting = prepare_again(model, FitArguments(X, y, sample_weight))
-    training, encoded = fitting.training, fitting.encoded
-    assert isinstance(training, ForestTraining)
+    again = prepare_again(model, FitArguments(X, y, sample_weight))
+    forest, encoded = again.forest, again.encoded
+    assert forest is not None
     scored = score_table(predictor_of(model), encoded.table, encoded.targets, _MOST_ROWS)
-    voters = out_of_bag_voters(training, fitted.n_rounds, scored.rows)
+    voters = out_of_bag_voters(forest, fitted.n_rounds, scored.rows)
     points = list(stages(model, scored, some_rounds(fitted.n_rounds, _MOST_POINTS), voters))
     if not points:
         raise ValueError("Every tree drew every row, so none is out of bag. Use more trees.")

@@ -1,1 +1,1 @@
-"""Several recipes for boosting, blended into one model."""
+"""All that is chosen on validation rows around the loops: rounds, features and the blend."""

@@ -4,107 +4,156 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from woodlot.algorithms.boosting import BoostingPlan, FoldData
-from woodlot.arrays import Floats
+from woodlot.algorithms.boosting import Booster, Folds
+from woodlot.algorithms.rounds import Round
+from woodlot.arrays import Floats, Mask
 from woodlot.backend.bin_matrix import BinMatrix
-from woodlot.backend.growing import TreeSettings
+from woodlot.backend.growing import GrownTree, TreeSettings
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN
-from woodlot.training.linear_model import LinearModel, as_trees, count_bins
-from woodlot.training.plan import Round
+from woodlot.model.ensemble import Model
+from woodlot.objectives.objective import Objective
+from woodlot.tuning.linear_model import LinearModel, as_trees, count_bins
+from woodlot.tuning.run import Run
+from woodlot.tuning.score_function import score_function
 
-Tables = list[list[Floats]]
-"""By fold model and feature: what each bin adds to each raw score."""
+Tables = Sequence[list[Floats]]
+"""What each bin adds to each raw score, by fold model and feature."""
 
 _PENALTIES = 10.0, 1.0
 _MOST_FEATURES = 100
 _MOST_CATEGORIES = 32
-"""A column with more takes part through its target encoding."""
+"""A column with more categories takes part through its target encoding."""
 _ROWS = 2_000, 8_000
-"""The sample has this many, the fewer the more raw scores a row has."""
+"""The limits of the sample's size. It is smaller where a row has more raw scores."""
 _SCORES = 40_000
 
 
+@dataclass(frozen=True, eq=False)
 class LinearStart:
-    def __init__(self, plan: BoostingPlan, folds: FoldData, gains: Sequence[Floats]) -> None:
-        """Of many features, each fold model takes those that its own trees gained most from."""
-        self._plan, self._folds = plan, folds
-        candidates = [np.argsort(-own, kind="stable")[: 10 * _MOST_FEATURES] for own in gains]
-        usable = [list(filter(self._is_usable, own.tolist())) for own in candidates]
-        n_features = min(_MOST_FEATURES, *map(len, usable))
-        self.features = [sorted(own[:n_features]) for own in usable]
+    rounds: list[Round]
+    standard_gains: list[float]
+    """Each fold model's total gain in the blend's first candidate."""
+    has_weights: bool
 
-    def fit(self) -> Iterator[Tables]:
-        """With each penalty in turn."""
-        by_fold = []
-        for fold in range(len(self.features)):
-            model = self._model(fold)
-            by_fold.append([model.fit(penalty) for penalty in _PENALTIES])
-        return map(list, zip(*by_fold, strict=True))
+    def with_gains_and_counts(self, model: Model, constants_loss: float) -> Model:
+        """Put the gains and counts of a blend's linear trees on the scale of its other trees.
 
-    def scores(self, tables: Tables) -> Iterator[Floats]:
-        """Each fold model's raw scores for all the rows."""
-        folds = self._folds
-        for matrix, features, own in zip(folds.matrices, self.features, tables, strict=True):
-            pairs = zip(features, own, strict=True)
-            parts = (table.take(matrix.column(j), axis=0) for j, table in pairs)
-            yield folds.data.targets.plus_offset(sum(parts, folds.base))
+        The linear trees were fitted to a value for each bin, and not to rows. They get the first
+        candidate's gain, in proportion to how far they lower the loss. Their numbers of rows are
+        known only where every row weighs 1.
+        """
+        first, linear = model.candidates[:2]
+        if not linear.n_rounds:
+            return model
+        falls = max(0.0, constants_loss - linear.loss), max(0.0, constants_loss - first.loss)
+        linear_trees, fold_models = slice(first.n_rounds, first.n_rounds + linear.n_rounds), []
+        for fold_model, standard_gain in zip(model.fold_models, self.standard_gains, strict=False):
+            trees, total = fold_model.trees, standard_gain * falls[0] / (max(falls) or 1.0)
+            gain = trees.gain.copy()
+            gain[linear_trees] *= total / (gain[linear_trees].sum() or 1.0)
+            counts = trees.cover[:0] if self.has_weights else trees.cover
+            trees = replace(trees, gain=gain, row_count=counts.astype(np.uint32))
+            fold_models.append(replace(fold_model, trees=trees))
+        return replace(model, fold_models=tuple(fold_models))
 
-    def rounds(self, tables: Tables) -> list[Round]:
-        """The trees keep to the limits that the other trees have."""
-        tree, data, by_fold = self._plan.tree, self._folds.limited, []
-        limits = TreeSettings(
-            criterion="newton", max_depth=tree.max_depth, max_leaves=tree.max_leaves
-        )
-        fewest = max(tree.min_rows_leaf, math.ceil(tree.min_rows_split / 2))
-        if data.weights is None:
-            # The same limit then, and cheaper to keep.
-            limits = replace(limits, min_weight_leaf=fewest)
-        else:
-            limits = replace(limits, min_rows_leaf=fewest)
-        for fold, (matrix, features) in enumerate(
-            zip(self._folds.matrices, self.features, strict=True)
-        ):
-            trains = self._folds.splits[fold].row_roles == TRAIN
-            weights = counts = _by_bin(data, matrix, features, trains)
-            if data.weights is not None:
-                counts = _by_bin(replace(data, weights=None), matrix, features, trains)
-            by_fold.append(as_trees(matrix, features, tables[fold], weights, counts, limits))
-        return [Round(i, trees) for i, trees in enumerate(zip(*by_fold, strict=True))]
 
-    def _is_usable(self, j: int) -> bool:
-        """A monotone constraint is left to the trees, which can keep it."""
-        matrix, monotone = self._folds.matrices[0], self._plan.tree.monotone
+def fit_linear_start(standard: Run) -> LinearStart | None:
+    """Fit on the features that this run gained most from, or return None if no line suits."""
+    settings, folds = standard.booster.settings, standard.booster.folds
+    # A linear tree's splits have no gain of their own to hold to a limit.
+    if settings.tree.min_impurity_decrease:
+        return None
+    if not settings.objective.suits_linear_start(folds.given, folds.base):
+        return None
+    grown = [standard.fold_model(fold) for fold in range(len(folds.matrices))]
+    gains = [fold_model.gain_by_feature(fold_model.trees.gain) for fold_model in grown]
+    features = _choose_features(folds.matrices[0], settings.tree.monotone, gains)
+    if not features[0]:
+        return None
+
+    models = (_model(settings.objective, folds, *pair) for pair in enumerate(features))
+    by_fold = [[model.fit(penalty) for penalty in _PENALTIES] for model in models]
+    score_of = score_function(settings, folds)
+    tables = max(zip(*by_fold, strict=True), key=lambda t: score_of(_scores(folds, features, t)))
+    booster = Booster(settings, folds)
+    return LinearStart(
+        [booster.repeat(trees, 1.0) for trees in _trees(settings.tree, folds, features, tables)],
+        [(fold_model.trees.gain * fold_model.trees.weight).sum() for fold_model in grown],
+        folds.data.weights is not None,
+    )
+
+
+def _choose_features(
+    matrix: BinMatrix, monotone: Sequence[int], gains: Sequence[Floats]
+) -> list[list[int]]:
+    """Return as many features for each fold model: the usable ones that gained the most."""
+
+    def is_usable(j: int) -> bool:
         feature = matrix.features[j]
+        # A monotone constraint is left to the trees, which can keep it.
         if monotone and monotone[feature.column]:
             return False
         most_bins = _MOST_CATEGORIES + 1 if feature.reading == "category" else np.inf
         return 2 < count_bins(matrix, j) <= most_bins
 
-    def _model(self, fold: int) -> LinearModel:
-        folds, data = self._folds, self._folds.limited
-        size = int(np.clip(_SCORES // len(folds.base), *_ROWS))
-        rows = data.sample(folds.splits[fold].rows(TRAIN), size)
-        sample = replace(data, matrix=folds.matrices[fold]).gather(rows, self.features[fold])
-        targets, weights = data.gather_targets(rows), np.ones(sample.n_rows)
+    ranked = (np.argsort(-gain, kind="stable")[: 10 * _MOST_FEATURES].tolist() for gain in gains)
+    usable = [list(filter(is_usable, features)) for features in ranked]
+    n_features = min(_MOST_FEATURES, *map(len, usable))
+    return [sorted(features[:n_features]) for features in usable]
+
+
+def _model(objective: Objective, folds: Folds, fold: int, features: list[int]) -> LinearModel:
+    """Set up one fold's linear model, on a sample of its training rows."""
+    data, size = folds.data, int(np.clip(_SCORES // len(folds.base), *_ROWS))
+    rows = data.sample(folds.splits[fold].rows(TRAIN), size)
+    sample = replace(data, matrix=folds.matrices[fold]).gather(rows, features)
+    targets, weights = data.gather_targets(rows), np.ones(sample.n_rows)
+    if data.weights is not None:
+        weights = data.communicator.concatenate(data.weights[rows])
+    start = targets.plus_offset(np.tile(folds.base, (sample.n_rows, 1)))
+    loss = objective.exact_linear_loss(data, rows, folds.base)
+    loss = loss or objective.linear_loss(targets, weights, data.prior)
+    return LinearModel(sample, weights, start, loss)
+
+
+def _scores(folds: Folds, features: list[list[int]], tables: Tables) -> Iterator[Floats]:
+    """Yield each fold model's raw scores for all the rows."""
+    for matrix, chosen, fold_tables in zip(folds.matrices, features, tables, strict=True):
+        pairs = zip(chosen, fold_tables, strict=True)
+        terms = (table.take(matrix.column(j), axis=0) for j, table in pairs)
+        yield folds.data.targets.plus_offset(sum(terms, folds.base))
+
+
+def _trees(
+    tree: TreeSettings, folds: Folds, features: list[list[int]], tables: Tables
+) -> Iterator[Sequence[GrownTree]]:
+    """Yield each round's trees, which keep to the limits that the other trees have."""
+    data, by_fold = folds.data, []
+    limits = TreeSettings(criterion="newton", max_depth=tree.max_depth, max_leaves=tree.max_leaves)
+    fewest = max(tree.min_rows_leaf, math.ceil(tree.min_rows_split / 2))
+    if data.weights is None:
+        # A limit on weight is then the same as one on rows, and cheaper to keep.
+        limits = replace(limits, min_weight_leaf=fewest)
+    else:
+        limits = replace(limits, min_rows_leaf=fewest)
+    for fold, (matrix, chosen) in enumerate(zip(folds.matrices, features, strict=True)):
+        trains = folds.splits[fold].row_roles == TRAIN
+        weights = counts = _weights_by_bin(data, matrix, chosen, trains)
         if data.weights is not None:
-            weights = data.communicator.concatenate(data.weights[rows])
-        start = targets.plus_offset(np.tile(folds.base, (sample.n_rows, 1)))
-        objective = self._plan.objective
-        loss = objective.exact_linear_loss(data, rows, folds.base)
-        loss = loss or objective.linear_loss(targets, weights, data.prior)
-        return LinearModel(sample, weights, start, loss)
+            counts = _weights_by_bin(replace(data, weights=None), matrix, chosen, trains)
+        by_fold.append(as_trees(matrix, chosen, tables[fold], weights, counts, limits))
+    return zip(*by_fold, strict=True)
 
 
-def _by_bin(
-    data: Dataset, matrix: BinMatrix, features: Sequence[int], is_in: NDArray[np.bool_]
+def _weights_by_bin(
+    data: Dataset, matrix: BinMatrix, features: Sequence[int], is_in: Mask
 ) -> list[Floats]:
-    """For each feature, the weight of these rows in each bin."""
+    """Return, for each feature, the weight of these rows in each bin."""
     return [
         data.totals(matrix.column(j).astype(np.int32), count_bins(matrix, j), is_in)
         for j in features

@@ -1,10 +1,11 @@
 """The rows that a splitter chooses."""
 
-import woodlot
-from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE
-from woodlot.dataset.targets import FitArguments
-from woodlot.estimators.base import fit_settings
 from woodlot.estimators.fitting import prepare
+
+import woodlot
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE
+from woodlot.estimators.base import fit_settings
 
 
 def dataset_of(X, y, **row_arguments):

@@ -5,7 +5,7 @@ from inspection.report.pages import unpacked
 from sklearn.metrics import confusion_matrix
 
 import woodlot
-from woodlot.dataset.targets import FitArguments
+from woodlot.dataset.arguments import FitArguments
 from woodlot.inspection.report import write_report
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from woodlot.config.parameters import Params
 from woodlot.estimators.base import Estimator, set_model
 from woodlot.estimators.compatibility.numbering import share_numbering
-from woodlot.estimators.settings.parameters import Params
 from woodlot.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.trees import Trees
@@ -41,7 +41,7 @@ class EnsembleTree(DecisionTree):
         raise TypeError("A tree of estimators_ has no model file of its own. Save the ensemble.")
 
     def __sklearn_clone__(self) -> DecisionTree:
-        return clone(self._own_class()(**self.get_params()))
+        return clone(self._public_class()(**self.get_params()))
 
     @property
     def _why_not_means(self) -> str:

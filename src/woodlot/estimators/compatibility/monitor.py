@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from woodlot.training.callbacks import Callback, RoundResult
+from woodlot.callbacks import Callback, RoundResult
 
 
 def as_callback(monitor: Callable[..., Any], params: dict[str, Any]) -> Callback:

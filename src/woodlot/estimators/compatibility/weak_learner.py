@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from woodlot.estimators.settings.parameters import Params
+from woodlot.config.parameters import Params
 from woodlot.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from woodlot.tasks import Task
 

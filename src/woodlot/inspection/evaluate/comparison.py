@@ -11,15 +11,15 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from woodlot.config.parameters import checked, one_of, seed_from, whole
 from woodlot.data.reading.source import count_rows
 from woodlot.data.targets.target_columns import target_columns
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.splitting.cv import MAX_FOLDS, given_splits
 from woodlot.dataset.splitting.splitters import CopyTrials
-from woodlot.dataset.targets import FitArguments
-from woodlot.estimators.base import Estimator, fit_settings
+from woodlot.estimators.base import Estimator, config_of
 from woodlot.estimators.families import FAMILIES, check_fit_arguments, task_of
-from woodlot.estimators.fitting import prepare
-from woodlot.estimators.settings.cv import given_splits
-from woodlot.estimators.settings.parameters import MAX_FOLDS, checked, one_of, seed_from, whole
+from woodlot.fit import OneMachine, prepare
 from woodlot.inspection.evaluate.cross_validation import (
     default_splitter,
     fit_trial,
@@ -35,7 +35,7 @@ from woodlot.tasks import CLASSIFICATION, REGRESSION, SURVIVAL, TASKS, Task
 
 _MOST_CELLS_FOR_BEST = 200_000
 _NOT_PRINTED = ("precision", "recall", "f1", "average_precision")
-"""With their spreads, the table would be too wide for a terminal."""
+"""With these metrics and their spreads too, the table would be too wide for a terminal."""
 _ABOUT_COPIES = (
     "Many rows look like copies of others, so these scores are for rows that have no copy in "
     "training. Where the same rows recur, the models do better than this."
@@ -126,8 +126,8 @@ def compare(
     """Rank boosting, a forest, extra trees, AdaBoost, one tree and a constant, at their defaults.
 
     All are scored on the same random folds, over which each class is spread evenly. Rows that
-    belong together, such as one customer's, flatter every model unless `groups` or `time` is given.
-    A family that cannot take the task is left out.
+    belong together, such as one customer's, make every model look too good unless `groups` or
+    `time` is given. A family that cannot take the task is left out.
 
     Parameters
     ----------
@@ -163,19 +163,18 @@ def compare(
     entries = _entries(TASKS[task], y, count_rows(X), {"random_state": seed, "n_jobs": n_jobs})
     check_fit_arguments(entries["boosting"], time=time)
     # Any family would do, to read the table as the splitter needs it.
-    fitting = prepare(fit_settings(entries.get("tree", entries["boosting"])), given)
-    rows = fitting.encoded
+    machine = OneMachine(given)
+    job = prepare(config_of(entries.get("tree", entries["boosting"])), machine)
+    data, rows = machine.dataset(job), machine.encoded[0]
     if cv is None and len(rows.targets) < n_folds:
         raise ValueError(f"n_folds={n_folds} needs as many rows, but X has {len(rows.targets)}.")
     splitter = (
-        default_splitter(fitting, int(n_folds))
-        if cv is None
-        else given_splits(cv, given, rows.rows)
+        default_splitter(data, int(n_folds)) if cv is None else given_splits(cv, given, rows.rows)
     )
-    folds = folds_of(fitting, splitter)
-    del fitting
+    folds = folds_of(data, splitter, seed)
+    is_small = len(rows.targets) * len(data.matrix.schema.columns) <= _MOST_CELLS_FOR_BEST
+    del data
 
-    is_small = len(rows.targets) * len(rows.schema.columns) <= _MOST_CELLS_FOR_BEST
     if is_small if best is None else best:
         entries["boosting (best)"] = clone(entries["boosting"]).set_params(preset="best")
     standings = []
@@ -183,14 +182,14 @@ def compare(
         results, seconds = [], 0.0
         for train, validation in folds:
             start = perf_counter()
-            fit_trial(estimator, given, rows, train)
+            trial = fit_trial(estimator, given, rows, train)
             seconds += perf_counter() - start
-            scored = score_trial(estimator, given, rows, validation)
-            results.append(evaluate_out_of_sample(estimator, scored))
+            scored = score_trial(trial, given, rows, validation)
+            results.append(evaluate_out_of_sample(trial, scored))
         standings.append(_standing(name, [r.metrics for r in results], seconds / len(folds)))
     standings.append(_standing("constant", [r.baseline for r in results], 0.0))
     loss = results[0].loss
-    standings.sort(key=lambda own: own.metrics[loss], reverse=results[0].greater_is_better)
+    standings.sort(key=lambda entry: entry.metrics[loss], reverse=results[0].greater_is_better)
     sizes, has_copies = (len(rows.targets), len(folds)), isinstance(splitter, CopyTrials)
     return Comparison(results[0].task, *sizes, loss, tuple(standings), has_copies)
 
@@ -211,11 +210,13 @@ def _task_of(y: Any, n_rows: int) -> Task:
 
 def _entries(task: Task, y: Any, n_rows: int, params: dict[str, Any]) -> dict[str, Estimator]:
     has_several = target_columns(y, n_rows) is not None
-    found = {name: own[task.name](**params) for name, own in FAMILIES.items() if task.name in own}
+    found = {
+        name: kinds[task.name](**params) for name, kinds in FAMILIES.items() if task.name in kinds
+    }
     return {
-        name.replace("_", " "): own
-        for name, own in found.items()
-        if name == "boosting" or not has_several or get_tags(own).target_tags.multi_output
+        name.replace("_", " "): estimator
+        for name, estimator in found.items()
+        if name == "boosting" or not has_several or get_tags(estimator).target_tags.multi_output
     }
 
 
@@ -229,7 +230,7 @@ def _standing(name: str, by_fold: list[dict[str, float]], seconds: float) -> Sta
 
 
 def _with_spread(mean: float, spread: float) -> str:
-    """The spread has as many decimal places as the mean."""
+    """Write a mean, and its spread to as many decimal places."""
     text = significant(mean)
     if np.isnan(spread):
         return text

@@ -5,9 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import clone
 
 from woodlot.arrays import Rows
 from woodlot.backend.keys import Purpose, key_for
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.out_of_sample import OutOfSample
+from woodlot.dataset.pieces import EncodedRows
 from woodlot.dataset.splitting.copies import find_copies
 from woodlot.dataset.splitting.splitters import (
     TRAIN,
@@ -17,36 +22,36 @@ from woodlot.dataset.splitting.splitters import (
     Splitter,
     TimeWindows,
 )
-from woodlot.dataset.targets import FitArguments
-from woodlot.estimators.base import Estimator, fit_settings, predictor_of, set_model
-from woodlot.estimators.fitting import EncodedRows, Fitting, prepare
-from woodlot.training.plan import OutOfSample
+from woodlot.estimators.base import Estimator, fit_estimator, predictor_of
+from woodlot.fit import OneMachine
 
 Fold = tuple[Rows, Rows]
 """The training and the validation rows, as positions among those of positive weight."""
 
 
-def default_splitter(fitting: Fitting, n_folds: int) -> Splitter:
+def default_splitter(data: Dataset, n_folds: int) -> Splitter:
     """Choose folds whose validation rows are new, even where the table has copies."""
-    data = fitting.training.data
     if data.targets.time is not None:
         return TimeWindows(n_folds, refits=False)
     copies = find_copies(data)
     return CopyTrials(copies, n_folds, n_folds) if copies else KFold(n_folds, n_folds)
 
 
-def folds_of(fitting: Fitting, splitter: Splitter) -> list[Fold]:
-    splits = splitter.split(fitting.training.data, key_for(fitting.plan.seed, Purpose.TRIALS))
+def folds_of(data: Dataset, splitter: Splitter, seed: int) -> list[Fold]:
+    splits = splitter.split(data, key_for(seed, Purpose.TRIALS))
     folds = ((split.rows(TRAIN), split.rows(VALIDATE)) for split in splits)
     return [fold for fold in folds if len(fold[1])]
 
 
-def fit_trial(estimator: Estimator, given: FitArguments, rows: EncodedRows, train: Rows) -> None:
-    """A weight of 0 drops a row, copies no table, and keeps a class that only other rows have."""
-    weights, own = np.zeros(rows.n_given), rows.targets.sample_weight
-    weights[rows.as_given(train)] = 1.0 if own is None else own[train]
-    fitting = prepare(fit_settings(estimator), replace(given, sample_weight=weights))
-    set_model(estimator, fitting.run(), fitting.params)
+def fit_trial(like: Estimator, given: FitArguments, rows: EncodedRows, train: Rows) -> Estimator:
+    """Fit a clone of an estimator on these rows.
+
+    The others get a weight of 0, which copies no table and keeps a class that only they have.
+    """
+    trial, weights, known = clone(like), np.zeros(rows.n_given), rows.targets.sample_weight
+    weights[rows.as_given(train)] = 1.0 if known is None else known[train]
+    fit_estimator(trial, OneMachine(replace(given, sample_weight=weights)))
+    return trial
 
 
 def score_trial(

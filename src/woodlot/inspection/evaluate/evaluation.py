@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from woodlot.arrays import Floats
+from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import class_position, read_rows
@@ -21,7 +22,6 @@ from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
 from woodlot.model.ensemble import Model
 from woodlot.tasks import TASKS
-from woodlot.training.plan import OutOfSample
 
 _MOST_PARTS = 30
 

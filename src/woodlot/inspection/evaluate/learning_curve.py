@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.algorithms.forest import ForestTraining
+from woodlot.algorithms.forest import Forest
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
@@ -49,9 +49,9 @@ def some_rounds(n_rounds: int, most: int) -> list[int]:
     return rounds
 
 
-def out_of_bag_voters(training: ForestTraining, n_trees: int, rows: NDArray[np.int64]) -> Voters:
+def out_of_bag_voters(forest: Forest, n_trees: int, rows: NDArray[np.int64]) -> Voters:
     """Return, by tree and row, whether the tree never drew the row."""
-    bits = training.bootstrap.out_of_bag(0, n_trees).reshape(n_trees, -1)
+    bits = forest.bootstrap.out_of_bag(0, n_trees).reshape(n_trees, -1)
     return (bits[:, rows // 8] >> rows % 8 & 1).astype(np.bool_)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.dataset.targets import Targets
-from woodlot.objectives import built_in_objective
+from woodlot.objectives import objective_for
 from woodlot.tasks.truth import Figures, Metrics, Truth
 
 
@@ -81,8 +81,6 @@ class Evaluator:
         model = self.predictor.model
         if model.family != "boosting":
             return {}
-        params = {"quantile": None, "power": None} | self.params
-        loss = built_in_objective(params, model.task, model.n_classes).metric(self.baseline)
-        return (
-            {loss.name: loss.compute(self.truth.y, predictions, self.truth.weights)} if loss else {}
-        )
+        choice = map(self.params.get, ("loss", "quantile", "power"))
+        loss, truth = objective_for(model.task, model.n_classes, *choice).metric(self.baseline), self.truth
+        return {loss.name: loss.compute(truth.y, predictions, truth.weights)} if loss else {}

@@ -15,7 +15,7 @@ from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.table import Table
 from woodlot.data.targets.weights import read_weights
 from woodlot.estimators.base import Estimator, predictor_of
-from woodlot.estimators.oob_score import flexible_metric
+from woodlot.finishing.oob_score import flexible_metric
 from woodlot.inspection.arguments import (
     check_count,
     columns_in_use,

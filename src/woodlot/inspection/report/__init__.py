@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.dataset.targets import FitArguments
+from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.description import Description, describe
 from woodlot.inspection.evaluate.evaluation import evaluate_scores

@@ -8,18 +8,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.algorithms.forest import ForestTraining
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.dataset.targets import FitArguments, Targets
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from woodlot.inspection.arguments import read_rows
 from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_table
 from woodlot.inspection.printing.abbreviation import short_labels
-from woodlot.inspection.trace.tracing import prepare_again
+from woodlot.inspection.trace.retraining import Retraining, prepare_again
 from woodlot.model.ensemble import Model
-from woodlot.training.plan import Training
+from woodlot.tuning.forest_method import TrainedForest
 
 _MOST_ROWS = 50_000
 
@@ -67,21 +67,21 @@ class Inputs:
         return self.n_given == self.model.n_rows
 
     @cached_property
-    def training(self) -> Training | None:
+    def training(self) -> Retraining | None:
         """Ready for its first round; None unless these are the very rows that it had."""
         if not self.may_be_training:
             return None
         try:
-            return prepare_again(self.estimator, self.given).training
+            return prepare_again(self.estimator, self.given)
         except ValueError:
             return None
 
     @cached_property
     def judged(self) -> ScoredRows:
         """As `scored`, but a forest predicts its own rows by trees that did not learn from them."""
-        if not isinstance(self.training, ForestTraining):
+        if not (forest := self.training and self.training.forest):
             return self.scored
-        unseen = self.training.out_of_sample(self.model, _MOST_ROWS)
+        unseen = TrainedForest(self.model, forest).out_of_sample(self.model, _MOST_ROWS)
         if unseen is None or not len(unseen.rows):
             return self.scored
         rows, scores = unseen.rows, unseen.scores

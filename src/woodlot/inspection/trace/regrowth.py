@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.algorithms.rounds import Round
 from woodlot.backend.growing import pack
 from woodlot.model.ensemble import Model
 from woodlot.model.trees import Trees
-from woodlot.training.plan import Round
 
 
 def check_round(model: Model, index: int, round_: Round | None, share: float = 1.0) -> Round:
-    """None stands for a training that ended before this round."""
+    """Return the round if it is as stored. None stands for a training that ended before it."""
     if round_ is None or not _is_as_stored(model, index, round_, round_.weight * share):
         raise ValueError(
-            f"Round {index + 1} grows differently now from the model's own, so its training "
+            f"Round {index + 1} grows differently now from the one in the model, so its training "
             "cannot be traced. Its settings may have changed between warm starts, or another "
             "version of Woodlot fitted it. Fit it again to trace it."
         )
@@ -31,16 +31,17 @@ def _is_as_stored(model: Model, index: int, round_: Round, weight: float) -> boo
     if len(trees) < len(model.fold_models) * step:
         return False
     for position, tree in enumerate(trees):
-        own = model.fold_models[position // step]
-        again = _tree_arrays(pack([tree], [weight], own.features), 0, own.is_category)
-        stored = _tree_arrays(own.trees, index * step + position % step, own.is_category)
+        fold_model = model.fold_models[position // step]
+        is_category = fold_model.is_category
+        again = _tree_arrays(pack([tree], [weight], fold_model.features), 0, is_category)
+        stored = _tree_arrays(fold_model.trees, index * step + position % step, is_category)
         if len(again) != len(stored) or not all(map(np.array_equal, again, stored)):
             return False
     return True
 
 
 def _tree_arrays(trees: Trees, tree: int, is_category: NDArray[np.bool_]) -> list[NDArray[Any]]:
-    """All that decides a tree's answers, wherever among others it is stored."""
+    """Return all that decides a tree's answers, wherever among others it is stored."""
     splits = trees.splits_of(tree)
     of_categories = is_category[trees.feature[splits]]
     return [

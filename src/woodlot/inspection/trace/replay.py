@@ -1,4 +1,4 @@
-"""Each family's own training loop, run again and watched between its rounds."""
+"""Each family's training loop, run again and watched between its rounds."""
 
 from __future__ import annotations
 
@@ -9,40 +9,36 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.algorithms.adaboost import AdaBoostTraining
-from woodlot.algorithms.boosting import BoostingTraining
-from woodlot.algorithms.forest import ForestTraining
+from woodlot.algorithms.adaboost import AdaBoost
+from woodlot.algorithms.boosting import Booster
+from woodlot.algorithms.forest import Forest
+from woodlot.algorithms.rounds import Round
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.dataset.bagging.out_of_bag import out_of_bag_scores
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE
-from woodlot.estimators.fitting import Fitting
 from woodlot.inspection.arguments import columns_in_use, copy_columns
 from woodlot.inspection.evaluate.learning_curve import out_of_bag_voters
 from woodlot.inspection.trace.regrowth import check_round
 from woodlot.inspection.trace.results import Columns, TracedRound, TracedTree
+from woodlot.inspection.trace.retraining import Retraining, Stretch
 from woodlot.inspection.trees.conditions import Conditions
 from woodlot.inspection.trees.nodes import Node, tree_nodes
 from woodlot.model.ensemble import Model
-from woodlot.training.plan import Round
-from woodlot.tuning.blend import Part
 
 State = TypeVar("State")
 
 
 class Replay:
-    """`rounds` and `rows` ascend from 0. `rows` are positions among those of positive weight."""
+    """Traces some rounds on some rows. Both ascend from 0, among the rows of positive weight."""
 
     def __init__(
-        self, model: Model, fitting: Fitting, rounds: Sequence[int], rows: NDArray[np.int64]
+        self, model: Model, again: Retraining, rounds: Sequence[int], rows: NDArray[np.int64]
     ) -> None:
         self.model, self._rounds, self._rows = model, rounds, rows
-        self._training, self._predictor = (
-            fitting.training,
-            Predictor(model, fitting.training.data.n_threads),
-        )
-        encoded = fitting.encoded
+        self._data, encoded = again.data, again.encoded
+        self._predictor = Predictor(model, again.data.n_threads)
         # A copy, since nodes are put in words later and the table may be the caller's memory.
         cells = copy_columns(model, encoded.table.take(rows), columns_in_use(model))
         self._table = Table(tuple(cells), len(rows))
@@ -57,16 +53,16 @@ class Replay:
         if targets.event is not None:
             self.known["event"] = targets.event > 0
 
-    def forest(self, training: ForestTraining) -> Iterator[TracedRound]:
-        plan, rows = training.plan, self._rows
-        recording = replace(plan, tree=replace(plan.tree, record_offers=True))
-        training = ForestTraining(recording, training.data, None)
+    def forest(self, forest: Forest) -> Iterator[TracedRound]:
+        settings, rows = forest.settings, self._rows
+        recording = replace(settings, tree=replace(settings.tree, record_offers=True))
+        forest = Forest(recording, forest.data)
         leaves = self._predictor.leaves(self._table)
         for index in self._rounds:
-            [round_] = training.grow([index])
+            [round_] = forest.grow([index])
             check_round(self.model, index, round_)
-            n_rows = training.data.n_training
-            draws = training.bootstrap.sample(index).counts() if plan.n_draws else np.ones(n_rows)
+            n_rows = forest.data.n_training
+            draws = forest.bootstrap.sample(index).counts() if settings.n_draws else np.ones(n_rows)
             columns = {
                 "draws": draws[rows].astype(np.int64),
                 "out_of_bag": draws[rows] == 0,
@@ -77,39 +73,39 @@ class Replay:
             root = tree_nodes(self.model, index, conditions=self._conditions[0], offered=offered)
             yield self._round(index, root, {"n_out_of_bag": int(np.sum(draws == 0))}, columns)
 
-    def out_of_bag(self, training: ForestTraining) -> Columns:
-        if not training.plan.n_draws:
+    def out_of_bag(self, forest: Forest) -> Columns:
+        if not forest.settings.n_draws:
             return {}
-        model, rows, data = self.model, self._rows, training.data
-        scores = out_of_bag_scores(model, training.bootstrap, data, rows)
-        voters = out_of_bag_voters(training, model.n_rounds, rows)
+        model, rows, data = self.model, self._rows, forest.data
+        scores = out_of_bag_scores(model, forest.bootstrap, data, rows)
+        voters = out_of_bag_voters(forest, model.n_rounds, rows)
         columns = {**self.known, "n_trees": voters.sum(axis=0)}
         if not model.task.has_classes:
             return columns | {"prediction": scores[:, 0]}
         leaves = self._predictor.leaves(self._table).T
-        votes = np.array([self._values(i, own).argmax(axis=1) for i, own in enumerate(leaves)])
+        votes = np.array([self._values(*pair).argmax(axis=1) for pair in enumerate(leaves)])
         for k, label in enumerate(model.classes):
             columns[f"votes for {label}"] = (voters & (votes == k)).sum(axis=0)
-            if not training.plan.hard_votes:
+            if not forest.settings.hard_votes:
                 columns[f"p({label})"] = scores[:, k]
         answers = np.fromiter(self._answers(scores).tolist(), object)
         return columns | {"prediction": np.where(voters.any(axis=0), answers, np.array(None))}
 
-    def adaboost(self, training: AdaBoostTraining) -> Iterator[TracedRound]:
-        state, rows, of_classes = training.state, self._rows, self.model.task.has_classes
-        for index, round_, weights in self._watch(training.rounds(), state.weights):
+    def adaboost(self, adaboost: AdaBoost) -> Iterator[TracedRound]:
+        state, rows, of_classes = adaboost.state, self._rows, self.model.task.has_classes
+        for index, round_, weights in self._watch(adaboost.rounds(), state.weights):
             say, losses, leaves = round_.weight, state.losses()[rows], state.leaves()
             draws = state.draws().astype(np.int64)
             columns: dict[str, NDArray[Any]] = {"weight": weights[rows]}
-            if training.plan.resample:
+            if adaboost.settings.resample:
                 columns["draws"] = draws[rows]
             columns["leaf"] = leaves[rows].astype(np.int64) + 1
             columns["prediction"] = self._answers(self._values(index, leaves[rows]))
-            # The engine keeps only ratios, so the step before scaling is spelt out here.
+            # The core keeps only ratios, so the step before scaling is spelt out here.
             if of_classes:
                 columns["wrong"] = losses > 0
                 exponents = say * (2 * losses - 1) * (draws[rows] > 0)
-                ties = self._ties(leaves, draws if training.plan.resample else weights)
+                ties = self._ties(leaves, draws if adaboost.settings.resample else weights)
             else:
                 columns["loss"] = losses
                 exponents, ties = -2 * say * (1 - losses), set()
@@ -119,26 +115,26 @@ class Replay:
             root = tree_nodes(self.model, index, conditions=self._conditions[0], ties=ties)
             yield self._round(index, root, {"error": round_.train_loss, "say": say}, columns)
 
-    def boosting(self, part: Part) -> Iterator[TracedRound]:
-        """In a blend, the scores and losses are the candidate's own."""
-        if not any(index in part.rounds for index in self._rounds):
+    def boosting(self, stretch: Stretch) -> Iterator[TracedRound]:
+        """Trace the chosen rounds of a stretch, with its candidate's scores and losses."""
+        if not any(index in stretch.rounds for index in self._rounds):
             return
-        model, step, (training, loop) = self.model, self.model.trees_per_round, part.start()
+        model, step, (booster, loop) = self.model, self.model.trees_per_round, stretch.start()
         folds = range(len(model.fold_models))
 
         def before() -> list[tuple[NDArray[Any], NDArray[Any]]]:
-            training.gradients.compute(training.state, training.n_done)
+            booster.gradients.compute(booster.backend, booster.n_rounds)
             return [
-                (self._chosen(training.state.scores(i)), self._residuals(training, i))
+                (self._chosen(booster.backend.scores(i)), self._residuals(booster, i))
                 for i in folds
             ]
 
-        for index, round_, states in self._watch(loop, before, part):
-            parts = [self._of_fold_model(training, index, i, *states[i]) for i in folds]
+        for index, round_, states in self._watch(loop, before, stretch):
+            parts = [self._of_fold_model(booster, index, i, *states[i]) for i in folds]
             trees = tuple(
                 TracedTree(
                     i + 1,
-                    model.classes[k] if step > 1 and training.data.n_classes else None,
+                    model.classes[k] if step > 1 and self._data.n_classes else None,
                     tree_nodes(model, index * step + k, i, conditions=self._conditions[i]),
                 )
                 for i in folds
@@ -149,39 +145,36 @@ class Replay:
                 "loss": round_.train_loss,
                 "held_out_loss": round_.validation_loss,
             }
-            columns = {name: np.concatenate([own[name] for own in parts]) for name in parts[0]}
+            columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
             name = None
-            if part.candidate and len(model.candidates) > 1:
-                figures["weight"], name = part.share, part.candidate.name
+            if stretch.candidate and len(model.candidates) > 1:
+                figures["weight"], name = stretch.share, stretch.candidate.name
             yield TracedRound(index + 1, trees, figures, columns, model, name)
 
     def _of_fold_model(
         self,
-        training: BoostingTraining,
+        booster: Booster,
         index: int,
         fold: int,
         scores: Floats,
         residuals: Floats,
     ) -> Columns:
-        """A line for each row and raw score."""
-        model, state, rows, step = (
-            self.model,
-            training.state,
-            self._rows,
-            self.model.trees_per_round,
-        )
-        leaves = [state.leaves(fold * step + k)[rows].astype(np.int64) for k in range(step)]
-        gamma = [self._values(index * step + k, own, fold) for k, own in enumerate(leaves)]
-        new_scores = self._chosen(state.scores(fold))
+        """Return one fold model's columns, with a line for each row and raw score."""
+        model, rows, step = self.model, self._rows, self.model.trees_per_round
+        leaves = [
+            booster.backend.leaves(fold * step + k)[rows].astype(np.int64) for k in range(step)
+        ]
+        gamma = [self._values(index * step + k, leaf, fold) for k, leaf in enumerate(leaves)]
+        new_scores = self._chosen(booster.backend.scores(fold))
         columns: dict[str, Any] = {"fold_model": fold + 1} if len(model.fold_models) > 1 else {}
-        columns |= {name: own.reshape(len(rows), -1) for name, own in self.known.items()}
+        columns |= {name: known.reshape(len(rows), -1) for name, known in self.known.items()}
         if model.link == "softmax":
             columns["class"] = model.classes
         if model.has_several_outputs:
             columns["output"] = np.array(model.output_names)
-        if training.validation.has_rows or training.plan.subsample < 1:
-            roles = self._roles(training, fold)
-            is_drawn = state.sampled(fold, training.n_done - 1)[rows] > 0
+        if booster.validation.has_rows or booster.settings.subsample < 1:
+            roles = self._roles(booster, fold)
+            is_drawn = booster.backend.sampled(fold, booster.n_rounds - 1)[rows] > 0
             cases = [is_drawn, roles == TRAIN, roles == VALIDATE]
             columns["role"] = np.select(cases, ["fitted", "not drawn", "held out"], "unused")[
                 :, None
@@ -197,17 +190,17 @@ class Replay:
         }
         return {name: np.broadcast_to(v, scores.shape).ravel() for name, v in columns.items()}
 
-    def _residuals(self, training: BoostingTraining, fold: int) -> Floats:
-        """The core's, without the row's weight or the loss's unit. NaN if it is not trained on."""
-        residuals = self._chosen(training.state.residuals(fold))
-        residuals /= training.plan.objective.gradient_unit(training.data)
-        if training.data.weights is not None:
-            residuals /= training.data.weights[self._rows, None]
-        residuals[self._roles(training, fold) != TRAIN] = np.nan
+    def _residuals(self, booster: Booster, fold: int) -> Floats:
+        """Return the unweighted residuals in the loss's unit, with NaN for rows not trained on."""
+        residuals = self._chosen(booster.backend.residuals(fold))
+        residuals /= booster.settings.objective.gradient_unit(self._data)
+        if self._data.weights is not None:
+            residuals /= self._data.weights[self._rows, None]
+        residuals[self._roles(booster, fold) != TRAIN] = np.nan
         return residuals
 
-    def _roles(self, training: BoostingTraining, fold: int) -> NDArray[np.uint8]:
-        splits = training.validation.splits
+    def _roles(self, booster: Booster, fold: int) -> NDArray[np.uint8]:
+        splits = booster.validation.splits
         return (
             splits[fold].row_roles[self._rows]
             if splits
@@ -218,12 +211,13 @@ class Replay:
         return by_row_and_output.reshape(-1, self.model.n_outputs)[self._rows]
 
     def _watch(
-        self, loop: Iterator[Round], read: Callable[[], State], part: Part | None = None
+        self, loop: Iterator[Round], read: Callable[[], State], stretch: Stretch | None = None
     ) -> Iterator[tuple[int, Round, State]]:
-        """Each chosen round as it ends, with what `read` found before it began."""
-        own, share = (part.rounds, part.share) if part else (range(self.model.n_rounds), 1.0)
-        n_done = own.start
-        for chosen in filter(own.__contains__, self._rounds):
+        """Yield each chosen round as it ends, with what `read` found before it began."""
+        rounds = stretch.rounds if stretch else range(self.model.n_rounds)
+        share = stretch.share if stretch else 1.0
+        n_done = rounds.start
+        for chosen in filter(rounds.__contains__, self._rounds):
             for index in range(n_done, chosen):
                 check_round(self.model, index, next(loop, None), share)
             before = read()
@@ -239,8 +233,8 @@ class Replay:
         return classes[values.argmax(axis=1)] if len(classes) else values[:, 0]
 
     def _ties(self, leaves: NDArray[np.uint32], weights: NDArray[Any]) -> set[int]:
-        """The leaves in which the two heaviest classes weigh the same."""
-        data = self._training.data
+        """Return the leaves in which the two heaviest classes weigh the same."""
+        data = self._data
         totals = np.zeros((leaves.max() + 1, data.n_classes + 1))
         np.add.at(totals, (leaves, data.targets.y), weights)
         *_, second, first = np.sort(totals).T

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from woodlot.config.parameters import NOT_SAVED, checked
 from woodlot.estimators.base import Estimator, set_model
 from woodlot.estimators.families import FAMILIES
-from woodlot.estimators.settings.parameters import NOT_SAVED, checked
 from woodlot.io.importing.foreign_model import ForeignModel, Unsupported
 from woodlot.io.importing.from_lightgbm import read_lightgbm, read_lightgbm_object
 from woodlot.io.importing.from_scikit_learn import ESTIMATORS, read_scikit_learn

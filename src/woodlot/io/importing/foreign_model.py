@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
+from woodlot.config.parameters import NOT_SAVED
 from woodlot.data.categories import as_category
 from woodlot.data.column import MAX_CODES, Column
 from woodlot.data.features import plain_features
 from woodlot.data.limits import MAX_CLASSES
 from woodlot.data.profile import positional_names
 from woodlot.data.schema import Schema
-from woodlot.estimators.settings.parameters import NOT_SAVED
 from woodlot.io.importing.foreign_trees import ForeignTree, pack
 from woodlot.model.checks import MEASURES_BY_ROUND, check_model
 from woodlot.model.ensemble import Combine, Family, FoldModel, Library, Link, Model

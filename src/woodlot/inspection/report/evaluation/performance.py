@@ -8,7 +8,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from woodlot.algorithms.forest import ForestTraining
 from woodlot.inspection.description import has_custom_loss
 from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_scores
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
@@ -101,8 +100,7 @@ def _validation(inputs: Inputs) -> str:
     """How a forest's own rows were judged, if not by all its trees."""
     if inputs.judged is inputs.scored:
         return ""
-    assert isinstance(inputs.training, ForestTraining)
-    return "on later rows" if inputs.training.plan.by_time else "out of bag"
+    return "on later rows" if "time" in inputs.model.row_arguments else "out of bag"
 
 
 def _explain_validation(inputs: Inputs, validation: str) -> Element:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from woodlot.algorithms.forest import ForestTraining
+from woodlot.algorithms.forest import Forest
 from woodlot.inspection.evaluate.learning_curve import Stage
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import capital
@@ -30,8 +30,8 @@ class RowBars:
     is_orange: list[Any]
 
 
-def draws(training: ForestTraining, shown: ScoredRows, rounds: list[int]) -> RowBars:
-    counts = [training.bootstrap.sample(number - 1).counts()[shown.rows] for number in rounds]
+def draws(forest: Forest, shown: ScoredRows, rounds: list[int]) -> RowBars:
+    counts = [forest.bootstrap.sample(number - 1).counts()[shown.rows] for number in rounds]
     note = "Each tree learns from a random draw. A row with no bar was left out of this one."
     return RowBars("The rows' weights", note, "Times drawn", None, counts, [c < 0 for c in counts])
 

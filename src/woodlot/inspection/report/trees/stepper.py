@@ -9,7 +9,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from woodlot.algorithms.forest import ForestTraining
 from woodlot.inspection.evaluate.learning_curve import (
     SHARE_WRONG,
     Stage,
@@ -61,7 +60,7 @@ def chosen_rounds(inputs: Inputs) -> list[int]:
 
 
 def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
-    model, training = inputs.model, inputs.training
+    model, forest = inputs.model, inputs.training and inputs.training.forest
     if model.imported_from:
         yield tag("p", f"This is left out: {model.imported_from} trained the model, not Woodlot.")
         return
@@ -72,9 +71,9 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
     needed = sorted({*rounds, *(number - 1 for number in rounds)})
     staged = {stage.round: stage for stage in stages(inputs.estimator, shown, needed)}
     traced, voters = _traced(inputs, shown, rounds), None
-    if isinstance(training, ForestTraining) and training.plan.n_draws:
-        voters = out_of_bag_voters(training, model.n_rounds, sample.rows)
-        bars = row_bars.draws(training, shown, rounds)
+    if forest and forest.settings.n_draws:
+        voters = out_of_bag_voters(forest, model.n_rounds, sample.rows)
+        bars = row_bars.draws(forest, shown, rounds)
     elif traced and model.family == "adaboost":
         bars = row_bars.weights(traced, shown, model.n_rows)
     else:

@@ -13,7 +13,7 @@ _MOST_PAIRED_COLUMNS = 300
 
 
 def monotone_columns(constraint: Any, schema: Schema, n_classes: int) -> tuple[int, ...]:
-    """For each column, -1, 0 or 1. With two classes, the second's probability is what is meant."""
+    """Return -1, 0 or 1 for each column. With two classes, it is for the second's probability."""
     directions = [0] * len(schema.columns)
     if constraint is None:
         return tuple(directions)
@@ -53,7 +53,7 @@ def monotone_columns(constraint: Any, schema: Schema, n_classes: int) -> tuple[i
 
 
 def interaction_groups(constraint: Any, schema: Schema) -> tuple[frozenset[int], ...]:
-    """The columns that may meet on one path. Those in no group form one more."""
+    """Return the groups of columns that may meet on one path. All other columns form one more."""
     columns = range(len(schema.columns))
     if constraint is None:
         return ()

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from woodlot.data.reading.series import is_a
+from woodlot.dataset.splitting.cv import MAX_FOLDS
 from woodlot.model.bins import MAX_BINS
 
 Params = dict[str, Any]
 
 NOT_SAVED = "custom"
-"""What a model file holds in place of a function, or of any other object with code."""
+"""The text that a model file holds in place of a function, or of any other object with code."""
 MAX_ROUNDS = 1_000_000
-MAX_FOLDS = 100
 MAX_QUANTILES = 100
 
 
@@ -130,8 +130,13 @@ _ADVICE = {
 }
 
 
-def checked(params: Mapping[str, Any], own_rules: Mapping[str, tuple[Rule, ...]]) -> dict[str, Any]:
-    """Copies of the parameters, in Python's own types. The schema checks its own."""
+def checked(
+    params: Mapping[str, Any], class_rules: Mapping[str, tuple[Rule, ...]]
+) -> dict[str, Any]:
+    """Check the parameters, and return copies of them in plain Python types.
+
+    `categorical_features` and `text_features` are left to the schema to check.
+    """
     plain = {name: _plain(value) for name, value in params.items() if name != "cv"}
     if "cv" in params:
         # Its positions stay arrays. An iterator can be read only once.
@@ -140,7 +145,7 @@ def checked(params: Mapping[str, Any], own_rules: Mapping[str, tuple[Rule, ...]]
     if is_a(params.get("monotonic_cst"), "pandas", "Series"):
         plain["monotonic_cst"] = params["monotonic_cst"].to_dict()
     for name, value in plain.items():
-        rules = own_rules.get(name) or RULES.get(name)
+        rules = class_rules.get(name) or RULES.get(name)
         if rules and not any(rule.accepts(value) for rule in rules):
             *others, last = (rule.words for rule in rules)
             choices = f"{', '.join(others)} or {last}" if others else last
@@ -165,8 +170,3 @@ def seed_from(random_state: Any) -> int:
     if isinstance(random_state, int):
         return random_state
     return int.from_bytes(random_state.bytes(4), "little")
-
-
-def count_of(value: int | float, n_rows: int, least: int = 1) -> int:
-    """A count as it is, or that share of the rows."""
-    return value if isinstance(value, int) else max(least, math.ceil(value * n_rows))

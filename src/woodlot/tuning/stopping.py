@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-TOLERANCE = 1e-7
-
 _UNLEARNT = 0.001
 """What shrinkage may still hold back when a fit by time stops, as a share of the loss."""
 _FREE_STEPS = 12.0

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from woodlot.training.plan import Round
+from woodlot.algorithms.rounds import Progress, Round
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +21,14 @@ class RoundResult:
     Attributes
     ----------
     number
-        The number of rounds, or of a forest's trees, with this one. The first is 1. In a blend it
-        runs on from one candidate to the next, and the other figures are the candidate's own.
+        The number of this round, or of a forest's tree, counted from 1. In a blend, the count goes
+        on from one candidate to the next, and the other figures are those of the candidate.
     train_loss
         Boosting's mean loss on its training rows, or the total error of AdaBoost's latest tree.
     validation_loss
         Boosting's mean loss on its validation rows.
     validation_score
-        What early stopping watches. More is better.
+        The score that early stopping watches. More is better.
     """
 
     number: int
@@ -47,33 +48,34 @@ def checked_callbacks(callbacks: Any) -> list[Callback]:
     return list(callbacks)
 
 
-def run_rounds(
-    rounds: Iterable[Round], numbers: range, callbacks: Sequence[Callback], verbose: bool
-) -> list[Round]:
-    """Trains until the rounds, which have at most these numbers, end or a callback returns True."""
-    done: list[Round] = []
+@contextmanager
+def watching(numbers: range, callbacks: Sequence[Callback], verbose: bool) -> Iterator[Progress]:
+    """Report a fit's rounds, which have at most these numbers from 0, to the callbacks and bar."""
+    counter = count(numbers.start + 1)
+
+    def on_round(round_: Round) -> bool:
+        draw(round_)
+        if not callbacks:
+            return False
+        figures = round_.train_loss, round_.validation_loss, round_.validation_score
+        result = RoundResult(next(counter), *figures)
+        answers = [callback(result) for callback in callbacks]
+        return any(isinstance(answer, bool | np.bool_) and answer for answer in answers)
+
     with _progress_bar(len(numbers), verbose) as draw:
-        for number, round_ in enumerate(rounds, numbers.start):
-            done.append(round_)
-            draw(round_)
-            result = RoundResult(
-                number, round_.train_loss, round_.validation_loss, round_.validation_score
-            )
-            answers = [callback(result) for callback in callbacks]
-            if any(isinstance(answer, bool | np.bool_) and answer for answer in answers):
-                break
-    return done
+        yield Progress(on_round)
 
 
 @contextmanager
 def _progress_bar(most: int, verbose: bool) -> Iterator[Callable[[Round], None]]:
-    """On standard error. Each candidate of a blend has a line, whose end is not known."""
+    """Draw a bar on standard error. Each candidate of a blend has a line, of unknown length."""
     if not verbose:
         yield lambda round_: None
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
 
     def end_line() -> None:
         bar.update(bar.task_ids[-1], total=bar.tasks[-1].completed)
@@ -91,7 +93,7 @@ def _progress_bar(most: int, verbose: bool) -> Iterator[Callable[[Round], None]]
 
     columns = "{task.description}", BarColumn(None), MofNCompleteColumn(), TimeElapsedColumn()
     console = Console(stderr=True)
-    with Progress(*columns, "{task.fields[loss]}", console=console, redirect_stdout=False) as bar:
+    with Bar(*columns, "{task.fields[loss]}", console=console, redirect_stdout=False) as bar:
         bar.add_task("Training", total=most, loss="")
         yield draw
         end_line()

@@ -12,19 +12,22 @@ from dask.core import get, get_dependencies
 from dask.highlevelgraph import HighLevelGraph
 from distributed import futures_of
 
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.pieces import Piece
+
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class LocalGraph:
     """The tasks that make one partition and no other."""
 
     graph: dict[Any, Any]
     key: Any
 
 
-def as_recipes(partitions: Sequence[Any]) -> list[Any]:
-    """Each delayed partition as a recipe, unless the scheduler must have a part in making it.
+def as_local_graphs(partitions: Sequence[Any]) -> list[Any]:
+    """Return each delayed partition as a local graph, unless the scheduler must help make it.
 
-    What a recipe reads is never stored, spilled or sent to another worker.
+    What a local graph reads is never stored, spilled or sent to another worker.
     """
     graphs = {id(partition.dask): partition.dask for partition in partitions}
     whole = HighLevelGraph.merge(*graphs.values())
@@ -49,19 +52,23 @@ def as_recipes(partitions: Sequence[Any]) -> list[Any]:
             if task is not None:
                 keys += getattr(task, "dependencies", None) or get_dependencies(graph, key)
 
-    recipes = [Recipe({}, partition.key) for partition in partitions]
+    local = [LocalGraph({}, partition.key) for partition in partitions]
     for key, number in owners.items():
         if number not in needs_scheduler:
-            recipes[number].graph[key] = graph[key]
-    return [partitions[i] if i in needs_scheduler else own for i, own in enumerate(recipes)]
+            local[number].graph[key] = graph[key]
+    return [partitions[i] if i in needs_scheduler else alone for i, alone in enumerate(local)]
 
 
-def applied(function: Callable[[Any], Any], partition: Any) -> Any:
-    """The delayed function of a recipe's partition, or of a delayed one."""
-    if isinstance(partition, Recipe):
-        return dask.delayed(partial(_follow, partition, function), pure=False)()
-    return dask.delayed(function, pure=False)(partition)
+def applied(task: Callable[[Piece], Any], partition: Any) -> Any:
+    """Return the delayed task on a partition, which is a local graph or is delayed itself."""
+    if isinstance(partition, LocalGraph):
+        return dask.delayed(partial(_make_and_run, task, partition), pure=False)()
+    return dask.delayed(partial(_run, task), pure=False)(partition)
 
 
-def _follow(recipe: Recipe, function: Callable[[Any], Any]) -> Any:
-    return function(*get(recipe.graph, [recipe.key]))
+def _make_and_run(task: Callable[[Piece], Any], partition: LocalGraph) -> Any:
+    return _run(task, *get(partition.graph, [partition.key]))
+
+
+def _run(task: Callable[[Piece], Any], given: FitArguments) -> Any:
+    return task(Piece(given))

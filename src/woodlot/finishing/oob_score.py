@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from woodlot.data.warning import warn
+from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Model
 from woodlot.objectives.scorers import is_scorer, named_scorer, scorer_metric, title_of
 from woodlot.tasks import Task
-from woodlot.training.plan import OutOfSample
 
 _WORDS_FOR_PROBABILITIES = ("prob", "score")
 

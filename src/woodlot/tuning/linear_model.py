@@ -5,8 +5,7 @@ It is a sum of one function of each feature, so one tree for each can stand for 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from woodlot.backend.growing import CoreObjective, GrownTree, TreeSettings, cpu_
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.targets import Targets
 from woodlot.model.bins import Bins
+from woodlot.objectives.objective import LinearLoss
 from woodlot.tasks import MULTIOUTPUT
 
 _STEPS = 30
@@ -28,15 +28,6 @@ _CONSTANT = 8.0
 """The intercept's column, which is large so that the penalty hardly holds it back."""
 _LONGEST_STEP = 3.0
 """On a logarithmic scale, where a longer one may overshoot by far."""
-
-
-@dataclass(frozen=True)
-class LinearLoss:
-    gradient: Callable[[Floats], Floats]
-    """By row and raw score, at these raw scores and without the rows' weights."""
-    curvature: float | None = None
-    """A typical row's hessian, or None for least squares."""
-    couples_outputs: bool = False
 
 
 class LinearModel:

@@ -12,20 +12,21 @@ from numpy.typing import NDArray
 from woodlot.arrays import Floats, Mask, Rows
 from woodlot.data.reading.source import count_rows
 from woodlot.data.targets.row_arguments import column_or_array, read_groups, read_time
+from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.splitting.splitters import GivenSplits
-from woodlot.dataset.targets import FitArguments
-from woodlot.estimators.settings.parameters import MAX_FOLDS
+
+MAX_FOLDS = 100
 
 
 def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits:
-    """`kept` are the rows of positive weight, if any were dropped."""
+    """Check `cv` and list its rows. `kept` has the rows of positive weight, if any were dropped."""
     n_rows, pairs = count_rows(given.X), cv
     if hasattr(cv, "split"):
         groups = None if given.groups is None else column_or_array(given.X, given.groups, "groups")
         with warnings.catch_warnings():
             # The splits are checked against the groups below.
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            arrays = (None if own is None else np.asarray(own) for own in (given.y, groups))
+            arrays = (None if part is None else np.asarray(part) for part in (given.y, groups))
             pairs = list(islice(cv.split(given.X, *arrays), MAX_FOLDS + 1))
     if not 1 <= len(pairs) <= MAX_FOLDS:
         advice = "" if len(pairs) else " A generator serves only one fit, so pass a list."
@@ -39,7 +40,7 @@ def given_splits(cv: Any, given: FitArguments, kept: Rows | None) -> GivenSplits
             raise ValueError(
                 f"Split {number} of cv is not a pair of (train, validation) positions."
             )
-        train, validation = (_marked(own, n_rows, number) for own in pair)
+        train, validation = (_marked(rows, n_rows, number) for rows in pair)
         if (both := train & validation).any():
             raise ValueError(
                 f"Split {number} of cv both trains and validates on row {both.argmax()}."

@@ -1,0 +1,85 @@
+"""What the three loops have in common: the rounds that they yield, and who follows them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from woodlot.arrays import Floats
+from woodlot.backend.growing import GrownTree
+from woodlot.dataset.dataset import Dataset
+from woodlot.model.ensemble import Model
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """One round's trees, and what was measured after it. A figure that was not measured is NaN."""
+
+    number: int
+    """The number that keys the round's random draws."""
+    trees: Sequence[GrownTree]
+    weight: float = 1.0
+    """The amount of say, or the learning rate."""
+    train_loss: float = np.nan
+    """AdaBoost's total error, or boosting's loss on its training rows."""
+    validation_loss: float = np.nan
+    validation_score: float = np.nan
+    left_out_loss: float = np.nan
+    """Boosting's loss on the training rows that the round's subsample left out."""
+    candidate: str = ""
+    """The name of the blend's candidate that the round belongs to."""
+
+
+class Progress:
+    """Reports each round of a fit to a function, which returns True to end the fit.
+
+    A fit that resumes is given the rounds that were `done` before. Its loops repeat those without
+    growing their trees, and report them like any others.
+    """
+
+    def __init__(
+        self, on_round: Callable[[Round], bool] = lambda round_: False, done: Iterable[Round] = ()
+    ) -> None:
+        self._on_round, self.done = on_round, iter(done)
+        self.is_stopped = False
+
+    def report(self, round_: Round) -> None:
+        self.is_stopped = self._on_round(round_)
+
+    def follow(self, loop: Iterable[Round]) -> list[Round]:
+        """Run a loop until it ends or is stopped, and return its rounds."""
+        rounds = []
+        for round_ in loop:
+            rounds.append(round_)
+            self.report(round_)
+            if self.is_stopped:
+                break
+        return rounds
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class WarmStart:
+    """The model that a fit adds to."""
+
+    model: Model
+    scores: Floats | None
+    """A boosted model's raw scores for the rows, without their offset."""
+
+
+def training_facts(data: Dataset, earlier: WarmStart | None = None) -> dict[str, Any]:
+    """Return the fields of a model that describe its training data."""
+    same_data = earlier is None or earlier.model.fingerprint == data.fingerprint
+    return {
+        "task": data.targets.task,
+        "schema": data.matrix.schema,
+        "classes": data.targets.classes,
+        "target_name": data.targets.name,
+        "target_columns": data.targets.column_names,
+        "row_arguments": data.targets.row_arguments,
+        "n_rows": data.n_training,
+        "prior": data.prior,
+        "fingerprint": data.fingerprint if same_data else None,
+    }

@@ -1,0 +1,1 @@
+"""An estimator's parameters as a frozen configuration, and the plan that follows from one."""

@@ -1,0 +1,80 @@
+"""The candidates that a blend tries after the one with the preset's own settings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from woodlot.algorithms.boosting import BoostingSettings
+from woodlot.backend.keys import Purpose, key_for
+from woodlot.config.presets import PresetConfig
+from woodlot.tuning.blend import Alternative
+
+_HIGHEST_RATE = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Change:
+    linear_start: bool = False
+    leaves: int | None = None
+    random_thresholds: bool = False
+    more_features: bool = False
+    less_l2: bool = False
+    for_outliers: bool = False
+    speed: float = 1.5
+    """The factor on the learning rate, which is above 1 since most such trees explain less."""
+    most_cost: float = math.inf
+
+
+_SMALL = _Change(linear_start=True, leaves=8)
+_SMOOTH = _Change(linear_start=True, leaves=8, random_thresholds=True, speed=2.0)
+_RANDOM = _Change(random_thresholds=True, more_features=True)
+_BOLD = _Change(random_thresholds=True, less_l2=True, speed=1.3)
+_PEAKS = _Change(for_outliers=True, more_features=True, speed=2.0)
+
+
+def alternatives_to(
+    first: BoostingSettings, config: PresetConfig, n_classes: int
+) -> tuple[Alternative, ...]:
+    """Change only the parameters that `blend` lists. Candidates that then coincide are one."""
+    if config.blend is None:
+        return ()
+    by_name: dict[str, Alternative] = {}
+    for number, change in enumerate(_changes(config.preset, n_classes)):
+        seed = key_for(first.seed, Purpose.CANDIDATES, number)
+        alternative = _apply(change, replace(first, seed=seed), config.blend)
+        if alternative.name:
+            by_name.setdefault(alternative.name, alternative)
+    return tuple(by_name.values())
+
+
+def _changes(preset: str, n_classes: int) -> list[_Change]:
+    """List the changes in the order in which they are tried. docs/default.md gives the reasons."""
+    last = [_BOLD] if n_classes > 2 else [] if n_classes else [_PEAKS]
+    if preset == "tuned":
+        return [replace(_SMALL, most_cost=5e6), replace(_SMOOTH, most_cost=1.5e6), *last]
+    random = replace(_RANDOM, most_cost=5e6) if n_classes > 2 else _RANDOM
+    return [replace(_SMALL, most_cost=1e7), replace(_SMOOTH, most_cost=5e6), random, *last]
+
+
+def _apply(change: _Change, first: BoostingSettings, free: Collection[str]) -> Alternative:
+    tree, words = first.tree, ["linear start"] * change.linear_start
+    if change.leaves and "max_leaf_nodes" in free:
+        tree = replace(tree, max_leaves=change.leaves)
+        words.append(f"{change.leaves} leaves")
+    if change.random_thresholds:
+        tree = replace(tree, random_thresholds=True)
+        words.append("random thresholds")
+    if change.for_outliers and "min_samples_leaf" in free:
+        tree = replace(tree, min_rows_leaf=1)
+        words.append("leaves of one row")
+    if change.more_features and "max_features" in free and isinstance(tree.max_features, float):
+        tree = replace(tree, max_features=min(1.0, 2 * tree.max_features))
+        words.append("more features")
+    if change.less_l2 and "l2_regularization" in free:
+        tree = replace(tree, l2=tree.l2 / 10)
+        words.append("less L2")
+    rate = min(_HIGHEST_RATE, first.rate * change.speed) if "learning_rate" in free else first.rate
+    settings, name = replace(first, tree=tree, rate=rate), ", ".join(words)
+    return Alternative(name, settings, change.linear_start, change.for_outliers, change.most_cost)

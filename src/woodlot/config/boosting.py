@@ -1,0 +1,200 @@
+"""Boosting's configuration, and the plan that follows from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+from woodlot.algorithms.boosting import BoostingSettings
+from woodlot.config.alternatives import alternatives_to
+from woodlot.config.config import Finisher, Plan
+from woodlot.config.constraints import interaction_groups, monotone_columns
+from woodlot.config.presets import PresetConfig
+from woodlot.data.features import calendar_features, plain_features
+from woodlot.data.warning import warn
+from woodlot.dataset.shape import Shape
+from woodlot.dataset.splitting.holdout import Holdout
+from woodlot.dataset.splitting.splitters import ENCODING_FOLDS, KFold, Splitter, TimeWindows
+from woodlot.finishing import boosting as steps
+from woodlot.finishing.steps import add_intervals, check_dates, keep_bins
+from woodlot.objectives import objective_for
+from woodlot.objectives.objective import Objective
+from woodlot.objectives.scorers import is_scorer, named_scorer, title_of
+from woodlot.tuning.boosting_method import BoostingMethod, TrainedBoosting
+from woodlot.tuning.folds import FoldSettings
+
+_FEW_CATEGORIES = 12
+"""A column with more categories also gets target encoding."""
+_ONE_IN = 10
+"""A lone model that must hold rows out takes one in this many."""
+_LOSSES_FROM_ZERO = "squared_error", "log_loss", "exponential"
+"""With other losses, the model's start is also the baseline of its evaluation, or a rate of 1."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BoostingConfig(PresetConfig):
+    power: float | None = None
+    tol: float | None
+    scoring: str | Callable[..., float] = "loss"
+    interaction_cst: Sequence[Sequence[Any]] | str | None
+    init: Literal["zero"] | None = None
+
+    def resolve(self, shape: Shape) -> Plan[TrainedBoosting]:
+        config = self.filled(shape).with_counts(shape.n_rows)
+        config._check_folds(shape)
+        objective = objective_for(shape.task, shape.n_classes, self.loss, self.quantile, self.power)
+        return replace(config, **objective.resolved_parameters())._plan(shape, objective)
+
+    def _plan(self, shape: Shape, objective: Objective) -> Plan[TrainedBoosting]:
+        is_tuned, schema = self.preset != "textbook", shape.schema
+        monotone = monotone_columns(self.monotonic_cst, schema, shape.n_classes)
+        # The textbook makes no further features, and a constraint would not hold for them.
+        derivable = {j: c for j, c in enumerate(schema.columns) if is_tuned and not monotone[j]}
+        # An encoding from a first fit's targets would leak them into the later rounds.
+        encodable = {} if self.warm_start else derivable
+        encoded = frozenset(j for j, c in encodable.items() if c.n_codes > _FEW_CATEGORIES)
+        encodes_words = any(column.kind == "text" for column in encodable.values())
+        is_given_rows = shape.has_time or shape.has_validation or shape.given_splits
+        folding = FoldSettings(
+            splitter=self._splitter(shape, bool(encoded) or encodes_words),
+            max_bins=self.max_bins,
+            encoded=encoded,
+            encodes_words=encodes_words,
+            checks_copies=self.validates(shape) and not is_given_rows,
+            starts_at_zero=self._starts_at_zero(shape),
+        )
+        settings = self._settings(shape, objective, monotone, bool(encoded))
+        method = BoostingMethod(
+            folding,
+            settings,
+            alternatives_to(settings, self, shape.n_classes),
+            limits_outliers=is_tuned and bool(self.n_iter_no_change) and objective.follows_outliers,
+            tries_time_features=is_tuned
+            and shape.has_time
+            and not (self.warm_start or shape.is_tiny),
+        )
+        calendar = (part for part in calendar_features(schema) if part.column in derivable)
+        features = (*plain_features(schema, monotone), *calendar)
+        return Plan(self, features, method, self._finishers(shape, method))
+
+    def _settings(
+        self, shape: Shape, objective: Objective, monotone: tuple[int, ...], encodes: bool
+    ) -> BoostingSettings:
+        is_tuned = self.preset != "textbook"
+        n_outputs = len(self.quantile) if isinstance(self.quantile, list) else shape.n_targets
+        if n_outputs > 1 and any(monotone):
+            raise ValueError("monotonic_cst is for one target and one quantile, not for several.")
+        scorer, has_many_classes = self._scorer(shape), is_tuned and shape.n_classes > 2
+        tolerance = BoostingSettings.tolerance
+        if has_many_classes and not scorer:
+            tolerance = 5e-4 if self.preset == "tuned" else 2e-4
+        # The left-out rows cost a pass in each round, which the other presets are spared.
+        is_plain = not is_tuned and self.n_folds == 1 and self.sampling == "uniform"
+        has_plain_loss = isinstance(self.loss, str) and self.loss != "exponential"
+        return BoostingSettings(
+            tree=replace(
+                self.tree_limits("newton", shape.n_targets),
+                l2=self.l2_regularization,
+                monotone=monotone,
+                interactions=interaction_groups(self.interaction_cst, shape.schema),
+                cautious_sets=is_tuned and not shape.is_tiny,
+                # The encoding carries what rare categories say, with less noise.
+                pool_rare_categories=encodes,
+            ),
+            seed=self.random_state,
+            objective=objective,
+            n_rounds=self.n_estimators,
+            rate=self.learning_rate,
+            subsample=self.subsample,
+            gradient_sampling=self.sampling == "gradient",
+            newton_gain=self.split_gain == "newton",
+            vector_leaves=n_outputs > 1 or (has_many_classes and self.validates(shape)),
+            scorer=scorer,
+            patience=self.n_iter_no_change,
+            tolerance=tolerance if self.tol is None else self.tol,
+            measures_left_out_rows=self.subsample < 1 and is_plain and has_plain_loss,
+        )
+
+    def _finishers(self, shape: Shape, method: BoostingMethod) -> list[Finisher[TrainedBoosting]]:
+        is_tuned, settings = self.preset != "textbook", method.settings
+        has_random_folds = method.folding.checks_copies
+        warns_of_dates = is_tuned and has_random_folds and not shape.task.predicts_order
+        steps_if: list[tuple[Finisher[TrainedBoosting], bool]] = [
+            (steps.match_total, is_tuned and settings.objective.link == "exp"),
+            (steps.finish_by_objective, True),
+            (add_intervals, True),
+            (partial(check_dates, warns=warns_of_dates), True),
+            (steps.add_left_out_losses, settings.measures_left_out_rows),
+            (keep_bins, self.warm_start),
+            (steps.warn_if_past_the_best, shape.has_validation and not self.n_iter_no_change),
+        ]
+        return [step for step, is_wanted in steps_if if is_wanted]
+
+    def _check_folds(self, shape: Shape) -> None:
+        n_folds, cause = self.n_folds, "X_val" if shape.has_validation else "warm_start"
+        if shape.has_validation or self.warm_start:
+            if shape.given_splits:
+                raise ValueError(f"cv cannot go with {cause}.")
+            if n_folds > 1:
+                raise ValueError(
+                    f"{cause} needs a single model, but n_folds={n_folds}. Set n_folds=1."
+                )
+        if n_folds > shape.n_rows:
+            raise ValueError(f"n_folds={n_folds} needs as many rows, but X has {shape.n_rows}.")
+        if self.n_iter_no_change and shape.n_rows == 1 and not shape.has_validation:
+            raise ValueError("n_iter_no_change needs a row to hold out, but X has only 1 sample.")
+        has_folds = n_folds > 1 or shape.given_splits or shape.has_time
+        if self.validation_fraction is not None and has_folds:
+            raise ValueError(
+                "validation_fraction is for one model and a random holdout, so it cannot go with "
+                "n_folds above 1, cv or time."
+            )
+
+    def _splitter(self, shape: Shape, encodes: bool) -> Splitter | None:
+        if shape.given_splits:
+            return shape.given_splits
+        holds_rows_out = (self.n_folds > 1 or self.n_iter_no_change) and not shape.has_validation
+        if shape.has_time:
+            if holds_rows_out and self.warm_start:
+                raise ValueError(
+                    "warm_start cannot stop early by time, since the first fit learns from the "
+                    "latest rows. Give n_estimators a number, or pass X_val."
+                )
+            return TimeWindows(self.n_folds if holds_rows_out else 0)
+        if self.n_folds > 1:
+            return KFold(self.n_folds, self.n_folds)
+        if holds_rows_out:
+            share = self.validation_fraction
+            return KFold(min(_ONE_IN, shape.n_rows), 1) if share is None else Holdout(share)
+        return KFold(ENCODING_FOLDS, 0) if encodes or shape.has_validation else None
+
+    def _scorer(self, shape: Shape) -> tuple[Any, str] | None:
+        scoring = self.scoring
+        if scoring == "loss":
+            return None
+        title = title_of("scoring", scoring)
+        scorer = named_scorer(scoring, "scoring") if isinstance(scoring, str) else scoring
+        if not is_scorer(scorer):
+            raise ValueError(
+                f"{title} is not a scorer of (estimator, X, y), so it does not say whether more is "
+                "better. Wrap a metric in sklearn.metrics.make_scorer."
+            )
+        if isinstance(self.quantile, list):
+            raise ValueError("scoring is for one quantile. Several stop on their pinball loss.")
+        if not self.validates(shape):
+            warn(
+                f"{title} has no effect without validation rows. Set n_iter_no_change, or pass "
+                "X_val."
+            )
+        return scorer, title
+
+    def _starts_at_zero(self, shape: Shape) -> bool:
+        is_plain = self.preset == "textbook" and self.loss in _LOSSES_FROM_ZERO
+        if self.init and not (is_plain and shape.n_targets == 1):
+            raise ValueError(
+                "init='zero' is for preset='textbook', a y of one column, and a loss among "
+                f"{list(_LOSSES_FROM_ZERO)}."
+            )
+        return bool(self.init)

@@ -1,0 +1,69 @@
+"""Whether a fit can add to the model that an estimator already has."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from woodlot.config.config import Plan
+from woodlot.config.parameters import NOT_SAVED
+from woodlot.data.warning import warn
+from woodlot.dataset.shape import Shape
+from woodlot.model.ensemble import Model
+
+_KEPT = (
+    *("categorical_features", "text_features", "max_bins", "random_state", "bootstrap", "voting"),
+    *("preset", "loss", "quantile", "power", "monotonic_cst", "interaction_cst"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierFit:
+    model: Model
+    params: Mapping[str, Any]
+    """The estimator's `params_`, which may have come from a model file."""
+
+    def continued_by(self, plan: Plan[Any], shape: Shape) -> Model:
+        """Return the model to add to, or refuse if the new trees would not go with the old."""
+        model, before, now = self.model, self.params, vars(plan.config)
+        first, *others = model.fold_models
+        if others or any(feature.is_encoding for feature in first.features):
+            raise ValueError(
+                "warm_start cannot add to this model, which has fold models or target encoding. "
+                "Set warm_start=True before the first fit."
+            )
+        if shape.n_targets != model.n_targets:
+            raise ValueError(
+                f"y has {shape.n_targets} columns, but training had {model.n_targets}."
+            )
+        for name in filter(before.__contains__, _KEPT):
+            new, old = now.get(name, before[name]), before[name]
+            # Functions cannot be compared, and a model file does not hold one.
+            if new != old and not (callable(new) and (callable(old) or old == NOT_SAVED)):
+                raise ValueError(
+                    f"warm_start cannot change {name} from {old!r:.80}. Set it back, or set "
+                    "warm_start=False to start afresh."
+                )
+        if model.has_offset != ("offset" in shape.row_arguments):
+            raise ValueError(
+                f"warm_start cannot {'leave out the' if model.has_offset else 'add an'} offset, "
+                f"since the first fit had {'one' if model.has_offset else 'none'}."
+            )
+        wanted, fitted = plan.method.n_rounds, model.n_rounds
+        if wanted < fitted:
+            raise ValueError(
+                f"n_estimators={wanted} is below the {fitted} that are already fitted, and "
+                "warm_start can only add to them."
+            )
+        if wanted == fitted:
+            warn(f"warm_start adds no trees, since n_estimators={wanted} are already fitted.")
+        if "first_score" in model.measures:
+            # The trees were grown before the total was corrected, and it will be corrected again.
+            model = replace(model, fold_models=(replace(first, base=model.first_score),))
+        # Which rows a forest's earlier trees left out is known only while draws keep their size.
+        return model if _draws(now) == _draws(before) else replace(model, fingerprint=None)
+
+
+def _draws(params: Mapping[str, Any]) -> tuple[int | None, bool]:
+    return params.get("max_samples"), params.get("class_weight") == "balanced_subsample"

@@ -1,1 +1,0 @@
-"""From an estimator's parameters to a plan."""

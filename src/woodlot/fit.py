@@ -1,0 +1,174 @@
+"""The one way to train a model, for the estimators, the command line and a cluster alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from woodlot.algorithms.rounds import Progress, WarmStart
+from woodlot.backend.binning import without_useless_parts
+from woodlot.backend.predictor import Predictor
+from woodlot.backend.threads import count_threads
+from woodlot.callbacks import Callback, watching
+from woodlot.config.config import Config, Plan
+from woodlot.config.warm_start import EarlierFit
+from woodlot.data.warning import warn
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.building import Binning, build_dataset, learn_bins
+from woodlot.dataset.dataset import Dataset, given_positions
+from woodlot.dataset.out_of_sample import OutOfSample
+from woodlot.dataset.pieces import EncodedRows, Piece, Pieces, R, T
+from woodlot.dataset.survey import Reading, survey
+from woodlot.dataset.target_reader import TargetReader
+from woodlot.finishing.oob_score import with_oob_score
+from woodlot.model.ensemble import Model
+from woodlot.tuning.method import Trained
+
+
+@dataclass(frozen=True, eq=False)
+class FitResult:
+    """A finished model, whose `measures` hold each round's losses, and what else a fit learnt.
+
+    Rows are numbered by their positions among all the rows that were given.
+    """
+
+    model: Model
+    resolved: Mapping[str, Any]
+    """The configuration's values, with those that depend on the table filled in."""
+    warnings: Sequence[str]
+    out_of_sample: OutOfSample | None
+    """Out-of-bag or out-of-fold scores, if they were asked for and the training has any."""
+    beside_copies: OutOfSample | None
+    """Where rows may be copies, the scores from trees that saw a row's copies but not the row."""
+    trained: Trained | None
+    """The training's state, which does not come back from a cluster."""
+
+
+def fit(
+    config: Config,
+    workers: Workers,
+    callbacks: Sequence[Callback] = (),
+    earlier: EarlierFit | None = None,
+    n_out_of_sample: int | None = 0,
+) -> FitResult:
+    """Train a model, and score up to `n_out_of_sample` rows that it held out, or all for None."""
+    job = replace(prepare(config, workers, earlier), n_out_of_sample=n_out_of_sample)
+    numbers = range(job.earlier.n_rounds if job.earlier else 0, job.plan.method.n_rounds)
+    with watching(numbers, callbacks, bool(config.verbose)) as progress:
+        result = workers.run(job, progress)
+    for message in result.warnings:
+        warn(message)
+    model, n_given = result.model, job.binning.survey.n_given
+    if config.oob_score:
+        # This needs every row's score in one place, so it cannot be left to the workers.
+        model = with_oob_score(model, result.out_of_sample, n_given, config.oob_score)
+    return replace(result, model=model, resolved=vars(job.plan.config))
+
+
+def prepare(
+    config: Config, workers: Workers, earlier: EarlierFit | None = None, again: Model | None = None
+) -> Job:
+    """Survey the table, resolve the configuration against its shape, and choose the bins.
+
+    A model that is added to, or that a trace grows `again`, keeps its schema and its features.
+    """
+    known, class_weight = earlier.model if earlier else again, config.class_weight
+    reader = TargetReader(
+        config.task, None, class_weight, takes_several=config.takes_several_targets
+    )
+    reading = Reading(
+        TargetReader.like(earlier.model, class_weight) if earlier else reader,
+        config.categorical_features,
+        config.text_features,
+        config.cv,
+        known.schema if known else None,
+    )
+    table = survey(workers, reading)
+    plan = config.resolve(table.shape)
+    start = earlier.continued_by(plan, table.shape) if earlier else None
+
+    n_threads, features = workers.count_threads(config.n_jobs), plan.features
+    if known:
+        features = tuple(f for f in known.fold_models[0].features if not f.is_encoding)
+    if start and start.bins:
+        binning = Binning(table, features, start.bins).widened_by(workers, n_threads)
+    else:
+        bins = learn_bins(workers, table, features, plan.config.max_bins, n_threads)
+        useful = (features, bins) if known else without_useless_parts(features, bins)
+        binning = Binning(table, *useful)
+    if table.validation:
+        binning = binning.widened(table.validation, n_threads)
+    return Job(plan, binning, start)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that a worker needs besides its rows."""
+
+    plan: Plan[Any]
+    binning: Binning
+    earlier: Model | None
+    """The model that a warm start adds to."""
+    n_out_of_sample: int | None = 0
+
+    def run(self, data: Dataset, progress: Progress, start: WarmStart | None = None) -> FitResult:
+        """Train and finish the model. Every worker runs this on its own rows."""
+        trained = self.plan.method.train(data, progress, start)
+        model = trained.model
+        for finish in self.plan.finishers:
+            model = finish(model, trained)
+
+        size, unseen, beside_copies = self.n_out_of_sample, None, None
+        if size != 0 or self.plan.config.oob_score:
+            unseen = trained.out_of_sample(model, None if self.plan.config.oob_score else size)
+        if size != 0 and unseen:
+            beside_copies = trained.beside_copies(model, size)
+        unseen, beside_copies = (
+            scored and replace(scored, rows=given_positions(data.origins)[scored.rows])
+            for scored in (unseen, beside_copies)
+        )
+        return FitResult(model, {}, trained.warnings, unseen, beside_copies, trained)
+
+
+class Workers(Pieces, Protocol):
+    """Whoever holds a table's pieces and trains on them: this machine, or a cluster."""
+
+    def count_threads(self, n_jobs: int | None) -> int:
+        """Return how many threads a task on one piece may use."""
+
+    def run(self, job: Job, progress: Progress) -> FitResult:
+        """Build the dataset and run the job on it."""
+
+
+class OneMachine:
+    """The workers of a fit in this process, on pieces that are in memory."""
+
+    count_threads = staticmethod(count_threads)
+
+    def __init__(self, *pieces: FitArguments, validation: FitArguments | None = None) -> None:
+        self._pieces = [Piece(given) for given in pieces]
+        self.validation = Piece(validation, "_val") if validation else None
+        self.encoded: list[EncodedRows] = []
+        """The pieces that have rows, as numbers, once a dataset has been built."""
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def map(self, tasks: Mapping[int, Callable[[Piece], T]], combine: Callable[[list[T]], R]) -> R:
+        return combine([task(self._pieces[number]) for number, task in tasks.items()])
+
+    def dataset(self, job: Job) -> Dataset:
+        table = job.binning.survey
+        self.encoded = [table.encode(at, self._pieces[i]) for i, at in table.places.items()]
+        return build_dataset(job.binning, self.encoded, count_threads(job.plan.config.n_jobs))
+
+    def run(self, job: Job, progress: Progress) -> FitResult:
+        data, earlier, scores = self.dataset(job), job.earlier, None
+        if earlier and earlier.family == "boosting":
+            predictor = Predictor(earlier, data.n_threads)
+            parts = filter(None, [*self.encoded, job.binning.survey.validation])
+            scores = np.concatenate([predictor.scores(part.table) for part in parts])
+        return job.run(data, progress, WarmStart(earlier, scores) if earlier else None)

@@ -1,0 +1,125 @@
+"""A fitted model's training, set up again on the same rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+from woodlot.algorithms.boosting import Booster, Folds
+from woodlot.algorithms.forest import Forest
+from woodlot.algorithms.rounds import Round
+from woodlot.dataset.arguments import FitArguments
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.pieces import EncodedRows
+from woodlot.estimators.base import Estimator, config_of, model_of, predictor_of
+from woodlot.fit import OneMachine, prepare
+from woodlot.model.ensemble import Candidate, Model
+from woodlot.tuning.blend import LINEAR, Alternative, start_alternative, tree_shares
+from woodlot.tuning.boosting_method import BoostingMethod
+from woodlot.tuning.forest_method import ForestMethod
+from woodlot.tuning.linear_start import fit_linear_start
+from woodlot.tuning.method import Method
+from woodlot.tuning.run import run
+
+
+@dataclass(frozen=True, eq=False)
+class Retraining:
+    method: Method[Any]
+    data: Dataset
+    encoded: EncodedRows
+    forest: Forest | None
+    """A forest's or a single tree's draws, ready to grow any of its trees."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The rounds that one candidate has in a boosted model, and the way to train them again."""
+
+    candidate: Candidate | None
+    rounds: range
+    share: float
+    """The factor by which the blend multiplied these trees."""
+    start: Callable[[], tuple[Booster, Iterator[Round]]]
+
+
+def prepare_again(
+    model: Estimator, given: FitArguments, validation: FitArguments | None = None
+) -> Retraining:
+    """Take `fit`'s steps as far as the first round. Data other than the model had is refused."""
+    fitted = model_of(model)
+    if fitted.imported_from:
+        raise ValueError(
+            f"This model was imported from {fitted.imported_from}, so its training cannot be "
+            "replayed."
+        )
+    if fitted.fingerprint is None:
+        raise ValueError(
+            "This model's trees were grown by warm starts on different rows or draws, so no one "
+            "table can trace them."
+        )
+    given = with_named_columns(given, fitted)
+    given = replace(given, X=_training_columns(given, fitted))
+    # This is for its errors, which name a missing column or a value of the wrong kind.
+    replace(predictor_of(model), refuses_new_rows=False).encode(given.X, given.offset)
+    config = config_of(type(model)(**model.params_ | {"n_jobs": model.n_jobs}))
+    machine = OneMachine(given, validation=validation)
+    job = prepare(config, machine, again=fitted)
+    method, data = job.plan.method, machine.dataset(job)
+    forest = method.start(data) if isinstance(method, ForestMethod) else None
+    data = forest.data if forest else data
+    if (data.fingerprint, data.n_training) == (fitted.fingerprint, fitted.n_rows):
+        return Retraining(method, data, machine.encoded[0], forest)
+    detail = "Its values, their order, the target or the weights differ."
+    if data.n_training != fitted.n_rows:
+        detail = f"It has {data.n_training:,} rows, and training had {fitted.n_rows:,}."
+    needs = "X, y and any sample_weight" + (" or X_val" if fitted.family == "boosting" else "")
+    raise ValueError(
+        f"This is not the data that the model was fitted on. {detail} A trace needs the same "
+        f"{needs} as fit had."
+    )
+
+
+def stretches_of(model: Model, method: BoostingMethod, folds: Folds) -> Iterator[Stretch]:
+    """Yield a stretch for each candidate that has rounds in the model, or one for all of it."""
+    alternatives = {alternative.name: alternative for alternative in method.alternatives}
+    linear_start = cache(lambda: fit_linear_start(run(Booster(method.settings, folds))))
+
+    def start(name: str) -> tuple[Booster, Iterator[Round]]:
+        alternative = alternatives.get(name, Alternative(name, method.settings))
+        linear = linear_start() if name == LINEAR or alternative.has_linear_start else None
+        booster = start_alternative(alternative, folds, linear)
+        if linear and name == LINEAR:
+            return booster, (booster.repeat(round_.trees, 1.0) for round_ in linear.rounds)
+        return booster, booster.rounds()
+
+    if not model.candidates:
+        yield Stretch(None, range(model.n_rounds), 1.0, partial(start, ""))
+    names, weights = [c.name for c in model.candidates], [c.weight for c in model.candidates]
+    shares, end = tree_shares(method.alternatives, names, weights), 0
+    for candidate, share in zip(model.candidates, shares, strict=True):
+        rounds = range(end, end := end + candidate.n_rounds)
+        yield Stretch(candidate, rounds, share, partial(start, candidate.name))
+
+
+def with_named_columns(given: FitArguments, model: Model) -> FitArguments:
+    """Fill in the offset, groups and time that `fit` was given as the names of columns."""
+    named: dict[str, Any] = {
+        k: v for k, v in model.row_arguments.items() if getattr(given, k) is None
+    }
+    if lacking := [name for name, column in named.items() if column is None]:
+        raise ValueError(f"This model was fitted with {lacking[0]}=, so a trace needs it too.")
+    return replace(given, **named)
+
+
+def _training_columns(given: FitArguments, model: Model) -> Any:
+    """Return a frame's columns in the order of training, without any that training did not read."""
+    import narwhals.stable.v2 as nw
+
+    X, schema = given.X, model.schema
+    names = dict.fromkeys([*schema.names, *filter(None, given.row_arguments.values())])
+    frame = nw.from_native(X, eager_only=True, pass_through=True) if schema.named else None
+    if not isinstance(frame, nw.DataFrame) or not names.keys() <= set(frame.columns):
+        return X
+    return frame[:, [frame.columns.index(name) for name in names]].to_native()

@@ -1,0 +1,110 @@
+"""Training a boosted model: the trials, the folds, and then one run or a blend of several."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from woodlot.algorithms.boosting import Booster, BoostingSettings, Folds
+from woodlot.algorithms.rounds import Progress, WarmStart
+from woodlot.arrays import Floats, Rows
+from woodlot.dataset.binned_prediction import BinnedPredictor, HeldOutRows
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.out_of_sample import OutOfSample
+from woodlot.dataset.splitting.time_features import LeftOut
+from woodlot.model.ensemble import Model
+from woodlot.objectives.validation import Validation
+from woodlot.tuning.blend import Alternative, blend
+from woodlot.tuning.folds import FoldSettings, make_folds
+from woodlot.tuning.method import Validated
+from woodlot.tuning.outliers import Outliers
+from woodlot.tuning.run import Run, run
+from woodlot.tuning.trials import Trials
+
+
+@dataclass(frozen=True)
+class BoostingMethod:
+    folding: FoldSettings
+    settings: BoostingSettings
+    alternatives: tuple[Alternative, ...] = ()
+    """The further candidates of a blend. With none, there is one run."""
+    limits_outliers: bool = False
+    tries_time_features: bool = False
+
+    @property
+    def n_rounds(self) -> int:
+        return self.settings.n_rounds + sum(a.settings.n_rounds for a in self.alternatives)
+
+    def folds(self, data: Dataset, earlier: WarmStart | None = None) -> tuple[Folds, Outliers]:
+        """Run the trials, and return the folds that follow, and what became of any outliers."""
+        self.settings.objective.check_targets(data)
+        trials, left_out = Trials(self.folding, self.settings), [LeftOut()]
+        outliers = trials.outliers(data) if self.limits_outliers else Outliers(data)
+        if self.tries_time_features:
+            left_out = trials.time_features_to_leave_out(outliers.limited)
+        folds = make_folds(self.folding, self.settings, outliers.limited, earlier, left_out)
+        return replace(folds, given=data, has_outliers=outliers.are_kept), outliers
+
+    def train(
+        self, data: Dataset, progress: Progress, earlier: WarmStart | None = None
+    ) -> TrainedBoosting:
+        folds, outliers = self.folds(data, earlier)
+        booster = Booster(self.settings, folds)
+        if self.alternatives:
+            model, result, n_rounds = blend(booster, self.alternatives, progress)
+        else:
+            result = run(booster, progress)
+            booster.gradients.refuse_divergence(booster.backend)
+            model = result.model()
+            n_rounds = model.n_rounds
+        trained = TrainedBoosting(model, result, Trials(self.folding, self.settings), n_rounds)
+        trained.warnings += outliers.warnings
+        return trained
+
+
+class TrainedBoosting(Validated):
+    """`n_rounds` is how far the first candidate went, which a trial is to match."""
+
+    def __init__(self, model: Model, result: Run, trials: Trials, n_rounds: int) -> None:
+        self.run, self.folds = result, result.booster.folds
+        self._trials, self._n_rounds = trials, n_rounds
+        super().__init__(model, self.folds.given, trials.boosting.seed)
+        self.learnt = self.folds.data
+
+    def final_scores(self, model: Model) -> Floats:
+        """Return the model's raw scores for this worker's rows, as `predict` would give them."""
+        data, matrices = self.data, self.folds.matrices[: len(model.fold_models)]
+        rows, total = np.arange(data.matrix.n_rows), np.zeros(1)
+        for fold, matrix in enumerate(matrices):
+            binned = BinnedPredictor(model, fold, matrix, data.n_threads, data.texts)
+            total = total + binned.scores(rows)
+        return data.targets.plus_offset(total / len(matrices))
+
+    def out_of_sample(self, model: Model, size: int | None = None) -> OutOfSample | None:
+        booster = self.run.booster
+        # An earlier fit may have trained on any row but the user's own validation rows.
+        if not booster.validation.has_rows or (self.folds.earlier and not self.data.n_validation):
+            return None
+        return self._scores_of(booster.reported, model, size)
+
+    def beside_copies(self, model: Model, size: int | None = None) -> OutOfSample | None:
+        booster = self.run.booster
+        has_copies = booster.reported is not booster.validation
+        return self._scores_of(booster.validation, model, size) if has_copies else None
+
+    def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
+        n_kept, data = len(model.fold_models), self.data
+        for fold, rows in enumerate(self.run.booster.validation.rows_by_fold[:n_kept]):
+            binned = BinnedPredictor(model, fold, self.folds.matrices[fold], data.n_threads)
+            yield HeldOutRows(binned, data.sample(rows, size // n_kept))
+
+    def trial(self, sample: Dataset, train: Rows, validation: Rows) -> Floats:
+        return self._trials.scores(self._n_rounds, sample, train, validation)
+
+    def _scores_of(self, validation: Validation, model: Model, size: int | None) -> OutOfSample:
+        self.run.rewind()
+        rows, scores = validation.sample(size)
+        shift = model.fold_models[0].base - self.folds.base
+        return OutOfSample.of(self.data, rows, scores + shift)

@@ -1,0 +1,85 @@
+"""Quick trial models, whose validation rows settle a question about the real model."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from woodlot.algorithms.boosting import Booster, BoostingSettings
+from woodlot.arrays import Floats, Rows
+from woodlot.backend.predictor import apply_link
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.splitters import GivenSplits, KFold, Splitter, TimeWindows
+from woodlot.dataset.splitting.time_features import LeftOut, close_to_best, time_feature_candidates
+from woodlot.objectives.regression import SquaredError
+from woodlot.tuning.folds import FoldSettings, make_folds
+from woodlot.tuning.outliers import Outliers, limit_outliers
+from woodlot.tuning.run import run
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Trains models like the one that these settings are for, but with longer steps."""
+
+    folding: FoldSettings
+    boosting: BoostingSettings
+
+    def outliers(self, data: Dataset) -> Outliers:
+        """Test the target's outliers, by trials whose leaves are small enough to isolate them."""
+        folding, trial = self._quick(KFold(5, 5), n_rounds=60, patience=5)
+        trial = replace(
+            trial, rate=0.25, tree=replace(trial.tree, min_rows_leaf=1, max_features=1.0)
+        )
+        if data.targets.y.ndim == 2:
+            trial = replace(trial, objective=SquaredError(), vector_leaves=False)
+
+        def predictions(data: Dataset) -> Floats:
+            targets = replace(data.targets, groups=None, time=None)
+            scores = _validate(folding, trial, replace(data, targets=targets, n_validation=0))
+            return apply_link(trial.objective.link, scores)[:, 0]
+
+        # A few large claims are much of the total that a model of amounts must predict.
+        is_of_amounts = self.boosting.objective.name in ("gamma", "tweedie")
+        return limit_outliers(data, predictions, (3, 8) if is_of_amounts else (15, 40))
+
+    def time_features_to_leave_out(self, data: Dataset) -> list[LeftOut]:
+        """Return the choice that does best on later rows, and any that come close to it."""
+        choices = time_feature_candidates(data, bool(self.folding.encoded))
+        if len(choices) == 1:
+            return choices
+        folding, trial = self._quick(TimeWindows(5, refits=False), n_rounds=300, patience=15)
+        losses = []
+        for left_out in choices:
+            booster = Booster(trial, make_folds(folding, trial, data, None, [left_out]))
+            constants_loss, result = booster.losses()[1], run(booster)
+            losses.append(-max(r.validation_score for r in (*result.rounds, *result.surplus)))
+        chosen = [choices[i] for i in close_to_best(losses, constants_loss)]
+        # Only a model that is refitted on all the rows can be a mean of several.
+        is_refitted = isinstance(self.folding.splitter, TimeWindows) and not data.n_validation
+        return chosen if is_refitted else chosen[:1]
+
+    def scores(self, n_rounds: int, sample: Dataset, train: Rows, validation: Rows) -> Floats:
+        """Score the validation rows, by a trial that goes about as far as `n_rounds` real ones."""
+        folding, trial = self._quick(GivenSplits([(train, validation)]), 1, None)
+        n_rounds = min(300, math.ceil(n_rounds * self.boosting.rate / trial.rate))
+        # A user's loss function may rely on getting every row, in order.
+        trial = replace(trial, n_rounds=n_rounds, objective=trial.objective.built_in)
+        return _validate(replace(folding, encodes_words=False), trial, sample)
+
+    def _quick(
+        self, splitter: Splitter, n_rounds: int, patience: int | None
+    ) -> tuple[FoldSettings, BoostingSettings]:
+        return replace(self.folding, splitter=splitter, checks_copies=False), replace(
+            self.boosting,
+            scorer=None,
+            rate=min(0.3, 3 * self.boosting.rate),
+            n_rounds=n_rounds,
+            patience=patience,
+            measures_left_out_rows=False,
+        )
+
+
+def _validate(folding: FoldSettings, boosting: BoostingSettings, data: Dataset) -> Floats:
+    """Train, and return the validation rows' raw scores in the order of the rows."""
+    boosting.objective.check_targets(data)
+    return run(Booster(boosting, make_folds(folding, boosting, data))).rewind().validation.scores()
