@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.internals import prepared
+from reference.internals import started
 from reference.tables import random_table
 from sklearn import ensemble, tree
 
@@ -93,7 +93,7 @@ def test_a_later_stump_at_chance_ends_a_reweighted_run():
 
 def test_a_resampled_run_draws_again_after_a_stump_at_chance():
     model = woodlot.AdaBoostClassifier(n_estimators=30, sampling="resample")
-    rounds = list(prepared(model, np.zeros((4, 1)), [0, 0, 1, 1], None).training.rounds())
+    rounds = list(started(model, np.zeros((4, 1)), [0, 0, 1, 1], None).rounds())
     assert len(rounds) == 30 < rounds[-1].number
     assert all(round_.weight > 0 for round_ in rounds)
 
@@ -101,7 +101,7 @@ def test_a_resampled_run_draws_again_after_a_stump_at_chance():
 def test_resampling_draws_in_proportion_to_the_weights():
     X, y = np.arange(6000.0)[:, None] % 7, np.arange(6000) % 2
     model = woodlot.AdaBoostClassifier(sampling="resample")
-    training = prepared(model, X, y, np.repeat([1.0, 2.0, 7.0], 2000)).training
+    training = started(model, X, y, np.repeat([1.0, 2.0, 7.0], 2000))
     next(training.rounds())
     shares = training.state.draws().reshape(3, -1).sum(axis=1) / 6000
     assert_allclose(shares, [0.1, 0.2, 0.7], atol=0.02)
@@ -125,10 +125,10 @@ def test_training_goes_on_from_rounds_that_are_done(sampling, n_classes):
     table = random_table(2, 300)
     kind = woodlot.AdaBoostClassifier if n_classes else woodlot.AdaBoostRegressor
     model = kind(n_estimators=8, sampling=sampling, categorical_features=table.categories)
-    first, second = (prepared(model, table.X, table.target(n_classes), None).training for _ in "12")
+    first, second = (started(model, table.X, table.target(n_classes), None) for _ in "12")
     whole = list(first.rounds())
-    second.resume(whole[:3])
-    assert [r.weight for r in second.rounds()] == [r.weight for r in whole[3:]] != []
+    assert len(whole) > 3
+    assert [r.weight for r in second.rounds(whole[:3])] == [r.weight for r in whole]
 
 
 def test_a_regressor_may_set_a_few_wild_categories_apart():

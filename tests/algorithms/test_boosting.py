@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.compare import arrays_of
-from reference.internals import completed, prepared
+from reference.internals import fit_result, started
 from reference.tables import random_table
 from reference.walk import columns_of, summed_scores
 from sklearn import ensemble, metrics
@@ -112,17 +112,15 @@ def test_validation_scores_are_those_of_the_fold_model_that_held_the_row_out(n_c
         learning_rate=0.4,
         categorical_features=table.categories,
     )
-    fitting = prepared(model, table.X, table.target(n_classes), None)
-    unseen = fitting.training.out_of_sample(completed(model, fitting)._model)
+    result = fit_result(model, table.X, table.target(n_classes), n_out_of_sample=None)
+    unseen, backend = result.out_of_sample, result.trained.run.booster.backend
     by_fold = np.array(
         [
             summed_scores(m, columns_of(model, table.X, i))
             for i, m in enumerate(model._model.fold_models)
         ]
     )
-    held = [
-        fitting.training.boosting.state.hessians(i).reshape(600, -1)[:, 0] == 0 for i in range(3)
-    ]
+    held = [backend.hessians(i).reshape(600, -1)[:, 0] == 0 for i in range(3)]
     assert (np.sum(held, axis=0) == 1).all()
     assert_allclose(unseen.scores, by_fold[np.argmax(held, axis=0), unseen.rows], atol=1e-9)
     assert_allclose(model._scores(table.X), by_fold.mean(axis=0), atol=1e-12)
@@ -150,10 +148,9 @@ def test_a_warm_start_is_one_longer_fit(preset, n_classes, loss):
 def test_training_goes_on_from_rounds_that_are_done(n_classes):
     table = random_table(2, 600, numbers=(5, 600), levels=(30,))
     model = boosting(n_classes, n_estimators=8, n_folds=2, categorical_features=table.categories)
-    first, second = (prepared(model, table.X, table.target(n_classes), None).training for _ in "12")
+    first, second = (started(model, table.X, table.target(n_classes), None) for _ in "12")
     whole = list(first.rounds())
-    second.resume(whole[:3])
-    assert [r.train_loss for r in second.rounds()] == [r.train_loss for r in whole[3:]]
+    assert [r.train_loss for r in second.rounds(whole[:3])] == [r.train_loss for r in whole]
 
 
 @pytest.mark.parametrize(("first", "later"), [(None, 9), (9, None)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.compare import arrays_of
-from reference.internals import completed, prepared
+from reference.internals import fit_result, started
 from reference.tables import random_table
 from reference.walk import columns_of, values_of
 from sklearn import metrics, tree
@@ -68,12 +68,11 @@ def test_predictions_and_out_of_bag_ones_go_by_the_forests_own_rule(rule, n_rows
     values = np.array([values_of(fold_model, t, columns) for t in range(4)])
 
     forest = forest_by(rule, oob_score=True, **params)
-    fitting = prepared(forest, X, y, None)
-    completed(forest, fitting)
+    bootstrap = fit_result(forest, X, y).trained.bootstrap
     answers = forest.predict_proba(X) if of_classes else forest.predict(X)[:, None]
     assert_allclose(answers, RULES[rule](values))
 
-    unseen = np.array([fitting.training.bootstrap.sample(t).counts() == 0 for t in range(4)])
+    unseen = np.array([bootstrap.sample(t).counts() == 0 for t in range(4)])
     known = unseen.any(axis=0)
     expected = np.array([RULES[rule](values[unseen[:, i], i]) for i in np.flatnonzero(known)])
     actual = forest.oob_decision_function_ if of_classes else forest.oob_prediction_[:, None]
@@ -97,7 +96,7 @@ def test_an_out_of_bag_metric_may_need_probabilities():
 
 def draws_of(n_trees, weights, **params):
     X = np.arange(1000.0)[:, None]
-    training = prepared(woodlot.RandomForestRegressor(**params), X, X[:, 0], weights).training
+    training = started(woodlot.RandomForestRegressor(**params), X, X[:, 0], weights)
     return np.array([training.bootstrap.sample(t).counts() for t in range(n_trees)])
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.compare import leaf_values
-from reference.internals import prepared
+from reference.internals import started
 
 import woodlot
 from woodlot.model.thresholds import nominal_thresholds
@@ -35,7 +35,7 @@ def assert_by_group(actual, high, low, middle):
 
 
 def test_adaboosts_wrong_rows_and_weights_round_by_round():
-    training = prepared(woodlot.AdaBoostClassifier(n_estimators=6), X, Y, None).training
+    training = started(woodlot.AdaBoostClassifier(n_estimators=6), X, Y, None)
     assert_allclose(training.state.weights(), 0.1)
     for _, (_, _, wrong, _, _, weights) in zip(training.rounds(), STUMPS, strict=True):
         assert (np.flatnonzero(training.state.losses()) + 1).tolist() == wrong
@@ -74,7 +74,7 @@ def test_resampling_judges_the_draws_and_updates_only_the_drawn_rows():
     first_says, early_perfect_draws = set(), 0
     for seed in range(30):
         model = woodlot.AdaBoostClassifier(n_estimators=6, sampling="resample", random_state=seed)
-        training = prepared(model, X, Y, None).training
+        training = started(model, X, Y, None)
         weights, errors = np.full(10, 0.1), []
         for round_ in training.rounds():
             draws, wrong = training.state.draws(), training.state.losses() > 0
@@ -101,8 +101,8 @@ def boosting():
 
 
 def test_boostings_residuals_and_log_odds_round_by_round():
-    training = prepared(boosting(), X, Y, None).training
-    rows, rounds = training.state, training.rounds()
+    training = started(boosting(), X, Y, None)
+    rows, rounds = training.backend, training.rounds()
     assert_by_group(rows.scores(0).ravel(), -0.8473, -0.8473, -0.8473)
     assert_by_group(rows.residuals(0).ravel(), -0.3, -0.3, 0.7)
     next(rounds)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reference.internals import prepared
+from reference.internals import dataset_of
 from scipy import sparse
 
 import woodlot
@@ -23,7 +23,7 @@ COLUMNS = {
 
 def binned(X, max_bins):
     model = woodlot.DecisionTreeRegressor(max_bins=max_bins)
-    return prepared(model, X, np.zeros(X.shape[0]), None).training.data.matrix
+    return dataset_of(model, X, np.zeros(X.shape[0]), None).matrix
 
 
 @pytest.mark.parametrize("max_bins", [2, 16, 255, 256, 400])

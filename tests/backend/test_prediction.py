@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reference.internals import completed, prepared
+from reference.internals import fit_result
 from reference.tables import random_table
 from reference.walk import columns_of, leaves_of, summed_scores
 
@@ -93,10 +93,8 @@ def test_training_rows_are_predicted_as_training_scored_them(name):
     """Training routes bins, sampled or not, and prediction compares values."""
     model, X = fitted(name)
     model = type(model)(**model.get_params() | {"n_estimators": 6, "subsample": 0.5})
-    fitting = prepared(model, X, np.arange(3000) % 17 + np.isinf(X[:, 0]) * 9.0, None)
-    assert_array_equal(
-        completed(model, fitting).predict(X), fitting.training.state.scores(0).ravel()
-    )
+    result = fit_result(model, X, np.arange(3000) % 17 + np.isinf(X[:, 0]) * 9.0, None)
+    assert_array_equal(model.predict(X), result.trained.run.booster.backend.scores(0).ravel())
 
 
 @pytest.mark.parametrize("kind", ["GradientBoostingClassifier", "AdaBoostClassifier"])

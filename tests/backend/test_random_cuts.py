@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from reference.internals import prepared
+from reference.internals import started
 from reference.tables import random_table
 from reference.walk import columns_of, leaves_of
 from scipy.stats import chisquare
@@ -46,8 +46,8 @@ class Recording(woodlot.DecisionTreeRegressor):
 
 def test_a_wide_tables_features_are_offered_without_repeats_and_equally_often():
     rng = np.random.default_rng(0)
-    fitting = prepared(Recording(max_features=400), rng.random((200, 1500)), rng.random(200))
-    offers = np.array(next(fitting.training.rounds()).trees[0].offered)
+    forest = started(Recording(max_features=400), rng.random((200, 1500)), rng.random(200))
+    offers = np.array(next(forest.rounds()).trees[0].offered)
     assert all(len(set(offered)) == 400 for offered in offers.tolist())
     counts = np.bincount(offers.ravel(), minlength=1500)
     share = 400 / 1500

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from reference.compare import arrays_of
-from reference.internals import prepared
+from reference.internals import dataset_of
 from scipy import sparse
 from sklearn.base import clone
 
@@ -59,7 +59,7 @@ def test_boosting(params, n_classes):
 
 def test_the_table_of_these_tests_is_kept_sparse():
     X, y = sparse_table(1500, 150, 0)
-    assert prepared(booster(0), sparse.csr_array(X), y).training.data.matrix.n_sparse == 150
+    assert dataset_of(booster(0), sparse.csr_array(X), y).matrix.n_sparse == 150
 
 
 def test_quantized_sums_with_a_validation_set_and_constraints():
@@ -95,7 +95,7 @@ def test_copies_are_found_as_in_the_dense_table():
     X, y = sparse_table(400, 150, 0, missing=False)
     X, y = np.tile(X, (2, 1)), np.tile(y, 2)
     tables = X, sparse.csr_array(X)
-    dense, stored = (prepared(booster(0), table, y).training.data for table in tables)
+    dense, stored = (dataset_of(booster(0), table, y) for table in tables)
     assert_array_equal(find_copies(stored).codes, find_copies(dense).codes)
     assert find_copies(stored).n_groups < 450
 

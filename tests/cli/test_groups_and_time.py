@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from training.samples import daily, noisy
+from tuning.samples import daily, noisy
 
 import woodlot
 from woodlot.cli.inputs import for_training

@@ -3,14 +3,15 @@
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from reference.internals import completed, prepared
-from woodlot.finishing.finishing import finish
+from reference.internals import prepared
 
 import woodlot as w
+from woodlot.algorithms.rounds import Progress
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
 from woodlot.dataset.dataset import Dataset
@@ -37,9 +38,9 @@ CASES = [
 ]
 
 
-def on_workers(fitting, cuts, done=()):
+def on_workers(job, whole, cuts, done=()):
     """Each worker's rounds and model, when the rows are cut at these positions."""
-    whole, size = fitting.training.data, len(cuts) - 1
+    size = len(cuts) - 1
     barrier, parts = threading.Barrier(size, timeout=10), [None] * size
 
     def worker(rank, rows):
@@ -55,14 +56,13 @@ def on_workers(fitting, cuts, done=()):
         for j in range(len(matrix.features)):
             matrix.column(j)[:] = source.column(j)[rows]
         communicator = Communicator(cuts[-1], rows.start, rank, size, reduce)
-        texts = {j: own.take(np.r_[rows]) for j, own in whole.texts.items()}
+        texts = {j: words.take(np.r_[rows]) for j, words in whole.texts.items()}
         targets, n_threads = whole.targets.take(rows), 1 + rank % 2
-        data = Dataset.of(matrix, targets, n_threads, communicator=communicator, texts=texts)
-        training = fitting.plan.start(data)
-        rounds = pickle.loads(pickle.dumps(list(done)))
-        training.resume(rounds)
-        rounds += training.rounds()
-        return pickle.loads(pickle.dumps(rounds)), finish(training, rounds, fitting.plan.seed)
+        data = Dataset.of(matrix, targets, n_threads, communicator=communicator)
+        rounds = []
+        progress = Progress(rounds.append, pickle.loads(pickle.dumps(list(done))))
+        model = job.run(replace(data, texts=texts), progress).model
+        return pickle.loads(pickle.dumps(rounds)), model
 
     def guarded(*args):
         try:
@@ -83,8 +83,8 @@ def test_workers_make_the_lone_model_and_can_resume(
     table, assert_same, estimator, target, weighted
 ):
     X, targets = table
-    fitting = prepared(estimator, X, targets[target], targets.weight if weighted else None)
-    check_workers(estimator, fitting, assert_same)
+    job, data = prepared(estimator, X, targets[target], targets.weight if weighted else None)
+    check_workers(job, data, assert_same)
 
 
 def poisson(y, score):
@@ -137,23 +137,23 @@ JOBS = {
 }
 
 
-@pytest.mark.parametrize("job", JOBS)
-def test_every_job_with_an_empty_worker_and_after_resuming(frame, assert_same, job):
-    estimator, target, columns = JOBS[job]
+@pytest.mark.parametrize("name", JOBS)
+def test_every_job_with_an_empty_worker_and_after_resuming(frame, assert_same, name):
+    estimator, target, columns = JOBS[name]
     X = frame[["smooth", "patchy", "town", "note"]]
-    arguments = {name: frame[column] for name, column in columns.items()}
-    fitting = prepared(estimator, X, frame[target], frame.weight, **arguments)
-    assert fitting.training.data.texts
-    check_workers(estimator, fitting, assert_same)
+    arguments = {argument: frame[column] for argument, column in columns.items()}
+    job, data = prepared(estimator, X, frame[target], frame.weight, **arguments)
+    assert data.texts
+    check_workers(job, data, assert_same)
 
 
-def check_workers(estimator, fitting, assert_same):
-    expected = completed(estimator, fitting)._model
-    answers = on_workers(fitting, [0, 0, 101, 1480, 1500])
+def check_workers(job, data, assert_same):
+    expected = job.run(data, Progress()).model
+    answers = on_workers(job, data, [0, 0, 101, 1480, 1500])
     for _, model in answers:
         assert_same(model, expected)
     for done in (answers[0][0][:2], answers[0][0]):
-        for _, model in on_workers(fitting, [0, 800, 1500], done):
+        for _, model in on_workers(job, data, [0, 800, 1500], done):
             assert_same(model, expected)
 
 
@@ -167,7 +167,7 @@ def check_workers(estimator, fitting, assert_same):
 def test_a_table_large_enough_for_quantized_sums(assert_same, estimator):
     rng = np.random.default_rng(1)
     X = rng.normal(size=(300_000, 5)).astype(np.float32)
-    fitting = prepared(estimator, X, X[:, 0] * X[:, 1] + rng.normal(size=len(X)), None)
-    expected = completed(estimator, fitting)._model
-    for _, model in on_workers(fitting, [0, 1000, 170_001, 300_000]):
+    job, data = prepared(estimator, X, X[:, 0] * X[:, 1] + rng.normal(size=len(X)), None)
+    expected = job.run(data, Progress()).model
+    for _, model in on_workers(job, data, [0, 1000, 170_001, 300_000]):
         assert_same(model, expected)

@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from reference.internals import completed, prepared
+from reference.internals import fit_result
 from sklearn.base import clone
 
 import woodlot as w
@@ -141,9 +141,8 @@ def test_a_sample_of_validation_rows(client, table, in_partitions):
     X, targets = table
     lazy = in_partitions(X.assign(y=targets.number), CUTS)
     estimator = w.GradientBoostingRegressor(**EARLY, n_folds=2)
-    unseen = fit_partitions(estimator, split(lazy[list(X)], lazy.y), client, n_out_of_sample=200)
-    fitting = prepared(estimator, X, targets.number, None)
-    expected = fitting.training.out_of_sample(completed(estimator, fitting)._model, 200)
+    unseen = fit_partitions(estimator, split(lazy[list(X)], lazy.y), client, 200).out_of_sample
+    expected = fit_result(estimator, X, targets.number, n_out_of_sample=200).out_of_sample
     assert len(unseen.rows) == 200
     np.testing.assert_array_equal(unseen.rows, expected.rows)
     np.testing.assert_array_equal(unseen.scores, expected.scores)
@@ -277,15 +276,13 @@ def test_a_partition_that_changes_is_refused(client, tmp_path):
         fit_partitions(w.DecisionTreeRegressor(), [dask.delayed(growing)()], client)
 
 
-def test_ctrl_c_leaves_nothing(client, assert_tidy, monkeypatch):
-    def interrupted(rounds, *_):
-        next(rounds)
+def test_ctrl_c_leaves_nothing(client, assert_tidy):
+    def interrupt(round_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("woodlot.dask.fitting.run_rounds", interrupted)
     estimator = w.GradientBoostingRegressor(n_estimators=1_000_000)
     with pytest.raises(KeyboardInterrupt) as kept_with_its_frames:
-        w.dask.fit(estimator, X8, Y8, client=client)
+        w.dask.fit(estimator, X8, Y8, client=client, callbacks=[interrupt])
     assert_tidy(client)
     assert kept_with_its_frames.traceback
     assert not hasattr(estimator, "params_")

@@ -14,7 +14,8 @@ import pytest
 from sklearn.base import clone
 
 import woodlot as w
-from woodlot.dask import coordinator, fitting, trainer
+from woodlot.algorithms.rounds import Progress
+from woodlot.dask import coordinator, trainer
 from woodlot.dask.cluster import ClusterError
 
 CUTS = [0, 0, 37, 600, 600, 1100, 1470, 1500]
@@ -46,14 +47,14 @@ def strike(monkeypatch, tmp_path):
             starts.append(len(self._done))
             return hire(self, shares)
 
-        def struck(rounds, *_):
+        def struck(progress, rounds):
             first = next(rounds)
             os.kill(pid, how)
             has_struck.touch()
             return [first, *rounds]
 
         monkeypatch.setattr(coordinator.Coordinator, "_start_trainers", counted)
-        monkeypatch.setattr(fitting, "run_rounds", struck)
+        monkeypatch.setattr(Progress, "follow", struck)
         return starts
 
     return arrange

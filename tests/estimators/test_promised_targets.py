@@ -133,14 +133,13 @@ def test_a_refusal_names_its_cause_and_leaves_the_estimator_as_it_was(case, spoi
 
 
 def test_an_interrupted_fit_leaves_the_estimator_as_it_was(case, monkeypatch):
-    def interrupted(rounds, *_):
-        next(iter(rounds))
+    def interrupted(progress, round_):
         raise KeyboardInterrupt
 
     frame, signal = mixed()
     model = case.small().fit(frame, case.target(signal))
     before = answers(model, frame), model.params_.copy()
-    monkeypatch.setattr("woodlot.estimators.fitting.run_rounds", interrupted)
+    monkeypatch.setattr("woodlot.algorithms.rounds.Progress.report", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(max_depth=2).fit(X, case.target(SIGNAL))
     np.testing.assert_equal((answers(model, frame), model.params_), before)

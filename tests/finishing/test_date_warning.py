@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from sklearn.model_selection import KFold
-from training.samples import daily
+from tuning.samples import daily
 
 import woodlot
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from training.samples import coverage, daily
+from tuning.samples import coverage, daily
 
 import woodlot
 

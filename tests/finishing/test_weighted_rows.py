@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.metrics import r2_score
-from training.samples import coverage, noisy
+from tuning.samples import coverage, noisy
 
 import woodlot
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
-from training.samples import noisy
+from tuning.samples import noisy
 
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.metrics import mean_poisson_deviance
-from training.samples import noisy
+from tuning.samples import noisy
 
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier

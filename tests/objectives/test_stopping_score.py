@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
-from training.samples import noisy
+from tuning.samples import noisy
 
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier

@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.grower import Grower, Limits, child_key
-from reference.internals import completed, prepared
+from reference.internals import fit_result
 from reference.walk import columns_of, leaves_of, values_of
 from scipy.special import expit, softmax
 
@@ -14,26 +14,26 @@ from woodlot.backend.keys import Purpose, key_for
 
 def assert_same_tree(fold_model, tree, root, columns, weights):
     """`weights` are those that say which side is heavier."""
-    trees, own = fold_model.trees, fold_model.trees.splits_of(tree)
+    trees, splits = fold_model.trees, fold_model.trees.splits_of(tree)
     inner = [node for node in root.preorder() if node.children]
     leaves = [node for node in root.preorder() if not node.children]
-    assert trees.feature[own].tolist() == [node.split.feature for node in inner]
-    numeric = ~fold_model.is_category[trees.feature[own]]
+    assert trees.feature[splits].tolist() == [node.split.feature for node in inner]
+    numeric = ~fold_model.is_category[trees.feature[splits]]
     thresholds = np.array([node.split.threshold for node in inner])
-    assert_array_equal(trees.threshold[own][numeric], thresholds[numeric])
+    assert_array_equal(trees.threshold[splits][numeric], thresholds[numeric])
 
     def missing_left(node):
         left, right = (weights[child.rows].sum() for child in node.children)
         return left >= right - 1e-9 if node.split.missing_left is None else node.split.missing_left
 
-    assert_array_equal(trees.missing_left[own], [missing_left(node) for node in inner])
+    assert_array_equal(trees.missing_left[splits], [missing_left(node) for node in inner])
     reached = leaves_of(fold_model, tree, columns)
     for number, leaf in enumerate(leaves):
         assert (reached[leaf.rows] == number).all()
     covers = [weights[leaf.rows].sum() for leaf in leaves]
     assert_allclose(trees.cover[trees.leaves_of(tree)], covers, rtol=1e-6)
     gains = [node.split.gain for node in inner]
-    assert_allclose(trees.gain[tree] * trees.gain_share[own], gains, rtol=1e-4, atol=1e-7)
+    assert_allclose(trees.gain[tree] * trees.gain_share[splits], gains, rtol=1e-4, atol=1e-7)
     return leaves
 
 
@@ -49,15 +49,15 @@ def limits_of(estimator):
 
 def check_forest(estimator, X, y, weights=None):
     """Fits a tree or a forest, and regrows each tree from its draws."""
-    fitting = prepared(estimator, X, y, weights)
-    model = completed(estimator, fitting)._model
+    result = fit_result(estimator, X, y, weights)
+    model = result.model
     fold_model, columns, params = model.fold_models[0], columns_of(estimator, X), estimator.params_
     targets = y[:, None] if model.task.name == "regression" else y[:, None] == model.classes
     drawn = params.get("bootstrap", False)
     for tree in range(len(fold_model.trees)):
         w = np.ones(len(y)) if weights is None else weights / weights.mean()
         if drawn:
-            w = fitting.training.bootstrap.sample(tree).counts().astype(float)
+            w = result.trained.bootstrap.sample(tree).counts().astype(float)
         values = targets * w[:, None]
         rules = params["criterion"], limits_of(estimator), drawn, drawn and len(y) >= 30
         grower = Grower(columns, fold_model.is_category, values, w, *rules)
@@ -80,19 +80,22 @@ def gradients(y, scores, classes):
 
 def check_boosting(estimator, X, y, weights=None):
     """Fits one fold model, and regrows each tree from the residuals of those before it."""
-    fitting = prepared(estimator, X, y, weights)
-    model = completed(estimator, fitting)._model
+    result = fit_result(estimator, X, y, weights)
+    model = result.model
     fold_model, columns, params = model.fold_models[0], columns_of(estimator, X), estimator.params_
     w = np.ones(len(y)) if weights is None else weights / weights.mean()
+    backend = result.trained.run.booster.backend
     scores, width = np.tile(fold_model.base, (len(y), 1)), fold_model.trees.values.shape[1]
     for tree, first in enumerate(fold_model.trees.output):
         round_, outputs = tree // model.trees_per_round, slice(first, first + width)
         if first == 0:
-            residuals, hessians = (own * w[:, None] for own in gradients(y, scores, model.classes))
+            residuals, hessians = (
+                term * w[:, None] for term in gradients(y, scores, model.classes)
+            )
         r, h = residuals[:, outputs], hessians[:, outputs]
         by = h.mean(axis=1) if params["split_gain"] == "newton" else w
         grower = Grower(columns, fold_model.is_category, r, by, "newton", limits_of(estimator))
-        rows = np.flatnonzero(fitting.training.state.sampled(0, round_))
+        rows = np.flatnonzero(backend.sampled(0, round_))
         seed = key_for(params["random_state"], Purpose.TREES)
         root = grower.grow(rows, child_key(child_key(seed, round_), int(first)))
         steps = [
@@ -105,7 +108,7 @@ def check_boosting(estimator, X, y, weights=None):
         scores[:, outputs] += params["learning_rate"] * values_of(fold_model, tree, columns)
         assert_allclose(fold_model.trees.weight[tree], params["learning_rate"])
     # The rows' running scores show whether rows outside the sample were routed as prediction does.
-    assert_allclose(fitting.training.state.scores(0).reshape(scores.shape), scores, atol=1e-12)
+    assert_allclose(backend.scores(0).reshape(scores.shape), scores, atol=1e-12)
 
 
 def arrays_of(estimator):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from reference.internals import prepared
+from reference.internals import prepared, started
 from sklearn.metrics import ndcg_score
 
 import woodlot
@@ -78,9 +78,9 @@ def test_a_querys_rows_may_be_anywhere_and_its_name_anything(tmp_path):
 def test_folds_and_subsamples_keep_a_query_whole():
     X, y, queries = searches()
     ranker = GradientBoostingRanker(n_estimators=5, n_folds=5, subsample=0.5)
-    training = prepared(ranker, X, y, groups=queries).training
+    training = started(ranker, X, y, groups=queries)
     for fold, split in enumerate(training.validation.splits):
-        for by_row in (split.row_roles, training.state.sampled(fold, 3)):
+        for by_row in (split.row_roles, training.backend.sampled(fold, 3)):
             by_query = by_row.reshape(-1, 12)
             assert (by_query == by_query[:, :1]).all()
             assert 0 < by_query[:, 0].mean() < 1
@@ -91,7 +91,7 @@ def test_queries_of_one_row_or_of_equal_labels_teach_nothing():
     idle = np.r_[100 + np.arange(36), np.full(36, 200)]
     labels = np.r_[y, np.arange(36) % 4, np.full(36, 2)]
     ranker = GradientBoostingRanker(preset="textbook")
-    training = prepared(ranker, np.r_[X, X[:72]], labels, groups=np.r_[queries, idle]).training
+    training = started(ranker, np.r_[X, X[:72]], labels, groups=np.r_[queries, idle])
     gradient, hessian, _ = training.gradients.evaluate(0, np.sin(np.arange(len(labels))))
     assert gradient[: len(y)].any()
     assert not gradient[len(y) :].any()

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reference.internals import prepared
+from reference.internals import started
 from scipy.stats import norm
 
 from woodlot import GradientBoostingClassifier, GradientBoostingRegressor
@@ -31,11 +31,11 @@ def test_residuals_are_the_losses_finite_differences(task):
         "labels": (GradientBoostingClassifier(), y > 0.5, lambda y, s: np.logaddexp(0, s) - y * s),
         "quantiles": (GradientBoostingRegressor(quantile=QUANTILES), y[:, 0], pinball),
     }[task]
-    training = prepared(estimator.set_params(preset="textbook", n_estimators=3), X, y).training
+    training = started(estimator.set_params(preset="textbook", n_estimators=3), X, y)
     list(training.rounds())
-    scores = training.state.scores(0).reshape(-1, 3)
+    scores = training.backend.scores(0).reshape(-1, 3)
     slopes = (loss(y, scores + 1e-7) - loss(y, scores - 1e-7)) / 2e-7
-    np.testing.assert_allclose(training.state.residuals(0).reshape(-1, 3), -slopes, atol=1e-5)
+    np.testing.assert_allclose(training.backend.residuals(0).reshape(-1, 3), -slopes, atol=1e-5)
 
 
 def test_a_target_in_large_units_does_not_drown_the_others():

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reference.internals import prepared
+from reference.internals import started
 from scipy import stats
 
 import woodlot
@@ -38,7 +38,7 @@ def test_gradients_are_the_likelihoods_finite_differences(has_ties, is_weighted)
     weights /= weights.mean()
     y = pd.DataFrame({"event": event, "time": time})
     model = GradientBoostingSurvival(preset="textbook")
-    gradients = prepared(model, scores[:, None], y, weights).training.gradients
+    gradients = started(model, scores[:, None], y, weights).gradients
     gradient, hessian, [(loss, _), _] = gradients.evaluate(0, scores)
 
     up, down = (

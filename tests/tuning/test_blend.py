@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from reference.compare import arrays_of
-from reference.internals import prepared
+from reference.internals import fit_result, prepared
 from sklearn.metrics import log_loss
 
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier
 from woodlot import GradientBoostingRegressor as Regressor
+from woodlot.algorithms.rounds import Progress
 from woodlot.estimators.base import model_of
-from woodlot.tuning.blend import BlendPlan
 from woodlot.tuning.greedy_selection import blend_weights
 
 QUICK = {"learning_rate": 0.2, "n_iter_no_change": 5, "n_folds": 3}
@@ -58,12 +58,11 @@ def test_the_default_is_much_better_than_one_recipe_on_a_linear_table(n_classes)
 
 def test_a_recipe_that_cannot_catch_up_is_dropped_early():
     """It is given a rate so low that it would creep on for all of its rounds."""
-    fitting = prepared(Regressor(**QUICK), *table(bend=4.0))
-    first, second, *_ = fitting.plan.recipes
-    slow = replace(second, plan=replace(second.plan, rate=1e-4))
-    training = BlendPlan((first, slow)).start(fitting.training.data)
-    rounds = list(training.rounds())
-    standard, _, dropped = training.finish(rounds).candidates
+    job, data = prepared(Regressor(**QUICK), *table(bend=4.0))
+    second, rounds = job.plan.method.alternatives[0], []
+    slow = replace(second, settings=replace(second.settings, rate=1e-4))
+    method = replace(job.plan.method, alternatives=(slow,))
+    standard, _, dropped = method.train(data, Progress(rounds.append)).model.candidates
     losses = [own.validation_loss for own in rounds if own.candidate == dropped.name]
     assert (standard.weight, dropped.weight, dropped.n_rounds, len(losses)) == (1, 0, 0, 25)
     assert dropped.loss == losses[-1] < losses[-2]
@@ -86,8 +85,7 @@ def test_the_raw_score_is_the_weighted_mean_of_the_candidates(blend):
 
 def test_the_history_is_that_of_the_model_itself(blend):
     X, y = table(bend=2.0)
-    fitting = prepared(Regressor(preset="best", **QUICK), X, y)
-    unseen = fitting.out_of_sample(fitting.run())
+    unseen = fit_result(Regressor(preset="best", **QUICK), X, y, n_out_of_sample=None).out_of_sample
     assert (
         len(blend.validation_loss_) == blend.n_estimators_ == len(list(blend.staged_predict(X[:1])))
     )

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.internals import prepared
+from reference.internals import started
 
 import woodlot
 
@@ -59,12 +59,12 @@ def test_a_lookup_is_the_shrunken_mean_of_its_fold_models_training_rows():
     X, effect, noise = table(900, 60)
     y, w = effect + noise, np.random.default_rng(1).uniform(0.5, 2, 900)
     w /= w.mean()
-    fitting = prepared(Regressor(n_estimators=1, n_folds=3), X, y, w)
-    codes, mean = fitting.training.data.matrix.column(0), np.average(y, weights=w)
-    for index, own in enumerate(fitting.training.matrices):
-        trains = fitting.training.state.hessians(index).ravel() > 0
+    booster = started(Regressor(n_estimators=1, n_folds=3), X, y, w)
+    codes, mean = booster.folds.data.matrix.column(0), np.average(y, weights=w)
+    for index, matrix in enumerate(booster.folds.matrices):
+        trains = booster.backend.hessians(index).ravel() > 0
         weight, excess = (np.bincount(codes, term * trains, 61) for term in (w, w * (y - mean)))
-        lookups = {feature.label: feature.lookup for feature in own.features}
+        lookups = {feature.label: feature.lookup for feature in matrix.features}
         assert_allclose(lookups["count"], weight, atol=1e-6)
         shrinkage = excess[1:] / (lookups["mean target"][1:] - mean) - weight[1:]
         assert shrinkage[0] > 0
@@ -74,10 +74,10 @@ def test_a_lookup_is_the_shrunken_mean_of_its_fold_models_training_rows():
 @pytest.mark.parametrize("n_folds", [1, 3])
 def test_a_training_rows_own_statistic_does_not_follow_its_target(n_folds):
     X, _, noise = table(6000, 2000)
-    fitting = prepared(Regressor(n_estimators=1, n_folds=n_folds), X, noise, None)
-    for own in fitting.training.matrices:
-        j = [feature.label for feature in own.features].index("mean target")
-        assert abs(np.corrcoef(own.column(j), noise)[0, 1]) < 0.05
+    booster = started(Regressor(n_estimators=1, n_folds=n_folds), X, noise, None)
+    for matrix in booster.folds.matrices:
+        j = [feature.label for feature in matrix.features].index("mean target")
+        assert abs(np.corrcoef(matrix.column(j), noise)[0, 1]) < 0.05
 
 
 def test_categories_that_matter_are_learnt_and_a_new_one_is_a_missing_value():

@@ -1,16 +1,14 @@
 """The rows that a splitter chooses."""
 
-from woodlot.estimators.fitting import prepare
+from reference.internals import prepared
 
 import woodlot
-from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE
-from woodlot.estimators.base import fit_settings
 
 
 def dataset_of(X, y, **row_arguments):
     kind = woodlot.DecisionTreeClassifier if y.dtype == bool else woodlot.DecisionTreeRegressor
-    return prepare(fit_settings(kind()), FitArguments(X, y, **row_arguments)).training.data
+    return prepared(kind(), X, y, **row_arguments)[1]
 
 
 def splits_of(splitter, X, y, **row_arguments):

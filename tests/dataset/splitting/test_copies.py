@@ -8,7 +8,7 @@ from dataset.splitting.splits import dataset_of
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
-from training.samples import coverage, noisy, rmse
+from tuning.samples import coverage, noisy, rmse
 
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier

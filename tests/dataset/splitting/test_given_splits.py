@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
-from training.samples import noisy
+from tuning.samples import noisy
 
 import woodlot
 from woodlot import GradientBoostingRegressor as Boosting

@@ -7,7 +7,7 @@ import sklearn
 from dataset.splitting.splits import splits_of
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GroupKFold, cross_validate
-from training.samples import coverage, customers, rmse
+from tuning.samples import coverage, customers, rmse
 
 import woodlot
 from woodlot import GradientBoostingRegressor as Boosting

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from dataset.splitting.splits import splits_of
 from numpy.testing import assert_array_equal
-from training.samples import coverage, daily, rmse
+from tuning.samples import coverage, daily, rmse
 
 from woodlot import GradientBoostingRegressor as Boosting
 from woodlot import RandomForestRegressor as Forest

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from inspection.task_models import QUERIES, rows
-from reference.internals import prepared
+from reference.internals import dataset_of
 
 import woodlot
 from woodlot.dataset.splitting.splitters import KFold
@@ -14,8 +14,8 @@ from woodlot.inspection.evaluate.cross_validation import folds_of
 
 
 def validation_rows(estimator, y, n_folds):
-    fitting = prepared(estimator, np.arange(len(y))[:, None], y)
-    return [validation for _, validation in folds_of(fitting, KFold(n_folds, n_folds))]
+    data = dataset_of(estimator, np.arange(len(y))[:, None], y)
+    return [validation for _, validation in folds_of(data, KFold(n_folds, n_folds), 0)]
 
 
 def test_the_figures_are_those_of_fitting_each_fold_by_hand():

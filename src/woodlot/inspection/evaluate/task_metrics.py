@@ -82,5 +82,8 @@ class Evaluator:
         if model.family != "boosting":
             return {}
         choice = map(self.params.get, ("loss", "quantile", "power"))
-        loss, truth = objective_for(model.task, model.n_classes, *choice).metric(self.baseline), self.truth
+        loss, truth = (
+            objective_for(model.task, model.n_classes, *choice).metric(self.baseline),
+            self.truth,
+        )
         return {loss.name: loss.compute(truth.y, predictions, truth.weights)} if loss else {}

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from reference.internals import prepared
+from reference.internals import started
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import woodlot
@@ -21,10 +21,10 @@ def test_it_reaches_the_penalised_optimum(n_classes):
         else y
     )
     kind = woodlot.GradientBoostingClassifier if n_classes else woodlot.GradientBoostingRegressor
-    training = prepared(kind(preset="textbook"), X, y).training
-    data, objective = training.data, training.plan.objective
+    booster = started(kind(preset="textbook"), X, y)
+    data, objective = booster.folds.data, booster.settings.objective
     loss = objective.linear_loss(data.targets, weights, data.prior)
-    model = LinearModel(data.matrix, weights, np.zeros((500, len(training.base))), loss)
+    model = LinearModel(data.matrix, weights, np.zeros((500, len(booster.folds.base))), loss)
     tables = model.fit(10.0)
     found = apply_link(objective.link, sum(t[data.matrix.column(j)] for j, t in enumerate(tables)))
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from training.samples import noisy
+from tuning.samples import noisy
 
 import woodlot
 

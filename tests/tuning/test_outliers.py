@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from training.samples import noisy, rmse
+from tuning.samples import noisy, rmse
 
 from woodlot import GradientBoostingClassifier as Classifier
 from woodlot import GradientBoostingRegressor as Regressor
