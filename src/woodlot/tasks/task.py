@@ -49,12 +49,13 @@ class Task(ABC):
     has_several_outputs: ClassVar[bool] = False
     """True if each raw score is a separate prediction."""
     estimates_y: ClassVar[bool] = False
-    """True if a prediction is a guess at y's number, so that it has an error and an interval."""
+    """True if a prediction is an estimate of y, so that it has an error and an interval."""
     predicts_order: ClassVar[bool] = False
     """True if a prediction is a score whose use is to put the rows in order."""
     has_mixed_units: ClassVar[bool] = False
     """True if the outputs may be in different units, so that their sizes cannot be compared."""
     has_non_negative_y: ClassVar[bool] = False
+    """True if a negative y is a mistake, which the command line reports with its line."""
     has_queries: ClassVar[bool] = False
     """True if a row is compared only with its group, so that groups are always kept whole."""
 
@@ -118,7 +119,7 @@ class Task(ABC):
 
     @abstractmethod
     def metrics(self, truth: Truth, predictions: Floats) -> Figures:
-        """Evaluate predictions that have been through the link, and have a column an output."""
+        """Evaluate predictions, which have been through the link and have a column per output."""
 
     def baseline_metrics(self, truth: Truth, baseline: Floats) -> Figures:
         """Evaluate the predictions of a model that knows nothing of the features."""

@@ -44,10 +44,10 @@ def encode_words(
     Which rows a score may learn from, and `start`, are as in `encode_targets`.
     """
     statistics = list(statistics_of(data, start))
-    scorers = [_Scorer(data, column, statistics) for column in data.texts]
+    by_column = [_WordModels(data, column, statistics) for column in data.texts]
     sample = data.sample(np.arange(data.training_rows.stop), sample_size(max_bins))
     for base, split in zip(matrices, splits, strict=True):
-        scored = [pair for scorer in scorers for pair in scorer.scores(split)]
+        scored = [pair for models in by_column for pair in models.scores(split)]
         bins = [
             quantile_bins(data.communicator.concatenate(scores[sample]), max_bins)
             for _, scores in scored
@@ -58,7 +58,7 @@ def encode_words(
         yield matrix
 
 
-class _Scorer:
+class _WordModels:
     """One text column's linear models. Splits that share their parts share many of them."""
 
     def __init__(self, data: Dataset, column: int, statistics: Sequence[Statistic]) -> None:

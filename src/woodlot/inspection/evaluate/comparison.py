@@ -69,7 +69,7 @@ class Comparison(Result):
     Attributes
     ----------
     task
-        As in `Evaluation`.
+        The name of the task, as in `Evaluation`.
     n_rows, n_folds
         How many rows of positive weight there were, and in how many folds.
     loss
@@ -88,7 +88,7 @@ class Comparison(Result):
     holds_out_copies: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that strict JSON can hold, with None for NaN."""
+        """Return the figures as plain values that strict JSON can hold, with None for NaN."""
         return plain(self)
 
     def _blocks(self) -> Sequence[Block]:

@@ -33,7 +33,7 @@ class Part:
     Attributes
     ----------
     metrics, baseline
-        As in `Evaluation`.
+        The model's and the baseline's metrics by name, as in `Evaluation`.
     """
 
     metrics: dict[str, float]
@@ -49,8 +49,8 @@ class Evaluation(Result):
     n_rows
         The number of rows of positive weight.
     metrics
-        By name, the model's own loss first. One that these rows cannot define is NaN. For several
-        targets, labels or quantiles, each is their plain mean.
+        The metrics by name, with the model's loss first. One that these rows cannot define is NaN.
+        For several targets, labels or quantiles, each is their plain mean.
     baseline
         The same metrics for the constant.
     constant

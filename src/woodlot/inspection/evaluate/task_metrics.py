@@ -82,8 +82,6 @@ class Evaluator:
         if model.family != "boosting":
             return {}
         choice = map(self.params.get, ("loss", "quantile", "power"))
-        loss, truth = (
-            objective_for(model.task, model.n_classes, *choice).metric(self.baseline),
-            self.truth,
-        )
-        return {loss.name: loss.compute(truth.y, predictions, truth.weights)} if loss else {}
+        loss = objective_for(model.task, model.n_classes, *choice).metric(self.baseline)
+        y, weights = self.truth.y, self.truth.weights
+        return {loss.name: loss.compute(y, predictions, weights)} if loss else {}
