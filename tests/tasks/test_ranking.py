@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from reference.internals import prepared, started
+from reference.internals import started
 from sklearn.metrics import ndcg_score
 
 import woodlot
@@ -44,8 +44,8 @@ def test_gradients_are_those_of_every_pair():
     queries = rng.permutation(np.repeat(np.arange(5), [1, 2, 9, 45, 20]))
     y, scores = rng.integers(0, 4, len(queries)) * (queries != 4), rng.normal(size=len(queries))
     ranker = GradientBoostingRanker(preset="textbook")
-    training = prepared(ranker, rng.normal(size=(len(y), 2)), y, groups=queries).training
-    found = np.array(training.gradients.evaluate(0, scores)[:2])
+    booster = started(ranker, rng.normal(size=(len(y), 2)), y, groups=queries)
+    found = np.array(booster.gradients.evaluate(0, scores)[:2])
     for query in range(5):
         rows = queries == query
         np.testing.assert_allclose(found[:, rows], lambdas(y[rows], scores[rows]), atol=1e-5)
@@ -78,7 +78,7 @@ def test_a_querys_rows_may_be_anywhere_and_its_name_anything(tmp_path):
 def test_folds_and_subsamples_keep_a_query_whole():
     X, y, queries = searches()
     ranker = GradientBoostingRanker(n_estimators=5, n_folds=5, subsample=0.5)
-    training = started(ranker, X, y, groups=queries)
+    booster = started(ranker, X, y, groups=queries)
     for fold, split in enumerate(training.validation.splits):
         for by_row in (split.row_roles, training.backend.sampled(fold, 3)):
             by_query = by_row.reshape(-1, 12)
@@ -91,8 +91,8 @@ def test_queries_of_one_row_or_of_equal_labels_teach_nothing():
     idle = np.r_[100 + np.arange(36), np.full(36, 200)]
     labels = np.r_[y, np.arange(36) % 4, np.full(36, 2)]
     ranker = GradientBoostingRanker(preset="textbook")
-    training = started(ranker, np.r_[X, X[:72]], labels, groups=np.r_[queries, idle])
-    gradient, hessian, _ = training.gradients.evaluate(0, np.sin(np.arange(len(labels))))
+    booster = started(ranker, np.r_[X, X[:72]], labels, groups=np.r_[queries, idle])
+    gradient, hessian, _ = booster.gradients.evaluate(0, np.sin(np.arange(len(labels))))
     assert gradient[: len(y)].any()
     assert not gradient[len(y) :].any()
     assert not hessian[len(y) :].any()
