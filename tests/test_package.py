@@ -1,5 +1,7 @@
 """What the package says of itself. `.ci/wheel` checks a built wheel."""
 
+import ast
+import graphlib
 import pydoc
 import subprocess
 import sys
@@ -40,3 +42,21 @@ def test_help_needs_no_extra(monkeypatch):
 def test_importing_the_package_imports_no_dependency():
     code = "import sys, woodlot; sys.exit({'numpy', 'polars', 'sklearn'} & set(sys.modules) or 0)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    root = Path(woodlot.__file__).parent
+    names = {}
+    for path in root.rglob("*.py"):
+        parts = path.relative_to(root.parent).with_suffix("").parts
+        names[path] = ".".join(parts).removesuffix(".__init__")
+    modules, imports = set(names.values()) - {"woodlot"}, {}
+    for path, name in names.items():
+        imports[name] = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                targets = (f"{node.module}.{alias.name}" for alias in node.names)
+                imports[name] |= {t if t in modules else node.module for t in targets} & modules
+    assert "woodlot.fit" in imports["woodlot.estimators.base"]
+    # This raises an error that lists the circle.
+    graphlib.TopologicalSorter(imports).prepare()

@@ -15,6 +15,7 @@ from reference.walk import columns_of, leaves_of, values_of
 from sklearn.base import clone
 
 import woodlot
+from woodlot.config.boosting import BoostingConfig
 
 NARROW_ROWS = 20_000
 SHAPES = {
@@ -134,18 +135,15 @@ def test_one_huge_target_does_not_hide_the_splits_among_the_others():
     assert model.fit(X, y).score(X[1:], y[1:]) == pytest.approx(without.score(X[1:], y[1:]), 1e-2)
 
 
-class VectorLeaves(woodlot.GradientBoostingClassifier):
-    """A classifier with the textbook's settings, but one tree a round for all classes."""
-
-    def _plan(self, params, shape):
-        return replace(super()._plan(params, shape), vector_leaves=True)
-
-
 @pytest.mark.parametrize("n_classes", [3, 4, 9])
 @pytest.mark.parametrize("shape", ["one panel", "16-bit bins", "few bins", "mostly constant"])
-def test_vector_leaves(shape, n_classes):
+def test_vector_leaves(shape, n_classes, monkeypatch):
+    """The settings are the textbook's, but with one tree a round for all classes."""
+    usual = BoostingConfig._settings
+    monkeypatch.setattr(
+        BoostingConfig, "_settings", lambda *given: replace(usual(*given), vector_leaves=True)
+    )
     table = table_of(shape, 3000)
-    plain = textbook(table, n_classes, n_estimators=2, max_leaf_nodes=6, subsample=0.8)
-    model = VectorLeaves(**plain.get_params())
+    model = textbook(table, n_classes, n_estimators=2, max_leaf_nodes=6, subsample=0.8)
     check_boosting(model, table.X, table.target(n_classes), table.weights)
     assert model._model.fold_models[0].trees.values.shape[1] == n_classes

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from reference.internals import started
+from reference.internals import prepared
 from reference.tables import random_table
 from reference.walk import columns_of, leaves_of
 from scipy.stats import chisquare
 
 import woodlot
+from woodlot.algorithms.forest import Forest
 
 
 def roots(forest):
@@ -38,15 +39,12 @@ def test_leaves_hold_the_rows_that_prediction_sends_there(n_classes):
     assert counts.min() == 2
 
 
-class Recording(woodlot.DecisionTreeRegressor):
-    def _plan(self, params, shape):
-        plan = super()._plan(params, shape)
-        return replace(plan, tree=replace(plan.tree, record_offers=True))
-
-
 def test_a_wide_tables_features_are_offered_without_repeats_and_equally_often():
     rng = np.random.default_rng(0)
-    forest = started(Recording(max_features=400), rng.random((200, 1500)), rng.random(200))
+    tree = woodlot.DecisionTreeRegressor(max_features=400)
+    job, data = prepared(tree, rng.random((200, 1500)), rng.random(200))
+    settings = job.plan.method.settings
+    forest = Forest(replace(settings, tree=replace(settings.tree, record_offers=True)), data)
     offers = np.array(next(forest.rounds()).trees[0].offered)
     assert all(len(set(offered)) == 400 for offered in offers.tolist())
     counts = np.bincount(offers.ravel(), minlength=1500)

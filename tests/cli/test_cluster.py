@@ -37,10 +37,7 @@ def test_the_model_and_its_score_are_those_of_one_machine(run, address, flags):
     alone = run(f"train penguins.csv {flags} --out alone --json")
     shared = run(f"train 'parts/*.parquet' {flags} --scheduler {address} --out shared --json")
     assert run("predict shared penguins.csv").out == run("predict alone penguins.csv").out
-    # Only one machine adjusts boosting's loss for the averaging.
-    metric = "mae" if "n_folds" in flags else "log_loss"
-    scores = [own.json["score"]["metrics"][metric] for own in (shared, alone)]
-    assert scores[0] == pytest.approx(scores[1])
+    assert shared.json["score"]["metrics"] == pytest.approx(alone.json["score"]["metrics"])
     assert shared.err == alone.err
 
 

@@ -122,7 +122,7 @@ def test_the_best_preset_has_a_line_of_progress_for_each_candidate(run, houses, 
     tried = [own.name for own in about.candidates if own.name != "linear model"]
     assert about.params["preset"] == "best"
     assert [line.split("━")[0].strip() for line in err.splitlines() if "━" in line] == tried
-    assert "The RMSE allows for their averaging" in out
+    assert "each from the fold model that held it out" in out
 
 
 def test_a_warning_is_one_plain_line(run, houses):

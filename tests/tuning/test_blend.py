@@ -14,6 +14,7 @@ import woodlot
 from woodlot import GradientBoostingClassifier as Classifier
 from woodlot import GradientBoostingRegressor as Regressor
 from woodlot.algorithms.rounds import Progress
+from woodlot.config.presets import VARIED
 from woodlot.estimators.base import model_of
 from woodlot.tuning.greedy_selection import blend_weights
 
@@ -208,3 +209,17 @@ def test_greedy_selection_finds_the_best_weights(truth):
         return -1e-3 - np.sum((weights - truth) ** 2)
 
     assert_allclose(blend_weights(list(map(score, np.eye(3))), score), truth)
+
+
+def test_each_candidate_has_its_settings_and_they_are_saved(tmp_path):
+    model = Regressor(n_iter_no_change=5, n_folds=3).fit(*table(bend=0.2))
+    model.save(tmp_path / "m.woodlot")
+    about = woodlot.describe(woodlot.load(tmp_path / "m.woodlot"))
+    standard, linear, small, *_ = about.candidates
+    assert standard.settings == {name: model.params_[name] for name in VARIED}
+    assert linear.settings == {}
+    rate = 1.5 * model.params_["learning_rate"]
+    assert small.settings == standard.settings | {"max_leaf_nodes": 8, "learning_rate": rate}
+    # The first candidate has no weight here, so its 31 leaves are not shown as the model's.
+    [line] = [line for line in str(about).splitlines() if "max_leaf_nodes " in line]
+    assert (standard.weight, "8 in “linear start" in line, "31" in line) == (0, True, False)

@@ -88,7 +88,7 @@ class ColumnDescription:
 
 @dataclass(frozen=True)
 class CandidateDescription:
-    """One of the recipes that a blend tried.
+    """One of the candidates that a blend tried.
 
     Attributes
     ----------
@@ -100,12 +100,15 @@ class CandidateDescription:
         Its share of the blend; 0 if it was dropped.
     n_rounds
         How many of the model's rounds are its own.
+    settings
+        Its values for the parameters in which candidates may differ. The linear model has none.
     """
 
     name: str
     loss: float
     weight: float
     n_rounds: int
+    settings: dict[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
@@ -145,7 +148,7 @@ class Description(Result):
     outputs
         The names of several targets, labels or quantiles, or None.
     candidates
-        The recipes that a blend tried.
+        The candidates that a blend tried.
     imported_from
         The library that trained it, if it was imported.
     """
@@ -191,7 +194,11 @@ class Description(Result):
         ]
         text_of = (lambda _, value: str(value)) if self.imported_from else setting_text
         settings = [
-            (name, text_of(name, value)[:200], "the preset" if name in self.chosen else "")
+            (
+                name,
+                self._by_candidate(name) or text_of(name, value)[:200],
+                "the preset" if name in self.chosen else "",
+            )
             for name, value in self.params.items()
         ]
         width = 3 if self.chosen else 2
@@ -204,6 +211,13 @@ class Description(Result):
             Grid(("column", "read as", "missing", "importance", "notes"), columns, "llrrl"),
             Grid(("setting", "value", "chosen by")[:width], [s[:width] for s in settings], "lll"),
         ]
+
+    def _by_candidate(self, name: str) -> str:
+        """List a setting's value in each candidate that has weight, unless all have `params`'s."""
+        used = [c for c in self.candidates if c.weight and name in c.settings]
+        if all(c.settings[name] == self.params[name] for c in used):
+            return ""
+        return "; ".join(f"{_rounded(c.settings[name])} in “{c.name}”" for c in used)
 
     def _later_rows(self) -> list[Block]:
         if self.later_date is None:
@@ -262,10 +276,15 @@ def describe(model: Estimator) -> Description:
         task=fitted.task.name,
         outputs=outputs_of(fitted),
         candidates=tuple(
-            CandidateDescription(c.name, c.loss, c.weight, c.n_rounds) for c in fitted.candidates
+            CandidateDescription(c.name, c.loss, c.weight, c.n_rounds, dict(c.settings))
+            for c in fitted.candidates
         ),
         imported_from=fitted.imported_from,
     )
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 6) if isinstance(value, float) else value
 
 
 def _weight_of(candidate: CandidateDescription) -> str:

@@ -105,12 +105,15 @@ class Candidate:
         Its share of the blend.
     n_rounds
         How many of the model's rounds are its own; 0 if it was dropped.
+    settings
+        Its values for the parameters in which candidates may differ. The linear model has none.
     """
 
     name: str
     loss: float
     weight: float
     n_rounds: int
+    settings: Mapping[str, float | str | None]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

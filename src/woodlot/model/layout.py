@@ -272,16 +272,19 @@ def _lay_out_candidate(candidate: Candidate) -> dict[str, Any]:
         "loss": float(candidate.loss) if math.isfinite(candidate.loss) else None,
         "weight": float(candidate.weight),
         "n_rounds": int(candidate.n_rounds),
+        "settings": dict(candidate.settings),
     }
 
 
 def _candidate(entry: Any) -> Candidate:
     loss = field(entry, "loss", float, NoneType)
+    settings = field(entry, "settings", dict) if "settings" in entry else {}
     return Candidate(
         name=field(entry, "name", str),
         loss=math.nan if loss is None else loss,
         weight=field(entry, "weight", float),
         n_rounds=field(entry, "n_rounds", int),
+        settings={name: field(settings, name, int, float, str, NoneType) for name in settings},
     )
 
 

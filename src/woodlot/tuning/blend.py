@@ -64,6 +64,11 @@ class Finished:
     def score(self) -> float:
         return self.rounds[-1].validation_score
 
+    def record(self, weight: float, share: float, settings: BoostingSettings | None) -> Candidate:
+        """Return what the model keeps about this candidate."""
+        loss, n_rounds = self.rounds[-1].validation_loss, len(self.rounds) * bool(share)
+        return Candidate(self.name, loss, weight, n_rounds, _varied(settings) if settings else {})
+
 
 def blend(
     first: Booster, alternatives: Sequence[Alternative], progress: Progress
@@ -93,9 +98,10 @@ def blend(
     weights = choose_weights(candidates, score_function(first.settings, first.folds))
     shares = tree_shares(alternatives, [candidate.name for candidate in candidates], weights)
     blended = standard if weights[0] == 1 else _join(first, candidates, shares)
+    settings = {STANDARD: first.settings} | {a.name: a.settings for a in alternatives}
     records = tuple(
-        Candidate(c.name, c.rounds[-1].validation_loss, float(weight), len(c.rounds) * bool(share))
-        for c, weight, share in zip(candidates, weights, shares, strict=True)
+        candidate.record(weight, share, settings.get(candidate.name))
+        for candidate, weight, share in zip(candidates, weights.tolist(), shares, strict=True)
     )
     model = replace(blended.model(), candidates=records)
     if linear:
@@ -136,6 +142,17 @@ def tree_shares(
     if LINEAR in shares:
         shares[LINEAR] += sum(shares.get(a.name, 0.0) for a in alternatives if a.has_linear_start)
     return list(shares.values())
+
+
+def _varied(settings: BoostingSettings) -> dict[str, float | str | None]:
+    """Return the parameters in which candidates may differ, under their public names."""
+    return {
+        "learning_rate": settings.rate,
+        "max_leaf_nodes": settings.tree.max_leaves,
+        "max_features": settings.tree.max_features,
+        "l2_regularization": settings.tree.l2,
+        "min_samples_leaf": settings.tree.min_rows_leaf,
+    }
 
 
 def _join(first: Booster, candidates: Sequence[Finished], shares: Sequence[float]) -> Run:

@@ -1,7 +1,5 @@
 """Target encoding helps where categories matter, and never carries a row's own target to it."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -9,13 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference.internals import started
 
 import woodlot
-
-
-class Regressor(woodlot.GradientBoostingRegressor):
-    """Whatever the preset would choose, the first column gets target encoding."""
-
-    def _plan(self, params, shape):
-        return replace(super()._plan(params, shape), encoded=frozenset([0]))
+from woodlot import GradientBoostingRegressor as Regressor
 
 
 def table(n_rows, n_categories):

@@ -13,8 +13,8 @@ from tuning.samples import coverage, noisy, rmse
 import woodlot
 from woodlot import GradientBoostingClassifier as Classifier
 from woodlot import GradientBoostingRegressor as Regressor
-from woodlot.algorithms import boosting
 from woodlot.dataset.splitting.copies import find_copies
+from woodlot.tuning import folds
 
 (X, Y), NEW = noisy(500, noise=2), noisy(3000, 1, noise=2)
 TWICE = np.tile(np.arange(500), 2)
@@ -97,7 +97,7 @@ def test_a_regressor_is_the_one_of_plain_random_folds(monkeypatch):
     price = rng.lognormal(size=300)
     model = Regressor(**QUICK).fit(products[old], price[old])
     assert model.score(products[new], price[new]) > 0.98
-    monkeypatch.setattr(boosting, "find_copies", lambda data: None)
+    monkeypatch.setattr(folds, "find_copies", lambda data: None)
     plain = Regressor(**QUICK).fit(products[old], price[old])
     assert_array_equal(model.predict(products), plain.predict(products))
     assert_array_equal(model.validation_score_, -plain.validation_loss_)
