@@ -79,8 +79,8 @@ def test_folds_and_subsamples_keep_a_query_whole():
     X, y, queries = searches()
     ranker = GradientBoostingRanker(n_estimators=5, n_folds=5, subsample=0.5)
     booster = started(ranker, X, y, groups=queries)
-    for fold, split in enumerate(training.validation.splits):
-        for by_row in (split.row_roles, training.backend.sampled(fold, 3)):
+    for fold, split in enumerate(booster.validation.splits):
+        for by_row in (split.row_roles, booster.backend.sampled(fold, 3)):
             by_query = by_row.reshape(-1, 12)
             assert (by_query == by_query[:, :1]).all()
             assert 0 < by_query[:, 0].mean() < 1
