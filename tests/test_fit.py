@@ -3,17 +3,16 @@
 import json
 import shlex
 from collections import Counter
-from dataclasses import FrozenInstanceError, replace
+from dataclasses import FrozenInstanceError
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from model.samples import unpack
-from reference.internals import prepared
+from reference.internals import prepared, started
 
 import woodlot
-from woodlot.algorithms.boosting import Booster
 from woodlot.backend.growing import GrownTree, cpu_boosting
 from woodlot.cli import main
 from woodlot.dataset.arguments import FitArguments
@@ -91,7 +90,7 @@ def test_resolving_leaves_the_configuration_as_it_was(penguins):
         config.learning_rate = 1.0
 
 
-def test_only_trees_and_scalars_cross_the_back_end_in_a_round(penguins):
+def test_only_trees_and_scalars_cross_the_back_end_in_a_round(penguins, monkeypatch):
     crossed = Counter()
 
     def note(value):
@@ -110,9 +109,8 @@ def test_only_trees_and_scalars_cross_the_back_end_in_a_round(penguins):
 
             return call
 
-    job, data = prepared(woodlot.GradientBoostingClassifier(**QUICK), *penguins)
-    method = job.plan.method
-    booster = Booster(replace(method.settings, backend=Spy), method.folds(data)[0])
+    monkeypatch.setattr("woodlot.algorithms.boosting.cpu_boosting", Spy)
+    booster = started(woodlot.GradientBoostingClassifier(**QUICK), *penguins)
     crossed.clear()
     assert len(run(booster).rounds) > 3
     assert crossed.keys() == {GrownTree, int, float, type(None)}

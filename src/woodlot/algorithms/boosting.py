@@ -39,8 +39,6 @@ class BoostingSettings:
     tolerance: float = 1e-7
     measures_left_out_rows: bool = False
     """True if each round also measures the loss on the rows that its subsample left out."""
-    backend: Callable[..., BoostingBackend] = cpu_boosting
-    """The function that makes the back end, which holds the rows and grows the trees."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +120,7 @@ class Booster:
 
     def _start_backend(self) -> BoostingBackend:
         settings, folds, data = self.settings, self.folds, self.folds.data
-        backend = settings.backend(
+        backend = cpu_boosting(
             data.core,
             settings.tree.core(folds.matrices[0].features),
             settings.objective.core(data, folds.base),
