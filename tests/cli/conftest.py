@@ -47,7 +47,7 @@ def run(capsys):
 
 @pytest.fixture
 def refusal(run):
-    """The message of a command that must fail with one line and no output."""
+    """A function that runs a command which must fail in one line, and returns that message."""
 
     def refusal(line):
         out, err = run(line, status=2)
@@ -60,7 +60,7 @@ def refusal(run):
 
 @pytest.fixture
 def houses():
-    """Writes a table whose price is 3 × size, with noise of standard deviation 1."""
+    """Write a table whose price is 3 × size, with noise of standard deviation 1."""
 
     def houses(name, n_rows, seed=0):
         rng = np.random.default_rng(seed)

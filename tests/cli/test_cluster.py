@@ -17,7 +17,7 @@ def address():
 
 @pytest.fixture(autouse=True)
 def _parts(_in_a_folder_of_tables):
-    """The first file has no rows, and the second only one species."""
+    """Parquet files, of which the first has no rows and the second only one species."""
     table = woodlot.read_table("penguins.csv")
     Path("parts").mkdir()
     for number, (start, n_rows) in enumerate([(0, 0), (0, 100), (100, 244)]):

@@ -17,7 +17,7 @@ FLAGS = "visits.csv --target spent"
 
 @pytest.fixture(autouse=True)
 def visits(_in_a_folder_of_tables):
-    """Read as a feature, the one customer that is no number would be an error."""
+    """A table in which one customer is no number, which would be an error in a feature."""
     size = np.random.default_rng(0).uniform(size=200)
     frame = pl.DataFrame(
         {
@@ -79,7 +79,7 @@ def test_compare_takes_the_groups(run, visits):
     X, y = visits.drop("spent"), visits["spent"]
     printed = run(f"compare {FLAGS} --group customer --folds 2 --no-best --json").json
     expected = woodlot.compare(X, y, n_folds=2, groups="customer", best=False)
-    assert [own["name"] for own in printed["standings"]] == [s.name for s in expected.standings]
+    assert [row["name"] for row in printed["standings"]] == [s.name for s in expected.standings]
 
 
 @pytest.mark.parametrize("command", ["train", "compare"])

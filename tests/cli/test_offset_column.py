@@ -29,8 +29,8 @@ def model(run, claims):
 
 def test_the_model_is_the_one_that_python_fits(run, claims, model):
     X = claims.drop("claims")
-    own = woodlot.GradientBoostingRegressor(loss="poisson", n_estimators=8, random_state=0)
-    expected = own.fit(X, claims["claims"], offset="log_exposure").predict(X)
+    in_python = woodlot.GradientBoostingRegressor(loss="poisson", n_estimators=8, random_state=0)
+    expected = in_python.fit(X, claims["claims"], offset="log_exposure").predict(X)
     assert list(model.feature_names_in_) == ["age"]
     assert run("predict m claims.csv").table["prediction"].to_list() == expected.tolist()
 

@@ -119,7 +119,7 @@ def test_the_best_preset_has_a_line_of_progress_for_each_candidate(run, houses, 
     quick = "--set learning_rate=0.3 --set n_iter_no_change=3"
     out, err = run(f"train h.csv --target price --preset best {quick} --out m")
     about = woodlot.describe(woodlot.load("m"))
-    tried = [own.name for own in about.candidates if own.name != "linear model"]
+    tried = [c.name for c in about.candidates if c.name != "linear model"]
     assert about.params["preset"] == "best"
     assert [line.split("━")[0].strip() for line in err.splitlines() if "━" in line] == tried
     assert "each from the fold model that held it out" in out

@@ -21,7 +21,7 @@ def tax():
 
 @cache
 def mixed():
-    """The table, and targets by name. Every column has a part in them."""
+    """Return a table, and targets by name that depend on every column."""
     rng = np.random.default_rng(0)
     size, member = rng.normal(size=N_ROWS), rng.random(N_ROWS) < 0.5
     town, days = rng.integers(30, size=N_ROWS), rng.integers(900, size=N_ROWS)

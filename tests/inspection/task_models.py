@@ -12,11 +12,11 @@ N_ROWS = 400
 
 @cache
 def rows(seed=0):
-    """The table, and targets by name. Only "noise" has no part in them."""
+    """Return a table, and targets by name that depend on every column but "noise"."""
     rng = np.random.default_rng(seed)
     size, is_stale = rng.normal(size=N_ROWS), rng.random(N_ROWS) < 0.4
     filler = ["the", "bread", "was", "a", "bit", "very", "and", "with", "my", "some", "came", "ate"]
-    reviews = [" ".join([*rng.choice(filler, 6), *["stale"] * int(own)]) for own in is_stale]
+    reviews = [" ".join([*rng.choice(filler, 6), *["stale"] * int(flag)]) for flag in is_stale]
     X = pd.DataFrame({"size": size, "review": reviews, "noise": rng.normal(size=N_ROWS)})
     signal = size - 2 * is_stale
     number = signal + rng.normal(0, 0.5, N_ROWS)
@@ -50,7 +50,7 @@ MODELS = {
 
 @cache
 def fitted(name):
-    """The model, and rows that it has not seen."""
+    """Return the model, and rows that it has not seen."""
     kind, target, params = MODELS[name]
     (X, targets), (new_X, new_targets), more = rows(), rows(1), {}
     if name == "ranking":
@@ -60,8 +60,8 @@ def fitted(name):
 
 
 def answers(model, X):
-    """A column for each class or output, or one dimension."""
+    """Return the predictions, with a column for each class or output if there are several."""
     if not hasattr(model, "classes_"):
         return model.predict(X)
     chances = model.predict_proba(X)
-    return np.column_stack([own[:, 1] for own in chances]) if isinstance(chances, list) else chances
+    return np.column_stack([p[:, 1] for p in chances]) if isinstance(chances, list) else chances

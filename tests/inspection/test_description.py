@@ -64,7 +64,7 @@ def test_a_blends_candidates_are_shown_with_their_losses_and_weights(model):
     set_model(blend, replace(model_of(model), candidates=tried))
     result = woodlot.describe(blend)
     assert "small trees 0.4321 100% 3 deep - 0% 0" in " ".join(repr(result).split())
-    assert [own["loss"] for own in result.to_dict()["candidates"]] == [0.4321, None]
+    assert [entry["loss"] for entry in result.to_dict()["candidates"]] == [0.4321, None]
 
 
 def test_a_stump_has_two_leaves():

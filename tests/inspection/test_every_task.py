@@ -23,8 +23,8 @@ def as_json(result):
 def test_evaluate_finds_it_better_than_its_baseline_and_knows_its_training_rows(name):
     model, X, y = fitted(name)
     result = woodlot.evaluate(model, X, y)
-    own, baseline = result.metrics[result.loss], result.baseline[result.loss]
-    assert (own > baseline) == result.greater_is_better
+    loss, baseline = result.metrics[result.loss], result.baseline[result.loss]
+    assert (loss > baseline) == result.greater_is_better
     assert "no better" not in repr(result)
     assert not as_json(result)["like_training"]
     old_X, targets = rows()
@@ -41,9 +41,9 @@ def test_each_target_has_scikit_learns_metrics_and_its_own_intervals(name):
     scored = score_rows(predictor_of(model), X, y, None)
     for k, column in enumerate(y):
         part, mean = result.breakdown[column], np.full(N_ROWS, rows()[1]["numbers"][column].mean())
-        for own, guess in ((part.metrics, model.predict(X)[:, k]), (part.baseline, mean)):
+        for figures, guess in ((part.metrics, model.predict(X)[:, k]), (part.baseline, mean)):
             rmse = metrics.root_mean_squared_error(y[column], guess, sample_weight=WEIGHTS)
-            assert own["rmse"] == pytest.approx(rmse)
+            assert figures["rmse"] == pytest.approx(rmse)
         held = y[column].between(*model.predict_interval(X, 0.8)[:, k].T).mean()
         assert interval_coverage(predictor_of(model), scored, k)[0.8] == held
 
@@ -57,10 +57,10 @@ def test_each_label_has_scikit_learns_metrics_and_its_own_thresholds(name):
         metrics.f1_score(y, p >= 0.3, average="macro", **how)
     )
     for k, column in enumerate(y):
-        own = result.breakdown[column].metrics
-        assert own["roc_auc"] == pytest.approx(metrics.roc_auc_score(y[column], p[:, k], **how))
+        figures = result.breakdown[column].metrics
+        assert figures["roc_auc"] == pytest.approx(metrics.roc_auc_score(y[column], p[:, k], **how))
         point = woodlot.thresholds(model, X, y, WEIGHTS, pos_label=column).at(0.3)
-        assert point.recall == pytest.approx(own["recall"])
+        assert point.recall == pytest.approx(figures["recall"])
 
 
 def test_each_quantile_has_its_pinball_loss_and_its_share_below():
@@ -78,7 +78,7 @@ def test_each_quantile_has_its_pinball_loss_and_its_share_below():
 def test_a_ranker_is_scored_by_query_against_a_random_order():
     model, X, y = fitted("ranking")
     result = woodlot.evaluate(model, X, y)
-    gains, scores = (own.reshape(-1, 40).T for own in (2.0**y - 1, model.predict(X)))
+    gains, scores = (array.reshape(-1, 40).T for array in (2.0**y - 1, model.predict(X)))
     assert result.metrics["ndcg"] == pytest.approx(metrics.ndcg_score(gains, scores))
     assert result.baseline["ndcg"] == pytest.approx(metrics.ndcg_score(gains, 0 * scores))
     bare = X.drop(columns="query")
@@ -144,7 +144,7 @@ def test_a_words_effect_is_that_of_leaving_it_out():
 @every_model
 def test_shap_values_and_interactions_add_up_to_the_raw_scores(name):
     model, X, _ = fitted(name)
-    result, pairs = (woodlot.shap_values(model, X, interactions=own) for own in (False, True))
+    result, pairs = (woodlot.shap_values(model, X, interactions=flag) for flag in (False, True))
     total, expected = result.base_values + result.values.sum(axis=1), answers(model, X)
     total = {"text": expit, "labels": expit, "quantiles": np.sort}.get(name, np.asarray)(total)
     np.testing.assert_allclose(total, expected[:, 1] if name == "text" else expected, atol=1e-9)

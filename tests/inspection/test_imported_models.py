@@ -16,8 +16,8 @@ def test_the_baseline_is_the_best_constant_for_the_scored_rows():
     result = woodlot.evaluate(woodlot.import_model(peer), X, Y + 1)
     least = min(np.maximum(0.8 * (Y - guess), 0.2 * (guess - Y)).mean() for guess in Y)
     assert result.baseline["pinball_loss"] == pytest.approx(least)
-    own = metrics.mean_pinball_loss(Y + 1, peer.predict(X), alpha=0.8)
-    assert result.metrics["pinball_loss"] == pytest.approx(own)
+    expected = metrics.mean_pinball_loss(Y + 1, peer.predict(X), alpha=0.8)
+    assert result.metrics["pinball_loss"] == pytest.approx(expected)
     assert "imported" in repr(result)
 
 

@@ -80,23 +80,23 @@ def test_a_description_names_the_row_arguments():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_an_explanations_start_offset_and_trees_add_up(name):
-    own = case(name)
-    result = woodlot.explain(own.model, own.X[3:4], offset=own.offset[3])
+    example = case(name)
+    result = woodlot.explain(example.model, example.X[3:4], offset=example.offset[3])
     total = result.base + result.offset
     for path in result.paths:
         share = path.weight / result.paths[-1].fold_model
         total[path.output : path.output + len(path.value)] += share * np.array(path.value)
-    np.testing.assert_allclose(total, own.raw(own.X)[3], rtol=1e-6)
+    np.testing.assert_allclose(total, example.raw(example.X)[3], rtol=1e-6)
     answer = result.prediction if result.probabilities is None else result.probabilities
-    np.testing.assert_allclose(answer, own.answers(own.X)[3])
-    assert result.to_dict()["offset"] == np.ravel(own.offset[3]).tolist()
-    assert woodlot.explain(own.plain, own.X[3:4]).offset is None
+    np.testing.assert_allclose(answer, example.answers(example.X)[3])
+    assert result.to_dict()["offset"] == np.ravel(example.offset[3]).tolist()
+    assert woodlot.explain(example.plain, example.X[3:4]).offset is None
 
 
 @pytest.mark.parametrize("name", NAMES[:3])
 def test_the_printed_sum_has_the_offset_and_is_true(name):
-    own = case(name)
-    line = repr(woodlot.explain(own.model, own.X[:1], offset=-0.75)).splitlines()[-1]
+    example = case(name)
+    line = repr(woodlot.explain(example.model, example.X[:1], offset=-0.75)).splitlines()[-1]
     assert "- 0.7500 (the offset)" in line
     terms, total = re.search(r": (.*?) = (-?\d+\.\d+)", line).groups()
     arithmetic = re.sub(r" \([^()]*[a-z][^()]*\)", "", terms).replace("×", "*")
@@ -104,8 +104,8 @@ def test_the_printed_sum_has_the_offset_and_is_true(name):
 
 
 def test_the_printed_tally_has_the_offset_and_is_true():
-    own = case("tuned classes")
-    lines = repr(woodlot.explain(own.model, own.X[:1], offset=[1, 0, -2])).splitlines()
+    example = case("tuned classes")
+    lines = repr(woodlot.explain(example.model, example.X[:1], offset=[1, 0, -2])).splitlines()
     assert lines[-5].split()[1:5] == ["start", "offset", "trees", "score"]
     figures = np.array([line.split()[1:5] for line in lines[-3:]], float)
     assert figures[:, 1].tolist() == [1, 0, -2]
@@ -113,28 +113,35 @@ def test_the_printed_tally_has_the_offset_and_is_true():
 
 
 def test_a_named_offset_is_read_from_a_row_of_any_kind():
-    own = case("poisson", "exposure")
-    X = own.X.assign(exposure=own.offset)
+    example = case("poisson", "exposure")
+    X = example.X.assign(exposure=example.offset)
     for row in (X[5:6], X.iloc[5], X.iloc[5].to_dict()):
-        assert woodlot.explain(own.model, row).prediction == pytest.approx(own.answers(own.X)[5])
+        assert woodlot.explain(example.model, row).prediction == pytest.approx(
+            example.answers(example.X)[5]
+        )
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_shap_values_and_base_and_offset_are_the_raw_score(name):
-    own = case(name)
-    result, raw = woodlot.shap_values(own.model, own.X, offset=own.offset), own.raw(own.X)
-    np.testing.assert_array_equal(result.values, woodlot.shap_values(own.plain, own.X).values)
-    np.testing.assert_array_equal(result.offset, own.offset)
-    assert not np.shares_memory(result.offset, own.offset)
+    example = case(name)
+    result, raw = (
+        woodlot.shap_values(example.model, example.X, offset=example.offset),
+        example.raw(example.X),
+    )
+    np.testing.assert_array_equal(
+        result.values, woodlot.shap_values(example.plain, example.X).values
+    )
+    np.testing.assert_array_equal(result.offset, example.offset)
+    assert not np.shares_memory(result.offset, example.offset)
     total = result.values.sum(axis=1) + result.base_values + result.offset
     np.testing.assert_allclose(total, raw, atol=1e-5)
     converted = result.to_shap()
     np.testing.assert_allclose(converted.values.sum(axis=1) + converted.base_values, raw, atol=1e-5)
 
     *_, offset, total = repr(
-        woodlot.shap_values(own.model, own.X[:1], offset=own.offset[:1])
+        woodlot.shap_values(example.model, example.X[:1], offset=example.offset[:1])
     ).splitlines()
-    np.testing.assert_allclose(np.array(offset.split()[1:], float), own.offset[0], atol=1e-4)
+    np.testing.assert_allclose(np.array(offset.split()[1:], float), example.offset[0], atol=1e-4)
     np.testing.assert_allclose(np.array(total.split()[1:], float), raw[0], atol=1e-4)
 
     if result.classes is not None:
@@ -146,36 +153,47 @@ def test_shap_values_and_base_and_offset_are_the_raw_score(name):
 
 @pytest.mark.parametrize("name", ["poisson", "tuned classes"])
 def test_a_shuffled_column_leaves_each_row_its_offset(name):
-    own = case(name)
+    example = case(name)
     order = np.random.default_rng(0).permutation(N_ROWS)
 
     def loss(X):
-        if own.is_poisson:
-            return np.sqrt(np.mean((own.answers(X) - own.y) ** 2))
-        return ((own.answers(X) - (own.y[:, None] == own.plain.classes_)) ** 2).sum(axis=1).mean()
+        if example.is_poisson:
+            return np.sqrt(np.mean((example.answers(X) - example.y) ** 2))
+        return (
+            ((example.answers(X) - (example.y[:, None] == example.plain.classes_)) ** 2)
+            .sum(axis=1)
+            .mean()
+        )
 
-    rises = [loss(own.X.assign(**{n: own.X[n].array[order]})) - loss(own.X) for n in own.X]
-    result = woodlot.importance(own.model, own.X, own.y, n_repeats=1, offset=own.offset)
+    rises = [
+        loss(example.X.assign(**{n: example.X[n].array[order]})) - loss(example.X)
+        for n in example.X
+    ]
+    result = woodlot.importance(
+        example.model, example.X, example.y, n_repeats=1, offset=example.offset
+    )
     np.testing.assert_allclose(result.values, rises, atol=1e-12)
-    by_shap = woodlot.importance(own.model, own.X, method="shap", offset=own.offset)
+    by_shap = woodlot.importance(example.model, example.X, method="shap", offset=example.offset)
     assert (
         by_shap.values.tolist()
-        == woodlot.importance(own.plain, own.X, method="shap").values.tolist()
+        == woodlot.importance(example.plain, example.X, method="shap").values.tolist()
     )
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_partial_dependence_leaves_each_row_its_offset(name):
-    own = case(name)
-    result = woodlot.partial_dependence(own.model, own.X, "size", n_points=3, offset=own.offset)
-    means = [own.answers(own.X.assign(size=v)).mean(axis=0) for v in [*result.grid, np.nan]]
+    example = case(name)
+    result = woodlot.partial_dependence(
+        example.model, example.X, "size", n_points=3, offset=example.offset
+    )
+    means = [example.answers(example.X.assign(size=v)).mean(axis=0) for v in [*result.grid, np.nan]]
     np.testing.assert_allclose([*result.average, result.at_missing], means)
 
 
 def test_a_sample_of_rows_keeps_their_own_offsets():
-    own = case("tuned numbers", "exposure")
-    X = own.X.assign(exposure=-own.plain.predict(own.X))
-    result = woodlot.importance(own.model, X, np.zeros(N_ROWS), max_rows=50, scoring=_exactness)
+    example = case("tuned numbers", "exposure")
+    X = example.X.assign(exposure=-example.plain.predict(example.X))
+    result = woodlot.importance(example.model, X, np.zeros(N_ROWS), max_rows=50, scoring=_exactness)
     assert result.values.max() == 1
 
 
@@ -184,20 +202,22 @@ def _exactness(y_true, y_pred):
 
 
 def test_a_regressors_plots_have_the_offset():
-    own = case("poisson", "exposure")
-    X, predictions = own.X.assign(exposure=own.offset), own.answers(own.X)
-    dots = plot.residuals(own.model, X, own.y).axes[0].collections[0].get_offsets()
-    np.testing.assert_allclose(dots, np.column_stack([predictions, own.y - predictions]))
-    [line] = plot.learning_curve(own.model, X, own.y).axes[0].lines
-    assert line.get_ydata()[-1] == pytest.approx(mean_poisson_deviance(own.y, predictions))
+    example = case("poisson", "exposure")
+    X, predictions = example.X.assign(exposure=example.offset), example.answers(example.X)
+    dots = plot.residuals(example.model, X, example.y).axes[0].collections[0].get_offsets()
+    np.testing.assert_allclose(dots, np.column_stack([predictions, example.y - predictions]))
+    [line] = plot.learning_curve(example.model, X, example.y).axes[0].lines
+    assert line.get_ydata()[-1] == pytest.approx(mean_poisson_deviance(example.y, predictions))
 
 
 def test_a_classifiers_plots_have_the_offset():
-    own = case("textbook")
-    p, is_second = own.answers(own.X)[:, 1], own.y == own.plain.classes_[1]
+    example = case("textbook")
+    p, is_second = example.answers(example.X)[:, 1], example.y == example.plain.classes_[1]
 
     def drawn(function, **options):
-        return function(own.model, own.X, own.y, offset=own.offset, **options).axes[0]
+        return function(example.model, example.X, example.y, offset=example.offset, **options).axes[
+            0
+        ]
 
     assert f"{roc_auc_score(is_second, p):.3f}" in drawn(plot.roc).get_legend().texts[0].get_text()
     counts = [int(text.get_text()) for text in drawn(plot.confusion_matrix).texts]
@@ -231,6 +251,6 @@ def test_an_offset_is_never_dropped_or_made_up(call, tmp_path, monkeypatch):
 
 
 def test_the_offset_has_no_partial_dependence():
-    own = case("poisson", "exposure")
+    example = case("poisson", "exposure")
     with pytest.raises(ValueError, match="'exposure' is the model's offset"):
-        woodlot.partial_dependence(own.model, own.X.assign(exposure=0.0), "exposure")
+        woodlot.partial_dependence(example.model, example.X.assign(exposure=0.0), "exposure")

@@ -15,7 +15,7 @@ NAMES = ["$x_$", "_[bold]", "<script>"]
 
 
 def written(figure):
-    """The figure's text, as SVG holds it. Mathematics would be in pieces, or fail to parse."""
+    """Return the figure's text as SVG holds it. Mathematics would be in pieces, or not parse."""
     file = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(file, format="svg")

@@ -23,7 +23,7 @@ def test_the_summary_has_a_dot_for_each_row_coloured_by_its_value(numbers):
     model, X, _ = numbers
     values = woodlot.shap_values(model, X)
     ax = plot.shap_summary(values).axes[0]
-    dots = {t.get_text(): own for t, own in zip(ax.get_yticklabels(), ax.collections, strict=True)}
+    dots = {t.get_text(): row for t, row in zip(ax.get_yticklabels(), ax.collections, strict=True)}
     flippers = dots["flipper_length_mm"]
     expected = values.values[:, X.columns.index("flipper_length_mm")]
     np.testing.assert_allclose(flippers.get_offsets()[:, 0], expected)

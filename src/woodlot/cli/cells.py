@@ -39,7 +39,7 @@ def read_non_negative(contents: ParsedFile, name: str, what: str) -> pl.Series:
 
 
 def read_events(contents: ParsedFile, name: str, event_values: Sequence[str]) -> pl.Series:
-    """Whether each row ended in the event: by `event_values`, or else by the usual words."""
+    """Tell whether each row ended in the event, by `event_values` or else by the usual words."""
     cells = contents.frame[name]
     refuse(contents, name, pl.Series([cells.dtype.is_temporal()]), "which is no event.")
     words = _event_words(cells)
@@ -54,7 +54,7 @@ def read_events(contents: ParsedFile, name: str, event_values: Sequence[str]) ->
 
 
 def check_event_values(contents: ParsedFile, name: str, event_values: Sequence[str]) -> None:
-    """Refuses an --event-value that the training table does not hold, which is likely misspelt."""
+    """Refuse an --event-value that the training table lacks, since it is likely misspelt."""
     words = _event_words(contents.frame[name]).unique().sort().to_list()
     if absent := [word for word in _event_words(pl.Series(event_values)) if word not in words]:
         raise click.UsageError(
@@ -68,7 +68,7 @@ def _event_words(cells: pl.Series) -> pl.Series:
 
 
 def check_whole(contents: ParsedFile, name: str) -> None:
-    """For a column that is to be classes."""
+    """Refuse a fraction or infinity in a column that is to hold classes."""
     if (cells := contents.frame[name]).dtype.is_float():
         why = "which is no class. To predict a measurement, give --task regression."
         refuse(contents, name, (cells != cells.round()) | cells.is_infinite(), why)

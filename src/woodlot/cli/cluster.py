@@ -42,7 +42,7 @@ def fit_on_cluster(
     task: Task | None,
     estimator_for: Callable[[Task], Estimator],
 ) -> tuple[Estimator, Scores]:
-    """Fit on the files, each of which is a partition, in the order of their names."""
+    """Fit on Parquet files, taken in the order of their names. Each file is a partition."""
     files = _files(pattern)
     with _connected(scheduler) as client:
         if task is None or roles.drop_missing_target:
@@ -57,7 +57,7 @@ def fit_on_cluster(
 
 
 def _files(pattern: str) -> list[str]:
-    """Return the files that match the pattern and have rows."""
+    """Return the Parquet files that match the pattern and have rows."""
     path = Path(pattern).expanduser()
     if path.is_dir():
         names = [str(file) for file in path.glob("*.parquet")]

@@ -1,4 +1,4 @@
-"""From a file to the arguments of `fit`, `predict` or `evaluate`."""
+"""Reading a file into the arguments of `fit`, `predict` or `evaluate`."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ _FLAGS = {"offset": "--offset", "groups": "--group"}
 @dataclass(frozen=True, eq=False)
 class SupervisedData:
     given: FitArguments
-    """X is a data frame, or a LIBSVM file's sparse matrix. y is a column, or a frame of several."""
+    """The arguments. X is a frame or a LIBSVM file's sparse matrix, and y a column or a frame."""
     task: Task
     numbers: NDArray[np.int64]
-    """Each row's among the file's data rows, from 1."""
+    """The number of each row among the file's data rows, counted from 1."""
     n_left_out: int
-    """The rows that had no target."""
+    """The number of rows that had no target."""
     training_file: TrainingFile | None
 
     def announce(self) -> None:
@@ -61,7 +61,7 @@ def announce_left_out(n_left_out: int, n_kept: int) -> None:
 def for_training(
     path: str, reading: ReadOptions, roles: ColumnRoles, task: Task | None
 ) -> SupervisedData:
-    """The table to train on. The task is worked out from the target unless it is given."""
+    """Read the table to train on. The task is worked out from the target unless it is given."""
     named, names = roles.row_arguments, roles.names()
     contents = read_for_training(path, reading, names, named.get("groups"), roles.targets)
     if roles.weight is None and WEIGHT_COLUMN in contents.frame.schema:
@@ -94,7 +94,7 @@ def for_training(
 
 
 def _with_categories(contents: ParsedFile, texts: Collection[str], roles: list[str]) -> ParsedFile:
-    """Makes the features that --text names categorical, or `fit` could read them as numbers."""
+    """Make the features that --text names categorical, or `fit` could read them as numbers."""
     named = set(map(fold, texts))
     categorical = [
         column.cast(pl.Categorical)
@@ -109,7 +109,7 @@ def _with_categories(contents: ParsedFile, texts: Collection[str], roles: list[s
 def for_prediction(
     model: Model, path: str, reading: ReadOptions, offset: str | None, keep: Collection[str] = ()
 ) -> tuple[Any, pl.DataFrame]:
-    """X, and the `keep` columns as the file has them."""
+    """Return X, and the `keep` columns as the file has them."""
     named = _with_offset(model, offset)
     contents, kept = read_for_model(path, model, reading, offset=named.get("offset"), keep=keep)
     _check_row_arguments(contents, named)
@@ -119,7 +119,7 @@ def for_prediction(
 def for_scoring(
     model: Model, path: str, reading: ReadOptions, roles: ColumnRoles, *, as_trained: bool = False
 ) -> SupervisedData:
-    """It has the model's offset and a ranker's queries; with `as_trained`, any groups and time."""
+    """Read rows with targets, any offset and queries, and if `as_trained` any groups and time."""
     roles = _as_in_training(model, roles, as_trained)
     if roles.weight in model.schema.names:
         raise click.UsageError(f"The model reads {quoted(roles.weight)}, so it is no weight.")
@@ -152,7 +152,7 @@ def for_scoring(
 
 
 def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> ColumnRoles:
-    """With the model's own names for those that were not given."""
+    """Fill in the roles that were not given, with the column names from the model's training."""
     event, known = roles.event, model.target_columns or tuple(filter(None, [model.target_name]))
     if "event" in model.task.needs:
         event, known = event or (known[0] if known else None), known[1:]
@@ -187,7 +187,7 @@ def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> Colum
 
 
 def _with_offset(model: Model, given: str | None) -> dict[RowArgument, str]:
-    """The name of the offset's column, if there is to be one."""
+    """Return the name of the offset's column by its role, or nothing if there is no offset."""
     if not model.has_offset:
         if given is not None:
             raise click.UsageError("This model was trained without an offset. Leave out --offset.")
@@ -230,7 +230,7 @@ def _check_row_arguments(contents: ParsedFile, named: Mapping[RowArgument, str])
 
 
 def with_targets(contents: ParsedFile, roles: ColumnRoles) -> tuple[ParsedFile, pl.Series]:
-    """The rows that have every target, and which those are."""
+    """Return the rows that have every target, and a mask that marks them."""
     is_kept = pl.repeat(True, contents.frame.height, eager=True)
     for target in roles.y_names:
         is_missing = cells.is_missing(contents.frame[target])

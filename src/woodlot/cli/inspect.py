@@ -22,7 +22,7 @@ _MOST_NUMBERS = 1_000_000
 
 
 class _Numbers(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
-    """Such as 1,4-6, counted from 1; or all."""
+    """An option's list of numbers from 1, such as 1,4-6, or the word "all"."""
 
     name = "numbers"
 

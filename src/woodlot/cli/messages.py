@@ -40,7 +40,7 @@ _TERMS = {
     r"X": "the table",
     r"y": "the target",
 }
-"""The library's words, as patterns, and the command line's."""
+"""Patterns of the library's words, each with the command line's words for the same thing."""
 _QUOTED = r"""((?<!\w)'[^']*'|"[^"]*")"""
 
 
@@ -49,7 +49,7 @@ def show(result: Any, as_json: bool) -> None:
 
 
 def tell(text: str) -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     from woodlot.inspection.printing.display import printable
 
     click.echo(printable(text), err=True)
@@ -61,7 +61,7 @@ def complain(kind: str, problem: BaseException) -> None:
 
 @contextmanager
 def plain_warnings() -> Iterator[None]:
-    """Each different warning is one line, without the source line that raised it."""
+    """Print each different warning as one line, without the source line that raised it."""
     seen: set[str] = set()
 
     def show_once(message: Any, *_: Any, **__: Any) -> None:
@@ -75,7 +75,7 @@ def plain_warnings() -> Iterator[None]:
 
 
 def as_flags(option: str, value: object) -> str:
-    """An option of the table reader, as it would be typed."""
+    """Write an option of the table reader as it would be typed on the command line."""
     name = option.replace("_", "-")
     if isinstance(value, bool):
         return f"--{name}" if value else f"--no-{name}"

@@ -39,7 +39,7 @@ class ColumnRoles:
         return self.targets if self.event is None else (*self.targets, self.event)
 
     def names(self) -> list[str]:
-        """All that are given, of which none may have two roles."""
+        """Return the names of the given columns, and refuse a column that has two roles."""
         given: list[tuple[str, str | None]] = [("target", name) for name in self.targets]
         given += ("event", self.event), ("weight", self.weight), *self.row_arguments.items()
         roles: dict[str, str] = {}
@@ -70,7 +70,7 @@ class ColumnRoles:
 
 
 class _ReadOption(click.Option):
-    """Listed apart in the help."""
+    """An option of the table reader, which the help lists in a separate section."""
 
 
 class TableCommand(click.Command):
@@ -132,7 +132,7 @@ def _read_options() -> list[click.Option]:
 def column_roles(
     *roles: Literal["weight", "offset", "groups", "time"], of_model: bool
 ) -> Callable[[Command], Command]:
-    """Adds the flags of the target and of these roles. The function gets them as one `roles`.
+    """Add the flags of the target and of these roles. The function gets them as one `roles`.
 
     With `of_model`, the command has a fitted model, which knows the names that it was trained with.
     """

@@ -1,4 +1,4 @@
-"""Finding out, before any work is done, whether its result can be written."""
+"""Checking that a result can be written, before any time is spent on it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".libsvm", ".svm
 
 
 def checked_output(out: str, *inputs: str | None) -> Path:
-    """The path to write, which is none of the inputs. An input may be a pattern or "-"."""
+    """Return the path to write, and refuse one of the inputs, which may be patterns or "-"."""
     if out in ("", "-"):
         raise click.UsageError("This cannot go to standard output. Name a file to write.")
     path = Path(out).expanduser()
@@ -37,7 +37,7 @@ def checked_output(out: str, *inputs: str | None) -> Path:
 
 
 def checked_result_output(out: str, *inputs: str | None) -> Path:
-    """The path to write predictions or a report to, which is no model file."""
+    """Return the path to write predictions or a report to, and refuse a model file."""
     from woodlot.model.atomic import refuse_model_path
 
     path = checked_output(out, *inputs)

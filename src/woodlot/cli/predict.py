@@ -1,4 +1,4 @@
-"""woodlot predict."""
+"""The command `woodlot predict`."""
 
 from __future__ import annotations
 

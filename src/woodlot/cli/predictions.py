@@ -19,7 +19,7 @@ from woodlot.model.ensemble import Model
 def class_columns(
     predictor: Predictor, scores: Floats, threshold: float | None, positive: int
 ) -> list[pl.Series]:
-    """The predicted class and the probabilities. `positive` is the class that a threshold flags."""
+    """Return the predicted class and the probabilities. A threshold flags the class `positive`."""
     model, chances = predictor.model, predictor.link(scores)
     if threshold is None:
         labels = predictor.labels(scores)
@@ -36,7 +36,7 @@ def class_columns(
 def number_columns(
     predictor: Predictor, scores: Floats, bounds: Floats | None, times: Sequence[float]
 ) -> list[pl.Series]:
-    """`bounds` are those of `predict_interval`, and `times` are for survival."""
+    """Return the predictions, with any `bounds` of their intervals and survival at any `times`."""
     model = predictor.model
     arrays = {"prediction": predictor.link(scores)}
     if model.has_several_outputs and not model.task.has_several_targets:
@@ -54,12 +54,12 @@ def number_columns(
 
 
 def class_names(model: Model) -> list[str]:
-    """A boolean is spelt as the prediction column spells it."""
+    """Return the classes as text. A boolean is spelt as the prediction column spells it."""
     return [str(c).lower() if isinstance(c, bool) else str(c) for c in _column("", model.classes)]
 
 
 def find_class(model: Model, name: str) -> int:
-    """The position of the class that --pos-label names."""
+    """Return the position of the class that --pos-label names."""
     if not model.n_classes:
         raise click.UsageError(
             f"--pos-label is for one column of classes, but this model's task is {model.task}."
@@ -74,7 +74,7 @@ def find_class(model: Model, name: str) -> int:
 
 
 def _by_output(model: Model, arrays: dict[str, NDArray[Any]]) -> list[pl.Series]:
-    """Each array has a column for each output."""
+    """Return a named series for each output of each array. An array has a column for each."""
     endings = [f"_{name}" for name in model.output_names] if model.has_several_outputs else [""]
     return [
         _column(title + ending, values[:, k])

@@ -12,7 +12,7 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
-    """A value is a Python literal, or else a word."""
+    """Parse settings written as NAME=VALUE. A value is a Python literal, or else a word."""
     values = {}
     for setting in settings:
         name, sign, text = (part.strip() for part in setting.partition("="))
@@ -42,7 +42,7 @@ def _value(text: str) -> Any:
 
 
 class _BareWords(ast.NodeTransformer):
-    """A shell takes the quotes out of ["year"] and {"age":1}."""
+    """A reader of names as text, since a shell takes the quotes out of ["year"] and {"age":1}."""
 
     def visit_Name(self, node: ast.Name) -> ast.Constant:
         return ast.Constant(_WORDS.get(node.id.lower(), node.id))

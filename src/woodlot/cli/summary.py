@@ -1,4 +1,4 @@
-"""What `train` ends with."""
+"""The summary that `woodlot train` prints at its end."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ _RECALLS = 0.1, 0.25, 0.5, 0.75, 0.9
 class RareClass:
     thresholds: Thresholds
     flags: str
-    """Those that make `predict` flag it."""
+    """The flags that make `woodlot predict` use a threshold for this class."""
 
 
 def rare_class_thresholds(estimator: Estimator, rows: OutOfSample) -> RareClass | None:
-    """If one of two classes is rare, so that it is seldom the likelier."""
+    """Return thresholds if one of two classes is so rare that it is seldom the likelier one."""
     predictor, targets = predictor_of(estimator), rows.targets
     model = predictor.model
     if model.n_classes != 2:

@@ -43,7 +43,7 @@ def task_of_targets(y: pl.DataFrame, is_named: bool = True) -> Task:
 
 
 def may_be_counts(target: pl.Series, is_named: bool = True) -> bool:
-    """Whether a few whole numbers are named as counts are, or have the frequencies of counts."""
+    """Tell whether a few whole numbers are named as counts are, or have their frequencies."""
     values, n_rows = np.unique(target.cast(pl.Float64).to_numpy(), return_counts=True)
     name = " ".join(_WORD.findall(target.name)).lower() if is_named else ""
     if len(values) <= 2 or values[0] < 0 or _NAMES_CLASSES.search(name):
@@ -57,7 +57,7 @@ def may_be_counts(target: pl.Series, is_named: bool = True) -> bool:
 
 
 def _has_one_peak_and_a_tail(n_rows: NDArray[np.int64]) -> bool:
-    """Whether the frequencies rise to a peak and then fall far, apart from what chance explains."""
+    """Tell whether the frequencies rise to a peak and then fall far, allowing for chance."""
     # On the scale of square roots, chance moves each frequency by about 0.5.
     roots, peak = np.sqrt(n_rows), n_rows.argmax()
     lower_rim = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
@@ -66,7 +66,7 @@ def _has_one_peak_and_a_tail(n_rows: NDArray[np.int64]) -> bool:
 
 
 def _ask_for_task(target: pl.Series) -> Task:
-    """Asks whether whole numbers are classes, or refuses if there is no terminal to ask at."""
+    """Ask whether whole numbers are classes, or refuse if there is no terminal to ask at."""
     values = ", ".join(str(int(value)) for value in target.unique().sort())
     doubt = f"The target {quoted(target.name)} holds {values}, which may be counts or classes."
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):

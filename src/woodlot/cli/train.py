@@ -1,4 +1,4 @@
-"""woodlot train."""
+"""The command `woodlot train`."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "late
 
 _FOLDS = 5
 _MOST_CROSS_VALIDATED = 2_000
-"""Up to here, one fold has too few rows for a steady score, and more fits cost little."""
+"""The most rows for which one fold is too small for a steady score, and more fits cost little."""
 _LATEST_SHARE = 0.15
 
 
@@ -52,7 +52,7 @@ class Score:
 class Scores:
     main: Score | None
     recurring: Score | None = None
-    """If many rows may be copies, the main score is for new rows, and this one is for all."""
+    """The score for all rows, if many may be copies. The main score is then for new rows."""
     latest: Score | None = None
     """The score for the latest rows, if the table has a date that training did not go by."""
 

@@ -1,1 +1,1 @@
-"""Functions of a fitted model that say how good it is and show its work."""
+"""Functions that say how good a fitted model is, and show how it reaches its predictions."""

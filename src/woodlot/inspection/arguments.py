@@ -1,4 +1,4 @@
-"""What the functions that look into a model make of their arguments."""
+"""Checking and reading the arguments of the functions that inspect a model."""
 
 from __future__ import annotations
 
@@ -29,8 +29,12 @@ from woodlot.model.ensemble import Model
 EncodedColumn = Floats | Words
 
 
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
 def check_count(name: str, value: Any, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if not is_whole(value) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r:.60}.")
 
 
@@ -48,21 +52,17 @@ def class_position(classes: NDArray[Any], label: Any) -> int:
 
 
 def output_position(names: Sequence[str], wanted: Any) -> int:
-    """Of a target, label or quantile: by its name, its position, or the quantile itself."""
+    """Return the position of an output that is given by its name, position or quantile."""
     name = f"quantile {wanted:g}" if isinstance(wanted, float) else wanted
     if isinstance(name, str) and name in names:
         return names.index(name)
-    if (
-        isinstance(wanted, Integral)
-        and not isinstance(wanted, bool)
-        and 0 <= int(wanted) < len(names)
-    ):
+    if is_whole(wanted) and 0 <= wanted < len(names):
         return int(wanted)
     raise ValueError(f"{wanted!r:.60} is not among the outputs: {list(names)!r:.200}.")
 
 
 def some_rows(table: Table, max_rows: int | None) -> NDArray[np.int64]:
-    """The positions of all the rows, or of a sample that is always the same."""
+    """Return the positions of all the rows, or of a sample that is always the same."""
     if not table.n_rows:
         raise ValueError("X has no rows.")
     if max_rows is not None:
@@ -71,7 +71,7 @@ def some_rows(table: Table, max_rows: int | None) -> NDArray[np.int64]:
 
 
 def some_queries(table: Table, targets: Targets, max_rows: int | None) -> Rows:
-    """As `some_rows`, but of a ranker's rows it takes whole queries, and so about that many."""
+    """Return about `max_rows` positions as `some_rows` does, keeping a ranker's queries whole."""
     rows = some_rows(table, max_rows)
     if not targets.task.has_queries or len(rows) == table.n_rows:
         return rows
@@ -82,26 +82,24 @@ def some_queries(table: Table, targets: Targets, max_rows: int | None) -> Rows:
 
 
 def columns_in_use(model: Model) -> list[int]:
-    """Those that some tree splits on."""
-    used = ((own, np.flatnonzero(np.bincount(own.trees.feature))) for own in model.fold_models)
-    return sorted({own.features[j].column for own, features in used for j in features})
+    """Return the positions of the columns that some tree splits on."""
+    used = ((m.features, np.flatnonzero(np.bincount(m.trees.feature))) for m in model.fold_models)
+    return sorted({features[j].column for features, positions in used for j in positions})
 
 
 def read_columns(model: Model, table: Table, wanted: list[int]) -> list[Floats]:
-    """Every column as numbers, a text as its count of known words. The unwanted are missing."""
+    """Return every column as numbers, all NaN unless `wanted`. A text gives its count of words."""
     columns = [np.broadcast_to(np.nan, table.n_rows)] * len(model.schema.columns)
     kept = [j for j in wanted if model.schema.columns[j].kind != "ignored"]
     texts = {j: word_count(j, model.schema.columns[j]) for j in model.schema.word_numbers}
-    values = read_features(
-        table, [texts.get(j) or Feature(j, "number") for j in kept], model.schema
-    )
-    for j, own in zip(kept, values, strict=True):
-        columns[j] = own
+    features = [texts.get(j) or Feature(j, "number") for j in kept]
+    for j, values in zip(kept, read_features(table, features, model.schema), strict=True):
+        columns[j] = values
     return columns
 
 
 def copy_columns(model: Model, table: Table, wanted: list[int]) -> list[EncodedColumn]:
-    """As `read_columns`, but a text keeps its words, so that the trees can read the copy."""
+    """Return columns that the trees can read: those of `read_columns`, but texts as words."""
     columns: list[EncodedColumn] = [*read_columns(model, table, wanted)]
     for j in model.schema.word_numbers:
         columns[j] = table.words(j)
@@ -109,7 +107,7 @@ def copy_columns(model: Model, table: Table, wanted: list[int]) -> list[EncodedC
 
 
 def with_columns(table: Table, columns: Sequence[EncodedColumn]) -> Table:
-    """The same rows with other values. Each keeps its offset."""
+    """Return a table of the same rows and offsets, with other values."""
     return Table(tuple(columns), table.n_rows, offset=table.offset)
 
 
@@ -121,7 +119,7 @@ def read_rows(
     offset: Any = None,
     groups: Any = None,
 ) -> tuple[Rows, Table, Targets]:
-    """Those of positive weight: their positions in X, their values, and their truth."""
+    """Return the rows of positive weight: their positions in X, their values and their targets."""
     model, table = predictor.model, predictor.encode(X, offset)
     if not table.n_rows:
         raise ValueError("X has no rows, so there is nothing to score.")
@@ -139,7 +137,7 @@ def read_rows(
 
 
 def new_categories(model: Model, X: Any, columns: Iterable[int]) -> dict[int, NDArray[np.object_]]:
-    """For each categorical one of these columns, each row's category if training never saw it."""
+    """Return, for the categorical `columns`, each row's category if training never saw it."""
     wanted = {j: c for j in columns if (c := model.schema.columns[j]).kind == "category"}
     if not wanted:
         return {}

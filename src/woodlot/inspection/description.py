@@ -32,28 +32,28 @@ _ROW_ARGUMENTS = {
 
 @dataclass(frozen=True)
 class ColumnDescription:
-    """How a model reads one column.
+    """A description of how a model reads one column.
 
     Attributes
     ----------
     name
-        As in training.
+        The column's name in training.
     kind
-        "number", "boolean", "category", "text", "datetime", "time", "duration" or "ignored".
+        One of "number", "boolean", "category", "text", "datetime", "time", "duration" or "ignored".
     categories
-        For a categorical column, the commonest first.
+        The categories of a categorical column, the commonest first.
     zone
         A datetime's time zone in training, if it had one.
     n_missing
-        Missing values in training; None if the table was too large to count them.
+        The number of missing values in training, or None if the table was too large to count them.
     is_identifier
         Whether every training row had a value of its own.
     derived
-        The further features that the model makes from it.
+        The further features that the model makes from the column.
     importance
-        Its share of the fall in impurity, the derived features included.
+        The column's share of the fall in impurity, the derived features included.
     words
-        For a text column, its vocabulary, the commonest first.
+        The vocabulary of a text column, the commonest first.
     """
 
     name: str
@@ -68,7 +68,7 @@ class ColumnDescription:
 
     @property
     def note(self) -> str:
-        """What there is to know beyond the kind, in words."""
+        """A sentence with what there is to know about the column besides its kind."""
         notes = []
         if self.kind == "ignored":
             notes.append("an identifier" if self.is_identifier else "only missing values")
@@ -93,15 +93,15 @@ class CandidateDescription:
     Attributes
     ----------
     name
-        What sets it apart.
+        A name that says how the candidate differs from the others.
     loss
-        Out of fold; NaN if it was not measured.
+        The out-of-fold loss, or NaN if it was not measured.
     weight
-        Its share of the blend; 0 if it was dropped.
+        The candidate's share of the blend, which is 0 if it was dropped.
     n_rounds
-        How many of the model's rounds are its own.
+        The number of the model's rounds that belong to the candidate.
     settings
-        Its values for the parameters in which candidates may differ. The linear model has none.
+        The values of the parameters in which candidates may differ. The linear model has none.
     """
 
     name: str
@@ -113,35 +113,35 @@ class CandidateDescription:
 
 @dataclass(frozen=True, repr=False)
 class Description(Result):
-    """What a fitted model is.
+    """A summary of a fitted model: its size, its settings and its columns.
 
     Attributes
     ----------
     estimator
-        The name of its class.
+        The name of the estimator's class.
     target
         The target's name, if it had one.
     classes
-        The labels; None if it is no classifier.
+        A classifier's labels, or None for any other model.
     n_rows
         The number of training rows; None if the model was imported.
     n_fold_models, n_rounds
-        Boosting may average several fold models. Each has `n_rounds` rounds.
+        The number of fold models that are averaged, and the number of rounds in each.
     n_trees, n_leaves
-        Over all fold models.
+        The numbers of trees and leaves, over all fold models.
     has_intervals
         Whether `predict_interval` works without `calibrate`.
     later_date
         The column by which rows later than training get wider intervals, or None.
     params
-        Every setting as resolved.
+        Every setting, with the value that training used.
     chosen
-        The names of those that a preset chose.
+        The names of the settings that a preset chose.
     columns
-        How it reads each column.
+        A description of how the model reads each column.
     row_arguments
-        Those of "offset", "groups" and "time" that `fit` was given, each with its column's name,
-        or None for an array.
+        The arguments among "offset", "groups" and "time" that `fit` was given, each with its
+        column's name, or None for an array.
     task
         "classification", "regression", "ranking", "survival", "multioutput", "multilabel" or
         "quantiles".
@@ -150,7 +150,7 @@ class Description(Result):
     candidates
         The candidates that a blend tried.
     imported_from
-        The library that trained it, if it was imported.
+        The library that trained the model, if it was imported.
     """
 
     estimator: str
@@ -175,8 +175,7 @@ class Description(Result):
     @property
     def summary(self) -> str:
         """The model's kind and size, in a sentence."""
-        leaves = "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"
-        size = f"{counted(self.n_trees, 'tree')} with {leaves}"
+        size = f"{counted(self.n_trees, 'tree')} with {counted(self.n_leaves, 'leaf', 'leaves')}"
         if self.n_fold_models > 1:
             size += f", in {self.n_fold_models} fold models of {counted(self.n_rounds, 'round')}"
         if self.n_rows is None:
@@ -184,7 +183,7 @@ class Description(Result):
         return f"{self.estimator}: {size}, trained on {counted(self.n_rows, 'row')}."
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that strict JSON can hold."""
+        """Return the description as plain values that strict JSON can hold."""
         return plain(self)
 
     def _blocks(self) -> Sequence[Block]:
@@ -288,9 +287,8 @@ def _rounded(value: Any) -> Any:
 
 
 def _weight_of(candidate: CandidateDescription) -> str:
-    return (
-        "as a start" if candidate.n_rounds and not candidate.weight else percent(candidate.weight)
-    )
+    is_start = candidate.n_rounds and not candidate.weight
+    return "as a start" if is_start else percent(candidate.weight)
 
 
 def row_argument_sentences(row_arguments: Mapping[str, str | None], task: str) -> list[str]:
@@ -304,7 +302,7 @@ def row_argument_sentences(row_arguments: Mapping[str, str | None], task: str) -
 
 
 def has_custom_loss(params: Mapping[str, Any]) -> bool:
-    """A model file holds no code, so a function that was the loss is loaded as "custom"."""
+    """Tell whether the loss was a function. A model file holds no code, and says "custom"."""
     return callable(params.get("loss")) or params.get("loss") == "custom"
 
 
@@ -317,17 +315,8 @@ def setting_text(name: str, value: Any) -> str:
 
 
 def _column(c: Column, derived: list[str], gain: float) -> ColumnDescription:
-    return ColumnDescription(
-        c.name,
-        c.kind,
-        c.categories,
-        c.zone,
-        c.n_missing,
-        c.is_identifier,
-        tuple(derived),
-        gain,
-        c.words,
-    )
+    facts = c.name, c.kind, c.categories, c.zone, c.n_missing, c.is_identifier
+    return ColumnDescription(*facts, tuple(derived), gain, c.words)
 
 
 def _is_auto(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What a model's outputs are called, whatever its task."""
+"""The names of a model's outputs, whatever its task."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ from woodlot.model.ensemble import Model
 
 
 def classes_of(model: Model) -> NDArray[Any] | None:
-    """Those that its columns of probabilities are for."""
+    """Return the classes that the columns of probabilities are for, or None if there are none."""
     return model.classes.copy() if model.n_classes else None
 
 
 def outputs_of(model: Model) -> tuple[str, ...] | None:
-    """The names of several targets, labels or quantiles."""
+    """Return the names of several targets, labels or quantiles, or None for a model of one."""
     return model.output_names if model.has_several_outputs else None
 
 
 def score_names(model: Model) -> tuple[str, ...]:
-    """Of the classes or the outputs, in a model that has a raw score for each."""
+    """Return the names of the classes or outputs, for a model that has a raw score for each."""
     return outputs_of(model) or tuple(map(str, model.classes))

@@ -26,11 +26,11 @@ SHADES = LinearSegmentedColormap.from_list("shades", ["white", MAIN])
 LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#2b7bd0", "#8a4a9c", "#e8801a"])
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-"""For every piece of text that may hold a user's own."""
+"""The style that keeps a user's text from being read as mathematics."""
 
 
 def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
-    """The caller's, or new ones of this size in inches."""
+    """Return the caller's axes, or else new ones of this size in inches."""
     if ax is None:
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
@@ -51,14 +51,14 @@ def name_ticks(axis: Axis, names: Sequence[str], at: Any = None, **style: Any) -
 
 
 def name_columns(ax: Axes, names: Sequence[str], width: float) -> None:
-    """From the left, at 0, 1 and so on. They slant if this many inches are too few."""
+    """Name the x ticks 0, 1 and so on. The names slant if `width` inches are too few."""
     is_crowded = len(names) * max(map(len, names)) > 8 * width
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     name_ticks(ax.xaxis, names, **slant)
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
-    """From the top down, at 0, 1 and so on."""
+    """Name the y ticks 0, 1 and so on, from the top down."""
     name_ticks(ax.yaxis, names)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -86,7 +86,7 @@ def check_task(model: Model, plot: str, needed: str, suits: bool) -> None:
 
 
 def chosen_output(names: Sequence[str], output: Any) -> int | None:
-    """Its position among several outputs; None for a model of one."""
+    """Return the position of `output` among several, or None for a model of one output."""
     if not names:
         if output is not None:
             raise ValueError("output is for a model of several targets, labels or quantiles.")

@@ -30,9 +30,9 @@ def calibration(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """How often a classifier's stated probabilities come true.
+    """Plot how often a classifier's stated probabilities come true.
 
-    With two classes it shows the second one's probability; with more, the predicted one's. A
+    The plot shows the probability of the second of two classes, or else of the predicted class. A
     point's area grows with its number of rows.
 
     Parameters
@@ -44,12 +44,12 @@ def calibration(
     n_bins
         The number of equally wide bands of probability.
     output
-        Of several labels, which one: its name or its position.
+        The name or position of the label to show, if the model has several.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     check_count("n_bins", n_bins)
     scored = _classified(model, X, y, output, offset, "calibration")
@@ -71,7 +71,7 @@ def confusion_matrix(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The number of rows by true and predicted class, shaded by their share of the true class.
+    """Plot the number of rows by true and predicted class, shaded by share of the true class.
 
     Beyond thirty classes, the least confused are counted as one.
 
@@ -82,12 +82,12 @@ def confusion_matrix(
     X, y
         Rows that the model was not trained on, and their true labels.
     output
-        Of several labels, which one: its name or its position.
+        The name or position of the label to show, if the model has several.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     scored = _classified(model, X, y, output, offset, "confusion_matrix")
     names, counts = scored.confusion(_MOST_CLASSES)
@@ -115,7 +115,7 @@ def residuals(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A regressor's residuals against its predictions, for a sample of at most 20,000 rows.
+    """Plot a regressor's residuals against its predictions, for a sample of up to 20,000 rows.
 
     Parameters
     ----------
@@ -124,12 +124,12 @@ def residuals(
     X, y
         Rows that the model was not trained on, and their true targets.
     output
-        Of several targets or quantiles, which one: its name or its position.
+        The name or position of the target or quantile to show, if the model has several.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     scored = _regressed(model, X, y, output, offset, "residuals", _MOST_POINTS)
     ax = canvas.axes(ax)
@@ -148,7 +148,7 @@ def deciles(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A regressor's mean prediction and the actual mean, in each tenth of the rows.
+    """Plot a regressor's mean prediction and the actual mean, in each tenth of the rows.
 
     Parameters
     ----------
@@ -157,12 +157,12 @@ def deciles(
     X, y
         Rows that the model was not trained on, and their true targets.
     output
-        Of several targets or quantiles, which one: its name or its position.
+        The name or position of the target or quantile to show, if the model has several.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     scored = _regressed(model, X, y, output, offset, "deciles")
     result, ax = by_decile(scored.truth, scored.predicted), canvas.axes(ax)
@@ -190,7 +190,7 @@ def survival_curves(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """For groups of rows by risk, the mean predicted survival curve beside Kaplan and Meier's.
+    """Plot the mean predicted survival curve beside Kaplan and Meier's, for groups by risk.
 
     Parameters
     ----------
@@ -199,12 +199,12 @@ def survival_curves(
     X, y
         Rows that the model was not trained on, and their true (event, time).
     n_groups
-        How many groups of equal size, at most 10.
+        The number of equally large groups of rows, at most 10.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     predictor = predictor_of(model)
     canvas.check_task(

@@ -23,16 +23,16 @@ _MOST_CURVES = 10
 
 
 def importance(result: Importance, *, max_columns: int = 20, ax: Axes | None = None) -> Figure:
-    """A bar for each column, the most important first, with the spread over any repeats.
+    """Plot a bar for each column, the most important first, with the spread over any repeats.
 
     Parameters
     ----------
     result
-        From `woodlot.importance`.
+        The result of `woodlot.importance`.
     max_columns
         The most columns to show.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     canvas.check_result(result, Importance, "importance(model, X, y)")
     check_count("max_columns", max_columns)
@@ -47,20 +47,20 @@ def importance(result: Importance, *, max_columns: int = 20, ax: Axes | None = N
 def partial_dependence(
     result: PartialDependence | PairDependence, *, output: Any = None, ax: Axes | None = None
 ) -> Figure:
-    """The mean prediction at each value of a column: a line, or a dot for each category.
+    """Plot the mean prediction at each value of a column: a line, or a dot for each category.
 
-    For a pair of columns it is a heat map.
+    A pair of columns gives a heat map.
 
     Parameters
     ----------
     result
-        From `woodlot.partial_dependence`.
+        The result of `woodlot.partial_dependence`.
     output
         The class, target, label or quantile to show. By default the second of two classes, and
         otherwise the ten that change most, or for a pair the one. Several targets have different
         units, so a line plot needs one named.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     canvas.check_result(
         result, (PartialDependence, PairDependence), "partial_dependence(model, X, column)"
@@ -119,7 +119,7 @@ def _chosen(result: PartialDependence | PairDependence, output: Any) -> int | No
 
 
 def _heat_map(result: PairDependence, output: int | None, ax: Axes | None) -> Figure:
-    """A cell for each pair of values. Those are quantiles, so the axes are not to scale."""
+    """Draw a cell for each pair of values. Those are quantiles, so the axes are not to scale."""
     what, means = result._shown(output)
     across, up = map(_axis_labels, result.kinds, result.grid, result.labels)
     width = max(5.0, 2.6 + 0.42 * len(across))
@@ -134,9 +134,9 @@ def _heat_map(result: PairDependence, output: int | None, ax: Axes | None) -> Fi
 
 
 def _axis_labels(kind: str, grid: list[Any], labels: list[str]) -> list[str]:
-    """Numbers have as few digits as tell them apart."""
+    """Return short labels, in which numbers have as few digits as tell them apart."""
     if kind == "number":
         like = min(np.diff([value for value in grid if value is not None]), default=0.0) * 10
         brief = ["missing" if v is None else rounded(v, like=like or None) for v in grid]
-        labels = min(labels, brief, key=lambda own: max(map(len, own)))
+        labels = min(labels, brief, key=lambda texts: max(map(len, texts)))
     return short_labels(labels, 24)

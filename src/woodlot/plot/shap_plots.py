@@ -26,19 +26,19 @@ _MOST_POINTS = 2000
 
 
 def shap_summary(result: ShapValues, *, max_columns: int = 15, ax: Axes | None = None) -> Figure:
-    """A dot for each row and column, at its SHAP value, for a sample of at most 2,000 rows.
+    """Plot a dot at the SHAP value of each row and column, for a sample of up to 2,000 rows.
 
-    Its colour is the rank of the row's value in that column. Categories and missing values are
+    A dot's colour is the rank of the row's value in that column. Categories and missing values are
     grey, and the categories at a column's two ends are named.
 
     Parameters
     ----------
     result
-        From `woodlot.shap_values`. Of several scores, choose one by `for_class` or `for_output`.
+        The result of `woodlot.shap_values`, for one raw score: see `for_class` and `for_output`.
     max_columns
         The most columns to show, by their values' mean size.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     result = _of_one_score(result)
     check_count("max_columns", max_columns)
@@ -77,20 +77,20 @@ def shap_summary(result: ShapValues, *, max_columns: int = 15, ax: Axes | None =
 def shap_waterfall(
     result: ShapValues, row: int = 0, *, max_columns: int = 10, ax: Axes | None = None
 ) -> Figure:
-    """How each column moves one row's raw score, from the training rows' mean to its own.
+    """Plot how each column moves one row's raw score away from the mean of the training rows.
 
     Any offset is the last step.
 
     Parameters
     ----------
     result
-        From `woodlot.shap_values`. Of several scores, choose one by `for_class` or `for_output`.
+        The result of `woodlot.shap_values`, for one raw score: see `for_class` and `for_output`.
     row
-        Which of its rows, counted from 0.
+        The position of the row in `result`, counted from 0.
     max_columns
         The most columns to show apart. The rest are added up in one bar.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     result = _of_one_score(result)
     canvas.check_position("row", row, len(result.values))
@@ -128,16 +128,16 @@ def shap_waterfall(
 def shap_interactions(
     result: ShapInteractions, *, max_pairs: int = 10, ax: Axes | None = None
 ) -> Figure:
-    """A bar for each pair of columns, at the mean size of its interaction, the strongest first.
+    """Plot a bar for each pair of columns, at its interaction's mean size, the strongest first.
 
     Parameters
     ----------
     result
-        From `woodlot.shap_values` with `interactions=True`.
+        The result of `woodlot.shap_values` with `interactions=True`.
     max_pairs
         The most pairs to show.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     canvas.check_result(result, ShapInteractions, "shap_values(model, X, interactions=True)")
     check_count("max_pairs", max_pairs)
@@ -169,7 +169,7 @@ def _of_one_score(result: Any) -> ShapValues:
 
 
 def _swarm(values: Floats) -> Floats:
-    """Shifts that spread dots most where they crowd. The axis is 1 wide."""
+    """Return vertical shifts that spread dots most where they crowd. `values` span a width of 1."""
     _, bands, counts = np.unique(np.round(values * 80), return_inverse=True, return_counts=True)
     reach = 0.3 * np.sqrt((counts[bands] - 1) / max(counts.max(), 20))
     return reach * np.random.default_rng(0).uniform(-1, 1, len(values))
@@ -178,7 +178,7 @@ def _swarm(values: Floats) -> Floats:
 def _name_extreme_categories(
     ax: Axes, line: int, column: Column, cells: Floats, values: Floats, width: float
 ) -> None:
-    """The two with the lowest and the highest mean, if there is room between them."""
+    """Name the categories with the lowest and the highest mean, if there is room between them."""
     codes, groups, counts = np.unique(cells, return_inverse=True, return_counts=True)
     means = np.bincount(groups, values) / counts
     if np.ptp(means) > width / 4:

@@ -28,7 +28,7 @@ def roc(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A classifier's ROC curve, with its area. Each class is against the rest.
+    """Plot a classifier's ROC curve, with its area. Each class is set against the rest.
 
     Parameters
     ----------
@@ -40,17 +40,17 @@ def roc(
         The class, or one of several labels, to show. By default the second of two classes, and
         otherwise each of the ten commonest.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     curves = _curves(model, X, y, pos_label, offset, "roc")
     ax, entries = canvas.axes(ax, 5, 4.8), []
     ax.plot([0, 1], [0, 1], **_CHANCE)
-    for own, colour in zip(curves, canvas.colours(len(curves)), strict=True):
-        (line,) = ax.plot(np.r_[0, own.false_positive_rate], np.r_[0, own.recall], color=colour)
-        entries.append((line, f"{own.label} (area {_counts(own).roc_auc():.3f})"))
+    for curve, colour in zip(curves, canvas.colours(len(curves)), strict=True):
+        (line,) = ax.plot(np.r_[0, curve.false_positive_rate], np.r_[0, curve.recall], color=colour)
+        entries.append((line, f"{curve.label} (area {_counts(curve).roc_auc():.3f})"))
     canvas.legend(ax, entries)
     return canvas.finish(ax, "False positive rate", "True positive rate")
 
@@ -64,7 +64,7 @@ def precision_recall(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Precision against recall, with the average precision and the threshold of highest F1.
+    """Plot precision against recall, with the average precision and the threshold of best F1.
 
     Parameters
     ----------
@@ -76,19 +76,19 @@ def precision_recall(
         The class, or one of several labels, to show. By default the second of two classes, and
         otherwise each of the ten commonest.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     curves = _curves(model, X, y, pos_label, offset, "precision_recall")
     ax, entries = canvas.axes(ax, 5.6, 4.8), []
-    for own, colour in zip(curves, canvas.colours(len(curves)), strict=True):
+    for curve, colour in zip(curves, canvas.colours(len(curves)), strict=True):
         # These steps have the average precision for their area.
-        x, heights = np.r_[0, own.recall], np.r_[own.precision[0], own.precision]
+        x, heights = np.r_[0, curve.recall], np.r_[curve.precision[0], curve.precision]
         (line,) = ax.step(x, heights, where="pre", color=colour)
-        area = _counts(own).average_precision()
-        entries.append((line, f"{own.label} (average precision {area:.3f})"))
+        area = _counts(curve).average_precision()
+        entries.append((line, f"{curve.label} (average precision {area:.3f})"))
     if len(curves) == 1:
         best, share = curves[0].best(), curves[0].precision[-1]
         (dot,) = ax.plot(best.recall, best.precision, "o", color=canvas.OTHER)
@@ -108,7 +108,7 @@ def lift(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """How many times commoner a class is among the flagged rows than among all.
+    """Plot how many times commoner a class is among the flagged rows than among all rows.
 
     Parameters
     ----------
@@ -120,23 +120,23 @@ def lift(
         The class, or one of several labels, to show. By default the second of two classes, and
         otherwise each of the ten commonest.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     curves = _curves(model, X, y, pos_label, offset, "lift")
     ax, entries = canvas.axes(ax), []
     ax.axhline(1, **_CHANCE)
     ax.annotate("chance", (0, 1), (4, -11), textcoords="offset points", color=SOFT)
-    for own, colour in zip(curves, canvas.colours(len(curves)), strict=True):
-        shares = 100 * own.flagged / own.flagged[-1]
+    for curve, colour in zip(curves, canvas.colours(len(curves)), strict=True):
+        shares = 100 * curve.flagged / curve.flagged[-1]
         # The first few rows' lift is mostly luck, and would set the scale.
         shown = shares >= 1
         (line,) = ax.plot(
-            shares[shown], own.lift[shown], color=colour, marker="o" if shown.sum() <= 10 else ""
+            shares[shown], curve.lift[shown], color=colour, marker="o" if shown.sum() <= 10 else ""
         )
-        entries.append((line, own.label))
+        entries.append((line, curve.label))
     ax.set(xlim=(0, 101), ylim=(0, None))
     canvas.legend(ax, entries)
     return canvas.finish(ax, "Rows flagged, the likeliest first (%)", "Lift")
@@ -163,5 +163,5 @@ def _curves(
     return [Thresholds.of(truth[:, k], scored.answers[:, k], label=labels[k]) for k in shown]
 
 
-def _counts(own: Thresholds) -> Curve:
-    return Curve(own.threshold, own.true_positives, own.false_positives)
+def _counts(curve: Thresholds) -> Curve:
+    return Curve(curve.threshold, curve.true_positives, curve.false_positives)

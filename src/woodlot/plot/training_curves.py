@@ -23,7 +23,7 @@ _MOST_POINTS = 60
 
 
 def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
-    """AdaBoost's amount of say as a function of total error, with the model's trees on the curve.
+    """Plot AdaBoost's amount of say against total error, with the model's trees on the curve.
 
     The curve includes the learning rate and the number of classes. A tree with no error is drawn
     at 0, with the say of half a row's error.
@@ -33,7 +33,7 @@ def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
     model
         A fitted `AdaBoostClassifier` or `AdaBoostRegressor`.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     fitted = model_of(model)
     if fitted.family != "adaboost":
@@ -65,10 +65,10 @@ def learning_curve(
     groups: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The loss after each round.
+    """Plot the loss after each round.
 
-    Without rows, it shows the training and validation losses that boosting recorded. With rows, it
-    shows any model's error on a sample of at most 10,000 of them, at up to 60 rounds.
+    Without rows, the plot has the training and validation losses that boosting recorded. With rows,
+    it has any model's error on a sample of at most 10,000 of them, at up to 60 rounds.
 
     Parameters
     ----------
@@ -77,12 +77,12 @@ def learning_curve(
     X, y
         Rows and their true targets.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     groups
-        Likewise, a ranker's queries.
+        A ranker's queries, given in the same way as `offset`.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     fitted = model_of(model)
     if (X is None) != (y is None) or (X is None and fitted.family != "boosting"):
@@ -118,7 +118,7 @@ def learning_curve(
 def out_of_bag_curve(
     model: Estimator, X: Any, y: Any, sample_weight: Any = None, *, ax: Axes | None = None
 ) -> Figure:
-    """A forest's out-of-bag error as its trees are added.
+    """Plot a forest's out-of-bag error as its trees are added.
 
     Each row is predicted by the trees so far that never drew it. It uses a sample of at most
     10,000 rows, at up to 60 sizes of forest. Like `oob_score_`, it counts rows by weight.
@@ -128,9 +128,9 @@ def out_of_bag_curve(
     model
         A fitted random forest.
     X, y, sample_weight
-        What it was fitted on, with the rows in the same order. Other data is refused.
+        The data that the forest was fitted on, in the same order. Other data is refused.
     ax
-        Where to draw. By default, on a new figure.
+        The axes to draw on. The default is a new figure.
     """
     fitted = model_of(model)
     _refuse_imported(fitted, "record of the rows that each tree drew. Use learning_curve")

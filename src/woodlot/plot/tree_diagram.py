@@ -38,20 +38,20 @@ def tree(
     max_depth: int = 3,
     ax: Axes | None = None,
 ) -> Figure:
-    """One tree's questions and answers, in the user's own columns and units.
+    """Draw one tree's questions and answers, in the user's columns and units.
 
     Parameters
     ----------
     model
         A fitted Woodlot estimator.
     index
-        Which tree, counted from 0.
+        The position of the tree, counted from 0.
     fold_model
-        Which of boosting's fold models it belongs to, counted from 0.
+        The position of the tree's fold model, counted from 0. Only boosting has several.
     max_depth
-        How many questions deep to go, at most 7. A dashed box stands for what is below.
+        The number of levels of questions to draw, at most 7. A dashed box stands for what is below.
     ax
-        Where to draw. By default, on a new figure that is as large as the tree needs.
+        The axes to draw on. The default is a new figure that is as large as the tree needs.
     """
     fitted = model_of(model)
     canvas.check_position("fold_model", fold_model, len(fitted.fold_models))
@@ -82,21 +82,21 @@ def tree(
 
 
 def _place(node: DiagramNode, depth: int, left: float, boxes: list[_Box]) -> float:
-    """Adds the boxes of a subtree, its root last, and gives the width that they take."""
+    """Add the boxes of a subtree, its root last, and return the width that they take."""
     # A line never ends between a sign and its limit, or between an output and its value.
     joined = node.text.replace("≤ ", "≤\0").replace(": ", ":\0")
     wrapped = textwrap.wrap(joined, _LETTERS, max_lines=5, placeholder=" …")
     lines = [*(line.replace("\0", " ") for line in wrapped), node.rows]
     if node.leaves and not node.yes:
         lines.append(node.leaves)
-    own = _LETTER * max(map(len, lines)) + _GAP
+    box_width = _LETTER * max(map(len, lines)) + _GAP
     width, children = 0.0, []
     for child in filter(None, (node.yes, node.no)):
         width += _place(child, depth + 1, left + width, boxes)
         children.append(boxes[-1])
     middle = (children[0].x + children[1].x) / 2 if children else left
-    width = max(width, own)
-    x = min(max(middle, left + own / 2), left + width - own / 2)
+    width = max(width, box_width)
+    x = min(max(middle, left + box_width / 2), left + width - box_width / 2)
     boxes.append(_Box(node, lines, x, depth, children))
     return width
 

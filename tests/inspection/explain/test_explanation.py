@@ -17,7 +17,7 @@ NEW_CASE = {"Income": 80, "Marital": "Single", "Refund": "No"}
 
 
 def from_paths(result):
-    """The prediction by pencil, from only what `to_dict` says."""
+    """Work out the prediction by hand, from only what `to_dict` says."""
     paths = result["paths"]
     values, weights = [p["value"][0] for p in paths], np.array([p["weight"] for p in paths])
     if result["combine"] == "median":
@@ -39,7 +39,7 @@ def from_paths(result):
 
 
 def holds(condition, row):
-    """Whether a condition is true of a row, read as a person would. None if it cannot be told."""
+    """Tell whether a condition, read as a person would, is true of a row. None means unknown."""
     pattern = r"(\w+)(?: \((.+?)\))? (≤|>|is not|is|not in|in) (.+?)( or missing)?"
     name, part, verb, text, or_missing = re.fullmatch(pattern, condition).groups()
     value = row[name]

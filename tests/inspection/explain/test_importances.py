@@ -20,12 +20,12 @@ def test_permutation_equals_shuffling_the_users_own_column(name):
     model, X, y = fitted(name)
 
     def loss(table):
-        own = answers(model, table)
-        if own.ndim == 1:
-            return metrics.root_mean_squared_error(y, own)
-        if own.shape[1] == 2:
-            return metrics.brier_score_loss(y == model.classes_[1], own[:, 1])
-        return ((own - pd.get_dummies(y).to_numpy()) ** 2).sum(axis=1).mean()
+        predicted = answers(model, table)
+        if predicted.ndim == 1:
+            return metrics.root_mean_squared_error(y, predicted)
+        if predicted.shape[1] == 2:
+            return metrics.brier_score_loss(y == model.classes_[1], predicted[:, 1])
+        return ((predicted - pd.get_dummies(y).to_numpy()) ** 2).sum(axis=1).mean()
 
     rises = [[loss(table) - loss(X) for table in shuffled_by_hand(X, c, 2)] for c in X.columns]
     result = woodlot.importance(model, X, y, n_repeats=2)

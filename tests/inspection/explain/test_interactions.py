@@ -10,7 +10,7 @@ from woodlot.inspection.explain.interactions import strongest_pairs
 
 
 def for_shap(trees, tree):
-    """In the shap package's own layout: the splits, and then the leaves."""
+    """Return a tree in the shap package's layout: the splits, and then the leaves."""
     splits, leaves = trees.splits_of(tree), trees.leaves_of(tree)
     n_splits, children = splits.stop - splits.start, trees.children[splits]
     left, right = np.where(children < 0, n_splits + ~children, children).T

@@ -14,7 +14,7 @@ from woodlot.estimators.base import model_of, predictor_of
 
 
 def expected_score(model, features_by_fold_model, known):
-    """The raw scores if only these columns are known: other splits go both ways, by cover."""
+    """Return the raw scores if only these columns are known. Other splits go both ways by cover."""
     total = np.zeros(model.n_outputs)
     for fold_model, values in zip(model.fold_models, features_by_fold_model, strict=True):
         total += fold_model.base
@@ -166,10 +166,10 @@ def test_what_is_not_a_fitted_model_is_refused():
 def test_one_class_can_be_chosen():
     model, X, _ = fitted("forest")
     result = woodlot.shap_values(model, X)
-    own = result.for_class("b")
-    total = own.base_values + own.values.sum(axis=1)
+    of_b = result.for_class("b")
+    total = of_b.base_values + of_b.values.sum(axis=1)
     np.testing.assert_allclose(total, model.predict_proba(X)[:, 1], atol=1e-12)
-    assert own.scale == "probability of b"
+    assert of_b.scale == "probability of b"
     with pytest.raises(ValueError, match="'z' is not among the classes"):
         result.for_class("z")
 

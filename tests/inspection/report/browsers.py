@@ -36,12 +36,13 @@ FIREFOX_PREFERENCES = {
 
 
 def find_programs(name):
-    """The paths of the browser and of its driver, by their usual names; None if one is absent."""
-    return {own[0]: next(filter(None, map(shutil.which, own)), None) for own in PROGRAMS[name]}
+    """Return the paths of the browser and its driver by their usual names, or None if absent."""
+    paths = {names[0]: map(shutil.which, names) for names in PROGRAMS[name]}
+    return {program: next(filter(None, found), None) for program, found in paths.items()}
 
 
 def start(name, program, driver):
-    """With both paths given, Selenium downloads nothing."""
+    """Start a browser. Both paths are given, so that Selenium downloads nothing."""
     if name == "chromium":
         options = webdriver.ChromeOptions()
         for flag in CHROMIUM_FLAGS:
@@ -58,7 +59,7 @@ def start(name, program, driver):
 
 
 class Tab:
-    """What a reader can see and do. Elements are named by CSS selectors."""
+    """A page, as a reader can see and use it. Elements are named by CSS selectors."""
 
     def __init__(self, driver):
         self.driver, self.complaints = driver, []

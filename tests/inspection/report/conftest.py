@@ -23,13 +23,13 @@ def browser(request):
 
 @pytest.fixture
 def path(tmp_path):
-    """Where `opened` and `words` write the report."""
+    """The path to which `opened` and `words` write the report."""
     return tmp_path / "report.html"
 
 
 @pytest.fixture
 def opened(browser, path):
-    """Opens a model's report. The test fails if the page complains or fetches anything."""
+    """A function that opens a model's report. The test fails if the page complains or fetches."""
     browser.complaints.clear()
     browser.resize(1280)
 
@@ -45,7 +45,7 @@ def opened(browser, path):
 
 @pytest.fixture
 def words(path):
-    """A report's text, without its markup."""
+    """A function that returns the text of a model's report, without its markup."""
 
     def of(model, X, y, **options):
         woodlot.report(model, X, y, path, **options)
@@ -63,7 +63,7 @@ def tax():
 
 @pytest.fixture(scope="session")
 def shop():
-    """Text, dates and missing values, and a target that is noisy only in the north."""
+    """A table of text, dates and missing values, with a target that is noisy only in the north."""
     random, n = np.random.default_rng(0), 500
     price, days = random.uniform(0, 10, n), random.integers(0, 300, n)
     region = random.choice(["north", "south", "east", "west"], n)

@@ -7,7 +7,7 @@ from base64 import b64decode
 
 
 def unpacked(path, name):
-    """The value of each `data-` attribute of this name."""
+    """Return the value of each `data-` attribute of this name."""
     texts = re.findall(f'data-{name}="([^"]*)"', path.read_text("utf-8"))
     return [json.loads(gzip.decompress(b64decode(text))) for text in texts]
 

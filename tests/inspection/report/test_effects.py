@@ -40,7 +40,7 @@ def test_pairs_that_cannot_be_measured_are_left_out_with_the_reason(words, monke
     assert "in a median of trees" in words(
         woodlot.AdaBoostRegressor(n_estimators=2).fit(X, y), X, y
     )
-    monkeypatch.setattr(pairs, "_MOST_WORK", 30 * 30)
+    monkeypatch.setattr(pairs, "_COST_LIMIT", 30 * 30)
     assert "too large to measure" in words(stumps, X, y)
     forest = woodlot.RandomForestRegressor(n_estimators=5, n_jobs=1).fit(X, y)
     assert "rows and 1 tree (SHAP" in words(forest, X, y)
@@ -50,7 +50,7 @@ def test_long_names_that_begin_alike_get_labels_that_differ(words, path):
     random, start = np.random.default_rng(0), "the answer to the question about " * 6
     X = pl.DataFrame(
         {
-            start + end: [start + own for own in random.choice(["cats", "dogs"], 40)]
+            start + end: [start + pet for pet in random.choice(["cats", "dogs"], 40)]
             for end in ("tea", "jam")
         }
     )

@@ -10,7 +10,7 @@ from woodlot.inspection.report import write_report
 
 
 def regions(seed, names=("north", "south", "east", "west"), n=1000):
-    """Only x matters, and twenty other columns do not."""
+    """A table in which only x matters, and twenty other columns do not."""
     random = np.random.default_rng(seed)
     X = pl.DataFrame(random.normal(size=(n, 21)), ["x", *(f"noise {k}" for k in range(20))])
     X = X.with_columns(region=random.choice(list(names), n), code=random.integers(0, 12, n))
@@ -34,7 +34,7 @@ def test_a_hard_group_is_found_in_a_column_that_the_model_does_not_use(words, tr
     assert f" {column} is {value} {is_reversed.sum()} {error:#.3g} " in text
 
 
-def test_one_wild_row_does_not_make_its_group_hard(words, tree):
+def test_one_outlier_does_not_make_its_group_hard(words, tree):
     X, y = regions(1)
     y[17] = 1e4
     assert "No group stands out" in words(tree, X, y)

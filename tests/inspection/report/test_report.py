@@ -57,7 +57,7 @@ def test_a_model_no_better_than_the_baseline_is_called_so(words, forest, shop):
     assert "no better than the baseline" in words(forest, X, y[::-1])
 
 
-def test_a_quantile_model_is_judged_as_one(words, shop):
+def test_a_quantile_model_is_evaluated_as_one(words, shop):
     model = woodlot.GradientBoostingRegressor(loss="quantile", quantile=0.9, n_estimators=20)
     share = np.mean(shop[1].to_numpy() <= model.fit(*shop).predict(shop[0]))
     assert f"a quantile, and {100 * share:.3g}% of rows are at or below" in words(model, *shop)

@@ -19,14 +19,14 @@ ESTIMATORS = [
 
 
 def bars(page):
-    """The stepper's value for each row, as the bars' tooltips give it."""
+    """Return the stepper's value for each row, as the bars' tooltips give it."""
     titles = page.each("#round-rows rect title", "element.textContent")
     pairs = (title.removeprefix("Row ").replace("−", "-").split(": ") for title in titles)
     return {int(row): float(value) for row, value in pairs}
 
 
 def numbers(page):
-    """The round's table, by row number and heading."""
+    """Return the round's table, by row number and heading."""
     header, *lines = page.rows("#round-numbers")
     return {int(line[0]): dict(zip(header, line, strict=True)) for line in lines}
 
@@ -127,8 +127,8 @@ def test_a_blend_lists_its_recipes_and_steps_through_each(words, path, shop):
     model = woodlot.GradientBoostingRegressor(n_folds=2, n_jobs=1).fit(X, y)
     text, candidates = words(model, X, y), woodlot.describe(model).candidates
     assert len(candidates) > 1
-    assert all(f"{own.name} {own.loss:#.4g}" in text for own in candidates)
+    assert all(f"{c.name} {c.loss:#.4g}" in text for c in candidates)
     stories = [step["story"] for step in unpacked(path, "stepper")[0]["steps"]]
     named = dict.fromkeys(story.split("“")[1].split("”")[0] for story in stories)
-    assert list(named) == [own.name for own in candidates if own.n_rounds]
+    assert list(named) == [c.name for c in candidates if c.n_rounds]
     assert f"RMSE is now {woodlot.evaluate(model, X, y).metrics['rmse']:#.3g}," in stories[-1]

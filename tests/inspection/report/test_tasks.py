@@ -22,15 +22,15 @@ def test_a_regressors_tenths_totals_gini_and_intervals(words, shop):
     assert f"it scores {gini:.3f}" in text
     tenths = ((stats.rankdata(predicted) - 0.5) // 20).astype(int)
     for k in range(10):
-        own = tenths == k
-        assert f" {k + 1} {own.sum()} {predicted[own].mean():.1f} {y[own].mean():.1f} " in text
+        rows = tenths == k
+        assert f" {k + 1} {rows.sum()} {predicted[rows].mean():.1f} {y[rows].mean():.1f} " in text
     for coverage in (0.5, 0.9):
         low, high = np.reshape(model.predict_interval(X, coverage), (-1, 2)).T
         assert f" {share(coverage)} {share(np.mean((low <= y) & (y <= high)))} " in text
 
 
 @pytest.mark.parametrize("n_rows", [40, 300])
-def test_a_ranker_is_judged_by_query(words, shop, n_rows):
+def test_a_ranker_is_evaluated_by_query(words, shop, n_rows):
     X, y = shop[0][:n_rows], shop[1][:n_rows].to_numpy().clip(0, 59) // 15
     queries = np.arange(n_rows) % (n_rows // 10)
     model = woodlot.GradientBoostingRanker(**QUICK).fit(X, y, groups=queries)
@@ -52,8 +52,8 @@ def test_survival_curves_stand_beside_kaplan_meiers(words, path, shop, n_rows):
     model = woodlot.GradientBoostingSurvival(min_samples_leaf=3, **QUICK).fit(X, y)
     text = words(model, X, y)
     assert f"first in {share(woodlot.evaluate(model, X, y).metrics['concordance'])} of" in text
-    own_chances = model.predict_survival(X, time).diagonal()
-    assert f" {np.argmax(own_chances * event) + 1} " in text.split("lasting longer")[1][:40]
+    chances_at_time = model.predict_survival(X, time).diagonal()
+    assert f" {np.argmax(chances_at_time * event) + 1} " in text.split("lasting longer")[1][:40]
 
     *_, observed, predicted = unpacked(path, "chart")[0]["marks"]
     riskiest = stats.rankdata(model.predict(X)) - 0.5 >= 0.75 * n_rows
@@ -87,8 +87,10 @@ def test_each_of_several_targets_or_labels_has_its_figures(words, shop, family, 
     assert "Predicting sales, rest" in words(model, X[:40], y[:40])
     text = words(model, X[40:], y[40:])
     for name, part in woodlot.evaluate(model, X[40:], y[40:]).breakdown.items():
-        own, baseline = (next(iter(figures.values())) for figures in (part.metrics, part.baseline))
-        assert f"{name} {own:#.4g} {baseline:#.4g}" in text
+        score, baseline = (
+            next(iter(figures.values())) for figures in (part.metrics, part.baseline)
+        )
+        assert f"{name} {score:#.4g} {baseline:#.4g}" in text
     assert text.count("The groups that it finds hardest") == 2
 
 
@@ -107,7 +109,7 @@ def test_a_forest_on_its_own_rows_leads_with_the_out_of_bag_score(words, buyers,
     assert shuffled.index(f"out-of-bag score there was {fair:.3f}") < shuffled.index("is right for")
 
 
-def test_a_forest_with_a_time_is_judged_on_later_rows(words, shop):
+def test_a_forest_with_a_time_is_evaluated_on_later_rows(words, shop):
     forest = woodlot.RandomForestRegressor(**QUICK).fit(*shop, time="day")
     assert "On later rows, the model is off by" in words(forest, *shop)
 

@@ -10,7 +10,7 @@ import woodlot
 
 
 def counts(page):
-    """Caught, missed, false alarms and rightly left."""
+    """Return the matrix's counts: caught, missed, false alarms and rightly left."""
     cells = page.each("#threshold-matrix tbody td", "element.firstChild.data")
     return [int(cell.replace(",", "")) for cell in cells]
 
@@ -53,7 +53,7 @@ def test_the_cheapest_threshold_is_the_functions(opened, buyers):
     page.type("#threshold-miss-cost", 12)
     best = found.best(costs=(1.5, 12))
     now, least = (
-        1.5 * own.false_positives + 12 * own.false_negatives for own in (found.at(0.5), best)
+        1.5 * point.false_positives + 12 * point.false_negatives for point in (found.at(0.5), best)
     )
     assert f"cost {now:,g} in all. They cost least, {least:,g}, at" in page.text("#threshold-cost")
     page.find("#threshold-cheapest").click()
@@ -85,4 +85,4 @@ def test_any_class_or_label_can_be_flagged(opened, shop, task):
 
 def test_rows_of_one_class_have_no_threshold(words, buyers):
     model, X, y = buyers
-    assert "A threshold cannot be judged here" in words(model, X.filter(y == "No"), y[y == "No"])
+    assert "A threshold cannot be evaluated here" in words(model, X.filter(y == "No"), y[y == "No"])

@@ -81,7 +81,7 @@ def test_no_categories_are_hidden_behind_a_target_encoding(words, path):
 
 def test_a_question_about_a_word_has_the_texts_with_it_on_its_yes_side(opened):
     X = pl.DataFrame(
-        {"review": [f"the bread was {own} today" for own in ["stale", "good", "fine"] * 20]}
+        {"review": [f"the bread was {word} today" for word in ["stale", "good", "fine"] * 20]}
     )
     y = np.array(["bad", "great", "great"] * 20)
     page = opened(woodlot.DecisionTreeClassifier(text_features=["review"]).fit(X, y), X, y)
@@ -92,12 +92,12 @@ def test_a_question_about_a_word_has_the_texts_with_it_on_its_yes_side(opened):
 
 def test_a_tree_is_whole_or_the_page_says_why_not(opened, shop, monkeypatch):
     model = woodlot.RandomForestRegressor(n_estimators=3, n_jobs=1).fit(*shop)
-    monkeypatch.setattr(viewer, "_MOST_WORK", 100)
+    monkeypatch.setattr(viewer, "_COST_LIMIT", 100)
     page = opened(model, *shop)
     assert "holds 1 of the 3 trees, each with all its leaves" in page.text("#inside-the-trees")
     page.slide("#round-slider", 1)
     assert page.text("#round-tree").startswith("It is left out")
-    monkeypatch.setattr(viewer, "_MOST_WORK_FOR_THE_FIRST", 50)
+    monkeypatch.setattr(viewer, "_COST_LIMIT_OF_THE_FIRST", 50)
     page = opened(model, *shop)
     assert "only its first 3 levels" in page.text("#inside-the-trees")
     assert page.text("#tree-view .cut b").endswith("leaves below, left out")

@@ -14,7 +14,7 @@ import woodlot
 
 
 def lines_of(result):
-    """Each printed line's cells, with a bar between them."""
+    """Return each printed line's cells, with a bar between them."""
     return [re.sub(r" {2,}", " | ", line.strip()) for line in repr(result).splitlines()]
 
 
@@ -154,7 +154,7 @@ def test_boostings_figures_follow_from_each_other(name):
         np.testing.assert_allclose(frame["residual"], residuals, atol=1e-6)
         if name == "textbook":
             p, leaves = frame["prediction"], frame["leaf"] - 1
-            sums = [np.bincount(leaves, weights * own) for own in (residuals, p * (1 - p))]
+            sums = [np.bincount(leaves, weights * terms) for terms in (residuals, p * (1 - p))]
             np.testing.assert_allclose(frame["gamma"], (sums[0] / sums[1])[leaves], atol=1e-6)
     final = scores.to_numpy().reshape(params.get("n_folds", 1), N_ROWS, -1).mean(axis=0).squeeze()
     expected = np.log(model.predict(X)) if name == "poisson" else model.decision_function(X)

@@ -67,13 +67,13 @@ def test_derived_features_are_named_by_their_column():
 def test_a_limit_on_a_target_encoding_is_put_as_the_categories_themselves():
     estimator, X, _ = fitted("tuned numbers")
     model, n_checked = model_of(estimator), 0
-    table, own = predictor_of(estimator).encode(X), model.fold_models[0]
+    table, fold_model = predictor_of(estimator).encode(X), model.fold_models[0]
     conditions = Conditions(model, 0, table)
-    for split, j in enumerate(own.trees.feature):
-        if own.features[j].reading != "lookup":
+    for split, j in enumerate(fold_model.trees.feature):
+        if fold_model.features[j].reading != "lookup":
             continue
         for left in (True, False):
-            is_here = (conditions.values(j) <= own.trees.threshold[split]) == left
+            is_here = (conditions.values(j) <= fold_model.trees.threshold[split]) == left
             pattern = r"town (not in|is not|in|is) \{?(.*?)\}?( or missing)?"
             verb, names, missing = re.fullmatch(pattern, conditions.of(split, left)).groups()
             is_named = X["town"].isin(conditions.categories(split, left) or names.split(", "))

@@ -90,11 +90,6 @@ class ScoredRows:
     def _short_classes(self) -> list[str]:
         return short_labels(self.classes)
 
-    def commonest_classes(self, most: int) -> list[int]:
-        """Return the positions of the commonest classes, in ascending order."""
-        counts = np.bincount(self.truth, minlength=len(self.classes))
-        return sorted(np.argsort(-counts, kind="stable")[:most].tolist())
-
     def confused_pairs(self, most: int) -> list[tuple[int, int, int, int]]:
         """Return the most confused pairs as (a, b, rows of a taken for b, and of b for a)."""
         n_classes = len(self.classes)

@@ -16,17 +16,17 @@ from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.inspection.arguments import EncodedColumn
-from woodlot.model.ensemble import FoldModel, Model
+from woodlot.model.ensemble import FoldModel
 from woodlot.model.parts import narrowed
 
 _FEW_COLUMNS = 64
-"""With no more than these in use, the whole model is quick enough."""
+"""The most columns in use for which predicting with the whole model is quick enough."""
 _COST_OF_READING = 6.0
 """The cost of reading one value, where a walk through a tree costs the root of its leaves."""
 
 
 class ColumnTrees:
-    """Scores rows again after a change to one column, by the quicker of the two ways."""
+    """A way to score rows after one column changes, by that column's trees if that is quicker."""
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor, model = predictor, predictor.model
@@ -38,16 +38,17 @@ class ColumnTrees:
             by_tree = walks + _COST_OF_READING * np.bincount(trees, minlength=len(walks))
             by_column += np.bincount(columns, by_tree[trees], len(by_column))
         is_worthwhile = np.count_nonzero(by_column) > _FEW_COLUMNS
-        self._has_few_trees = (by_column < whole / 2) & is_worthwhile & _adds_up(model)
+        is_sum = model.combine in ("sum", "mean")
+        self._has_few_trees = (by_column < whole / 2) & is_worthwhile & is_sum
         self.cost = float(np.where(self._has_few_trees, by_column, whole)[by_column > 0].sum())
         """The cost of scoring one row once for each column that is in use."""
 
     def rescorer(
         self, j: int, columns: Sequence[EncodedColumn], table: Table, scores: Floats
     ) -> Callable[[EncodedColumn], Floats]:
-        """Makes a function from other values of column j to the raw scores of the table's rows.
+        """Return a function from other values of column j to the raw scores of the table's rows.
 
-        `columns` are the table's as they stand, and `scores` their raw scores.
+        `columns` are the table's unchanged columns, and `scores` are its raw scores.
         """
         model = self._predictor.model
         if not self._has_few_trees[j]:
@@ -74,12 +75,8 @@ class ColumnTrees:
         return lambda values: scores + (share_of_score(values) - before)
 
 
-def _adds_up(model: Model) -> bool:
-    return model.combine in ("sum", "mean")
-
-
 def _columns_and_trees(fold_model: FoldModel) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each pair of a column and a tree that splits on it, in the order of the columns."""
+    """Return each pair of a column and a tree that splits on it, in the order of the columns."""
     trees = fold_model.trees
     column_of = np.array([feature.column for feature in fold_model.features], np.int64)
     tree_of = np.repeat(np.arange(len(trees)), np.diff(trees.split_start))

@@ -38,22 +38,22 @@ class PartialDependence(Result):
         The column's name, and "number", "boolean", "category", "text", "datetime", "time" or
         "duration".
     grid
-        The values, as Python's own types: ascending, or for a category the commonest first. For
-        a text, None for the rows as they are, and then the words that were added to them.
+        The values that were tried, as Python objects: ascending, or the commonest category first.
+        A text column has None for the rows as they are, and then the words that were added.
     labels
-        The same as text.
+        The values of `grid`, as text.
     average
-        By value: the mean prediction, or that of each class or output.
+        The mean prediction at each value, with a column for each class or output if there are any.
     at_missing
-        The same with the column missing, if it is missing in any of these rows; otherwise None.
+        The mean prediction with the column missing, or None if it is missing in none of the rows.
     classes
         A classifier's labels, or None.
     n_rows
-        How many rows each mean is over.
+        The number of rows that each mean is taken over.
     outputs
         The names of several targets, labels or quantiles, or None.
     measure
-        What is averaged: "prediction", "probability", "score" or "log risk".
+        The quantity that is averaged: "prediction", "probability", "score" or "log risk".
     """
 
     column: str
@@ -89,12 +89,12 @@ class PairDependence(Result):
     Attributes
     ----------
     columns, kinds, grid, labels
-        For each of the two, as in `PartialDependence`. If a column is missing in any of these rows,
-        its last value is None, with the label "missing".
+        The attributes of `PartialDependence`, once for each column. If a column is missing in any
+        of these rows, its last value is None, with the label "missing".
     average
-        By the first column's value and the second's, and then by any class or output.
+        The mean predictions, indexed by the two columns' values and then by any class or output.
     classes, n_rows, outputs, measure
-        As in `PartialDependence`.
+        These attributes are the same as in `PartialDependence`.
     """
 
     columns: tuple[str, ...]
@@ -108,7 +108,7 @@ class PairDependence(Result):
     measure: str
 
     def _shown(self, k: int | None = None) -> tuple[str, Floats]:
-        """What one table can hold: by default the second of two classes, or what changes most."""
+        """Return the name and means of output k: by default class 1 of two, or the most varied."""
         names, means = output_labels(self), self.average
         if not names:
             return self.measure, means
@@ -119,9 +119,7 @@ class PairDependence(Result):
 
     def _blocks(self) -> Sequence[Block]:
         (first, second), (what, means) = self.columns, self._shown()
-        lines = [
-            [label, *map(figure, own)] for label, own in zip(self.labels[0], means, strict=True)
-        ]
+        lines = [[name, *map(figure, row)] for name, row in zip(self.labels[0], means, strict=True)]
         rows = counted(self.n_rows, "row")
         return [
             f"Mean {what} over {rows}, by {first} (down) and {second} (across).",
@@ -130,7 +128,7 @@ class PairDependence(Result):
 
 
 def output_labels(result: PartialDependence | PairDependence) -> list[str]:
-    """Along the last axis of `average`, if that is of classes or outputs."""
+    """Return the names of the classes or outputs along the last axis of `average`, if any."""
     return list(result.outputs or ()) if result.classes is None else list(map(str, result.classes))
 
 
@@ -180,10 +178,10 @@ def partial_dependence(
         The most values to try, by default 20, or 10 for each of a pair: evenly spaced quantiles,
         or the commonest category and those that matter most.
     max_rows
-        Of a longer table, a sample of this many rows is averaged over. None uses all.
+        The most rows to average over. A longer table is sampled, unless this is None.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     """
     predictor = predictor_of(model)
     fitted = predictor.model
@@ -208,18 +206,18 @@ def partial_dependence(
 
     means = np.array([mean_at(points) for points in product(*axes)]).reshape(*map(len, axes), -1)
     means = means[..., 0] if classes is None and outputs is None else means
-    own = [fitted.schema.columns[j] for j in chosen]
+    varied = [fitted.schema.columns[j] for j in chosen]
     grid = tuple([point.value for point in axis] for axis in axes)
     labels = tuple([point.label for point in axis] for axis in axes)
     shared = classes, sample.n_rows, outputs, fitted.task.wording.prediction
     if is_several:
-        names, kinds = tuple(c.name for c in own), tuple(c.kind for c in own)
+        names, kinds = tuple(c.name for c in varied), tuple(c.kind for c in varied)
         return PairDependence(names, kinds, grid, labels, means, *shared)
     has_missing = axes[0][-1].is_missing
     known, at_missing = slice(-1 if has_missing else None), means[-1] if has_missing else None
     return PartialDependence(
-        own[0].name,
-        own[0].kind,
+        varied[0].name,
+        varied[0].kind,
         grid[0][known],
         labels[0][known],
         means[known],
@@ -230,13 +228,13 @@ def partial_dependence(
 
 
 def positions_of(result: PartialDependence) -> Floats:
-    """The values that were tried, as numbers for an axis."""
+    """Return the values that were tried, as numbers for an axis."""
     clock = date | time | timedelta
     return np.array([microseconds(v) if isinstance(v, clock) else v for v in result.grid], float)
 
 
 def spaced_labels(result: PartialDependence, most: int) -> list[tuple[float, str]]:
-    """Positions and labels for the values that lie nearest to even steps along the axis."""
+    """Return the positions and labels of the values nearest to even steps along the axis."""
     at, labels = positions_of(result), result.labels
     if result.kind == "datetime" and at[-1] - at[0] > 7 * 86_400e6:
         labels = [label.partition(" ")[0] for label in labels]

@@ -6,7 +6,6 @@ import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,15 +18,16 @@ from woodlot.inspection.arguments import (
     EncodedColumn,
     columns_in_use,
     copy_columns,
+    is_whole,
     read_columns,
     some_rows,
 )
-from woodlot.inspection.explain.words import telling_words, with_word
+from woodlot.inspection.explain.words import informative_words, with_word
 from woodlot.inspection.printing.formatting import cell_text, value_of
 from woodlot.model.ensemble import Model
 
 _ROWS_TO_CHOOSE = 20_000
-"""About how many predictions are spent on finding the categories that matter."""
+"""The rough number of predictions that are spent on finding the categories that matter."""
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -36,38 +36,34 @@ class Point:
     value: Any
     label: str
     cells: Callable[[], EncodedColumn]
-    """The sample's column with this value."""
+    """A function that returns the sample's column with this value in every row."""
     is_missing: bool = False
 
 
 def points_of(predictor: Predictor, table: Table, sample: Table, j: int, most: int) -> list[Point]:
-    """From all the table's rows. If any is missing, so is one more point, the last."""
+    """Return the values of column j to try. The last is missing if any row of the table is."""
     model = predictor.model
-    own = model.schema.columns[j]
-    if own.kind == "text":
+    column = model.schema.columns[j]
+    if column.kind == "text":
         texts = sample.words(j)
-        words = telling_words(model, j, table.words(j))[: most - 1].tolist()
-        added = (
-            Point(
-                own.words[word],
-                contains(own.words[word]),
-                partial(with_word, model, j, texts, word),
-            )
-            for word in words
-        )
+        words = informative_words(model, j, table.words(j))[: most - 1].tolist()
+        terms, with_term = column.words, partial(with_word, model, j, texts)
+        added = (Point(terms[k], contains(terms[k]), partial(with_term, k)) for k in words)
         return [Point(None, "as written", lambda: texts), *added]
 
     cells = read_columns(model, table, [j])[j]
-    missing = cells < 0 if own.kind == "category" else np.isnan(cells)
+    missing = cells < 0 if column.kind == "category" else np.isnan(cells)
     known = cells[~missing & np.isfinite(cells)]
     if not len(known):
-        raise ValueError(f"Column {own.name!r} has no value in X to try: all are missing or inf.")
-    if own.kind == "category":
+        raise ValueError(
+            f"Column {column.name!r} has no value in X to try: all are missing or inf."
+        )
+    if column.kind == "category":
         values = _categories(predictor, sample, j, known, most)
     else:
         values = _spaced(known, most)
     filled = partial(np.full, sample.n_rows)
-    points = [Point(value_of(own, v), cell_text(own, v), partial(filled, v)) for v in values]
+    points = [Point(value_of(column, v), cell_text(column, v), partial(filled, v)) for v in values]
     if missing.any():
         points.append(Point(None, "missing", partial(filled, cells[missing][0]), is_missing=True))
     return points
@@ -75,7 +71,7 @@ def points_of(predictor: Predictor, table: Table, sample: Table, j: int, most: i
 
 def column_position(model: Model, column: Any) -> int:
     schema = model.schema
-    is_number = isinstance(column, Integral) and not isinstance(column, bool)
+    is_number = is_whole(column)
     # A frame's columns may have whole numbers for names, which then are not positions.
     if str(column) in schema.names and not (is_number and schema.named):
         j = schema.names.index(str(column))
@@ -96,12 +92,12 @@ def column_position(model: Model, column: Any) -> int:
 
 
 def _spaced(cells: Floats, most: int) -> list[float]:
-    """Only values that occur, so that a count stays whole and a date stays a date."""
+    """Return spaced values that occur, so that a count stays whole and a date stays a date."""
     values = np.unique(cells)
     if len(values) > most:
         shares = np.linspace(0.01, 0.99, most)
         quantiles = np.unique(np.quantile(cells, shares, method="nearest"))
-        # Where one value fills most rows, so it does most quantiles.
+        # A value that fills most rows also fills most quantiles.
         is_crowded = 2 * len(quantiles) < most
         spaced = values[np.linspace(0, len(values) - 1, most).astype(int)]
         values = spaced if is_crowded else quantiles
@@ -111,7 +107,7 @@ def _spaced(cells: Floats, most: int) -> list[float]:
 def _categories(
     predictor: Predictor, sample: Table, j: int, cells: Floats, most: int
 ) -> list[float]:
-    """The commonest, and those with the largest parts in the variance of the column's effect."""
+    """Return the commonest category, and those that add most to the variance of the effect."""
     codes, counts = np.unique(cells, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     codes, counts = codes[order], counts[order]
@@ -129,11 +125,11 @@ def _categories(
 
 
 def _means(predictor: Predictor, rows: Table, used: set[int], j: int, codes: Floats) -> Floats:
-    """By code and output, from one table that has a copy of the rows for each code."""
+    """Return the mean prediction by code and output, from one copy of the rows for each code."""
     copies = np.tile(np.arange(rows.n_rows), len(codes))
     columns = [
-        own.take(copies) if k in used else np.broadcast_to(np.nan, len(copies))
-        for k, own in enumerate(copy_columns(predictor.model, rows, sorted(used)))
+        cells.take(copies) if k in used else np.broadcast_to(np.nan, len(copies))
+        for k, cells in enumerate(copy_columns(predictor.model, rows, sorted(used)))
     ]
     columns[j] = np.repeat(codes, rows.n_rows)
     offset = None if rows.offset is None else rows.offset[copies]

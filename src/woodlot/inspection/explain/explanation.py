@@ -38,22 +38,22 @@ _PATH_WIDTH = 60
 
 @dataclass(frozen=True, slots=True)
 class TreePath:
-    """The way that a row takes through one tree.
+    """The path that a row takes through one tree.
 
     Attributes
     ----------
     fold_model, round
-        Each counted from 1.
+        The tree's fold model and round, each counted from 1.
     output
         The position of the first raw score that `value` adds to.
     conditions
-        What is true of the row at each split, from the root down.
+        The statement that is true of the row at each split, from the root down.
     leaf
-        Its position from the left, as `apply` gives it.
+        The leaf's position from the left, as `apply` gives it.
     value
         The leaf's values.
     weight
-        What they are multiplied by: the amount of say, the learning rate, or 1.
+        The factor that multiplies the leaf's values: the amount of say, the learning rate, or 1.
     answer
         The value in words.
     """
@@ -70,27 +70,27 @@ class TreePath:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Result):
-    """How a model reached one prediction. It prints the first few paths, and holds them all.
+    """The steps to one prediction. It prints the first few paths, and holds them all.
 
     Attributes
     ----------
     prediction
-        What `predict` gives.
+        The result of `predict` for the row.
     probabilities
-        What `predict_proba` gives, or None if it is no classifier. Of several labels, each one's
-        probability of the second class.
+        The result of `predict_proba`, or None if the model is no classifier. A model of several
+        labels has each label's probability of the second class.
     scores
         The raw scores: what the trees combine into, plus any offset.
     base
         The raw scores before any tree, without the offset.
     offset
-        What the row's offset adds to each raw score, or None if the model has none.
+        The amount that the row's offset adds to each raw score, or None if the model has none.
     row
         The value of each column that some tree splits on, as text.
     words
-        For the words of its text columns, how much higher the prediction, or the predicted class's
-        probability, is than without that word. The largest effect comes first. Of several
-        outputs, it is the first one's.
+        The effect of each word in the row's text columns, the largest first: how much higher the
+        prediction, or the predicted class's probability, is than without that word. A model of
+        several outputs gives the effects on the first.
     paths
         A `TreePath` for every tree, one fold model after another.
     """
@@ -106,7 +106,7 @@ class Explanation(Result):
     _model: Model
 
     def to_dict(self) -> dict[str, Any]:
-        """All of it, in the types of strict JSON."""
+        """Return the whole explanation as plain values that strict JSON can hold."""
         names = ("prediction", "probabilities", "scores", "base", "offset", "row", "words")
         model = self._model
         facts = {
@@ -116,8 +116,8 @@ class Explanation(Result):
             "combine": model.combine,
             "link": model.link,
         }
-        own = {name: getattr(self, name) for name in names}
-        return plain(facts | own | {"paths": self.paths})
+        attributes = {name: getattr(self, name) for name in names}
+        return plain(facts | attributes | {"paths": self.paths})
 
     def _blocks(self) -> Sequence[Block]:
         model = self._model
@@ -128,7 +128,7 @@ class Explanation(Result):
             answer = str(self.prediction) if len(model.classes) else next(answers)
         cells = listed(f"{name} = {text}" for name, text in self.row.items())
         blocks: list[Block] = [f"Prediction: {answer}" + (f", for {cells}." if cells else ".")]
-        if effects := [(name, figure(own)) for name, own in self.words.items()][:_MOST_PATHS]:
+        if effects := [(name, figure(size)) for name, size in self.words.items()][:_MOST_PATHS]:
             what = model.task.wording.prediction
             if names or len(model.classes):
                 what += f" of {names[0] if names else answer}"
@@ -195,14 +195,14 @@ class Explanation(Result):
         return model.task.explain_sum(text, score)
 
     def _terms(self) -> dict[str, list[str]]:
-        """Of each of a boosted model's raw scores."""
+        """Return the terms that add up to each of a boosted model's raw scores, as text."""
         terms = {
             "start": self.base,
             "offset": self.offset,
             "trees": self._from_trees,
             "score": self.scores,
         }
-        return {name: list(map(figure, own)) for name, own in terms.items() if own is not None}
+        return {name: list(map(figure, term)) for name, term in terms.items() if term is not None}
 
     def _by_output(self, names: Sequence[str]) -> Grid:
         model = self._model
@@ -214,7 +214,7 @@ class Explanation(Result):
             "sorted, the prediction" if model.link == "sorted" else model.task.wording.prediction
         )
         columns[heading] = list(map(figure, answers))
-        return Grid(list(columns), list(zip(*columns.values(), strict=True)))
+        return Grid.of_columns(columns)
 
     def _tally(self) -> Grid:
         assert self.probabilities is not None
@@ -228,7 +228,7 @@ class Explanation(Result):
         if self._model.family == "adaboost":
             columns["say"] = list(map(figure, self._from_trees))
         columns["probability"] = list(map(figure, self.probabilities))
-        return Grid(list(columns), list(zip(*columns.values(), strict=True)))
+        return Grid.of_columns(columns)
 
 
 def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
@@ -242,8 +242,8 @@ def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
         A table of one row, a dict or a pandas Series by column name, or a list or 1-D array in
         the order of the training columns.
     offset
-        For a model that was fitted with one: a column's name, or the row's own number, or its
-        number for each of more than two classes. By default, the column that `fit` was given.
+        The row's offset, if the model was fitted with one: a column's name, a number, or a number
+        for each of more than two classes. The default is the column that `fit` was given.
     """
     predictor = predictor_of(model)
     fitted, X = predictor.model, _as_table(row)
@@ -284,7 +284,7 @@ def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
 
 
 def _wrapped(conditions: Sequence[str], most: int) -> list[str]:
-    """Lines that break only between conditions."""
+    """Return the conditions as lines of text, which break only between two conditions."""
     if len(conditions) > most:
         conditions = [*conditions[: most - 1], f"{len(conditions) - most + 1} more"]
     lines = [conditions[0] if conditions else "all rows"]
@@ -312,8 +312,8 @@ def _as_table(row: Any) -> Any:
 
 
 def _paths(model: Model, fold_model: int, row: Table, new: Mapping[int, str]) -> Iterator[TreePath]:
-    own = model.fold_models[fold_model]
-    trees, is_category = own.trees, own.is_category
+    trees = model.fold_models[fold_model].trees
+    is_category = model.fold_models[fold_model].is_category
     conditions = Conditions(model, fold_model, row, of_rows_only=True, new=new)
     for tree in range(len(trees)):
         splits, steps = trees.splits_of(tree), []

@@ -38,20 +38,20 @@ _CELLS_AT_ONCE = 1 << 22
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Importance(Result):
-    """A figure for each column. It prints with the most important first.
+    """The importance of each column. It prints with the most important first.
 
     Attributes
     ----------
     method
-        "permutation", "gain" or "shap".
+        The method that was used: "permutation", "gain" or "shap".
     measure
-        What the figures are, in words.
+        The meaning of the values, in words.
     feature_names
         The columns, in the order of training.
     values
-        In the same order.
+        The importance of each column, in the order of `feature_names`.
     spread
-        For permutation, the standard deviation over the repeats; otherwise None.
+        The standard deviation over the repeats of a permutation, or None for the other methods.
     """
 
     method: str
@@ -63,10 +63,8 @@ class Importance(Result):
     def _blocks(self) -> Sequence[Block]:
         order = np.argsort(-self.values, kind="stable")
         figures = [self.values] if self.spread is None else [self.values, self.spread]
-        lines = [
-            [self.feature_names[j], *(figure(own[j]) for own in figures)]
-            for j in order[:_MOST_LINES]
-        ]
+        rows = np.column_stack(figures)
+        lines = [[self.feature_names[j], *map(figure, rows[j])] for j in order[:_MOST_LINES]]
         grid = Grid(["column", "importance", "spread"][: 1 + len(figures)], lines)
         n_more = len(order) - len(lines)
         return [f"Importance: {self.measure}.", grid, *([f"And {n_more:,} more."] * (n_more > 0))]
@@ -102,20 +100,20 @@ def importance(
         column's share of the fall in impurity in training. "shap" is the mean size of its SHAP
         values, averaged over the classes or outputs; several targets count alike.
     scoring
-        For permutation: a scorer or its name, or a metric for which more is better. By default
+        The score of a permutation: a scorer, its name, or a metric where more is better. By default
         it is the Brier score, the root mean squared error, several targets' mean R², the pinball
         loss, NDCG@10 or the concordance index. The last three take no other.
     n_repeats
-        How many times each column is shuffled.
+        The number of times that each column is shuffled.
     max_rows
-        Of a longer table, a sample of this many rows is used. None uses all.
+        The most rows to use. A longer table is sampled, unless this is None.
     random_state
         The seed of the shuffles.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given. It is never shuffled, and has no importance.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given. It is not shuffled, and has no importance.
     groups
-        For a ranker's permutation importance: the queries. By default, likewise.
+        The queries, for a ranker's permutation importance. The default is the column from `fit`.
     """
     predictor = predictor_of(model)
     fitted = predictor.model
@@ -154,7 +152,7 @@ def importance(
 
 
 def _shuffle(generator: np.random.Generator, weights: Floats) -> NDArray[np.int64]:
-    """For each row, the one whose value it takes. A heavy row stands for many, so it gives more."""
+    """Return the row whose value each row takes. A heavy row stands for many, so it gives more."""
     if not np.ptp(weights):
         return generator.permutation(len(weights))
     return generator.choice(len(weights), len(weights), p=weights / weights.sum())
@@ -182,7 +180,7 @@ def _shap_importance(
 
 
 def _loss(predictor: Predictor, truth: Truth, scoring: Any) -> Callable[[Floats], float]:
-    """Make a function of the raw scores, of which less is better."""
+    """Return a function from raw scores to a loss, for which lower is better."""
     if scoring is None:
         return lambda scores: predictor.model.task.importance_loss(truth, predictor.link(scores))
     metric = flexible_metric(scoring, "scoring", predictor.model)
@@ -195,7 +193,7 @@ def _rises(
     loss: Callable[[Floats], float],
     orders: list[NDArray[np.int64]],
 ) -> Floats:
-    """How much worse the model does, by column and by shuffle."""
+    """Return how much the loss rises, by column and by shuffle."""
     used, column_trees = columns_in_use(predictor.model), ColumnTrees(predictor)
     columns = copy_columns(predictor.model, table, used)
     scores = predictor.scores(with_columns(table, columns))

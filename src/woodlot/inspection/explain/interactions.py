@@ -12,7 +12,7 @@ from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 
 _MOST_COLUMNS = 40
-"""Pairs are sought among those with the most gain, which a strong pair's columns have."""
+"""The number of columns, by highest gain, that are searched. A strong pair has much gain."""
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -23,7 +23,7 @@ class Pair:
     Attributes
     ----------
     first, second
-        Their names.
+        The names of the two columns.
     strength
         The mean size of their whole interaction, on the raw score's scale, averaged over any
         classes or outputs.
@@ -35,7 +35,7 @@ class Pair:
 
 
 def strongest_pairs(predictor: Predictor, table: Table, most: int = 5) -> list[Pair]:
-    """In little memory. A model that is no sum of its trees has none."""
+    """Return the strongest pairs, in little memory. A model that is no sum of trees has none."""
     model = predictor.model
     if model.combine not in ("sum", "mean") or not table.n_rows:
         return []
@@ -48,9 +48,9 @@ def strongest_pairs(predictor: Predictor, table: Table, most: int = 5) -> list[P
 
 
 def pair_strengths(values: Floats) -> Floats:
-    """Summed over the rows, from halves by row, column, column and output. It copies no rows."""
+    """Sum each pair's size over the rows. `values` has halves by row, two columns and output."""
     sizes = np.zeros(values.shape[1:])
-    for row in values:
+    for row in values:  # The array is too large to copy.
         sizes += np.abs(row)
     return 2 * sizes.mean(axis=2)
 

@@ -31,7 +31,7 @@ class _Shares(Result):
     data: Floats
     _schema: Schema
     _new: dict[int, NDArray[np.object_]]
-    """For the columns that have any, each row's category if training never saw it."""
+    """Each row's category if training never saw it, for the columns that have any such."""
 
     @property
     def feature_names(self) -> list[str]:
@@ -39,7 +39,7 @@ class _Shares(Result):
         return list(self._schema.names)
 
     def for_class(self, label: Any) -> Self:
-        """The values of one class's score."""
+        """Return the values for the raw score of one class."""
         if self.classes is None:
             other = " Choose among them with for_output." if self.outputs else ""
             what = "several outputs" if self.outputs else f"one score, the {self.scale}"
@@ -48,16 +48,16 @@ class _Shares(Result):
         return self._of_score(k, str(self.classes[k]))
 
     def for_output(self, output: Any) -> Self:
-        """The values of one target, label or quantile, by its name or its position."""
+        """Return the values for one target, label or quantile, given by name or position."""
         if self.outputs is None:
             raise ValueError("These values are not of several targets, labels or quantiles.")
         k = output_position(self.outputs, output)
         return self._of_score(k, self.outputs[k])
 
     def to_shap(self) -> Any:
-        """A `shap.Explanation`, for that package's plots.
+        """Return a `shap.Explanation`, for that package's plots.
 
-        Of two classes it has the second. With more, most plots need `for_class` first. That
+        It has the second of two classes. With more, most plots need `for_class` first. That
         package has no offsets, so each row's is added to its base value. Its `data` is numbers, as
         some plots need, and its `display_data` has the categories' names.
         """
@@ -104,23 +104,24 @@ class _Shares(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ShapValues(_Shares):
-    """For each row, `base_values` plus its `values`, plus any `offset`, is the model's raw score.
+    """Each column's share of each row's raw score.
+
+    A row's raw score is its entry in `base_values`, plus its `values`, plus any `offset`.
 
     Attributes
     ----------
     values
-        By row and column, and then by class or output if the model has a score for each.
+        The shares, by row and column, and then by class or output if each has a raw score.
     base_values
-        By row, and by class likewise: the mean raw score over the training rows, without
-        their offsets.
+        The mean raw score of the training rows without their offsets, by row and any output.
     offset
-        By row, and by class likewise; None if the model has no offset.
+        The offsets, by row and any class or output, or None if the model has no offset.
     scale
-        What the raw score is, such as "log-odds of Yes" or "probability".
+        The meaning of the raw score, such as "log-odds of Yes" or "probability".
     classes
         The labels along the last axis, or None if that is not of classes.
     outputs
-        Likewise the names of several targets, labels or quantiles.
+        The names of several targets, labels or quantiles along the last axis, or None.
     data
         The rows as numbers: a category's code, a date's microseconds, and NaN for a missing value.
     """
@@ -168,15 +169,15 @@ class ShapInteractions(_Shares):
     Attributes
     ----------
     values
-        By row, column and column, and then by class or output if the model has a score for each.
+        The shares, by row and two columns, and then by class or output if each has a raw score.
         A pair's interaction is in two halves, at (a, b) and at (b, a). The diagonal has what is
         left to each column alone, so that a line sums to that column's SHAP value.
     base_values, offset, scale, classes, outputs, data
-        As in `ShapValues`.
+        These attributes are the same as in `ShapValues`.
     """
 
     def strongest_pairs(self, n: int = 10) -> list[Pair]:
-        """At most this many, by the mean size of their interaction, the strongest first."""
+        """Return at most n pairs, by the mean size of their interaction, the strongest first."""
         check_count("n", n)
         sizes = pair_strengths(self.values if self._score_names else self.values[..., None])
         return ranked_pairs(sizes / max(1, len(self.values)), self.feature_names, n)

@@ -14,7 +14,7 @@ from woodlot.inspection.outputs import classes_of, outputs_of
 from woodlot.model.ensemble import FoldModel, Model
 
 MAX_INTERACTION_VALUES = 250_000_000
-"""2 GB. The core takes at most half as much again while it works."""
+"""The most interaction values, which take 2 GB. The core needs at most half as much again."""
 
 
 @overload
@@ -42,11 +42,11 @@ def shap_values(
     X
         The rows to explain.
     interactions
-        Whether to share it among pairs of columns too. That takes 8 bytes for each row, column,
-        column and raw score, and more than 2 GB is refused.
+        Whether to share the score among pairs of columns too. That takes 8 bytes for each row,
+        ordered pair of columns and raw score, and more than 2 GB is refused.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     """
     predictor = predictor_of(model)
     fitted = predictor.model
@@ -104,7 +104,7 @@ def check_is_sum(model: Model) -> None:
 
 
 def scale_of(model: Model) -> str:
-    """What the model's raw score is."""
+    """Return the meaning of the model's raw score, in words."""
     if model.task.predicts_order:
         return model.task.wording.prediction
     if not model.task.has_classes:
@@ -125,7 +125,7 @@ def _mean_scores(model: Model) -> Floats:
 
 
 def _mean_sum(fold_model: FoldModel) -> Floats:
-    """With each tree's leaves weighed by their cover, floored as in the core's TreeSHAP."""
+    """Return the mean raw score. Leaves count by their cover, floored as in the core's SHAP."""
     trees, total = fold_model.trees, fold_model.base.copy()
     for tree, (output, weight) in enumerate(zip(trees.output, trees.weight, strict=True)):
         leaves = trees.leaves_of(tree)

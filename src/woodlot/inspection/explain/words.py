@@ -14,21 +14,22 @@ from woodlot.inspection.arguments import columns_in_use, copy_columns
 from woodlot.model.ensemble import Model
 
 _MOST_TRIED = 200
-"""Of one row's words. Each costs a copy of the row."""
+"""The most words of one row whose effect is measured. Each costs a copy of the row."""
 
 
-def telling_words(model: Model, column: int, rows: Words) -> NDArray[np.intp]:
-    """The rows' words that the model uses, by their share of its gain, the greatest first.
+def informative_words(model: Model, column: int, rows: Words) -> NDArray[np.intp]:
+    """Return the rows' words that the model uses, by their share of its gain, greatest first.
 
     A linear score's gain is shared among its words as their variances in these rows are.
     """
     counts = np.bincount(rows.words, minlength=len(model.schema.columns[column].words))
     gains = np.zeros(len(counts))
-    for own in model.fold_models:
-        by_tree = own.trees.gain if model.family == "boosting" else np.ones(len(own.trees))
-        by_split = np.repeat(by_tree, np.diff(own.trees.split_start)) * own.trees.gain_share
-        by_feature = np.bincount(own.trees.feature, by_split, len(own.features))
-        for feature, gain in zip(own.features, by_feature, strict=True):
+    for fold_model in model.fold_models:
+        trees, features = fold_model.trees, fold_model.features
+        by_tree = trees.gain if model.family == "boosting" else np.ones(len(trees))
+        by_split = np.repeat(by_tree, np.diff(trees.split_start)) * trees.gain_share
+        by_feature = np.bincount(trees.feature, by_split, len(features))
+        for feature, gain in zip(features, by_feature, strict=True):
             if feature.column != column or feature.label == WORD_COUNT:
                 continue
             if feature.lookup is None:
@@ -41,7 +42,7 @@ def telling_words(model: Model, column: int, rows: Words) -> NDArray[np.intp]:
 
 
 def with_word(model: Model, column: int, rows: Words, word: int) -> Words:
-    """Each text with this term added, and so with the words of a pair as well.
+    """Return each text with this term added, and so with the words of a pair as well.
 
     A term that is a whole text replaces each text instead.
     """
@@ -56,16 +57,16 @@ def with_word(model: Model, column: int, rows: Words, word: int) -> Words:
 
 
 def word_effects(predictor: Predictor, row: Table, output: int) -> dict[str, float]:
-    """How much higher one output's prediction is than without each term, the largest first."""
+    """Return how much each term raises one output's prediction, the largest effect first."""
     model, effects = predictor.model, {}
     used = columns_in_use(model)
     for j in set(used).intersection(row.texts):
-        own = row.words(j)
-        tried = telling_words(model, j, own)[:_MOST_TRIED]
+        terms = row.words(j)
+        tried = informative_words(model, j, terms)[:_MOST_TRIED]
         # The first copy of the row keeps all its words.
         copies = np.zeros(len(tried) + 1, np.intp)
         columns = [cells.take(copies) for cells in copy_columns(model, row, used)]
-        variants = [own.words, *(own.words[own.words != word] for word in tried)]
+        variants = [terms.words, *(terms.words[terms.words != word] for word in tried)]
         starts = np.cumsum([0, *map(len, variants)], dtype=np.int64)
         columns[j] = Words(starts, np.concatenate(variants))
         offset = None if row.offset is None else row.offset[copies]

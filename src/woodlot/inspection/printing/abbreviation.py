@@ -23,7 +23,7 @@ def short(name: str, most: int = 60) -> str:
 
 
 def short_labels(names: Sequence[str], most: int = 60) -> list[str]:
-    """Names that would look alike once shortened lose their middle, up to where they differ."""
+    """Shorten names. Those that would then look alike lose their middle, up to a difference."""
     labels = {name: short(name, most) for name in names}
     for alike in _alike(labels):
         labels |= _from_difference(alike, most)
@@ -47,22 +47,19 @@ def _from_difference(names: list[str], most: int) -> dict[str, str]:
     # A little of what they share leads into the difference, and fills any room that is spare.
     n_shared = len(commonprefix(texts))  # noqa: RUF071  # They are no paths.
     start = min(n_shared - room // 3, max(map(len, texts)) - room)
-    tails = [text[max(head, start) :] for text in texts]
-    return {
-        name: f"{texts[0][:head]}…{short(own, room)}"
-        for name, own in zip(names, tails, strict=True)
-    }
+    labels = (f"{texts[0][:head]}…{short(text[max(head, start) :], room)}" for text in texts)
+    return dict(zip(names, labels, strict=True))
 
 
 def percent(share: float) -> str:
-    """Only none is 0% and only all is 100%."""
+    """Write a share as a percentage. Only exactly 0 is 0%, and only exactly 1 is 100%."""
     if 0 < share < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}".replace(".0%", "%")
 
 
 def rounded(number: float, *, signed: bool = False, like: float | None = None) -> str:
-    """Three significant digits and all before the point; or as many places as `like` needs."""
+    """Write three significant digits and all before the point, or the places that `like` needs."""
     if not math.isfinite(number):
         return "–"
     size, sign = abs(like or number), "+" if signed and number else ""
@@ -73,23 +70,20 @@ def rounded(number: float, *, signed: bool = False, like: float | None = None) -
 
 
 def brief_cell(column: Column, number: float) -> str:
-    """A number keeps six significant digits, or two places if that is more."""
+    """Write a cell briefly. A number keeps six significant digits, and at least two places."""
     number = float(number)
     if number and math.isfinite(number):
         number = round(number, places_for(number))
     text = cell_text(column, number)
     if column.kind != "category" or len(text) <= _CELL or not number >= 0:
         return short(text, _CELL)
-    alike = [
-        own
-        for own in map(category_text, column.categories)
-        if own[: _CELL // 3] == text[: _CELL // 3]
-    ]
+    names = map(category_text, column.categories)
+    alike = [name for name in names if name.startswith(text[: _CELL // 3])]
     return short_labels([text, *alike], _CELL)[0]
 
 
 def spread_of(values: Any) -> float:
-    """For `rounded`: a difference that figures of these values should show."""
+    """Return a typical difference between these values, to pass to `rounded` as `like`."""
     return float(np.ptp(np.quantile(values, [0.25, 0.75])) or np.ptp(values))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -20,7 +20,11 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str = ""
-    """An l or an r for each column. By default only the first is to the left."""
+    """The alignment, as an l or an r for each column. By default only the first is to the left."""
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Sequence[str]], align: str = "") -> Grid:
+        return cls(list(columns), list(zip(*columns.values(), strict=True)), align)
 
     def is_left(self, column: int) -> bool:
         return self.align[column] == "l" if self.align else column == 0
@@ -30,7 +34,7 @@ Block = str | Grid
 
 
 class Result:
-    """A subclass is a frozen dataclass with repr=False, and says what it shows in `_blocks`."""
+    """A result that prints its `_blocks`. A subclass is a frozen dataclass with repr=False."""
 
     def _blocks(self) -> Sequence[Block]:
         raise NotImplementedError
@@ -47,7 +51,7 @@ def as_text(blocks: Sequence[Block]) -> str:
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that none can command the terminal."""
+    """Spell out a text's control characters, so that none can command the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -69,11 +73,8 @@ def _html(block: Block) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         sides = ("left" if block.is_left(j) else "right" for j in range(len(cells)))
         pairs = zip(sides, map(escape, cells), strict=True)
-        return (
-            "<tr>"
-            + "".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in pairs)
-            + "</tr>"
-        )
+        tags = (f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs)
+        return f"<tr>{''.join(tags)}</tr>"
 
     rows = "".join(line("td", row) for row in block.rows)
     return f'<table class="tex2jax_ignore mathjax_ignore">{line("th", block.header)}{rows}</table>'

@@ -17,7 +17,7 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def value_of(column: Column, number: float) -> Any:
-    """The Python value of an encoded cell; None for a missing value. A text's is a count."""
+    """Return an encoded cell's Python value, None if it is missing, or a text's word count."""
     if math.isnan(number) or column.kind == "ignored":
         return None
     if column.kind == "category":
@@ -61,14 +61,14 @@ def cell_text(column: Column, number: float) -> str:
 
 
 def excerpt(text: str | None, most: int = 60) -> str:
-    """The beginning of a text cell, quoted and on one line."""
+    """Return the beginning of a text cell, quoted and on one line."""
     if text is None:
         return "missing"
     return repr(text if len(text) <= most else text[: most - 1] + "…")
 
 
 def category_text(category: Category) -> str:
-    """Quoted where it could be taken for part of the sentence around it."""
+    """Write a category, in quotes if it could be taken for part of the sentence around it."""
     text = str(category)
     is_plain = text == text.strip() and text not in ("", "missing") and not set(text) & set(",{}")
     return text if is_plain else repr(text)
@@ -83,12 +83,12 @@ def number_text(number: float) -> str:
 
 
 def places_for(number: float) -> int:
-    """For six significant digits, and at least two places. The number is finite and not 0."""
+    """Return the places, at least two, that give a finite, non-zero number six digits."""
     return max(2, 5 - math.floor(math.log10(abs(number))))
 
 
 def figure(number: float) -> str:
-    """Four decimal places, or four digits where that would hide the number."""
+    """Write a number with four decimal places, or with four digits if those would hide it."""
     if math.isnan(number):
         return ""
     is_ordinary = number == 0 or 1e-3 <= abs(number) < 1e15
@@ -96,7 +96,7 @@ def figure(number: float) -> str:
 
 
 def significant(value: float) -> str:
-    """About four significant digits, and every digit before the point."""
+    """Write a number with about four significant digits, and every digit before the point."""
     if not math.isfinite(value):
         return "-"
     if 1000 <= abs(value) < 1e15:
@@ -116,7 +116,7 @@ def counted(n: int, noun: str, plural: str = "") -> str:
 
 
 def function_name(function: Any) -> str:
-    """Without the memory address that its `repr` may have."""
+    """Return a function's name, without the memory address that its `repr` may have."""
     if isinstance(function, partial):
         return function_name(function.func)
     if hasattr(function, "__name__"):

@@ -13,7 +13,7 @@ from woodlot.inspection.printing.formatting import function_name
 
 
 def plain(value: Any) -> Any:
-    """Dicts, lists, text, numbers and None. A number that is not finite becomes None."""
+    """Convert a value to dicts, lists, text, numbers and None. NaN and infinity become None."""
     if callable(value):
         return function_name(value)
     if is_dataclass(value):

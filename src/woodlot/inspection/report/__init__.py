@@ -49,10 +49,10 @@ def report(
 ) -> None:
     """Write one HTML file about a model, which opens in a browser without a network.
 
-    It shows how good the model is against a constant, what drives it, where it errs and how each
-    column was read, with a classifier's threshold to move, a tree viewer and a stepper through
-    the training rounds. Large tables and models are sampled, as the page says. It holds some of
-    the rows' values.
+    The page shows how good the model is against a constant, what drives it, where it errs and how
+    each column was read. It has a classifier's threshold to move, a tree viewer and a stepper
+    through the training rounds. Large tables and models are sampled, as the page says. The file
+    holds some of the rows' values.
 
     Parameters
     ----------
@@ -65,10 +65,10 @@ def report(
     path
         The file to write. A failure leaves any old file whole.
     offset
-        For a model that was fitted with one: a column's name, or a value for each row. By
-        default, the column that `fit` was given.
+        The offsets, if the model was fitted with them: a column's name, or a value for each row.
+        The default is the column that `fit` was given.
     groups
-        Likewise, a ranker's queries.
+        A ranker's queries, given in the same way as `offset`.
     """
     write_report(model, FitArguments(X, y, offset=offset, groups=groups), path)
 
@@ -79,7 +79,7 @@ def write_report(
     path: str | os.PathLike[str],
     row_numbers: NDArray[np.int64] | None = None,
 ) -> None:
-    """The page names each row by its entry in `row_numbers`; by default, from 1."""
+    """Write the report. It calls each row by its entry in `row_numbers`, or else counts from 1."""
     inputs = read_inputs(model, given, row_numbers)
     with replacing(path) as file, warnings.catch_warnings():
         # Whatever there is to say about X and y was said when they were first read.
@@ -88,11 +88,14 @@ def write_report(
 
 
 def _html(inputs: Inputs) -> str:
-    description, judged = describe(inputs.estimator), inputs.judged
-    scores = evaluate_scores(inputs.estimator, judged.scores, judged.targets)
+    description, evaluated = describe(inputs.estimator), inputs.evaluated
+    scores = evaluate_scores(inputs.estimator, evaluated.scores, evaluated.targets)
     importance, rounds = importance_shares(inputs), chosen_rounds(inputs)
     if len(inputs.model.classes):
-        second = ("From chances to decisions", "Threshold, precision and recall"), threshold(judged)
+        second = (
+            ("From chances to decisions", "Threshold, precision and recall"),
+            threshold(evaluated),
+        )
     else:
         second = ("How far to trust it", "Calibration"), calibration(inputs, scores)
     parts = [

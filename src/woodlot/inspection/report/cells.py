@@ -20,15 +20,15 @@ _COLUMNS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """One column of some rows."""
+class ShownColumn:
+    """One column of some rows, which can write its values as text."""
 
     position: int
     label: str
     column: Column
     scored: ScoredRows
     values: Floats
-    """As `read_columns` gives them, but the codes of the new categories follow the known ones."""
+    """The values from `read_columns`, with codes for the new categories after the known ones."""
     new: Sequence[str] = ()
 
     def value_text(self, value: float) -> str:
@@ -47,8 +47,10 @@ class Cells:
         return short_labels(list(map(category_text, (*self.column.categories, *self.new))), 40)
 
 
-def read_cells(inputs: Inputs, scored: ScoredRows, wanted: Sequence[int]) -> Iterator[Cells]:
-    """A few columns at a time, since a sparse table may have very many."""
+def shown_columns(
+    inputs: Inputs, scored: ScoredRows, wanted: Sequence[int]
+) -> Iterator[ShownColumn]:
+    """Yield the wanted columns. Few are read at a time, as a sparse table may have very many."""
     model = inputs.model
     for first in range(0, len(wanted), _COLUMNS_AT_ONCE):
         some = list(wanted[first : first + _COLUMNS_AT_ONCE])
@@ -61,4 +63,4 @@ def read_cells(inputs: Inputs, scored: ScoredRows, wanted: Sequence[int]) -> Ite
                 is_new, values = np.array([name is not None for name in names]), values.copy()
                 distinct, codes = np.unique(names[is_new], return_inverse=True)
                 values[is_new], new = len(column.categories) + codes, distinct.tolist()
-            yield Cells(j, inputs.column_labels[j], column, scored, values, new)
+            yield ShownColumn(j, inputs.column_labels[j], column, scored, values, new)

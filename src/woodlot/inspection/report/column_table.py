@@ -19,7 +19,7 @@ from woodlot.inspection.report.page.markup import table, tag
 _SHOWN_AT_ONCE = 25
 _MOST_LINES = 500
 _FEW_CATEGORIES = 4
-"""A column's note names as many."""
+"""The number of categories that a column's note names."""
 _MOST_LETTERS = 40_000
 _KINDS = {
     "number": "Number",
@@ -40,7 +40,9 @@ def column_table(description: Description) -> Iterator[Element]:
     yield tag("p.lead", f"It was given {counted(len(everything), 'column')} and uses {used}.")
     sentences = row_argument_sentences(description.row_arguments, description.task)
     yield from (tag("p", text) for text in sentences)
-    labelled = list(zip(short_labels([own.name for own in everything]), everything, strict=True))
+    labelled = list(
+        zip(short_labels([column.name for column in everything]), everything, strict=True)
+    )
     in_full = _listed_in_full(labelled[:_MOST_LINES])
     yield _table(labelled[:_SHOWN_AT_ONCE], description.n_rows, "Columns", in_full)
     if rest := labelled[_SHOWN_AT_ONCE:_MOST_LINES]:
@@ -80,7 +82,7 @@ def _table(
 
 
 def _listed_in_full(labelled: Sequence[tuple[str, ColumnDescription]]) -> set[str]:
-    """The columns whose categories the page has room for, the most important first."""
+    """Choose the columns whose categories the page has room for, the most important first."""
     chosen, room = set(), _MOST_LETTERS
     for name, column in sorted(labelled, key=lambda pair: -pair[1].importance):
         size = sum(len(str(category)) + 2 for category in column.categories)

@@ -31,7 +31,7 @@ class Inputs:
     table: Table
     targets: Targets
     row_numbers: NDArray[np.int64]
-    """What the reader calls each of the given rows."""
+    """The number by which the reader knows each of the given rows."""
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -68,7 +68,7 @@ class Inputs:
 
     @cached_property
     def training(self) -> Retraining | None:
-        """Ready for its first round; None unless these are the very rows that it had."""
+        """The training, ready for its first round, or None unless these are the training rows."""
         if not self.may_be_training:
             return None
         try:
@@ -77,8 +77,8 @@ class Inputs:
             return None
 
     @cached_property
-    def judged(self) -> ScoredRows:
-        """As `scored`, but a forest predicts its own rows by trees that did not learn from them."""
+    def evaluated(self) -> ScoredRows:
+        """The rows of `scored`, but a forest's training rows as predicted by trees without them."""
         if not (forest := self.training and self.training.forest):
             return self.scored
         unseen = TrainedForest(self.model, forest).out_of_sample(self.model, _MOST_ROWS)

@@ -1,4 +1,4 @@
-"""Whether a round that is grown again is the one that the model holds."""
+"""Checking that a round that is grown again equals the one that the model holds."""
 
 from __future__ import annotations
 

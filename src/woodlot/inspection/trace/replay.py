@@ -31,7 +31,7 @@ State = TypeVar("State")
 
 
 class Replay:
-    """Traces some rounds on some rows. Both ascend from 0, among the rows of positive weight."""
+    """A tracer of some rounds on some rows. Both ascend from 0, and every row has some weight."""
 
     def __init__(
         self, model: Model, again: Retraining, rounds: Sequence[int], rows: NDArray[np.int64]
@@ -152,12 +152,7 @@ class Replay:
             yield TracedRound(index + 1, trees, figures, columns, model, name)
 
     def _of_fold_model(
-        self,
-        booster: Booster,
-        index: int,
-        fold: int,
-        scores: Floats,
-        residuals: Floats,
+        self, booster: Booster, index: int, fold: int, scores: Floats, residuals: Floats
     ) -> Columns:
         """Return one fold model's columns, with a line for each row and raw score."""
         model, rows, step = self.model, self._rows, self.model.trees_per_round
@@ -176,9 +171,8 @@ class Replay:
             roles = self._roles(booster, fold)
             is_drawn = booster.backend.sampled(fold, booster.n_rounds - 1)[rows] > 0
             cases = [is_drawn, roles == TRAIN, roles == VALIDATE]
-            columns["role"] = np.select(cases, ["fitted", "not drawn", "held out"], "unused")[
-                :, None
-            ]
+            names = np.select(cases, ["fitted", "not drawn", "held out"], "unused")
+            columns["role"] = names[:, None]
         columns |= {
             "score": scores,
             "prediction": self._predictor.link(scores)[:, -model.n_outputs :],
@@ -200,12 +194,9 @@ class Replay:
         return residuals
 
     def _roles(self, booster: Booster, fold: int) -> NDArray[np.uint8]:
-        splits = booster.validation.splits
-        return (
-            splits[fold].row_roles[self._rows]
-            if splits
-            else np.full(len(self._rows), TRAIN, np.uint8)
-        )
+        if splits := booster.validation.splits:
+            return splits[fold].row_roles[self._rows]
+        return np.full(len(self._rows), TRAIN, np.uint8)
 
     def _chosen(self, by_row_and_output: Floats) -> Floats:
         return by_row_and_output.reshape(-1, self.model.n_outputs)[self._rows]

@@ -1,4 +1,4 @@
-"""What a trace holds, and how it prints."""
+"""The results of a trace, and how they print."""
 
 from __future__ import annotations
 
@@ -38,11 +38,11 @@ class TracedTree:
     Attributes
     ----------
     fold_model
-        Counted from 1.
+        The number of the tree's fold model, counted from 1.
     label
-        Its class, if each class has a tree of its own; otherwise None.
+        The tree's class if each class has a separate tree, and otherwise None.
     root
-        Its first `Node`.
+        The tree's first `Node`.
     """
 
     fold_model: int
@@ -57,17 +57,17 @@ class TracedRound(Result):
     Attributes
     ----------
     number
-        Counted from 1.
+        The round's number, counted from 1.
     trees
-        Boosting has one for each fold model, or for each fold model and class.
+        The round's trees. Boosting has one for each fold model, or for each fold model and class.
     figures
         A forest's `n_out_of_bag`; AdaBoost's `error` and `say`; boosting's `learning_rate`, and
         its training `loss` and its validation loss, `held_out_loss`, after the round. In a blend
         these are the candidate's own, and its trees count with its `weight`.
     columns
-        What happened to each chosen row, as `to_frame` describes it.
+        The record of what happened to each chosen row, as `to_frame` describes it.
     candidate
-        In a blend, the name of the candidate that the round is of. Otherwise None.
+        The name of the blend's candidate that the round belongs to, or None without a blend.
     """
 
     number: int
@@ -78,7 +78,7 @@ class TracedRound(Result):
     candidate: str | None = None
 
     def to_frame(self, library: Literal["polars", "pandas", "pyarrow"] = "polars") -> Any:
-        """A "polars", "pandas" or "pyarrow" table, with rows and leaves counted from 1.
+        """Return a "polars", "pandas" or "pyarrow" table, with rows and leaves counted from 1.
 
         Labels that have no type in a table, such as the members of an `enum.Enum`, become text.
         Every family has the columns `row`, `target` and `leaf`.
@@ -100,7 +100,7 @@ class TracedRound(Result):
         return nw.from_dict(columns, backend=library).to_native()
 
     def to_dict(self) -> dict[str, Any]:
-        """In the types of strict JSON. A tree has as much depth as fits in 1,023 nodes."""
+        """Return the round as plain values for JSON. A tree is cut to at most 1,023 nodes."""
         trees = [
             {"fold_model": tree.fold_model, "class": tree.label, "nodes": tree_list(tree.root)}
             for tree in self.trees
@@ -122,9 +122,8 @@ class TracedRound(Result):
             if self.candidate:
                 title += f" The figures are those of the candidate {self.candidate!r} alone."
         else:
-            title = (
-                f"Tree {self.number}: {counted(int(figures['n_out_of_bag']), 'row')} out of bag."
-            )
+            n_out_of_bag = int(figures["n_out_of_bag"])
+            title = f"Tree {self.number}: {counted(n_out_of_bag, 'row')} out of bag."
         blocks: list[Block] = [title]
         for tree in self.trees:
             if tree.fold_model == 1:
@@ -145,18 +144,18 @@ class Trace(Result):
     Attributes
     ----------
     family
-        "tree", "forest", "adaboost" or "boosting".
+        The model's family: "tree", "forest", "adaboost" or "boosting".
     rounds
         The chosen rounds, each a `TracedRound`.
     rows
         The chosen rows' numbers, counted from 1.
     n_rounds, n_rows
-        How many there were in training.
+        The numbers of rounds and rows in the whole training.
     start
         Boosting's raw scores before any tree, without any offset.
     out_of_bag
-        For a forest that draws rows, columns of the chosen rows' `n_trees` that never drew them,
-        those trees' votes, and their `prediction`. Otherwise empty.
+        Columns that give, for each chosen row, the `n_trees` that never drew it, those trees' votes
+        and their `prediction`. They are empty unless the model is a forest that draws rows.
     """
 
     family: str
@@ -169,10 +168,10 @@ class Trace(Result):
     _overview: Sequence[Block]
 
     def to_dict(self) -> dict[str, Any]:
-        """In the types of strict JSON, with each round as its own `to_dict` gives it."""
+        """Return the trace as plain values for JSON, with each round as its `to_dict` gives it."""
         names = ("family", "n_rounds", "n_rows", "rows", "start", "out_of_bag")
-        own = plain({name: getattr(self, name) for name in names})
-        return own | {"rounds": [round_.to_dict() for round_ in self.rounds]}
+        attributes = plain({name: getattr(self, name) for name in names})
+        return attributes | {"rounds": [round_.to_dict() for round_ in self.rounds]}
 
     def _blocks(self) -> Sequence[Block]:
         blocks = list(self._overview)

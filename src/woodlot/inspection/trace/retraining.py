@@ -30,7 +30,7 @@ class Retraining:
     data: Dataset
     encoded: EncodedRows
     forest: Forest | None
-    """A forest's or a single tree's draws, ready to grow any of its trees."""
+    """The forest or single tree, with its draws of rows, ready to grow any of its trees."""
 
 
 @dataclass(frozen=True)

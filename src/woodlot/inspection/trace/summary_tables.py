@@ -15,7 +15,7 @@ from woodlot.inspection.trees.nodes import Node
 from woodlot.model.ensemble import Model
 
 _MOST_GROUPS = 4
-"""With more kinds of row than this, a table of them is no longer a summary."""
+"""The most kinds of row in a table that is still a summary."""
 
 
 def forest_overview(rounds: Sequence[TracedRound]) -> list[Block]:
@@ -45,9 +45,8 @@ def adaboost_overview(rounds: Sequence[TracedRound]) -> list[Block]:
     groups = _groups(map(tuple, weights.T.tolist()))
     if len(groups) <= _MOST_GROUPS:
         heading = "new weights: " + ", ".join(_row_set(rows[group]) for group in groups)
-        columns[heading] = [", ".join(figure(own[g[0]]) for g in groups) for own in weights]
-    align = "r" + "l" * (len(columns) - 1)
-    return [Grid(list(columns), list(zip(*columns.values(), strict=True)), align)]
+        columns[heading] = [", ".join(figure(line[g[0]]) for g in groups) for line in weights]
+    return [Grid.of_columns(columns, "r" + "l" * (len(columns) - 1))]
 
 
 def boosting_overview(model: Model, rounds: Sequence[TracedRound]) -> list[Block]:
@@ -58,7 +57,7 @@ def boosting_overview(model: Model, rounds: Sequence[TracedRound]) -> list[Block
     rates = {round_.figures["learning_rate"] for round_ in rounds}
     title += f". Each round adds {' or '.join(f'{rate:g}' for rate in sorted(rates))} × γ."
     if len(model.candidates) > 1:
-        terms = (f"{own.weight:.3g} × {own.name!r}" for own in model.candidates if own.weight)
+        terms = (f"{c.weight:.3g} × {c.name!r}" for c in model.candidates if c.weight)
         title += f" The model's raw score is {' + '.join(terms)}."
     if "first_score" in model.measures:
         factor = figure(np.exp(model.fold_models[0].base - model.first_score)[0])
@@ -71,8 +70,7 @@ def boosting_overview(model: Model, rounds: Sequence[TracedRound]) -> list[Block
         "validation loss": [figure(round_.figures["held_out_loss"]) for round_ in rounds],
     }
     columns = {heading: cells for heading, cells in columns.items() if any(cells)}
-    align = "rllrr" if "candidate" in columns else "rlrr"
-    losses = Grid(list(columns), list(zip(*columns.values(), strict=True)), align)
+    losses = Grid.of_columns(columns, "rllrr" if "candidate" in columns else "rlrr")
     by_leaf = [_leaf_lines(model, round_) for round_ in rounds]
     is_one_score = len(model.fold_models) == model.n_outputs == 1
     is_whole = is_one_score and len(rounds[0].columns["row"]) == model.n_rows
@@ -89,19 +87,19 @@ def _results(model: Model) -> dict[str, str]:
 
 
 def _leaf_lines(model: Model, round_: TracedRound) -> list[list[str]]:
-    """A line for each set of rows whose figures are all alike."""
+    """Return a line for each set of rows whose figures are all alike."""
     columns, names = round_.columns, ("residual", "gamma", *_results(model))
     figures = list(zip(*(map(figure, columns[name]) for name in names), strict=True))
     lines = []
     for group in _groups(figures):
         rows = columns["row"][group]
-        sets = " and ".join(_row_set(rows[own]) for own in _groups(columns["leaf"][group]))
+        sets = " and ".join(_row_set(rows[in_leaf]) for in_leaf in _groups(columns["leaf"][group]))
         lines.append([str(round_.number), sets, *figures[group[0]]])
     return lines
 
 
 def _groups(keys: Iterable[Hashable]) -> list[list[int]]:
-    """The positions of equal keys, in the order of first appearance."""
+    """Return the positions of equal keys, in the order of their first appearance."""
     groups: dict[Any, list[int]] = {}
     for position, key in enumerate(keys):
         groups.setdefault(key, []).append(position)

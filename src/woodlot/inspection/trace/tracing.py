@@ -50,7 +50,7 @@ def trace(
 ) -> Trace:
     """Run a model's training again, and show what each round does to each row.
 
-    It is the same loop that `fit` runs, and each tree is checked against the model's own. The
+    The trace runs the same loop as `fit`, and checks each tree against the one in the model. The
     model is not changed.
 
     Parameters
@@ -58,15 +58,15 @@ def trace(
     model
         A fitted estimator.
     X, y, sample_weight
-        What it was fitted on, with the rows in the same order. Other data is refused.
+        The data that the model was fitted on, in the same order. Other data is refused.
     rounds, rows
-        Which to show: a count for the first so many, a list of numbers **from 1** as they are
-        printed, or "all". By default, the first 10 rounds and the first 20 rows. Training runs as
+        The rounds and rows to show: a count for the first so many, a list of numbers **from 1** as
+        they are printed, or "all". The default is the first 10 rounds and 20 rows. Training runs as
         far as the last chosen round; a forest grows only the chosen trees.
     X_val, y_val, sample_weight_val
         The validation rows, if `fit` was given any.
     offset, offset_val, groups, time
-        As `fit` had them. A column that it was given the name of need not be named again.
+        The same arguments as `fit` had. One that was a column's name need not be given again.
     """
     fitted = model_of(model)
     if fitted.has_several_outputs and fitted.family != "boosting":

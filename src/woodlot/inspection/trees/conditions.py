@@ -37,8 +37,8 @@ _CLOCK = Column("", "time")
 class Conditions:
     """The wording of one fold model's splits. Each statement is true of `rows`, if they are given.
 
-    It says where missing values go if those rows have any or, unless `of_rows_only`, if training
-    had. `new` has, by column, a lone row's category that training never saw.
+    A statement says where missing values go if those rows have any or, unless `of_rows_only`, if
+    training had. `new` has, by column, a lone row's category that training never saw.
     """
 
     def __init__(
@@ -50,10 +50,8 @@ class Conditions:
         new: Mapping[int, str] | None = None,
     ) -> None:
         self._schema, self._rows, self._of_rows_only = model.schema, rows, of_rows_only
-        self._features, self._trees = (
-            model.fold_models[fold_model].features,
-            model.fold_models[fold_model].trees,
-        )
+        self._features = model.fold_models[fold_model].features
+        self._trees = model.fold_models[fold_model].trees
         self._values: dict[int, Floats] = {}
         self._limits: dict[tuple[int, float], str] = {}
         self._whole_days: dict[int, bool] = {}
@@ -62,41 +60,36 @@ class Conditions:
         self._labels: dict[tuple[int, bool], list[str]] = {}
 
     def values(self, feature: int) -> Floats:
-        """The rows' values, as `read_features` gives them."""
-        if self._rows is None:
-            return np.empty(0)
+        """Return the rows' values of one feature, as `read_features` gives them."""
         if feature not in self._values:
-            chosen = [self._features[feature]]
-            self._values[feature] = read_features(self._rows, chosen, self._schema)[0]
+            self._values[feature] = self._read(self._features[feature])
         return self._values[feature]
 
-    def name(self, feature: int) -> str:
-        own = self._features[feature]
-        name = own.name(self._schema)
-        column = self._schema.columns[own.column]
-        is_in_utc = own.is_derived and column.zone not in (None, "UTC") and not column.calendar_zone
-        return f"{name[:-1]} in UTC)" if is_in_utc else name
+    def name(self, index: int) -> str:
+        feature = self._features[index]
+        name, column = feature.name(self._schema), self._schema.columns[feature.column]
+        is_in_utc = column.zone not in (None, "UTC") and not column.calendar_zone
+        return f"{name[:-1]} in UTC)" if feature.is_derived and is_in_utc else name
 
     def missing_left(self, split: int) -> bool:
-        """Whether a missing value goes left. A target encoding has a number that stands for it."""
+        """Tell whether a missing value goes left. A target encoding has a number for it."""
         feature = self._features[self._trees.feature[split]]
         if self._is_of_categories(feature) and feature.lookup is not None:
             return bool(feature.lookup[0] <= self._trees.threshold[split])
         return bool(self._trees.missing_left[split])
 
     def categories(self, split: int, left: bool) -> tuple[str, ...]:
-        """All the names that a statement's list stands for, if it is cut short."""
+        """Return all the categories of a statement whose list is cut short, or else none."""
         feature = self._features[self._trees.feature[split]]
         if not self._is_of_categories(feature):
             return ()
         codes, _ = self._listed(split, self.missing_left(split) == left)
         names = self._category_names(feature.column, brief=False)
-        return (
-            tuple(names[code] for code in codes.tolist()) if len(codes) > _MOST_CATEGORIES else ()
-        )
+        is_cut_short = len(codes) > _MOST_CATEGORIES
+        return tuple(names[code] for code in codes.tolist()) if is_cut_short else ()
 
     def of(self, split: int, left: bool, *, brief: bool = False) -> str:
-        """What is true of the rows that take one side of a split, counted over all the trees.
+        """Say what is true of the rows on one side of a split, numbered over all the trees.
 
         If `brief`, long names of columns and categories are shortened.
         """
@@ -122,16 +115,15 @@ class Conditions:
             test = f"{'≤' if left else '>'} {self._limits[index, threshold]}"
         if not test:
             return f"{name} is missing"
-        return f"{name} {test}" + (
-            " or missing" if takes_missing and self._has_missing(index) else ""
-        )
+        or_missing = " or missing" if takes_missing and self._has_missing(index) else ""
+        return f"{name} {test}{or_missing}"
 
     @cached_property
     def _brief_names(self) -> list[str]:
         return short_labels(self._schema.names, _BRIEF_NAME)
 
     def _is_of_categories(self, feature: Feature) -> bool:
-        """A limit on a target encoding is a set of categories too."""
+        """Tell whether the feature's splits choose categories, as a target encoding's do too."""
         is_category = self._schema.columns[feature.column].kind == "category"
         return is_category and feature.reading in ("category", "lookup") and feature.label != ORDER
 
@@ -147,15 +139,16 @@ class Conditions:
         return bool(missing.any()) or (in_training and not self._of_rows_only)
 
     def _codes_of(self, column: int) -> Floats:
-        if self._rows is None:
-            return np.empty(0)
         if column not in self._codes:
-            chosen = [Feature(column, "category")]
-            self._codes[column] = read_features(self._rows, chosen, self._schema)[0]
+            self._codes[column] = self._read(Feature(column, "category"))
         return self._codes[column]
 
+    def _read(self, feature: Feature) -> Floats:
+        rows = self._rows
+        return np.empty(0) if rows is None else read_features(rows, [feature], self._schema)[0]
+
     def _category_names(self, j: int, brief: bool) -> list[str]:
-        """By code."""
+        """Return the name of each code of column j."""
         if (j, brief) not in self._labels:
             column = self._schema.columns[j]
             names = list(map(category_text, column.categories[: column.n_codes]))
@@ -165,7 +158,7 @@ class Conditions:
         return self._labels[j, brief]
 
     def _listed(self, split: int, takes_missing: bool) -> tuple[NDArray[np.intp], bool]:
-        """The codes to list for one side, and whether they are those of the other."""
+        """Return the codes to list for one side, and whether they are the other side's."""
         feature = self._features[self._trees.feature[split]]
         if feature.lookup is None:
             is_apart = np.zeros(self._schema.columns[feature.column].n_codes, np.bool_)
@@ -173,15 +166,15 @@ class Conditions:
         else:
             goes_left = feature.lookup <= self._trees.threshold[split]
             is_apart = goes_left[1:] != goes_left[0]
-        own, others = np.flatnonzero(is_apart != takes_missing), np.flatnonzero(is_apart)
-        are_others_fewer = len(others) <= max(_MOST_CATEGORIES, len(own) // 2)
-        if takes_missing and len(own) > _MOST_CATEGORIES and are_others_fewer:
+        codes, others = np.flatnonzero(is_apart != takes_missing), np.flatnonzero(is_apart)
+        are_others_fewer = len(others) <= max(_MOST_CATEGORIES, len(codes) // 2)
+        if takes_missing and len(codes) > _MOST_CATEGORIES and are_others_fewer:
             return others, True
-        if len(own) > _MOST_CATEGORIES:
+        if len(codes) > _MOST_CATEGORIES:
             # The rows' own categories come first, so that shortening the list leaves them in it.
-            is_absent = ~np.isin(own, self._codes_of(feature.column))
-            own = own[np.argsort(is_absent, kind="stable")]
-        return own, False
+            is_absent = ~np.isin(codes, self._codes_of(feature.column))
+            codes = codes[np.argsort(is_absent, kind="stable")]
+        return codes, False
 
     def _among_categories(self, split: int, takes_missing: bool, brief: bool) -> str:
         codes, are_others = self._listed(split, takes_missing)
@@ -195,7 +188,7 @@ class Conditions:
         return f"not in {{{text}}}" if are_others else f"in {{{text}}}"
 
     def _limit(self, index: int, threshold: float, column: Column) -> str:
-        """The shortest spelling of a threshold that leaves each of the rows on its side."""
+        """Return the shortest spelling of a threshold that leaves each row on its side."""
         reading, values = self._features[index].reading, self.values(index)
         if self._features[index].label == ORDER:
             return category_text(column.categories[column.ranks.index(int(threshold))])
@@ -218,7 +211,7 @@ class Conditions:
         return cell_text(column, shown) if is_clock else number_text(shown)
 
     def _is_in_whole_days(self, index: int, column: Column) -> bool:
-        """Midway between two plain dates is either midnight or noon."""
+        """Tell whether all thresholds are at midnight or noon, as those between plain dates are."""
         if index not in self._whole_days:
             thresholds = self._trees.threshold[self._trees.feature == index]
             is_plain = not (thresholds[np.isfinite(thresholds)] % (_DAY / 2)).any()
@@ -227,7 +220,7 @@ class Conditions:
 
 
 def _roundings(number: float) -> Iterator[float]:
-    """Ever finer."""
+    """Yield ever finer roundings of a number."""
     if (nominal := float(nominal_thresholds(number))) != number:
         shortest = float(str(np.float32(nominal)))
         yield round(shortest, places_for(shortest)) if shortest else 0.0

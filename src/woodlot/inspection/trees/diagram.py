@@ -30,19 +30,19 @@ class DiagramNode:
     rows: str
     """The share of the tree's training rows that came here, by any sample weights."""
     leaves: str = ""
-    """For a split, how many leaves lie below."""
+    """The number of leaves below a split, in words."""
     negative: bool = False
-    """Whether it is a leaf that lowers a score, or that picks the first of two classes."""
+    """True for a leaf that lowers a score, or that picks the first of two classes."""
     yes: DiagramNode | None = None
     no: DiagramNode | None = None
     categories: tuple[str, ...] = ()
-    """All that the question's list stands for, if it is cut short."""
+    """All the categories of a question whose list is cut short."""
 
 
 def diagram(
     model: Model, tree: int, max_depth: int | None, conditions: Conditions, fold_model: int
 ) -> DiagramNode:
-    """The splits at `max_depth` have no children. It never recurs: a tree may be very deep."""
+    """Return a tree's root, cut at `max_depth`. It uses no recursion, as a tree may be deep."""
     trees = model.fold_models[fold_model].trees
     splits, leaves = trees.splits_of(tree), trees.leaves_of(tree)
     children, values = trees.children[splits], trees.values[trees.value_row[leaves]]
@@ -97,21 +97,18 @@ def leaf_meaning(model: Model, tree: int, fold_model: int) -> str:
     elif noun:
         score = f"the score of “{short(names[trees.output[tree]])}”"
     else:
-        score = (
-            "the prediction's logarithm"
-            if model.link == "exp"
-            else f"the {model.task.wording.prediction}"
-        )
+        is_log, prediction = model.link == "exp", model.task.wording.prediction
+        score = "the prediction's logarithm" if is_log else f"the {prediction}"
     return f"Each leaf's value, {rate}, is added to {score}.{mean}"
 
 
 def _answers(model: Model, values: Floats) -> Callable[[Floats], tuple[str, bool]]:
-    """For one of a tree's leaves: its text, and whether it is negative."""
+    """Return a function from a leaf's values to its text, and whether it is negative."""
     is_step = model.family == "boosting"
     names = short_labels(score_names(model), 60 if model.n_classes else 20)
     # A target far from zero needs as many places as tell its leaves apart.
     is_plain = is_step or model.n_classes
-    likes = [None if is_plain else spread_of(own) for own in values.T]
+    likes = [None if is_plain else spread_of(column) for column in values.T]
 
     def answer(value: Floats) -> tuple[str, bool]:
         if len(value) == 1 and (is_step or not model.n_classes):

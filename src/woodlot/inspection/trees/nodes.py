@@ -25,23 +25,23 @@ class Node:
     Attributes
     ----------
     condition
-        What sends a row here from the parent, such as "Income ≤ 97.5". Empty at the root.
+        The condition that sends a row here, such as "Income ≤ 97.5". It is empty at the root.
     takes_missing
         Whether a missing value in the parent's column comes this way.
     cover
         The weight of the training rows that came here.
     value
-        A leaf's values, before the say or the learning rate. For a split, their mean by cover.
+        A leaf's values, before the say or the learning rate. A split has their mean by cover.
     answer
         The value in words: a class, or figures.
     n_leaves
-        How many leaves lie below it, or 1 for a leaf.
+        The number of leaves below a split, or 1 for a leaf.
     leaf
         A leaf's position from the left, as `apply` gives it.
     column
         The user's column that a split reads.
     offered
-        In a forest's trace, the columns that a split chose among.
+        The columns that a split chose among, in a forest's trace.
     """
 
     condition: str
@@ -57,11 +57,11 @@ class Node:
 
     @cached_property
     def children(self) -> tuple[Node, ...]:
-        """Left and right. They are made on first use, since a tree may have a million nodes."""
+        """The left and right nodes. They are made on first use, as a tree may have a million."""
         return self._make_children()
 
     def walk(self, max_depth: int | None = None) -> Iterator[tuple[int, Node]]:
-        """This node and those below it, each with its depth, in preorder."""
+        """Yield this node and those below it in preorder, each with its depth."""
         waiting = [(0, self)]
         while waiting:
             depth, node = waiting.pop()
@@ -79,19 +79,19 @@ def tree_nodes(
     offered: Sequence[Sequence[int]] = (),
     ties: Container[int] = (),
 ) -> Node:
-    """The root of a fold model's tree, both counted from 0.
+    """Return the root of a fold model's tree. Both are counted from 0.
 
     `offered` has features for each split, and `ties` the leaves whose class won only a tie.
     """
-    own = model.fold_models[fold_model]
-    source = _Tree(model, own, tree, conditions or Conditions(model, fold_model), offered, ties)
-    leaves = own.trees.leaves_of(tree)
+    chosen = model.fold_models[fold_model]
+    source = _Tree(model, chosen, tree, conditions or Conditions(model, fold_model), offered, ties)
+    leaves = chosen.trees.leaves_of(tree)
     return source.node(0, range(leaves.stop - leaves.start), "", False)
 
 
 @dataclass(frozen=True, eq=False)
 class _Tree:
-    """In preorder, the leaves below any node are a range."""
+    """The maker of one tree's nodes. In preorder, the leaves below any node are a range."""
 
     model: Model
     fold_model: FoldModel
@@ -103,8 +103,8 @@ class _Tree:
     def node(self, split: int, leaves: range, condition: str, takes_missing: bool) -> Node:
         trees = self.fold_model.trees
         first = trees.leaves_of(self.index).start
-        own = slice(first + leaves.start, first + leaves.stop)
-        covers, values = trees.cover[own].astype(np.float64), trees.values[trees.value_row[own]]
+        below = slice(first + leaves.start, first + leaves.stop)
+        covers, values = trees.cover[below].astype(np.float64), trees.values[trees.value_row[below]]
         cover = float(covers.sum())
         mean = covers @ values / cover if len(leaves) > 1 and cover else values[0]
         value = tuple(mean.tolist())
@@ -138,7 +138,7 @@ class _Tree:
 
 
 def answer_of(model: Model, value: Sequence[float]) -> str:
-    """A class, with its share unless that is all; otherwise the figures themselves."""
+    """Write a leaf's value: a class, with its share unless that is 1, or else the numbers."""
     if not model.n_classes or model.family == "boosting":
         return listed(map(figure, value), 6)
     best = int(np.argmax(value))
@@ -146,7 +146,7 @@ def answer_of(model: Model, value: Sequence[float]) -> str:
 
 
 def tree_grid(root: Node, heading: str) -> Grid:
-    """A line for each node, down to the depth at which they would become too many."""
+    """Return a line for each node, down to the depth at which they would be too many."""
     max_depth, lines = _depth_within(root, _MOST_LINES), []
     for depth, node in root.walk(max_depth):
         cells = [
@@ -161,8 +161,8 @@ def tree_grid(root: Node, heading: str) -> Grid:
 
 
 def tree_list(root: Node) -> list[dict[str, Any]]:
-    """The top nodes, flat and in preorder, since a tree may be deeper than JSON can nest."""
-    names = [own.name for own in fields(root) if own.repr]
+    """Return the top nodes flat and in preorder, as a tree may be deeper than JSON can nest."""
+    names = [attribute.name for attribute in fields(root) if attribute.repr]
     return [
         {"depth": depth} | {name: getattr(node, name) for name in names}
         for depth, node in root.walk(_depth_within(root, _MOST_LISTED))
@@ -170,7 +170,7 @@ def tree_list(root: Node) -> list[dict[str, Any]]:
 
 
 def _depth_within(root: Node, n_nodes: int) -> int:
-    """The greatest depth down to which there are no more nodes than this."""
+    """Return the greatest depth down to which the tree has at most `n_nodes` nodes."""
     depth, level, total = 0, root.children, 1
     while level and (total := total + len(level)) <= n_nodes:
         depth, level = depth + 1, tuple(child for node in level for child in node.children)

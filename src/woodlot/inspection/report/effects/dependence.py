@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -31,7 +32,7 @@ from woodlot.inspection.report.page.markup import (
     tag,
 )
 
-ROWS_AVERAGED = 500
+_ROWS_AVERAGED = 500
 _MOST_PANELS = 4
 _MOST_CATEGORIES = 8
 _MOST_WORDS = 12
@@ -41,7 +42,7 @@ _FEW_VALUES = 3
 
 @dataclass(frozen=True)
 class Quantity:
-    """The one of a model's outputs that a chart shows."""
+    """The model output that a chart shows."""
 
     output: int
     name: str
@@ -49,12 +50,12 @@ class Quantity:
     is_chance: bool = False
 
     def of(self, means: Floats) -> Floats:
-        """From means whose last axis is of the outputs."""
+        """Select this output from means that have the outputs on their last axis."""
         return means[..., self.output]
 
 
 def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quantity:
-    """By default the second of two classes, or else the output whose means vary most."""
+    """Describe an output: by default the second of two classes, or the one that varies most."""
     scored, measure = inputs.scored, inputs.model.task.wording.prediction
     if output is None:
         ranges = np.ptp(means.reshape(-1, means.shape[-1]), axis=0)
@@ -67,13 +68,13 @@ def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quanti
     if measure != "prediction":
         like = float(np.ptp(scored.answers)) / 10
         return Quantity(output, capital(measure), partial(rounded, like=like))
-    own = scored.one_output(output) if scored.outputs else scored
+    chosen = scored.one_output(output) if scored.outputs else scored
     label = inputs.output_labels[output] if scored.outputs else short(scored.target)
-    return Quantity(output, f"Prediction of {label}", own.text_of)
+    return Quantity(output, f"Prediction of {label}", chosen.text_of)
 
 
 def has_values(inputs: Inputs, j: int) -> bool:
-    """Whether the rows hold a value of this column to try."""
+    """Tell whether the rows hold a value of column j to try."""
     cells = read_columns(inputs.model, inputs.scored.table, [j])[j]
     is_category = inputs.model.schema.columns[j].kind == "category"
     return bool((cells >= 0 if is_category else np.isfinite(cells)).any())
@@ -92,7 +93,7 @@ def dependence(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
     others = "other columns and their offsets" if model.has_offset else "other columns"
     note = (
         f"Each chart sets one column to the same value in "
-        f"{counted(min(inputs.n_given, ROWS_AVERAGED), 'row')}, leaves their {others} alone, and "
+        f"{counted(min(inputs.n_given, _ROWS_AVERAGED), 'row')}, leaves their {others} alone, and "
         "averages the predictions (partial dependence)."
     )
     if any(len(model.schema.columns[j].categories) > _MOST_CATEGORIES for j in results):
@@ -100,28 +101,29 @@ def dependence(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
     yield tag("p.note", note)
 
 
-def _try_values(inputs: Inputs, j: int) -> PartialDependence:
-    column, given = inputs.model.schema.columns[j], inputs.given
-    n_points = {"category": _MOST_CATEGORIES, "text": _MOST_WORDS}.get(column.kind, _MOST_POINTS)
+def dependence_on(inputs: Inputs, columns: Any, n_points: int) -> Any:
+    """Return the partial dependence of the report's rows on one column, or on a pair."""
+    model, X, offset = inputs.estimator, inputs.given.X, inputs.given.offset
     return partial_dependence(
-        inputs.estimator,
-        given.X,
-        column.name,
-        n_points=n_points,
-        max_rows=ROWS_AVERAGED,
-        offset=given.offset,
+        model, X, columns, n_points=n_points, max_rows=_ROWS_AVERAGED, offset=offset
     )
+
+
+def _try_values(inputs: Inputs, j: int) -> PartialDependence:
+    column = inputs.model.schema.columns[j]
+    n_points = {"category": _MOST_CATEGORIES, "text": _MOST_WORDS}.get(column.kind, _MOST_POINTS)
+    return dependence_on(inputs, column.name, n_points)
 
 
 def _panels(
     inputs: Inputs, results: dict[int, PartialDependence], output: int | None
 ) -> Iterator[Element]:
-    means = {j: own.average.reshape(len(own.grid), -1) for j, own in results.items()}
-    shown = {j: quantity(inputs, own, output) for j, own in means.items()}
+    means = {j: result.average.reshape(len(result.grid), -1) for j, result in results.items()}
+    shown = {j: quantity(inputs, means[j], output) for j in results}
     # On scales of their own, small effects would look as large as great ones.
-    every = np.concatenate([shown[j].of(own) for j, own in means.items()])
+    every = np.concatenate([shown[j].of(means[j]) for j in results])
     span = [every.min(), every.max()]
-    yield tag("div.pair", *(_panel(inputs, j, own, shown[j], span) for j, own in results.items()))
+    yield tag("div.pair", *(_panel(inputs, j, results[j], shown[j], span) for j in results))
 
 
 def _panel(

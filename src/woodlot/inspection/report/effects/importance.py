@@ -22,7 +22,7 @@ from woodlot.inspection.report.page.markup import Bar, bars, tag
 _MOST_BARS = 12
 _REPEATS = 3
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 200, 5000
-_MOST_WORK = 1.5e9
+_COST_LIMIT = 1.5e9
 """The most that the shuffles may cost, in the units of `ColumnTrees.cost`."""
 
 
@@ -41,7 +41,7 @@ class Shares:
 def importance_shares(inputs: Inputs) -> Shares:
     fitted, given, n_rows = inputs.model, inputs.given, inputs.n_given
     cost = ColumnTrees(predictor_of(inputs.estimator)).cost
-    affordable = int(_MOST_WORK / (_REPEATS * max(1.0, cost)))
+    affordable = int(_COST_LIMIT / (_REPEATS * max(1.0, cost)))
     if affordable >= min(n_rows, _FEWEST_SHUFFLED):
         n_rows = min(n_rows, affordable, _MOST_SHUFFLED)
         rises = importance(

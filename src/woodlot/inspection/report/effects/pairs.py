@@ -10,11 +10,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from woodlot.backend.predictor import Predictor
-from woodlot.inspection.explain.dependence import partial_dependence
 from woodlot.inspection.explain.interactions import Pair, strongest_pairs
 from woodlot.inspection.printing.abbreviation import rounded, short_labels
 from woodlot.inspection.printing.formatting import counted
-from woodlot.inspection.report.effects.dependence import ROWS_AVERAGED, has_values, quantity
+from woodlot.inspection.report.effects.dependence import dependence_on, has_values, quantity
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import Bar, bars, matrix, panel, shaded, tag
 from woodlot.model.ensemble import Model
@@ -23,8 +22,8 @@ _MOST_PAIRS = 5
 _MOST_TABLES = 2
 _VALUES_TRIED = 5
 _FEWEST_ROWS, _MOST_ROWS = 30, 200
-_MOST_WORK = 1e7
-"""Rows times leaves, since every row visits every leaf."""
+_COST_LIMIT = 1e7
+"""The most rows times leaves that are measured, since every row visits every leaf."""
 
 
 def column_pairs(inputs: Inputs) -> Iterator[Element]:
@@ -36,7 +35,7 @@ def column_pairs(inputs: Inputs) -> Iterator[Element]:
     if part is None:
         yield tag("p.note", "They are left out: the model is too large to measure them quickly.")
         return
-    rows = inputs.scored.sample(min(_MOST_ROWS, int(_MOST_WORK / _n_leaves(part)))).table
+    rows = inputs.scored.sample(min(_MOST_ROWS, int(_COST_LIMIT / _n_leaves(part)))).table
     rows = rows.take(np.arange(min(rows.n_rows, _MOST_ROWS)))  # One query may be long.
     pairs = strongest_pairs(Predictor(part, inputs.predictor.n_threads), rows, _MOST_PAIRS)
     if not pairs:
@@ -45,15 +44,10 @@ def column_pairs(inputs: Inputs) -> Iterator[Element]:
 
     labels = dict(zip(inputs.model.schema.names, inputs.column_labels, strict=True))
     lines: list[Bar] = [
-        (
-            f"{labels[own.first]} and {labels[own.second]}",
-            own.strength,
-            rounded(own.strength),
-            "main",
-        )
-        for own in pairs
+        (f"{labels[p.first]} and {labels[p.second]}", p.strength, rounded(p.strength), "main")
+        for p in pairs
     ]
-    n_trees = sum(len(own.trees) for own in part.fold_models)
+    n_trees = sum(len(fold_model.trees) for fold_model in part.fold_models)
     some = f" and {counted(n_trees, 'tree')}" * (part is not inputs.model)
     if part.n_outputs > 2 or part.has_several_outputs:
         some += f", and over every {part.task.wording.output}"
@@ -64,16 +58,16 @@ def column_pairs(inputs: Inputs) -> Iterator[Element]:
         f"{counted(rows.n_rows, 'row')}{some} (SHAP interaction values).",
     )
     yield bars(lines)
-    yield tag("div.pair", *(own for pair in pairs[:_MOST_TABLES] for own in _table(inputs, pair)))
+    yield tag("div.pair", *(box for pair in pairs[:_MOST_TABLES] for box in _table(inputs, pair)))
 
 
 def _n_leaves(model: Model) -> int:
-    return sum(len(own.trees.cover) for own in model.fold_models)
+    return sum(len(fold_model.trees.cover) for fold_model in model.fold_models)
 
 
 def _affordable_part(model: Model, n_rows: int) -> Model | None:
-    """The model, or else some of what it averages: its first fold model, or its first trees."""
-    first, most = model.fold_models[0], _MOST_WORK / n_rows
+    """Return the model or, if that costs too much, its first fold model or its first trees."""
+    first, most = model.fold_models[0], _COST_LIMIT / n_rows
     if _n_leaves(model) <= most:
         return model
     n_trees = int(np.count_nonzero(np.cumsum(np.diff(first.trees.split_start) + 1) <= most))
@@ -83,26 +77,17 @@ def _affordable_part(model: Model, n_rows: int) -> Model | None:
 
 
 def _table(inputs: Inputs, pair: Pair) -> Iterator[Element]:
-    given, names = inputs.given, (pair.first, pair.second)
+    names = pair.first, pair.second
     positions = [inputs.model.schema.names.index(name) for name in names]
     if not all(has_values(inputs, j) for j in positions):
         return
-    result = partial_dependence(
-        inputs.estimator,
-        given.X,
-        names,
-        n_points=_VALUES_TRIED,
-        max_rows=ROWS_AVERAGED,
-        offset=given.offset,
-    )
+    result = dependence_on(inputs, names, _VALUES_TRIED)
     by_output = result.average.reshape(*result.average.shape[:2], -1)
     shown = quantity(inputs, by_output)
     means = shown.of(by_output)
     low, size = means.min(), np.ptp(means) or 1.0
     cells = ([shaded(shown.text_of(m), "main", (m - low) / size) for m in line] for line in means)
-    down, across = (
-        _headings(values, labels) for values, labels in zip(result.grid, result.labels, strict=True)
-    )
+    down, across = map(_headings, result.grid, result.labels)
     first, second = (inputs.column_labels[j] for j in positions)
     title = f"{first} and {second}"
     note = f"{shown.name}, by {first} (down) and {second} (across). Darker is higher."
@@ -110,7 +95,7 @@ def _table(inputs: Inputs, pair: Pair) -> Iterator[Element]:
 
 
 def _headings(values: list[Any], labels: list[str]) -> list[str]:
-    """A measurement keeps few of its digits, if they tell it from the others."""
+    """Return short labels. Measurements are rounded, if that still tells them apart."""
     brief = [
         rounded(value) if isinstance(value, float) and value % 1 else label
         for value, label in zip(values, labels, strict=True)

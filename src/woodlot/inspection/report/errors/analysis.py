@@ -14,7 +14,7 @@ from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import percent, short_labels
 from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import counted
-from woodlot.inspection.report.cells import read_cells
+from woodlot.inspection.report.cells import shown_columns
 from woodlot.inspection.report.errors.classes import class_errors
 from woodlot.inspection.report.errors.groups import hard_groups
 from woodlot.inspection.report.errors.numbers import number_errors
@@ -27,20 +27,20 @@ _COLUMNS_SHOWN = 3
 
 
 def error_analysis(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
-    """`ranked` has the columns that matter, the most important first."""
-    task, judged = inputs.model.task, inputs.judged
+    """Return the section on errors. `ranked` has the columns that matter, the main one first."""
+    task, evaluated = inputs.model.task, inputs.evaluated
     if task.has_queries:
         return query_errors(inputs)
     if inputs.model.has_survival_curves:
         return _of_survival(inputs, ranked)
     if "quantiles" in task.measures:
         return _of_quantiles(inputs, ranked)
-    if not judged.outputs:
-        return _of_one_target(inputs, judged, ranked)
+    if not evaluated.outputs:
+        return _of_one_target(inputs, evaluated, ranked)
     return one_at_a_time(
         task.wording.output,
         inputs.output_labels,
-        lambda k: _of_one_target(inputs, judged.one_output(k), ranked),
+        lambda k: _of_one_target(inputs, evaluated.one_output(k), ranked),
     )
 
 
@@ -62,7 +62,7 @@ def _of_one_target(inputs: Inputs, scored: ScoredRows, ranked: list[int]) -> Ite
 
 
 def _of_quantiles(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
-    scored, quantiles = inputs.judged, inputs.model.measures["quantiles"]
+    scored, quantiles = inputs.evaluated, inputs.model.measures["quantiles"]
     residuals = scored.truth[:, None] - scored.answers
     losses = (residuals * (quantiles - (residuals < 0))).mean(axis=1)
     lowest, highest = scored.answers.min(axis=1), scored.answers.max(axis=1)
@@ -81,7 +81,7 @@ def _of_quantiles(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
 
 
 def _of_survival(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
-    scored = inputs.judged
+    scored = inputs.evaluated
     event, time = scored.targets.event, scored.truth
     assert event is not None
     yield tag(
@@ -99,28 +99,25 @@ def _of_survival(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
 
 
 def _worst_rows(
-    inputs: Inputs,
-    sizes: Floats,
-    figures: Mapping[str, Callable[[int], str]],
-    ranked: list[int],
+    inputs: Inputs, sizes: Floats, figures: Mapping[str, Callable[[int], str]], ranked: list[int]
 ) -> Iterator[Element]:
-    """Of the judged rows whose error has a size. `figures` has a heading and a row's text."""
+    """Yield a table of the largest errors. `figures` maps a heading to the text of a row."""
     worst = np.argsort(-sizes, kind="stable")[: min(_MOST_LINES, np.count_nonzero(sizes))]
     if not len(worst):
         return
-    scored = inputs.judged
-    columns = list(read_cells(inputs, scored, _columns_to_show(inputs, worst, ranked)))
+    scored = inputs.evaluated
+    columns = list(shown_columns(inputs, scored, _columns_to_show(inputs, worst, ranked)))
     texts = [inputs.row_labels(scored).__getitem__, *figures.values()]
-    lines = [[*(text(i) for text in texts), *(own.row_text(i) for own in columns)] for i in worst]
-    header = ["Row", *figures, *short_labels([own.column.name for own in columns], 32)]
+    lines = [[*(text(i) for text in texts), *(c.row_text(i) for c in columns)] for i in worst]
+    header = ["Row", *figures, *short_labels([cells.column.name for cells in columns], 32)]
     yield tag("h3", "Its worst errors")
     yield tag("p.note", "Rows are counted from 1. A large error is sometimes a slip in the data.")
     yield table(Grid(header, lines, "l" * len(header)), "The worst errors")
 
 
 def _columns_to_show(inputs: Inputs, rows: NDArray[np.intp], ranked: list[int]) -> list[int]:
-    """The most important, and the first in which one of these rows has a new category."""
-    categorical = [j for j, own in enumerate(inputs.model.schema.columns) if own.categories]
-    cells = read_cells(inputs, inputs.judged.take(np.sort(rows)), categorical)
-    with_new = islice((own.position for own in cells if own.new), 1)
+    """Return the main columns, and the first in which one of these rows has a new category."""
+    categorical = [j for j, column in enumerate(inputs.model.schema.columns) if column.categories]
+    cells = shown_columns(inputs, inputs.evaluated.take(np.sort(rows)), categorical)
+    with_new = islice((column.position for column in cells if column.new), 1)
     return list(dict.fromkeys([*ranked[:_COLUMNS_SHOWN], *with_new]))

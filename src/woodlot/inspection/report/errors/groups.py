@@ -16,7 +16,7 @@ from woodlot.data.features import WORDS_SPLIT_ON, contains
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import percent, rounded
 from woodlot.inspection.printing.display import Grid
-from woodlot.inspection.report.cells import Cells, read_cells
+from woodlot.inspection.report.cells import ShownColumn, shown_columns
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import table, tag
 
@@ -24,7 +24,7 @@ _MOST_LINES = 5
 _MOST_OF_A_COLUMN = 3
 _SMALLEST_GROUP = 10
 _FEW_VALUES = 24
-"""A column of no more numbers than this may be a code, such as a region's."""
+"""The most distinct numbers in a column that may be a code, such as a region's."""
 _CHANCE_OF_A_FALSE_ONE = 0.02
 _MOST_CELLS = 1e8
 _MOST_COLUMNS = 5000
@@ -32,25 +32,25 @@ _MOST_COLUMNS = 5000
 
 @dataclass(frozen=True, eq=False)
 class _Partition:
-    """Groups by one column. Only those of a text's words may overlap."""
+    """The groups of rows that one column defines. Only those of a text's words may overlap."""
 
     sums: Floats
-    """By group: its rows, their errors and their squared errors."""
+    """Three sums for each group: of its rows, of their errors and of their squared errors."""
     name: Callable[[int], str]
 
 
 def hard_groups(
     inputs: Inputs, scored: ScoredRows, errors: Floats, measure: str, ranked: list[int]
 ) -> Iterator[Element]:
-    """Every column is searched, since the model may err most where it heeds a column least."""
+    """Yield the hardest groups. Even a column that the model hardly uses may define one."""
     columns = inputs.model.schema.columns
-    usable = [j for j, own in enumerate(columns) if own.kind != "ignored"]
+    usable = [j for j, column in enumerate(columns) if column.kind != "ignored"]
     affordable = int(_MOST_CELLS / len(errors) / max(1, len(inputs.scored.outputs)))
     searched = list(dict.fromkeys([*ranked, *usable]))[: min(affordable, _MOST_COLUMNS)]
     powers = errors[:, None] ** np.arange(3)
 
     found, n_tried = set(), 0
-    for cells in read_cells(inputs, scored, searched):
+    for cells in shown_columns(inputs, scored, searched):
         for partition in _partitions(cells, powers):
             sizes, means, excess = _excess(partition.sums, errors)
             n_tried += int(np.count_nonzero(sizes >= _SMALLEST_GROUP))
@@ -58,7 +58,7 @@ def hard_groups(
                 if excess[k] > _standard_errors_needed(1):
                     found.add((excess[k], means[k], int(sizes[k]), partition.name(k)))
     needed = _standard_errors_needed(max(1, n_tried))
-    clearest = [own[1:] for own in sorted(found, reverse=True)[:_MOST_LINES] if own[0] > needed]
+    clearest = [row[1:] for row in sorted(found, reverse=True)[:_MOST_LINES] if row[0] > needed]
 
     yield tag("h3", "The groups that it finds hardest")
     if len(searched) < len(usable):
@@ -75,25 +75,27 @@ def hard_groups(
 
 
 def _standard_errors_needed(n_tried: int) -> float:
-    """By Bonferroni's rule."""
+    """Return the excess that is beyond chance among so many groups, by Bonferroni's rule."""
     return -NormalDist().inv_cdf(_CHANCE_OF_A_FALSE_ONE / n_tried)
 
 
 def _excess(sums: Floats, errors: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each group's size, its mean, and by how many standard errors that is above all rows'."""
+    """Return each group's size, its mean error, and that mean's excess in standard errors."""
     sizes = sums[:, 0]
     means, squares = (sums[:, 1:] / sizes.clip(1)[:, None]).T
-    # By its own spread too, or one wild row would make its whole group stand out.
+    # A group's variance counts too, or one outlier would make its whole group stand out.
     variances = np.maximum(squares - means**2, errors.var())
     is_tried = (sizes >= _SMALLEST_GROUP) & (sizes < len(errors)) & (np.ptp(errors) > 0)
     excess = (means - errors.mean()) * np.sqrt(sizes / np.where(variances > 0, variances, np.inf))
     return sizes, means, np.where(is_tried, excess, 0.0)
 
 
-def _partitions(cells: Cells, powers: Floats) -> Iterator[_Partition]:
+def _partitions(cells: ShownColumn, powers: Floats) -> Iterator[_Partition]:
     column = cells.column
     for groups in _groupings(cells):
-        sums = np.column_stack([np.bincount(groups, own) for own in powers.T]).astype(np.float64)
+        sums = np.column_stack([np.bincount(groups, power) for power in powers.T]).astype(
+            np.float64
+        )
         yield _Partition(sums, partial(_name, cells, groups))
     if column.kind == "text":
         has_word = cells.scored.table.words(cells.position).matrix(len(column.words))
@@ -101,8 +103,8 @@ def _partitions(cells: Cells, powers: Floats) -> Iterator[_Partition]:
         yield _Partition(sums, lambda word: f"{cells.label} {contains(column.words[word])}")
 
 
-def _groupings(cells: Cells) -> Iterator[NDArray[np.intp]]:
-    """By category; or by fifth of the values, and by value. Missing values are group 0."""
+def _groupings(cells: ShownColumn) -> Iterator[NDArray[np.intp]]:
+    """Yield each row's group: by category, or by value and by fifth. Missing values are group 0."""
     if cells.column.kind == "category":
         yield cells.values.astype(np.intp) + 1
         return
@@ -116,8 +118,8 @@ def _groupings(cells: Cells) -> Iterator[NDArray[np.intp]]:
         yield np.where(missing, 0, 1 + np.searchsorted(edges, cells.values))
 
 
-def _name(cells: Cells, groups: NDArray[np.intp], group: int) -> str:
-    own = cells.values[groups == group]
-    low, high = cells.value_text(own.min()), cells.value_text(own.max())
+def _name(cells: ShownColumn, groups: NDArray[np.intp], group: int) -> str:
+    values = cells.values[groups == group]
+    low, high = cells.value_text(values.min()), cells.value_text(values.max())
     verb = "has" if cells.column.kind == "text" else "is"
     return f"{cells.label} " + (f"{verb} {low}" if low == high else f"from {low} to {high}")

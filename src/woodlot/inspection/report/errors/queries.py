@@ -20,7 +20,7 @@ _N_BANDS = 20
 
 
 def query_errors(inputs: Inputs) -> Iterator[Element]:
-    scored = inputs.judged
+    scored = inputs.evaluated
     keys, relevance, scores = scored.targets.groups, scored.truth, scored.scores[:, 0]
     assert keys is not None
     order = np.argsort(keys, kind="stable")

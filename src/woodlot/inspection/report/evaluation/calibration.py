@@ -51,12 +51,12 @@ def calibration(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
 
 
 def _amounts(inputs: Inputs, output: int) -> Iterator[Element]:
-    judged = inputs.judged
-    own = judged.one_output(output) if judged.outputs else judged
-    found = deciles(own.truth, own.predicted)
+    evaluated = inputs.evaluated
+    scored = evaluated.one_output(output) if evaluated.outputs else evaluated
+    found = deciles(scored.truth, scored.predicted)
     predicted, actual = found.total_predicted, found.total_actual
     lead = f"Its predictions add up to {rounded(predicted)}, and the truth to {rounded(actual)}"
-    if own.truth.min() >= 0 and actual > 0 and predicted != actual:
+    if scored.truth.min() >= 0 and actual > 0 and predicted != actual:
         side = "high" if predicted > actual else "low"
         lead += f": the total is {percent(abs(predicted / actual - 1))} too {side}"
     yield tag("p.lead", f"{lead}.")
@@ -69,7 +69,7 @@ def _amounts(inputs: Inputs, output: int) -> Iterator[Element]:
 
     places = np.arange(len(found.n_rows)) + 1
     lines = [
-        (str(place), f"{n:,}", own.text_of(stated), own.text_of(true))
+        (str(place), f"{n:,}", scored.text_of(stated), scored.text_of(true))
         for place, n, stated, true in zip(
             places, found.n_rows, found.predicted, found.actual, strict=True
         )
@@ -96,7 +96,7 @@ def _amounts(inputs: Inputs, output: int) -> Iterator[Element]:
             table(grid, "By tenth"),
         ),
     )
-    yield from _intervals(interval_coverage(inputs.predictor, judged, output))
+    yield from _intervals(interval_coverage(inputs.predictor, evaluated, output))
 
 
 def _intervals(held: dict[float, float]) -> Iterator[Element]:
@@ -110,22 +110,24 @@ def _intervals(held: dict[float, float]) -> Iterator[Element]:
 
 
 def _quantiles(inputs: Inputs) -> Iterator[Element]:
-    judged = inputs.judged
+    evaluated = inputs.evaluated
     quantiles = inputs.model.measures.get("quantiles")
     if quantiles is None:
         quantiles = np.ravel(inputs.estimator.params_["quantile"])
-    below = (judged.truth[:, None] <= judged.answers).mean(axis=0)
+    below = (evaluated.truth[:, None] <= evaluated.answers).mean(axis=0)
     yield tag(
         "p",
         "A quantile promises that a share of the rows will be at or below it. It is not meant to "
         "add up to the true total, so the totals are left out.",
     )
-    lines = [(percent(own), percent(share)) for own, share in zip(quantiles, below, strict=True)]
+    lines = [
+        (percent(level), percent(share)) for level, share in zip(quantiles, below, strict=True)
+    ]
     yield table(Grid(("Promised", "Rows at or below"), lines, "ll"), "Quantiles")
 
 
 def _survival_curves(inputs: Inputs) -> Iterator[Element]:
-    groups = risk_groups(inputs.predictor, inputs.judged, len(_RISK_TONES))
+    groups = risk_groups(inputs.predictor, inputs.evaluated, len(_RISK_TONES))
     tones = [*_RISK_TONES[: len(groups.names) - 1], _RISK_TONES[-1]]
     marks = []
     for tone, predicted, observed in zip(tones, groups.predicted, groups.observed, strict=True):

@@ -17,18 +17,18 @@ _IN_UNITS = ("mae", "pinball_loss")
 
 
 def headline(scores: Evaluation, scored: ScoredRows, validation: str) -> Iterator[Element]:
-    """`validation` is such as "out of bag", or empty."""
+    """Yield the headline. `validation` names how rows were held out, as "out of bag", or is ""."""
     # A quantile is not meant to be near the truth, so the size of its errors would mislead.
     is_quantile = scores.loss == "pinball_loss"
     task = QUANTILES if is_quantile else TASKS[scores.task]
     name, before, after, likewise = task.wording.headline
-    own, baseline = scores.metrics[name], scores.baseline[name]
-    if math.isnan(own):
+    score, baseline = scores.metrics[name], scores.baseline[name]
+    if math.isnan(score):
         yield tag("p.lead", f"These rows cannot define the model's {metric_label(name)}.")
         return
-    own_text, baseline_text = (
+    model_text, baseline_text = (
         rounded(value) if name in _IN_UNITS else percent(round(value, 12)).replace("-", "−")
-        for value in (own, baseline)
+        for value in (score, baseline)
     )
     subject = f"{capital(validation)}, the model" if validation else "The model"
     if is_quantile and not scored.outputs:
@@ -37,15 +37,15 @@ def headline(scores: Evaluation, scored: ScoredRows, validation: str) -> Iterato
     yield tag(
         "p.lead",
         f"{subject} {before} ",
-        tag("strong", own_text),
+        tag("strong", model_text),
         f" {after}. The baseline, which {_baseline(scores, scored)}, {likewise} {baseline_text}.",
     )
     lines: list[Bar] = [
-        ("Model", own, own_text, "main"),
+        ("Model", score, model_text, "main"),
         ("Baseline", baseline, baseline_text, "quiet"),
     ]
     yield bars(lines, full=0 if name in _IN_UNITS else 1, large=True)
-    gains_little = name == "accuracy" and 1 - own > 0.95 * (1 - baseline)
+    gains_little = name == "accuracy" and 1 - score > 0.95 * (1 - baseline)
     if gains_little and scores.metrics["log_loss"] < scores.baseline["log_loss"]:
         yield tag(
             "p",

@@ -39,7 +39,7 @@ _MEANINGS = {
     "concordance": "How often the row whose event comes first has the higher risk. Luck gives 0.5.",
     "brier_score": "How far the stated chances of lasting are from what happened. Lower is better.",
 }
-_OWN_LOSS = "What the model was trained to keep low."
+_TRAINING_LOSS = "What the model was trained to keep low."
 _SHARES = ("accuracy", "balanced_accuracy", "precision", "recall", "share", "share_below")
 _ADVICE = (
     "To learn how it does on new cases, make the report from rows that were kept out of training."
@@ -47,36 +47,36 @@ _ADVICE = (
 
 
 def performance(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
-    """`scores` are those of the judged rows."""
+    """Yield the section on scores. `scores` are those of the rows in `inputs.evaluated`."""
     columns, validation = {"Model": scores.metrics}, _validation(inputs)
     if validation:
         seen = evaluate_scores(inputs.estimator, inputs.scored.scores, inputs.scored.targets)
         columns = {capital(validation): scores.metrics, "On rows it has seen": seen.metrics}
     else:
         yield from _warn_of_training_rows(inputs)
-    yield from headline(scores, inputs.judged, validation)
+    yield from headline(scores, inputs.evaluated, validation)
     if validation:
         yield _explain_validation(inputs, validation)
 
-    own, baseline = scores.metrics[scores.loss], scores.baseline[scores.loss]
-    if own <= baseline if scores.greater_is_better else own >= baseline:
+    loss, baseline = scores.metrics[scores.loss], scores.baseline[scores.loss]
+    if loss <= baseline if scores.greater_is_better else loss >= baseline:
         yield caution(
             f"By {metric_label(scores.loss)}, the model is no better than the baseline.",
             f"Do not rely on {'its stated chances' if len(inputs.model.classes) else 'it'}."
-            + _sure_and_wrong(inputs.judged),
+            + _sure_and_wrong(inputs.evaluated),
         )
     if scores.n_rows < _FEW_ROWS:
         yield tag("p", f"With only {counted(scores.n_rows, 'row')}, every figure here is rough.")
 
     columns["Baseline"] = scores.baseline
     lines = [
-        (capital(metric_label(name)), *(_figure(name, own[name]) for own in columns.values()))
+        (capital(metric_label(name)), *(_figure(name, values[name]) for values in columns.values()))
         for name in scores.metrics
     ]
-    meanings = [_MEANINGS.get(name, _OWN_LOSS) for name in scores.metrics]
+    meanings = [_MEANINGS.get(name, _TRAINING_LOSS) for name in scores.metrics]
     yield table(Grid(("Measure", *columns), lines), "Scores", meanings)
     yield from (tag("p.note", note) for note in _notes(inputs, scores))
-    if scores.breakdown and len(inputs.judged.classes) != 2:
+    if scores.breakdown and len(inputs.evaluated.classes) != 2:
         yield _breakdown(scores)
 
 
@@ -85,11 +85,13 @@ def _figure(name: str, value: float) -> str:
     return percent(value) if is_share else significant(value).replace("-", "−")
 
 
-def _sure_and_wrong(judged: ScoredRows) -> str:
-    """A few such rows are enough to ruin a forest's log loss."""
-    if not judged.classes:
+def _sure_and_wrong(evaluated: ScoredRows) -> str:
+    """Count, in words, the rows whose class got no chance. A few ruin a forest's log loss."""
+    if not evaluated.classes:
         return ""
-    n_rows = np.count_nonzero(judged.answers[np.arange(len(judged.rows)), judged.truth] == 0)
+    n_rows = np.count_nonzero(
+        evaluated.answers[np.arange(len(evaluated.rows)), evaluated.truth] == 0
+    )
     text = (
         f" In {counted(int(n_rows), 'row')} it gave the truth no chance, which that punishes hard."
     )
@@ -97,8 +99,8 @@ def _sure_and_wrong(judged: ScoredRows) -> str:
 
 
 def _validation(inputs: Inputs) -> str:
-    """How a forest's own rows were judged, if not by all its trees."""
-    if inputs.judged is inputs.scored:
+    """Name the way a forest's training rows were held out, or return "" if they were not."""
+    if inputs.evaluated is inputs.scored:
         return ""
     return "on later rows" if "time" in inputs.model.row_arguments else "out of bag"
 
@@ -107,12 +109,14 @@ def _explain_validation(inputs: Inputs, validation: str) -> Element:
     by_whom = "only by the trees that never drew it (out of bag)"
     if validation == "on later rows":
         by_whom = "by a smaller forest that was grown on earlier rows alone"
-    n_judged = len(inputs.judged.rows)
-    some = f" That is possible for {n_judged:,} of them." * (n_judged < len(inputs.scored.rows))
+    n_evaluated = len(inputs.evaluated.rows)
+    some = f" That is possible for {n_evaluated:,} of them." * (
+        n_evaluated < len(inputs.scored.rows)
+    )
     return caution(
         "These are the training rows.",
         f"The model has seen their answers, so its own scores flatter it. The headline, the charts "
-        f"of errors and any threshold therefore judge each row {by_whom}.{some}",
+        f"of errors and any threshold therefore evaluate each row {by_whom}.{some}",
     )
 
 
@@ -132,12 +136,12 @@ def _warn_of_training_rows(inputs: Inputs) -> Iterator[Element]:
 
 
 def _notes(inputs: Inputs, scores: Evaluation) -> Iterator[str]:
-    judged = inputs.judged
-    if len(judged.classes) == 2:
-        yield f"Precision, recall and F1 are those of the answer “{judged.text_of(1)}”."
-    elif judged.classes:
+    evaluated = inputs.evaluated
+    if len(evaluated.classes) == 2:
+        yield f"Precision, recall and F1 are those of the answer “{evaluated.text_of(1)}”."
+    elif evaluated.classes:
         yield "Precision, recall and F1 are means over the classes."
-    elif judged.outputs:
+    elif evaluated.outputs:
         yield f"Each figure is a mean over the {scores.breakdown_by}s."
     if has_custom_loss(inputs.estimator.params_) and not scores.is_imported:
         yield (
@@ -157,12 +161,12 @@ def _breakdown(scores: Evaluation) -> Element:
     noun, parts = str(scores.breakdown_by), list(scores.breakdown.values())[:_MOST_PARTS]
     columns = {capital(noun): short_labels(list(scores.breakdown))[:_MOST_PARTS]}
     for position, name in enumerate(parts[0].metrics):
-        columns[capital(metric_label(name))] = [_figure(name, own.metrics[name]) for own in parts]
+        columns[capital(metric_label(name))] = [_figure(name, part.metrics[name]) for part in parts]
         if position == 0 and noun != "class":
-            baselines = [_figure(name, own.baseline[name]) for own in parts]
+            baselines = [_figure(name, part.baseline[name]) for part in parts]
             columns[f"Baseline's {metric_label(name)}"] = baselines
     n_parts = len(scores.breakdown)
     title = f"By {noun}" + f" (the first {len(parts)} of {n_parts:,})" * (len(parts) < n_parts)
-    grid = Grid(list(columns), list(zip(*columns.values(), strict=True)))
+    grid = Grid.of_columns(columns)
     is_open = {"open": ""} if noun in ("target", "label") and n_parts <= 12 else {}
     return tag("details", tag("summary", title), table(grid, title), **is_open)

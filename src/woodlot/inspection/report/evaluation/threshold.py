@@ -16,7 +16,7 @@ from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.report.page.markup import legend, packed, panel, tag
 
 _STEPS = 1_000_000
-"""The page's counts are exact for every threshold that is a multiple of one over this."""
+"""The number of steps from 0 to 1. The page's counts are exact for a threshold at any step."""
 _MOST_BYTES = 300_000
 _MOST_CLASSES = 200
 _RARE = 0.25
@@ -30,7 +30,9 @@ def threshold(scored: ScoredRows) -> Iterator[Element]:
             break
         curves[label] = curve
     if not curves:
-        yield tag("p", f"A threshold cannot be judged here: all these rows have the same {noun}.")
+        yield tag(
+            "p", f"A threshold cannot be evaluated here: all these rows have the same {noun}."
+        )
         return
 
     yield tag(
@@ -95,7 +97,7 @@ def _costs() -> Iterator[Element]:
 
 
 def _choices(scored: ScoredRows) -> list[tuple[str, ScoredRows, int]]:
-    """What may be flagged: a name, the rows, and a class. The first is shown at the start."""
+    """Return what may be flagged, as a name, rows and a class. The page starts with the first."""
     if scored.outputs:
         labels = short_labels(scored.outputs)
         return [(label, scored.one_output(k), 1) for k, label in enumerate(labels)]
@@ -106,21 +108,16 @@ def _choices(scored: ScoredRows) -> list[tuple[str, ScoredRows, int]]:
 
 
 def _curves(choices: list[tuple[str, ScoredRows, int]]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """From the highest threshold down, as differences, which compress well."""
+    """Yield each curve from its highest threshold down, as differences, which compress well."""
     grid = np.arange(_STEPS + 1) / _STEPS
     for label, scored, k in choices:
         is_positive = scored.truth == k
         if is_positive.any() and not is_positive.all():
             steps = grid.searchsorted(scored.answers[:, k], "right").astype(np.float64) - 1
             found = Thresholds.of(is_positive, steps)
-            yield (
-                label,
-                {
-                    "steps": _differences(found.threshold),
-                    "caught": _differences(found.true_positives),
-                    "alarms": _differences(found.false_positives),
-                },
-            )
+            counts = found.threshold, found.true_positives, found.false_positives
+            names = "steps", "caught", "alarms"
+            yield label, dict(zip(names, map(_differences, counts), strict=True))
 
 
 def _differences(values: Floats) -> list[int]:

@@ -13,15 +13,15 @@ from xml.etree.ElementTree import Element, tostring
 from woodlot.inspection.report.page.markup import tag
 
 Sections = Mapping[tuple[str, str], Sequence[Element]]
-"""Each has a heading in plain words, and the usual term for it."""
+"""The page's sections. Each key is a heading in plain words, and the usual term for it."""
 
 _MOST_BYTES = 1_900_000
-"""This leaves a file of under 2 MB room for its title and the viewer's controls."""
+"""The most bytes of content. It leaves a 2 MB file room for its title and the viewer's controls."""
 _SCRIPTS = ("elements", "charts", "threshold", "trees", "stepper", "main")
 
 
 def page(title: str, subtitle: str, sections: Sections) -> str:
-    """Its policy lets it run its own script and no other, and fetch nothing."""
+    """Return the page's HTML, whose security policy allows only its script and no fetching."""
     links, main = tag("nav", aria_label="Sections"), tag("main", aria_busy="true")
     for (heading, term), content in sections.items():
         anchor = heading.lower().replace(" ", "-")
@@ -42,7 +42,7 @@ def page(title: str, subtitle: str, sections: Sections) -> str:
 
 
 def room_left(sections: Sections) -> int:
-    """How many more bytes a page of these sections may hold."""
+    """Return the number of bytes that may still be added to a page of these sections."""
     return _MOST_BYTES - len(page("", "", sections).encode())
 
 

@@ -18,7 +18,7 @@ from woodlot.inspection.printing.strict_json import plain
 
 Tone = Literal["main", "other", "third", "fourth", "quiet", "pale"]
 Bar = tuple[str, float, str, Tone]
-"""A name, a size, its figure and its tone."""
+"""A bar's name, its size, the text of its figure, and its tone."""
 
 _MOST_CHOICES = 10
 _PROSE = 50
@@ -27,7 +27,7 @@ _HYPHENATED_FIGURE = re.compile(r"(\d[\d.e]{0,20}(?:-\d\d){1,2})(?![-\d])")
 
 
 def tag(name: str, /, *children: Element | str, **attributes: str) -> Element:
-    """`name` may end in a class, as in "p.note". In an attribute, an underscore is a hyphen."""
+    """Make an element. `name` may end in a class, as "p.note". Attributes have - for each _."""
     name, _, classes = name.partition(".")
     element = Element(name, {key.replace("_", "-"): value for key, value in attributes.items()})
     if classes:
@@ -43,7 +43,7 @@ def tag(name: str, /, *children: Element | str, **attributes: str) -> Element:
 
 
 def packed(data: Any) -> str:
-    """Plain values as elements.js unpacks them: JSON, compressed with gzip, in base 64."""
+    """Pack plain values for elements.js to unpack: JSON, compressed with gzip, in base 64."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     return b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
@@ -53,12 +53,12 @@ def caution(point: str, rest: str) -> Element:
 
 
 def fitted_box(content: Element, label: str) -> Element:
-    """For a table, which elements.js lays out anew if the box is too narrow for it."""
+    """Wrap a table in a box. elements.js lays the table out again if the box is too narrow."""
     return tag("div.fit", content, role="region", aria_label=label)
 
 
 def table(grid: Grid, label: str, notes: Sequence[Element | str] = ()) -> Element:
-    """A row's note goes under its first cell, where it has room on a narrow screen too."""
+    """Make a table. A row's note goes under its first cell, which suits a narrow screen too."""
 
     def cell(name: str, j: int, text: str, *more: Element | str, **attributes: str) -> Element:
         look = ".figure" if not grid.is_left(j) else ".prose" if len(text) > _PROSE else ""
@@ -85,12 +85,12 @@ def matrix(
 
 
 def shaded(text: str, tone: Tone, share: float) -> Element:
-    """A cell of a matrix, from white at a share of 0 to its darkest at 1."""
+    """Make a cell of a matrix, from white at a share of 0 to its darkest at 1."""
     return tag(f"td.{tone}", text, style=f"--share: {share:.2f}")
 
 
 def _whole(text: str) -> list[Element | str]:
-    """A browser would break a line at a hyphen in a date or a number."""
+    """Mark the dates and numbers in a text, so that a browser breaks no line at their hyphens."""
     parts = _HYPHENATED_FIGURE.split(text)
     return [tag("span.whole", part) if i % 2 else part for i, part in enumerate(parts)]
 
@@ -98,9 +98,10 @@ def _whole(text: str) -> list[Element | str]:
 def one_at_a_time(
     noun: str, labels: Sequence[str], content: Callable[[int], Iterable[Element]]
 ) -> Iterator[Element]:
-    """A menu, and what it shows for each of the first few labels."""
+    """Yield a menu of the first few labels, and the content that it shows for each."""
     shown = labels[:_MOST_CHOICES]
-    menu = tag("label", f"Show the {noun} ", tag("select", *(tag("option", own) for own in shown)))
+    options = (tag("option", label) for label in shown)
+    menu = tag("label", f"Show the {noun} ", tag("select", *options))
     views = (tag("div.view", *content(k)) for k in range(len(shown)))
     yield tag("div.choice", tag("div.controls", menu), *views)
     if len(shown) < len(labels):
@@ -108,7 +109,7 @@ def one_at_a_time(
 
 
 def bars(rows: Sequence[Bar], full: float = 0, *, large: bool = False) -> Element:
-    """Each from zero. The whole width is at least `full`."""
+    """Make bars that start from zero. The whole width stands for at least `full`."""
     full = max(full, *(size for _, size, _, _ in rows))
     made = tag("div.bars large" if large else "div.bars")
     for name, size, text, tone in rows:
@@ -121,12 +122,12 @@ def bars(rows: Sequence[Bar], full: float = 0, *, large: bool = False) -> Elemen
 def mark(
     shape: Literal["line", "dot", "cloud", "bar"], x: Any, y: Any, tone: Tone = "main", **more: Any
 ) -> dict[str, Any]:
-    """One series, as charts.js reads it."""
+    """Return one series of a chart, in the form that charts.js reads."""
     return {"shape": shape, "tone": tone, "x": np.asarray(x), "y": np.asarray(y), **more}
 
 
 def axis(label: str, **options: Any) -> dict[str, Any]:
-    """The options are `spans`, values that it must include; `percent`; `whole`; and `ticks`."""
+    """Return an axis. Options are `spans` (values to include), `percent`, `whole` and `ticks`."""
     return {"label": label, **options}
 
 

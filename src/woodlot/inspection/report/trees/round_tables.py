@@ -1,4 +1,4 @@
-"""For a small table, each round's arithmetic as a textbook would set it out."""
+"""Each round's arithmetic for a small table, as a textbook would set it out."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ import numpy as np
 from woodlot.inspection.evaluate.learning_curve import Stage
 from woodlot.inspection.printing.abbreviation import capital, short, short_labels
 from woodlot.inspection.printing.formatting import figure
-from woodlot.inspection.report.cells import read_cells
+from woodlot.inspection.report.cells import shown_columns
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.trace.results import TracedRound, headings_for
 
 Columns = list[tuple[str, list[str]]]
-"""Each is a heading, and a text for each row."""
+"""A table's columns. Each is a heading, and a text for each row."""
 
 _MOST_COLUMNS = 4
 _UNSAID = ("fold_model", "row", "target", "class", "out_of_bag", "event", "output")
@@ -29,14 +29,14 @@ _HEADINGS = {
 
 
 def known_columns(inputs: Inputs) -> Columns:
-    """What is the same in every round: the row's number, its main columns and its truth."""
+    """Return the columns that no round changes: a row's number, main values and target."""
     scored, gains = inputs.scored, inputs.model.gain_by_column()
-    usable = [j for j, own in enumerate(inputs.model.schema.columns) if own.kind != "ignored"]
+    usable = [j for j, column in enumerate(inputs.model.schema.columns) if column.kind != "ignored"]
     chosen = sorted(sorted(usable, key=lambda j: -gains[j])[:_MOST_COLUMNS])
-    cells, places = list(read_cells(inputs, scored, chosen)), range(len(scored.rows))
-    names = short_labels([own.column.name for own in cells], 32)
+    cells, places = list(shown_columns(inputs, scored, chosen)), range(len(scored.rows))
+    names = short_labels([c.column.name for c in cells], 32)
     columns = [("Row", inputs.row_labels(scored))]
-    columns += [(n, list(map(own.row_text, places))) for n, own in zip(names, cells, strict=True)]
+    columns += [(n, list(map(c.row_text, places))) for n, c in zip(names, cells, strict=True)]
     if scored.targets.event is not None:
         columns.append(("Event", list(map(_text, scored.targets.event > 0))))
     first = scored.one_output(0) if scored.truth.ndim == 2 else scored
@@ -46,7 +46,7 @@ def known_columns(inputs: Inputs) -> Columns:
 
 
 def traced_columns(inputs: Inputs, round_: TracedRound) -> Columns:
-    """A line for each row: the first fold model's, for its true class or its first output."""
+    """Return a round's figures from the first fold model, for the true class or first output."""
     model, columns = inputs.model, round_.columns
     lines = np.arange(len(columns["row"]))
     if model.link == "softmax" and "class" in columns:
@@ -73,7 +73,7 @@ def traced_columns(inputs: Inputs, round_: TracedRound) -> Columns:
 
 
 def staged_columns(inputs: Inputs, stages: Mapping[int, Stage], number: int) -> Columns:
-    """For rows that cannot be traced: the whole model's answer before the round and after it."""
+    """Return the model's answers before and after a round, for rows that cannot be traced."""
     scored = inputs.scored
     output = scored.truth if len(scored.classes) > 2 else int(len(scored.classes) == 2)
     before, after = (

@@ -20,7 +20,7 @@ _COLOURS = "Grey is before this round and colour after it."
 
 @dataclass(frozen=True)
 class RowBars:
-    """For each round, the bars before it and after it."""
+    """The rows' bars before and after each round."""
 
     title: str
     note: str
@@ -42,9 +42,11 @@ def weights(traced: Sequence[TracedRound], shown: ScoredRows, n_rows: int) -> Ro
     factor, unit = (
         (n_rows, "Weight, the mean being 1") if n_rows > len(shown.rows) else (1, "Weight")
     )
-    before, after = ([own[name] * factor for own in columns] for name in ("weight", "new_weight"))
+    before, after = (
+        [figures[name] * factor for figures in columns] for name in ("weight", "new_weight")
+    )
     if shown.classes:
-        is_orange, why = [own["wrong"] for own in columns], "this tree got wrong"
+        is_orange, why = [figures["wrong"] for figures in columns], "this tree got wrong"
     else:
         is_orange, why = list(np.greater(after, before)), "gained weight"
     note = f"{_COLOURS} Orange rows are those that {why}."
@@ -52,13 +54,13 @@ def weights(traced: Sequence[TracedRound], shown: ScoredRows, n_rows: int) -> Ro
 
 
 def residuals(inputs: Inputs, stages: Mapping[int, Stage], rounds: list[int]) -> RowBars:
-    """A ranker's rows and a survival model's have no residuals, so the bars are their scores."""
+    """Return bars of residuals, or of scores for ranking and survival, which have no residuals."""
     scored, measure = inputs.scored, inputs.model.task.wording.prediction
     title, note = "The rows' residuals", f"What is still wrong in each row. {_COLOURS}"
-    unit, heights = "Actual less predicted", {n: own.residuals for n, own in stages.items()}
+    unit, heights = "Actual less predicted", {n: stage.residuals for n, stage in stages.items()}
     if inputs.model.task.predicts_order:
         title, note, unit = f"The rows' {measure}s", _COLOURS, capital(measure)
-        heights = {n: own.answers[:, 0] for n, own in stages.items()}
+        heights = {n: stage.answers[:, 0] for n, stage in stages.items()}
     elif scored.outputs:
         unit += f", for {inputs.output_labels[0]}"
     elif len(scored.classes) == 2:
@@ -66,4 +68,4 @@ def residuals(inputs: Inputs, stages: Mapping[int, Stage], rounds: list[int]) ->
     elif scored.classes:
         unit = "1 less the chance given to the true class"
     before, after = [heights[n - 1] for n in rounds], [heights[n] for n in rounds]
-    return RowBars(title, note, unit, before, after, [own < 0 for own in after])
+    return RowBars(title, note, unit, before, after, [bars < 0 for bars in after])

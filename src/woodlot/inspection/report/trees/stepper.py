@@ -29,15 +29,15 @@ from woodlot.inspection.trace.tracing import trace
 from woodlot.model.ensemble import Model
 
 _MOST_BARS = 40
-"""A table of no more rows than this is small: each round has its numbers."""
+"""The most rows of a small table, for which each round shows its numbers."""
 _MOST_ROUNDS = 30
 _MOST_LINES = 6000
-"""Rows times rounds, for a small table."""
+"""The limit on rows times rounds, for a small table."""
 _MOST_SCORED = 2000
 _MOST_MEDIANS = 2e8
-"""Rows times the square of the rounds, since each round's median is found afresh."""
+"""The limit on rows times the square of the rounds, since each round's median is found afresh."""
 _MOST_REPLAYED = 3e8
-"""Rows times rounds."""
+"""The limit on rows times rounds, for replaying AdaBoost's weights."""
 _METHODS = {
     "tree": "A single tree is grown in one round.",
     "forest": "Each round grows a tree of its own, and the trees' answers are pooled.",
@@ -50,7 +50,7 @@ def chosen_rounds(inputs: Inputs) -> list[int]:
     is_small = inputs.n_given <= _MOST_BARS
     most = _MOST_LINES // max(inputs.n_given, 6) if is_small else _MOST_ROUNDS
     # Each recipe of a blend starts afresh, and so has early rounds of its own.
-    sizes = [own.n_rounds for own in inputs.model.candidates if own.n_rounds]
+    sizes = [candidate.n_rounds for candidate in inputs.model.candidates if candidate.n_rounds]
     sizes = sizes or [inputs.model.n_rounds]
     return [
         start + number
@@ -78,7 +78,7 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
         bars = row_bars.weights(traced, shown, model.n_rows)
     else:
         bars = row_bars.residuals(inputs, staged, rounds)
-    curve = {own.round: own for own in stages(inputs.estimator, sample, [0, *rounds], voters)}
+    curve = {s.round: s for s in stages(inputs.estimator, sample, [0, *rounds], voters)}
 
     rows_chart, marks = _rows_chart(inputs, shown, bars, is_whole=voters is not None)
     steps: list[dict[str, Any]] = [
@@ -86,10 +86,10 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
             "title": f"Round {number:,} of {model.n_rounds:,}",
             "story": _story(model, number, curve, voters is not None),
             "tree": (number - 1) * model.trees_per_round,
-            "rows": own,
+            "rows": row_marks,
             "loss": mark("dot", [number], [curve[number].loss if number in curve else None]),
         }
-        for number, own in zip(rounds, marks, strict=True)
+        for number, row_marks in zip(rounds, marks, strict=True)
     ]
     data: dict[str, Any] = {
         "steps": steps,
@@ -117,7 +117,7 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
     )
     yield tag("p", id="round-story", aria_live="polite")
     loss_note = f"On {counted(len(sample.rows), 'row')}"
-    loss_note += "" if voters is None else ", each judged only by trees that never drew it"
+    loss_note += "" if voters is None else ", each predicted only by trees that never drew it"
     with_offset = ", with each row's offset" if model.has_offset else ""
     yield tag(
         "div.pair",
@@ -160,14 +160,14 @@ def _introduction(inputs: Inputs) -> Iterator[Element]:
         "share keeps its rounds only if another starts from it.",
     )
     lines = [
-        (own.name, significant(own.loss), percent(own.weight), f"{own.n_rounds:,}")
-        for own in model.candidates
+        (c.name, significant(c.loss), percent(c.weight), f"{c.n_rounds:,}")
+        for c in model.candidates
     ]
     yield table(Grid(("Recipe", "Loss (out of fold)", "Share", "Rounds"), lines), "The blend")
 
 
 def _traced(inputs: Inputs, shown: ScoredRows, rounds: list[int]) -> Sequence[TracedRound]:
-    """Empty unless the page has a use for a trace, and there can be one."""
+    """Return the traced rounds, or none if the page has no use for them or tracing fails."""
     model, given = inputs.model, inputs.given
     has_weights = model.family == "adaboost" and model.n_rows * rounds[-1] <= _MOST_REPLAYED
     if not inputs.training or not (has_weights or inputs.n_given <= _MOST_BARS):
@@ -190,13 +190,13 @@ def _traced(inputs: Inputs, shown: ScoredRows, rounds: list[int]) -> Sequence[Tr
 def _rows_chart(
     inputs: Inputs, shown: ScoredRows, bars: row_bars.RowBars, *, is_whole: bool
 ) -> tuple[dict[str, Any], list[list[dict[str, Any]]]]:
-    """Its axes, and each round's marks."""
+    """Return the axes of the chart of rows, and each round's marks."""
     first = shown.one_output(0) if shown.truth.ndim == 2 else shown
     places, is_sample = np.arange(len(shown.rows)), len(shown.rows) < inputs.n_given
     order = np.argsort(first.truth, kind="stable") if is_sample else places
     names = np.array(inputs.row_labels(shown))[order].tolist()
     marks = []
-    for i, after in enumerate(own[order] for own in bars.after):
+    for i, after in enumerate(values[order] for values in bars.after):
         tones = np.where(bars.is_orange[i][order], "other", "main")
         titles = [f"Row {name}: {rounded(value)}" for name, value in zip(names, after, strict=True)]
         marks.append([mark("bar", places, after, tones=tones, titles=titles, width=0.6)])
@@ -236,7 +236,7 @@ def _story(model: Model, number: int, curve: dict[int, Stage], is_out_of_bag: bo
         say = model.fold_models[0].trees.weight[number - 1]
         story = f"This tree's total error (ε) was {error:.4f}, for a say of {say:.4f} (α). "
     elif len(model.candidates) > 1:
-        ends = np.cumsum([own.n_rounds for own in model.candidates])
+        ends = np.cumsum([candidate.n_rounds for candidate in model.candidates])
         story = f"It belongs to the recipe “{model.candidates[ends.searchsorted(number)].name}”. "
     if number not in curve:
         return story + "No row has been left out of a draw yet."

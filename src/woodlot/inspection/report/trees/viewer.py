@@ -18,15 +18,18 @@ from woodlot.inspection.trees.diagram import diagram, leaf_meaning
 from woodlot.model.ensemble import Model
 
 _MOST_CLASSES = 10
-_MOST_WORK = 30_000
-"""In leaves, for the time that it takes to put them in words."""
-_MOST_WORK_FOR_THE_FIRST = 100_000
+_COST_LIMIT = 30_000
+"""The most leaves that are put in words, which takes time."""
+_COST_LIMIT_OF_THE_FIRST = 100_000
 _CATEGORIES_LIKE_A_LEAF = 100
 _DEPTHS = (12, 9, 6, 3)
 
 
 def tree_viewer(model: Model, rounds: list[int], room: int) -> Iterator[Element]:
-    """As fit in `room` bytes: each of these rounds' first tree, and round 1's for other classes."""
+    """Yield a viewer of the trees that fit in `room` bytes.
+
+    It takes the first tree of each of these rounds, and round 1's trees for the other classes.
+    """
     trees, step = model.fold_models[0].trees, model.trees_per_round
     wanted = sorted({*range(min(step, _MOST_CLASSES)), *((number - 1) * step for number in rounds)})
     conditions = Conditions(model)
@@ -61,10 +64,10 @@ def _whole_trees(
     model: Model, wanted: list[int], conditions: Conditions, room: int
 ) -> dict[int, dict[str, Any]]:
     held: dict[int, dict[str, Any]] = {}
-    work = 0.0
+    cost = 0.0
     for tree in wanted:
-        work += _work_by_split(model, tree).sum()
-        if work > (_MOST_WORK if held else _MOST_WORK_FOR_THE_FIRST):
+        cost += _cost_by_split(model, tree).sum()
+        if cost > (_COST_LIMIT if held else _COST_LIMIT_OF_THE_FIRST):
             break
         listing = _listing(model, tree, None, conditions)
         if (room := room - len(packed(listing))) < 0:
@@ -76,36 +79,36 @@ def _whole_trees(
 def _top_of_first_tree(
     model: Model, conditions: Conditions, room: int
 ) -> tuple[dict[str, Any] | None, int]:
-    dearest = _work_by_split(model, 0).max(initial=1)
+    dearest = _cost_by_split(model, 0).max(initial=1)
     for depth in _DEPTHS:
-        if 2**depth * dearest <= _MOST_WORK_FOR_THE_FIRST:
+        if 2**depth * dearest <= _COST_LIMIT_OF_THE_FIRST:
             listing = _listing(model, 0, depth, conditions)
             if len(packed(listing)) <= room:
                 return listing, depth
     return None, 0
 
 
-def _work_by_split(model: Model, tree: int) -> Floats:
-    """A split on categories may list them all."""
-    own, columns = model.fold_models[0], model.schema.columns
-    features = own.trees.feature[own.trees.splits_of(tree)].tolist()
-    n_codes = np.array([columns[own.features[k].column].n_codes for k in features])
+def _cost_by_split(model: Model, tree: int) -> Floats:
+    """Return each split's cost in leaves. A split on categories may list them all."""
+    fold_model, columns = model.fold_models[0], model.schema.columns
+    features = fold_model.trees.feature[fold_model.trees.splits_of(tree)].tolist()
+    n_codes = np.array([columns[fold_model.features[k].column].n_codes for k in features])
     return 1 + n_codes / _CATEGORIES_LIKE_A_LEAF
 
 
 def _listing(model: Model, tree: int, depth: int | None, conditions: Conditions) -> dict[str, Any]:
-    """The nodes in preorder, as trees.js links them. A tree may be deeper than JSON can nest."""
-    own = model.fold_models[0]
-    first = own.trees.splits_of(tree).start
+    """List the nodes in preorder for trees.js to link, as a tree may be too deep for JSON."""
+    trees, features = model.fold_models[0].trees, model.fold_models[0].features
+    first = trees.splits_of(tree).start
     nodes, waiting = [], [(diagram(model, tree, depth, conditions, 0), first)]
     while waiting:
         node, split = waiting.pop()
         text, kind, categories = node.text, "leaf negative" if node.negative else "leaf", []
         if node.yes and node.no:
             kind, categories = "split", list(map(printable, node.categories))
-            left, right = own.trees.children[split].tolist()
+            left, right = trees.children[split].tolist()
             waiting += [(node.no, first + right), (node.yes, first + left)]
-            if own.features[own.trees.feature[split]].reading == "word":
+            if features[trees.feature[split]].reading == "word":
                 # Its left side lacks the word, and "does not contain? No" is hard to read.
                 text, kind = conditions.of(split, False, brief=True) + "?", "split turned"
         elif node.leaves:

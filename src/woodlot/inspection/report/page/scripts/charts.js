@@ -34,7 +34,7 @@ function extent(axis, values) {
   return [low - room, high + room];
 }
 
-// Round values that cover the range, as [value, label].
+// Returns round values that cover the range, each as [value, label].
 function roundTicks(axis, [low, high], count) {
   const rough = Math.max((high - low) / count, axis.whole ? 1 : 0);
   const power = 10 ** Math.floor(Math.log10(rough));

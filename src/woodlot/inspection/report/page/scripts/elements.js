@@ -1,4 +1,4 @@
-// What every part of the page needs. Users' text enters the page only as text nodes.
+// The functions that every part of the page needs. Users' text enters only as text nodes.
 
 const amounts = new Intl.NumberFormat("en-GB", { maximumSignificantDigits: 12 });
 
@@ -19,13 +19,13 @@ function headingCell(scope, ...children) {
   return Object.assign(element("th", "", ...children), { scope });
 }
 
-// A browser would break a line at a hyphen in a date or a number.
+// Marks the dates and numbers in a text, so that a browser breaks no line at their hyphens.
 function withWholeFigures(text) {
   const parts = text.split(/(\d[\d.e]{0,20}(?:-\d\d){1,2})(?![-\d])/);
   return parts.map((part, i) => (i % 2 ? element("span", "whole", part) : part));
 }
 
-// The reverse of `packed` in markup.py.
+// Reads the values that `packed` in markup.py wrote.
 function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
@@ -60,7 +60,7 @@ function fitAll() {
   document.querySelectorAll(".fit").forEach(fit);
 }
 
-// A menu, and one view for each of its options.
+// Makes a menu show the one view that belongs to its chosen option.
 function startChoice(choice) {
   const menu = choice.querySelector("select");
   follow([menu], () => {

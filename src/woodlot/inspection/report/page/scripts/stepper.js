@@ -1,6 +1,6 @@
 // The stepper through the rounds of training.
 
-// A column is a heading and a text for each row. The round's own follow the known ones.
+// Makes a table of the known columns, then the round's. Each is a heading and a text for each row.
 function numbersTable(known, ofRound) {
   const columns = [...known, ...ofRound];
   const look = (j) => (j >= known.length ? "figure" : "");

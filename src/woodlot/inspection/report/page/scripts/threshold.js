@@ -8,7 +8,7 @@ function percent(share) {
   return `${Number((100 * share).toFixed(1))}%`;
 }
 
-// From the differences that threshold.py lists, the counts at each threshold, the highest first.
+// Adds up the differences from threshold.py into the counts at each threshold, the highest first.
 function pointsOf(curve, nSteps) {
   let [step, caught, alarms] = [0, 0, 0];
   const points = curve.steps.map((change, i) => {
@@ -88,7 +88,7 @@ function chartOf(threshold, outcome, points) {
   };
 }
 
-// Of points that cost the same, the first flags the fewest rows.
+// Returns the cheapest point. In a tie that is the first, which flags the fewest rows.
 function cheapestOf(points, costOf) {
   const cost = (point) => costOf(outcomeOf(point, points));
   return points.reduce((best, point) => (cost(point) < cost(best) ? point : best));

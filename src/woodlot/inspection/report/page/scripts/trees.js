@@ -2,7 +2,7 @@
 
 const LEVELS = 3;
 
-// The root, from the nodes in preorder as viewer.py lists them.
+// Links the nodes that viewer.py lists in preorder, and returns the root.
 function linkNodes({ kinds, texts, rows, categories }) {
   const waiting = [];
   let leafNumber = kinds.filter((kind) => !kind.startsWith("split")).length;
