@@ -8,13 +8,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from data.containers import floats, frame_of
+from data.schemas import learn_and_encode, learn_schema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from woodlot.data.column import MAX_CODES, Column
-from woodlot.data.schema import Schema, learn_and_encode, learn_schema
+from woodlot.data.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -8,13 +8,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from data.schemas import learn_schema
 from dateutil import tz
 
 import woodlot
 from woodlot.backend.core_table import read_features
 from woodlot.data.clock import zone_name
 from woodlot.data.features import calendar_features
-from woodlot.data.schema import Schema, learn_schema
+from woodlot.data.schema import Schema
 
 GRADES = ["poor", "fair", "good", "fine", "best"]
 

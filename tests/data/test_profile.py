@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from data.containers import TABLES
+from data.schemas import learn_schema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from woodlot.data.profile import MAX_CELLS_SCANNED, merge, profile
 from woodlot.data.reading.source import take_rows
-from woodlot.data.schema import Schema, learn_schema
+from woodlot.data.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* is ignored")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=10)

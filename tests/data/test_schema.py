@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from data.containers import FRAMES, TABLES, floats
+from data.schemas import learn_and_encode, learn_schema
 from numpy.testing import assert_array_equal
 
 from woodlot.data.column import Column
-from woodlot.data.schema import TINY_TABLE, Schema, learn_and_encode, learn_schema
+from woodlot.data.schema import TINY_TABLE, Schema
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

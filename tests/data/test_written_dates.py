@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from data.containers import TABLES, floats
+from data.schemas import learn_and_encode, learn_schema
 from numpy.testing import assert_array_equal
 
 import woodlot
 from woodlot.data.profile import merge, profile
-from woodlot.data.schema import Schema, learn_and_encode, learn_schema
+from woodlot.data.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

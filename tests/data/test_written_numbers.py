@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from data.containers import FRAMES, floats
+from data.schemas import learn_and_encode, learn_schema
 from numpy.testing import assert_allclose, assert_array_equal
 
 from woodlot.data.profile import merge, profile
-from woodlot.data.schema import Schema, learn_and_encode, learn_schema
+from woodlot.data.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

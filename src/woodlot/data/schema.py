@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import repeat
@@ -19,7 +18,7 @@ from woodlot.data.choosing import choose_column
 from woodlot.data.column import Column
 from woodlot.data.column_json import column_from_json, column_to_json
 from woodlot.data.encoding import NUMERIC, encode_categories, encode_numbers, encode_text
-from woodlot.data.profile import Profile, positional_names, profile
+from woodlot.data.profile import Profile, positional_names
 from woodlot.data.reading.cells import CORE_DTYPES, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
 from woodlot.data.reading.source import Source, canonical_csc, open_table
@@ -244,27 +243,3 @@ class Schema:
         for near in difflib.get_close_matches(missing[0].casefold(), sorted(spare)[:1000], n=1):
             message += f" Is {spare[near]!r} meant to be {missing[0]!r}?"
         return message
-
-
-def learn_schema(
-    X: Any,
-    categorical_features: Any = "from_dtype",
-    rows: NDArray[np.int64] | None = None,
-    text_features: Any = "auto",
-    targets: Callable[[], NDArray[Any]] | None = None,
-) -> Schema:
-    """Learn the schema of X, or of its `rows` (ascending positions) as if there were no others."""
-    return Schema.from_profile(profile(X, categorical_features, rows, text_features, targets))
-
-
-def learn_and_encode(
-    X: Any,
-    categorical_features: Any = "from_dtype",
-    rows: NDArray[np.int64] | None = None,
-    text_features: Any = "auto",
-    targets: Callable[[], NDArray[Any]] | None = None,
-) -> tuple[Schema, Table]:
-    """Learn a schema from the `rows` of X, and encode all of X, factorising each column once."""
-    source = open_table(X).keeping_cells()
-    schema = learn_schema(source, categorical_features, rows, text_features, targets)
-    return schema, schema.encode(source)

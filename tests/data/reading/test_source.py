@@ -8,12 +8,12 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from data.containers import FRAMES, TABLES, floats
+from data.schemas import learn_and_encode, learn_schema
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from woodlot.data import limits
 from woodlot.data.reading.source import count_rows, take_rows
-from woodlot.data.schema import learn_and_encode, learn_schema
 
 MATRIX = np.array([[0, 1.5, 7], [2, 0, 7], [np.nan, -np.inf, 0], [2, np.inf, 3]])
 
@@ -245,9 +245,9 @@ def test_arrays_need_no_library_but_numpy():
     script = """
 import importlib.util, sys
 sys.modules["woodlot"] = importlib.util.module_from_spec(importlib.util.find_spec("woodlot"))
-from woodlot.data import schema
+from woodlot.data import profile, schema
 from woodlot.data.targets import labels, weights
-schema.learn_and_encode([[1, "a"]])
+schema.Schema.from_profile(profile.profile([[1, "a"]])).encode([[1, "a"]])
 labels.read_labels(["a"], 1), weights.read_weights([1], 1)
 print(*{"sklearn", "scipy", "pandas", "polars", "pyarrow", "narwhals"} & sys.modules.keys())
 """

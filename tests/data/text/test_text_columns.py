@@ -8,11 +8,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from data.schemas import learn_schema
 
 import woodlot
 from woodlot.data.column import Column
 from woodlot.data.profile import merge, profile
-from woodlot.data.schema import Schema, learn_schema
+from woodlot.data.schema import Schema
 from woodlot.data.text import vocabulary
 from woodlot.data.text.tokens import terms_of, whole_term
 

@@ -5,10 +5,11 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
+from data.schemas import learn_schema
 
 import woodlot
 from woodlot.data.column import Column
-from woodlot.data.schema import Schema, learn_schema
+from woodlot.data.schema import Schema
 from woodlot.io.tables import (
     ReadOptions,
     TableError,

@@ -11,10 +11,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+from data.schemas import learn_schema
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import woodlot
-from woodlot.data.schema import learn_schema
 from woodlot.io.tables import (
     ReadOptions,
     TableError,
