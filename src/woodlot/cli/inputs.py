@@ -130,14 +130,8 @@ def for_scoring(
     if roles.weight is not None:
         required.append(Column(roles.weight, "number"))
     named = roles.row_arguments
-    contents, _ = read_for_model(
-        path,
-        model,
-        reading,
-        required=required,
-        offset=named.get("offset"),
-        groups=named.get("groups"),
-    )
+    offset, groups = named.get("offset"), named.get("groups")
+    contents, _ = read_for_model(path, model, reading, required, offset, groups)
     contents, is_kept = with_targets(contents, roles)
     _check_row_arguments(contents, named)
     for target in roles.targets:

@@ -100,6 +100,9 @@ def _read_options() -> list[click.Option]:
     def flag(name: str, metavar: str | None, help: str, **more: Any) -> click.Option:
         return _ReadOption([name], metavar=metavar, help=help, **more)
 
+    def switch(name: str, help: str) -> click.Option:
+        return flag(f"--{name}/--no-{name}", None, help, default=None)
+
     line, line_or_none = click.IntRange(min=1), click.IntRange(min=0)
     return [
         flag("--encoding", "NAME", "The text's encoding, if not UTF-8.", default="utf-8"),
@@ -107,19 +110,12 @@ def _read_options() -> list[click.Option]:
         flag("--sheet", "NAME", "The sheet of a workbook."),
         flag("--header-line", "LINE", "The line of column names; 0 for none.", type=line_or_none),
         flag("--skip-lines", "LINE", "A line to leave out. Repeatable.", type=line, multiple=True),
-        flag("--totals-row/--no-totals-row", None, "Whether the last row is totals.", default=None),
+        switch("totals-row", "Whether the last row is totals."),
         flag("--fill-short-rows", None, "Pad short rows with missing values.", is_flag=True),
-        flag(
-            "--multiline/--no-multiline",
-            None,
-            "Whether a cell in quotes may span lines.",
-            default=None,
-        ),
+        switch("multiline", "Whether a cell in quotes may span lines."),
         flag("--decimal", None, "The decimal mark.", type=click.Choice([".", ","])),
-        flag("--percent/--no-percent", None, "Whether 5 among percentages is 5%.", default=None),
-        flag(
-            "--day-first/--no-day-first", None, "Whether 01/02/2024 is in February.", default=None
-        ),
+        switch("percent", "Whether 5 among percentages is 5%."),
+        switch("day-first", "Whether 01/02/2024 is in February."),
         flag("--earliest-year", "YEAR", "The earliest that two digits may stand for.", type=int),
         flag(
             "--na-values", "CELL", "A cell that means a missing value. Repeatable.", multiple=True
@@ -134,7 +130,7 @@ def column_roles(
 ) -> Callable[[Command], Command]:
     """Add the flags of the target and of these roles. The function gets them as one `roles`.
 
-    With `of_model`, the command has a fitted model, which knows the names that it was trained with.
+    `of_model` says that the command has a fitted model, which knows the names from its training.
     """
     about = "The true values. By default, as in training." if of_model else "The column to predict."
     of_event = "For survival, whether the target's time ended in the event."

@@ -44,7 +44,7 @@ class Schema:
     na_values: tuple[str, ...] = ()
     """Cells that mean a missing value in the training file, and so in every later file."""
     training_file: TrainingFile | None = None
-    """How the training file was written, if the model was trained from a file."""
+    """The way the training file was written, if the model was trained from a file."""
     plain_midpoints: bool = False
     """True if the thresholds take no account of float32, as in files before format 3."""
 

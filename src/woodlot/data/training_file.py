@@ -10,7 +10,7 @@ _MINUTES_IN_A_DAY = 1440
 
 @dataclass(frozen=True, slots=True)
 class Notation:
-    """How one column's cells were spelt. A field is None if the cells did not show it."""
+    """The way one column's cells were spelt. A field is None if the cells did not show it."""
 
     column: str
     decimal: str | None = None

@@ -38,8 +38,8 @@ _MOST_STRAYS = 0.1
 _VARIED, _VARIED_FOR_CODES = 0.03, 0.2
 """The share of rows whose value no other row has, from which categories would fail too often.
 
-It estimates how many later rows would hold an unseen category. Digits of one length, five or more,
-look like postcodes and need the second share.
+That share estimates how many later rows would hold an unseen category. Digits of one length, five
+or more, look like postcodes and need the second share.
 """
 
 

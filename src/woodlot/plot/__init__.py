@@ -1,6 +1,9 @@
 """Matplotlib figures of a fitted model. They need Woodlot's "plot" extra.
 
-Each function draws on `ax`, or on a new figure, and returns the figure.
+Each function draws on the axes `ax`, or by default on a new figure, and returns the figure.
+
+A function that takes rows may also take `offset`, for a model that was fitted with offsets. It is a
+column's name, or a value for each row. The default is the column that `fit` was given.
 """
 
 from woodlot.plot.diagnostics import (

@@ -45,11 +45,6 @@ def calibration(
         The number of equally wide bands of probability.
     output
         The name or position of the label to show, if the model has several.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     check_count("n_bins", n_bins)
     scored = _classified(model, X, y, output, offset, "calibration")
@@ -83,11 +78,6 @@ def confusion_matrix(
         Rows that the model was not trained on, and their true labels.
     output
         The name or position of the label to show, if the model has several.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     scored = _classified(model, X, y, output, offset, "confusion_matrix")
     names, counts = scored.confusion(_MOST_CLASSES)
@@ -125,11 +115,6 @@ def residuals(
         Rows that the model was not trained on, and their true targets.
     output
         The name or position of the target or quantile to show, if the model has several.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     scored = _regressed(model, X, y, output, offset, "residuals", _MOST_POINTS)
     ax = canvas.axes(ax)
@@ -158,11 +143,6 @@ def deciles(
         Rows that the model was not trained on, and their true targets.
     output
         The name or position of the target or quantile to show, if the model has several.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     scored = _regressed(model, X, y, output, offset, "deciles")
     result, ax = by_decile(scored.truth, scored.predicted), canvas.axes(ax)
@@ -200,11 +180,6 @@ def survival_curves(
         Rows that the model was not trained on, and their true (event, time).
     n_groups
         The number of equally large groups of rows, at most 10.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     predictor = predictor_of(model)
     canvas.check_task(

@@ -31,8 +31,6 @@ def importance(result: Importance, *, max_columns: int = 20, ax: Axes | None = N
         The result of `woodlot.importance`.
     max_columns
         The most columns to show.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     canvas.check_result(result, Importance, "importance(model, X, y)")
     check_count("max_columns", max_columns)
@@ -59,8 +57,6 @@ def partial_dependence(
         The class, target, label or quantile to show. By default the second of two classes, and
         otherwise the ten that change most, or for a pair the one. Several targets have different
         units, so a line plot needs one named.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     canvas.check_result(
         result, (PartialDependence, PairDependence), "partial_dependence(model, X, column)"

@@ -37,8 +37,6 @@ def shap_summary(result: ShapValues, *, max_columns: int = 15, ax: Axes | None =
         The result of `woodlot.shap_values`, for one raw score: see `for_class` and `for_output`.
     max_columns
         The most columns to show, by their values' mean size.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     result = _of_one_score(result)
     check_count("max_columns", max_columns)
@@ -89,8 +87,6 @@ def shap_waterfall(
         The position of the row in `result`, counted from 0.
     max_columns
         The most columns to show apart. The rest are added up in one bar.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     result = _of_one_score(result)
     canvas.check_position("row", row, len(result.values))
@@ -136,8 +132,6 @@ def shap_interactions(
         The result of `woodlot.shap_values` with `interactions=True`.
     max_pairs
         The most pairs to show.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     canvas.check_result(result, ShapInteractions, "shap_values(model, X, interactions=True)")
     check_count("max_pairs", max_pairs)

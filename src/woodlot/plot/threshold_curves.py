@@ -39,11 +39,6 @@ def roc(
     pos_label
         The class, or one of several labels, to show. By default the second of two classes, and
         otherwise each of the ten commonest.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     curves = _curves(model, X, y, pos_label, offset, "roc")
     ax, entries = canvas.axes(ax, 5, 4.8), []
@@ -75,11 +70,6 @@ def precision_recall(
     pos_label
         The class, or one of several labels, to show. By default the second of two classes, and
         otherwise each of the ten commonest.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     curves = _curves(model, X, y, pos_label, offset, "precision_recall")
     ax, entries = canvas.axes(ax, 5.6, 4.8), []
@@ -119,11 +109,6 @@ def lift(
     pos_label
         The class, or one of several labels, to show. By default the second of two classes, and
         otherwise each of the ten commonest.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     curves = _curves(model, X, y, pos_label, offset, "lift")
     ax, entries = canvas.axes(ax), []

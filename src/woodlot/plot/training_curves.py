@@ -32,8 +32,6 @@ def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
     ----------
     model
         A fitted `AdaBoostClassifier` or `AdaBoostRegressor`.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     fitted = model_of(model)
     if fitted.family != "adaboost":
@@ -76,13 +74,8 @@ def learning_curve(
         A fitted Woodlot estimator.
     X, y
         Rows and their true targets.
-    offset
-        The offsets, if the model was fitted with them: a column's name, or a value for each row.
-        The default is the column that `fit` was given.
     groups
-        A ranker's queries, given in the same way as `offset`.
-    ax
-        The axes to draw on. The default is a new figure.
+        A ranker's queries: a column's name or a value for each row. By default, as in `fit`.
     """
     fitted = model_of(model)
     if (X is None) != (y is None) or (X is None and fitted.family != "boosting"):
@@ -129,8 +122,6 @@ def out_of_bag_curve(
         A fitted random forest.
     X, y, sample_weight
         The data that the forest was fitted on, in the same order. Other data is refused.
-    ax
-        The axes to draw on. The default is a new figure.
     """
     fitted = model_of(model)
     _refuse_imported(fitted, "record of the rows that each tree drew. Use learning_curve")

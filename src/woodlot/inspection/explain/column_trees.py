@@ -1,6 +1,6 @@
 """The trees that split on each column, which are all that a change to that column can affect.
 
-In a model of a wide table they are few, and read few other columns. Predicting with the whole
+Those trees are few if the table is wide, and they read few other columns. Predicting with the whole
 model once for each column would take time in the square of the table's width.
 """
 

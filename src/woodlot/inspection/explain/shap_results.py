@@ -57,7 +57,7 @@ class _Shares(Result):
     def to_shap(self) -> Any:
         """Return a `shap.Explanation`, for that package's plots.
 
-        It has the second of two classes. With more, most plots need `for_class` first. That
+        The result has the second of two classes. With more, most plots need `for_class` first. That
         package has no offsets, so each row's is added to its base value. Its `data` is numbers, as
         some plots need, and its `display_data` has the categories' names.
         """

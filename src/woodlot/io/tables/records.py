@@ -24,7 +24,7 @@ _DOUBTFUL = r"^[-+]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
 
 
 class _NumberType(NamedTuple):
-    """How polars can parse a column of plain numbers while it splits the records."""
+    """The type as which polars can parse a column of plain numbers while it splits the records."""
 
     dtype: pl.DataType
     markers: frozenset[str] = frozenset()

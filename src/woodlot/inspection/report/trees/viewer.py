@@ -28,7 +28,7 @@ _DEPTHS = (12, 9, 6, 3)
 def tree_viewer(model: Model, rounds: list[int], room: int) -> Iterator[Element]:
     """Yield a viewer of the trees that fit in `room` bytes.
 
-    It takes the first tree of each of these rounds, and round 1's trees for the other classes.
+    The trees wanted are the first of each of these rounds, and round 1's for the other classes.
     """
     trees, step = model.fold_models[0].trees, model.trees_per_round
     wanted = sorted({*range(min(step, _MOST_CLASSES)), *((number - 1) * step for number in rounds)})
