@@ -57,10 +57,8 @@ def test_the_size_and_what_the_preset_chose(model):
 
 
 def test_a_blends_candidates_are_shown_with_their_losses_and_weights(model):
-    blend, tried = (
-        copy(model),
-        (Candidate("small trees", 0.4321, 1.0, 3), Candidate("deep", np.nan, 0, 0)),
-    )
+    blend = copy(model)
+    tried = Candidate("small trees", 0.4321, 1.0, 3, {}), Candidate("deep", np.nan, 0, 0, {})
     set_model(blend, replace(model_of(model), candidates=tried))
     result = woodlot.describe(blend)
     assert "small trees 0.4321 100% 3 deep - 0% 0" in " ".join(repr(result).split())
