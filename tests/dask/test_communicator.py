@@ -38,6 +38,10 @@ CASES = [
 ]
 
 
+def copied(value):
+    return pickle.loads(pickle.dumps(value))
+
+
 def on_workers(job, whole, cuts, done=()):
     """Each worker's rounds and model, when the rows are cut at these positions."""
     size = len(cuts) - 1
@@ -59,10 +63,10 @@ def on_workers(job, whole, cuts, done=()):
         texts = {j: words.take(np.r_[rows]) for j, words in whole.texts.items()}
         targets, n_threads = whole.targets.take(rows), 1 + rank % 2
         data = Dataset.of(matrix, targets, n_threads, communicator=communicator)
+        # A forest's model empties its rounds' trees, so each round is copied when it is reported.
         rounds = []
-        progress = Progress(rounds.append, pickle.loads(pickle.dumps(list(done))))
-        model = job.run(replace(data, texts=texts), progress).model
-        return pickle.loads(pickle.dumps(rounds)), model
+        progress = Progress(lambda round_: rounds.append(copied(round_)), copied(list(done)))
+        return rounds, job.run(replace(data, texts=texts), progress).model
 
     def guarded(*args):
         try:

@@ -14,7 +14,6 @@ import pytest
 from sklearn.base import clone
 
 import woodlot as w
-from woodlot.algorithms.rounds import Progress
 from woodlot.dask import coordinator, trainer
 from woodlot.dask.cluster import ClusterError
 
@@ -41,20 +40,22 @@ def strike(monkeypatch, tmp_path):
 
     def arrange(client, rank, how=signal.SIGKILL):
         starts, hire = [], coordinator.Coordinator._start_trainers
+        usual_rounds = coordinator.Coordinator.rounds
         _, pid = sorted(client.run(stall).items())[rank]
 
         def counted(self, shares):
             starts.append(len(self._done))
             return hire(self, shares)
 
-        def struck(progress, rounds):
-            first = next(rounds)
+        def struck(self):
+            rounds = usual_rounds(self)
+            yield next(rounds)
             os.kill(pid, how)
             has_struck.touch()
-            return [first, *rounds]
+            yield from rounds
 
         monkeypatch.setattr(coordinator.Coordinator, "_start_trainers", counted)
-        monkeypatch.setattr(Progress, "follow", struck)
+        monkeypatch.setattr(coordinator.Coordinator, "rounds", struck)
         return starts
 
     return arrange

@@ -118,7 +118,7 @@ def fit(name, n_jobs=1):
         # A real blend would be too large for a fixture.
         rounds = model.n_estimators_
         shares = [("deep", 0.5, 0.75, rounds - 1), ("wide", 0.6, 0.25, 1), ("slow", np.nan, 0.0, 0)]
-        candidates = tuple(Candidate(*share) for share in shares)
+        candidates = tuple(Candidate(*share, {"max_leaf_nodes": 8}) for share in shares)
         set_model(model, replace(model_of(model), candidates=candidates))
     return model
 
