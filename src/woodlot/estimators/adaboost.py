@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +15,18 @@ from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.weak_learner import limits_of
+from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import StagedClassifier, StagedRegressor
 
 
-class _AdaBoost(TreeSequence):
+@with_parameters
+class _AdaBoost(TreeSequence, CartParameters):
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    sampling: str = "reweight"
+    max_bins: int = 255
+
     _config_class = AdaBoostConfig
     _takes_several_targets = False
 
@@ -35,7 +44,7 @@ class _AdaBoost(TreeSequence):
         return self._fit(FitArguments(X, y, sample_weight), callbacks)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """`score` after each round."""
+        """Yield `score` after each round."""
         from sklearn.metrics import accuracy_score, r2_score
 
         metric = accuracy_score if self._task.has_classes else r2_score
@@ -45,17 +54,17 @@ class _AdaBoost(TreeSequence):
 
     @property
     def amount_of_say_(self) -> Floats:
-        """Each tree's amount of say, the learning rate included."""
+        """The amount of say of each tree, which includes the learning rate."""
         return self._model.fold_models[0].trees.weight.copy()
 
     @property
     def estimator_weights_(self) -> Floats:
-        """Each tree's weight on scikit-learn's scale, which is twice its say."""
+        """The weight of each tree on scikit-learn's scale, which is twice its amount of say."""
         return 2 * self.amount_of_say_
 
     @property
     def estimator_errors_(self) -> Floats:
-        """Each tree's total error."""
+        """The total error of each tree."""
         return self._measured("errors")
 
     def _respelled(self, params: Params) -> Params:
@@ -66,75 +75,33 @@ class _AdaBoost(TreeSequence):
         return super()._respelled(params)
 
 
+@with_parameters
 class AdaBoostClassifier(StagedClassifier, _AdaBoost):
     """Stumps, each grown with more weight on the rows that the others got wrong (SAMME)."""
 
+    criterion: str = "gini"
+    max_depth: int | None = 1
+    class_weight: Any = None
+
     _rules = OF_CLASSES
 
-    @with_hints
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        sampling: str = "reweight",
-        criterion: str = "gini",
-        max_depth: int | None = 1,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        max_features: int | float | str | None = None,
-        max_bins: int = 255,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())
-
     def _decision(self, scores: Floats) -> Floats:
-        """scikit-learn's scale: a class's share of the say, less the mean share of the others."""
+        """Return, as scikit-learn does, a class's share of the say less the others' mean share."""
         says = scores - self._model.fold_models[0].base
         total, n_classes = says.sum(axis=1, keepdims=True), says.shape[1]
         margins = (says - (total - says) / max(1, n_classes - 1)) / np.where(total > 0, total, 1)
         return margins[:, 1] - margins[:, 0] if n_classes == 2 else margins
 
 
+@with_parameters
 class AdaBoostRegressor(StagedRegressor, _AdaBoost):
     """The weighted median of trees that each heed the others' largest errors (AdaBoost.R2)."""
+
+    loss: str = "linear"
+    criterion: str = "squared_error"
+    max_depth: int | None = 3
 
     _rules = {
         "loss": one_of("linear", "square", "exponential"),
         "criterion": one_of("squared_error", "friedman_mse"),
     }
-
-    @with_hints
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        sampling: str = "reweight",
-        loss: str = "linear",
-        criterion: str = "squared_error",
-        max_depth: int | None = 3,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        max_features: int | float | str | None = None,
-        max_bins: int = 255,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())

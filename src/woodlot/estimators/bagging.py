@@ -1,7 +1,9 @@
-"""What random forests and extra trees do alike."""
+"""The parameters, methods and attributes that random forests and extra trees share."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import field
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
@@ -17,6 +19,7 @@ from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.dataset import Origins, given_positions
 from woodlot.estimators.compatibility.ensemble_trees import TreeSequence, tree_parameters
 from woodlot.estimators.compatibility.hints import with_hints
+from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import Classifier, Regressor, one_column_flat
 from woodlot.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from woodlot.fit import FitResult
@@ -24,10 +27,19 @@ from woodlot.model.ensemble import FoldModel
 from woodlot.tuning.forest_method import TrainedForest
 
 _DRAWS: WeakKeyDictionary[FoldModel, tuple[Bootstrap, Origins]] = WeakKeyDictionary()
-"""Each forest's bootstrap, and where its rows came from. No file holds these."""
+"""The bootstrap of each forest, and where its rows came from. No model file holds these."""
 
 
-class Forest(TreeSequence):
+@with_parameters
+class Forest(TreeSequence, CartParameters):
+    n_estimators: int = field(default=100, kw_only=False)
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    oob_score: bool | str | Callable[..., float] = False
+    warm_start: bool = False
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+
     _config_class = ForestConfig
     _splitter: ClassVar[str] = "best"
 
@@ -60,7 +72,7 @@ class Forest(TreeSequence):
         return self._fit(FitArguments(X, y, sample_weight, groups=groups, time=time), callbacks)
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
-        """A sparse matrix by row and node of every tree, and where each tree's nodes begin."""
+        """Return a sparse matrix by row and node of every tree, and each tree's first node."""
         from scipy.sparse import hstack
 
         predictor = self._predictor
@@ -92,7 +104,7 @@ class Forest(TreeSequence):
         return float(self._measured("out_of_bag_score", "oob_score")[0])
 
     def __dir__(self) -> list[str]:
-        """A notebook reads every attribute that is listed, and the samples take long to draw."""
+        """Leave out the slow `estimators_samples_`, since a notebook reads all that is listed."""
         names = (name for name in object.__dir__(self) if name != "estimators_samples_")
         return [name for name in names if hasattr(self, name)]
 
@@ -106,26 +118,37 @@ class Forest(TreeSequence):
             _DRAWS[model.fold_models[0]] = trained.bootstrap, trained.data.origins
 
 
+@with_parameters
 class ForestClassifier(Classifier, Forest):
+    voting: str = "soft"
+    criterion: str = "gini"
+    max_features: int | float | str | None = "sqrt"
+    class_weight: Any = None
+
     _rules = OF_CLASSES | {"class_weight": (*one_of("balanced_subsample"), *RULES["class_weight"])}
 
     @property
     def oob_decision_function_(self) -> Floats:
-        """Each training row's probabilities from the trees that never drew it; NaN with none."""
+        """The out-of-bag probabilities of each training row, or NaN if every tree drew it."""
         shares = self._measured("out_of_bag", "oob_score")
         return np.stack([1 - shares, shares], axis=1) if self._model.has_several_outputs else shares
 
 
+@with_parameters
 class ForestRegressor(Regressor, Forest):
+    aggregation: str = "mean"
+    criterion: str = "squared_error"
+    max_features: int | float | str | None = 1.0
+
     _rules = OF_NUMBERS
 
     @property
     def oob_prediction_(self) -> Floats:
-        """Each training row's prediction from the trees that never drew it; NaN with none."""
+        """The out-of-bag prediction for each training row, or NaN if every tree drew it."""
         return one_column_flat(self._model, self._measured("out_of_bag", "oob_score"))
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
-        """Quantiles of the training targets that share each row's leaves.
+        """Return quantiles of the training targets that share each row's leaves.
 
         The result has a column for each of a list of quantiles, or one dimension for a single one.
         """

@@ -1,4 +1,4 @@
-"""What all estimators do alike."""
+"""The base class of the estimators, and the functions that fit one and reach its model."""
 
 from __future__ import annotations
 
@@ -24,17 +24,18 @@ from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.compatibility.hints import hints_for, with_hints
 from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.estimators.compatibility.pickling import from_state, to_state
+from woodlot.estimators.constructors import CommonParameters
 from woodlot.estimators.saving import write_model_file
 from woodlot.fit import FitResult, OneMachine, Workers, fit
 from woodlot.model.ensemble import Measure, Model
 from woodlot.tasks import Task
 
 _BEFORE_IT_WAS_A_PARAMETER = {"sampling": "uniform", "blend": None}
-"""What an older model file's fit did, where that is not the newer parameter's default."""
+"""The values that an older model file was fitted with, where they are not today's defaults."""
 
 
-class Estimator(BaseEstimator):
-    """Turns its parameters into a configuration for `woodlot.fit`, and keeps the model."""
+class Estimator(BaseEstimator, CommonParameters):
+    """An estimator turns its parameters into a configuration to fit, and keeps the model."""
 
     _task: ClassVar[Task]
     _config_class: ClassVar[type[Config]]
@@ -42,8 +43,6 @@ class Estimator(BaseEstimator):
     _rules: ClassVar[Mapping[str, tuple[Rule, ...]]] = {}
     """The rules for the parameters whose values differ from class to class."""
 
-    n_jobs: int | None
-    random_state: Any
     params_: Params
     _fitted: Model
     _earlier_fits: Sequence[tuple[int, Params]] = ()
@@ -67,7 +66,7 @@ class Estimator(BaseEstimator):
         return self._fit(FitArguments(X, y, sample_weight))
 
     def apply(self, X: Any) -> NDArray[np.int32]:
-        """The leaf that each row reaches in each tree, numbered from the tree's left."""
+        """Return the leaf that each row reaches in each tree, numbered from the tree's left."""
         note_numbering(self._model, "leaves")
         predictor = self._predictor
         return predictor.leaves(predictor.encode_features(X))
@@ -103,7 +102,7 @@ class Estimator(BaseEstimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of the fall in impurity, the features derived from it included."""
+        """The share of the fall in impurity that each column gives, with its derived features."""
         return self._model.gain_by_column()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -113,7 +112,7 @@ class Estimator(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A parameter that is newer than the pickle takes its default."""
+        """Restore a pickled estimator. A parameter that is newer than it takes its default."""
         defaults = self._public_class()().get_params(deep=False)
         self.__dict__.update(defaults | state)
         if "_fitted" in state:
@@ -126,7 +125,7 @@ class Estimator(BaseEstimator):
         return other
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """The copy shares the model, which never changes."""
+        """Copy everything but the model, which never changes and so can be shared."""
         other = memo[id(self)] = type(self).__new__(type(self))
         for name, value in vars(self).items():
             other.__dict__[name] = value if name == "_fitted" else copy.deepcopy(value, memo)
@@ -145,12 +144,6 @@ class Estimator(BaseEstimator):
     def _public_class(cls) -> type[Estimator]:
         """Return the public class of Woodlot's that this one is or extends."""
         return next(c for c in cls.__mro__ if c.__module__.rpartition(".")[0] == __package__)
-
-    def _store(self, arguments: Mapping[str, Any]) -> None:
-        """Keep a constructor's `locals()` just as they were given, which `clone` requires."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
 
     def _respelled(self, params: Params) -> Params:
         """Return the parameters with other libraries' ways to say a thing put into Woodlot's."""

@@ -18,6 +18,7 @@ from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.estimators.compatibility.ensemble_trees import trees_of
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.monitor import as_callback
+from woodlot.estimators.constructors import with_parameters
 from woodlot.estimators.mixins import FeatureDrawer, StagedClassifier, StagedRegressor
 from woodlot.finishing.boosting import deviance_factor
 from woodlot.objectives import REGRESSION
@@ -26,7 +27,7 @@ _VARIED = Rule(
     f"a list of some of {list(VARIED)}",
     lambda v: isinstance(v, list) and all(n in VARIED for n in v),
 )
-BOOSTING_RULES = {name: (*one_of("auto"), *RULES[name]) for name in AUTOMATIC} | {
+_RULES = {name: (*one_of("auto"), *RULES[name]) for name in AUTOMATIC} | {
     "sampling": one_of("auto", "uniform", "gradient"),
     "blend": (*one_of("auto"), _VARIED, NONE),
     "init": (*one_of("zero"), NONE._replace(words="None (for a first model, use fit's offset=)")),
@@ -38,8 +39,31 @@ _LEAVES_ROWS_OUT = (
 )
 
 
+@with_parameters
 class GradientBoosting(FeatureDrawer):
+    preset: str = "tuned"
+    n_estimators: int | str = "auto"
+    learning_rate: float | str = "auto"
+    max_depth: int | str | None = "auto"
+    max_leaf_nodes: int | str | None = "auto"
+    min_samples_leaf: int | float | str = "auto"
+    max_features: int | float | str | None = "auto"
+    max_bins: int | str = "auto"
+    subsample: float | str = "auto"
+    sampling: str = "auto"
+    l2_regularization: float | str = "auto"
+    split_gain: str = "auto"
+    n_folds: int | str = "auto"
+    n_iter_no_change: int | str | None = "auto"
+    blend: str | list[str] | None = "auto"
+    validation_fraction: float | None = None
+    tol: float | None = None
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+    warm_start: bool = False
+
     _config_class = BoostingConfig
+    _rules = _RULES
 
     @with_hints
     def fit(
@@ -95,7 +119,7 @@ class GradientBoosting(FeatureDrawer):
 
     @property
     def validation_loss_(self) -> Floats:
-        """The same on the validation rows. It is empty if there were none.
+        """The mean loss on the validation rows after each round. It is empty if there were none.
 
         If many rows are copies of others, it is the loss on rows that have no copy in training.
         """
@@ -103,7 +127,7 @@ class GradientBoosting(FeatureDrawer):
 
     @property
     def validation_score_(self) -> Floats:
-        """What early stopping watched: the scorer's values, or minus the loss. More is better."""
+        """The score that early stopping watched: the scorer's or minus the loss. More is better."""
         return self._model.measures.get("validation_score", -self.validation_loss_).copy()
 
     @property
@@ -115,7 +139,7 @@ class GradientBoosting(FeatureDrawer):
 
     @property
     def oob_scores_(self) -> Floats:
-        """On that scale, the loss after each round on the rows that its subsample left out."""
+        """The loss after each round on the rows that it left out, on `train_score_`'s scale."""
         return self._measured("oob_scores", _LEAVES_ROWS_OUT)
 
     @property
@@ -130,7 +154,7 @@ class GradientBoosting(FeatureDrawer):
 
     @property
     def estimators_(self) -> NDArray[np.object_]:
-        """By round and raw score, regression trees with scikit-learn's `predict` and `tree_`."""
+        """The trees by round and raw score, each with scikit-learn's `predict` and `tree_`."""
         model = self._model
         if len(model.fold_models) > 1:
             raise AttributeError(
@@ -142,102 +166,40 @@ class GradientBoosting(FeatureDrawer):
         return trees
 
 
+@with_parameters
 class GradientBoostingClassifier(StagedClassifier, GradientBoosting):
     """A sum of trees on the scale of log-odds, each fitted to the residuals of those before it.
 
-    The preset resolves every parameter that is left at "auto", and `params_` shows the result.
+    The preset gives a value to every parameter that is left at "auto". `params_` holds the values
+    that fit the same model again, and `woodlot.describe` gives each candidate's settings.
     """
 
-    _rules = BOOSTING_RULES | {"loss": (*one_of("log_loss", "exponential"), FUNCTION)}
+    loss: str | Callable[..., Any] = "log_loss"
+    cv: Any = None
+    scoring: str | Callable[..., float] = "loss"
+    init: str | None = None
+    class_weight: Any = None
 
-    @with_hints
-    def __init__(
-        self,
-        *,
-        preset: str = "tuned",
-        loss: str | Callable[..., Any] = "log_loss",
-        n_estimators: int | str = "auto",
-        learning_rate: float | str = "auto",
-        max_depth: int | str | None = "auto",
-        max_leaf_nodes: int | str | None = "auto",
-        min_samples_leaf: int | float | str = "auto",
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        max_features: int | float | str | None = "auto",
-        max_bins: int | str = "auto",
-        subsample: float | str = "auto",
-        sampling: str = "auto",
-        l2_regularization: float | str = "auto",
-        split_gain: str = "auto",
-        n_folds: int | str = "auto",
-        cv: Any = None,
-        n_iter_no_change: int | str | None = "auto",
-        blend: str | list[str] | None = "auto",
-        validation_fraction: float | None = None,
-        tol: float | None = None,
-        scoring: str | Callable[..., float] = "loss",
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        init: str | None = None,
-        warm_start: bool = False,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())
+    _rules = _RULES | {"loss": (*one_of("log_loss", "exponential"), FUNCTION)}
 
 
+@with_parameters
 class GradientBoostingRegressor(StagedRegressor, GradientBoosting):
     """A sum of trees, each fitted to the residuals of those before it.
 
-    The preset resolves every parameter that is left at "auto", and `params_` shows the result.
+    The preset gives a value to every parameter that is left at "auto". `params_` holds the values
+    that fit the same model again, and `woodlot.describe` gives each candidate's settings.
     """
 
-    _rules = BOOSTING_RULES | {"loss": (*one_of(*REGRESSION), FUNCTION)}
+    loss: str | Callable[..., Any] = "squared_error"
+    quantile: float | Sequence[float] | None = None
+    alpha: float | None = None
+    power: float | None = None
+    cv: Any = None
+    scoring: str | Callable[..., float] = "loss"
+    init: str | None = None
 
-    @with_hints
-    def __init__(
-        self,
-        *,
-        preset: str = "tuned",
-        loss: str | Callable[..., Any] = "squared_error",
-        quantile: float | Sequence[float] | None = None,
-        alpha: float | None = None,
-        power: float | None = None,
-        n_estimators: int | str = "auto",
-        learning_rate: float | str = "auto",
-        max_depth: int | str | None = "auto",
-        max_leaf_nodes: int | str | None = "auto",
-        min_samples_leaf: int | float | str = "auto",
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        max_features: int | float | str | None = "auto",
-        max_bins: int | str = "auto",
-        subsample: float | str = "auto",
-        sampling: str = "auto",
-        l2_regularization: float | str = "auto",
-        split_gain: str = "auto",
-        n_folds: int | str = "auto",
-        cv: Any = None,
-        n_iter_no_change: int | str | None = "auto",
-        blend: str | list[str] | None = "auto",
-        validation_fraction: float | None = None,
-        tol: float | None = None,
-        scoring: str | Callable[..., float] = "loss",
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        init: str | None = None,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())
+    _rules = _RULES | {"loss": (*one_of(*REGRESSION), FUNCTION)}
 
     def _respelled(self, params: Params) -> Params:
         alpha, quantile = params["alpha"], params["quantile"]

@@ -2,79 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from woodlot.estimators.bagging import ForestClassifier, ForestRegressor
-from woodlot.estimators.compatibility.hints import with_hints
+from woodlot.estimators.constructors import with_parameters
 
 
+@with_parameters
 class ExtraTreesClassifier(ForestClassifier):
     """Trees that try one random threshold in each of a node's columns, and that vote."""
 
+    bootstrap: bool = False
+
     _splitter = "random"
 
-    @with_hints
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        bootstrap: bool = False,
-        max_samples: int | float | None = None,
-        oob_score: bool | str | Callable[..., float] = False,
-        warm_start: bool = False,
-        voting: str = "soft",
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        max_features: int | float | str | None = "sqrt",
-        max_bins: int = 1023,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())
 
-
+@with_parameters
 class ExtraTreesRegressor(ForestRegressor):
     """The mean or the median of trees that try one random threshold in each column."""
 
-    _splitter = "random"
+    bootstrap: bool = False
 
-    @with_hints
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        bootstrap: bool = False,
-        max_samples: int | float | None = None,
-        oob_score: bool | str | Callable[..., float] = False,
-        warm_start: bool = False,
-        aggregation: str = "mean",
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        max_features: int | float | str | None = 1.0,
-        max_bins: int = 1023,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())
+    _splitter = "random"

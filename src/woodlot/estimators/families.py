@@ -36,7 +36,7 @@ FAMILIES = {
     "adaboost": _by_task(AdaBoostClassifier, AdaBoostRegressor),
     "tree": _by_task(DecisionTreeClassifier, DecisionTreeRegressor),
 }
-"""Each family's estimators, by the name of their task."""
+"""The estimators of each family, by the name of their task."""
 
 _FAMILIES_WITH = {
     "offset": ("boosting",),
@@ -49,7 +49,7 @@ MOST_NUMBERED_CLASSES = 10
 
 
 def task_of(y: Any, n_rows: int) -> Task:
-    """Numbers are measurements unless they are whole and a few values repeat."""
+    """Guess y's task. Numbers mean regression, unless they are a few whole values that repeat."""
     cells = read_cells(as_vector(y, "y", n_rows), "y")
     if isinstance(cells, Numbers):
         if cells.kind != "number":
@@ -65,7 +65,7 @@ def task_of(y: Any, n_rows: int) -> Task:
 
 
 def check_fit_arguments(estimator: Estimator, **arguments: Any) -> None:
-    """Refuses any that is given, but that the estimator's own `fit` lacks."""
+    """Refuse any of these arguments that is given, but that the estimator's `fit` does not take."""
     if isinstance(estimator, GradientBoostingRanker) and arguments.get("time") is not None:
         raise ValueError("GradientBoostingRanker takes no time. Pass later queries as X_val.")
     for name, value in arguments.items():

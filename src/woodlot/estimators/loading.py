@@ -1,4 +1,4 @@
-"""A model file as a fitted estimator."""
+"""Loading a model file as a fitted estimator."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a raw score means to a classifier and to a regressor.
+"""The methods that turn raw scores into a classifier's or a regressor's predictions.
 
 Every method that predicts takes an `offset`, which only a boosted model can have been fitted with.
 """
@@ -61,7 +61,7 @@ class Classifier(ClassifierMixin, Estimator):
         return tags
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
-        """The likeliest class of each row. A tie goes to the first.
+        """Return the likeliest class of each row. A tie goes to the first.
 
         `offset` is for a boosted model that was fitted with one, here and in the other methods.
         By default, it is read from the column that `fit` was given the name of.
@@ -70,7 +70,7 @@ class Classifier(ClassifierMixin, Estimator):
         return predictor.labels(predictor.scores(predictor.encode(X, offset)))
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
-        """Each row's probability of each class, in the order of `classes_`.
+        """Return each row's probability of each class, in the order of `classes_`.
 
         For a y of several columns, a list with such an array for each.
         """
@@ -78,30 +78,28 @@ class Classifier(ClassifierMixin, Estimator):
         return _probabilities(predictor, predictor.scores(predictor.encode(X, offset)))
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
-        """The natural logarithms of `predict_proba`."""
-        chances = self.predict_proba(X, **_given(offset))
+        """Return the natural logarithms of `predict_proba`."""
+        chances = self.predict_proba(X, **offset_option(offset))
         with np.errstate(divide="ignore"):
             return list(np.log(chances)) if isinstance(chances, list) else np.log(chances)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """The accuracy on these rows. Of several labels, a row must have all right."""
+        """Return the accuracy on these rows. With several labels, a row must have all right."""
         check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
         from sklearn.metrics import accuracy_score
 
+        predicted = self.predict(X, **offset_option(offset))
         if self._model.has_several_outputs:
-            truth = targets_for(self._model, FitArguments(X, y)).y
-            is_second = self.predict(X, **_given(offset)) == self._model.classes[1]
-            return float(accuracy_score(truth, is_second, sample_weight=sample_weight))
-        return float(
-            accuracy_score(y, self.predict(X, **_given(offset)), sample_weight=sample_weight)
-        )
+            y = targets_for(self._model, FitArguments(X, y)).y
+            predicted = predicted == self._model.classes[1]
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
 
 class Regressor(RegressorMixin, Estimator):
     _task = REGRESSION
 
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
-        """The prediction for each row, with a column for each of several targets or quantiles.
+        """Return each row's prediction, with a column for each of several targets or quantiles.
 
         `offset` is for a boosted model that was fitted with one, here and in the other methods.
         By default, it is read from the column that `fit` was given the name of.
@@ -109,7 +107,7 @@ class Regressor(RegressorMixin, Estimator):
         return one_column_flat(self._model, self._predictor.predict(X, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """R² on these rows, or its mean over several targets."""
+        """Return R² on these rows, or its mean over several targets."""
         check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
         from sklearn.metrics import r2_score
 
@@ -117,10 +115,11 @@ class Regressor(RegressorMixin, Estimator):
             raise ValueError("R² is not for several quantiles. Use woodlot.evaluate.")
         if self._model.task.has_several_targets:
             y = targets_for(self._model, FitArguments(X, y)).y
-        return float(r2_score(y, self.predict(X, **_given(offset)), sample_weight=sample_weight))
+        predicted = self.predict(X, **offset_option(offset))
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Floats:
-        """A lower and an upper bound for each row, wider where rows are harder to predict.
+        """Return a lower and an upper bound for each row, wider where rows are harder to predict.
 
         Of new rows like the training rows, about `coverage` have their target between the bounds.
         If the model leans on a date, rows later than training get wider intervals.
@@ -143,9 +142,8 @@ class Regressor(RegressorMixin, Estimator):
             [interval_reach(predictor, table, p, k, coverage) for k, p in enumerate(middle.T)]
         )
         floor = 0.0 if model.link == "exp" else -np.inf
-        return one_column_flat(
-            model, np.stack([np.maximum(middle - reach, floor), middle + reach], axis=2)
-        )
+        bounds = np.stack([np.maximum(middle - reach, floor), middle + reach], axis=2)
+        return one_column_flat(model, bounds)
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Learn `predict_interval`'s widths from rows that the model was not trained on."""
@@ -191,8 +189,8 @@ def _refuse_quantiles(model: Model) -> None:
         )
 
 
-def _given(offset: Any) -> dict[str, Any]:
-    """A user's subclass may have methods that take X alone."""
+def offset_option(offset: Any) -> dict[str, Any]:
+    """Return `offset` as a keyword only if it is given, since a subclass may take X alone."""
     return {} if offset is None else {"offset": offset}
 
 
@@ -208,7 +206,7 @@ class FeatureDrawer(Estimator):
 
 
 class Staged(Estimator):
-    """For the methods in which each round builds on those before it."""
+    """An estimator in which each round builds on the rounds before it."""
 
     @property
     def n_estimators_(self) -> int:
@@ -221,27 +219,27 @@ class Staged(Estimator):
 
 
 def _has_one_label(estimator: Estimator) -> bool:
-    """scikit-learn expects no such method where `predict_proba` gives a list."""
+    """Tell whether y had one column. Otherwise, scikit-learn expects no `decision_function`."""
     return not estimator.__sklearn_is_fitted__() or not estimator._model.has_several_outputs
 
 
 class StagedClassifier(Classifier, Staged):
     @available_if(_has_one_label)
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
-        """A score for each row and class; with two classes, one that is positive for the second."""
+        """Return a score for each row and class, or with two classes, one for the second."""
         return self._decision(self._scores(X, offset))
 
     @available_if(_has_one_label)
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
-        """`decision_function` after each round."""
+        """Yield `decision_function` after each round."""
         return map(self._decision, self._staged_scores(X, offset))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
-        """`predict` after each round."""
+        """Yield `predict` after each round."""
         return map(self._predictor.labels, self._staged_scores(X, offset))
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
-        """`predict_proba` after each round."""
+        """Yield `predict_proba` after each round."""
         return map(partial(_probabilities, self._predictor), self._staged_scores(X, offset))
 
     def _decision(self, scores: Floats) -> Floats:
@@ -250,24 +248,22 @@ class StagedClassifier(Classifier, Staged):
 
 class StagedRegressor(Regressor, Staged):
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
-        """`predict` after each round."""
-        link = self._predictor.link
-        return (
-            one_column_flat(self._model, link(scores)) for scores in self._staged_scores(X, offset)
-        )
+        """Yield `predict` after each round."""
+        stages = map(self._predictor.link, self._staged_scores(X, offset))
+        return (one_column_flat(self._model, stage) for stage in stages)
 
 
 class ScorePredictor(Staged):
-    """For the tasks whose prediction is the raw score itself."""
+    """An estimator whose prediction is the raw score itself."""
 
     _takes_several_targets = False
 
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
-        """Each row's score: the higher, the better its rank or the greater its log risk."""
+        """Return each row's score. A higher one means a better rank, or a greater log risk."""
         return self._scores(X, offset)[:, 0]
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
-        """`predict` after each round."""
+        """Yield `predict` after each round."""
         return (scores[:, 0] for scores in self._staged_scores(X, offset))
 
     def __sklearn_tags__(self) -> Any:

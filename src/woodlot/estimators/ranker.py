@@ -7,55 +7,23 @@ from typing import Any, Self
 from woodlot.data.targets.row_arguments import column_name
 from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.dataset.target_reader import read_like, with_queries
-from woodlot.estimators.boosting import BOOSTING_RULES, GradientBoosting
+from woodlot.estimators.boosting import GradientBoosting
 from woodlot.estimators.compatibility.hints import with_hints
+from woodlot.estimators.constructors import with_parameters
 from woodlot.estimators.mixins import ScorePredictor
 from woodlot.metrics.ranking import ranking_metrics
 from woodlot.tasks import RANKING
 
 
+@with_parameters
 class GradientBoostingRanker(ScorePredictor, GradientBoosting):
     """A sum of trees that puts each query's most relevant rows first (LambdaMART on NDCG).
 
-    The preset resolves every parameter that is left at "auto", and `params_` shows the result.
+    The preset gives a value to every parameter that is left at "auto". `params_` holds the values
+    that fit the same model again, and `woodlot.describe` gives each candidate's settings.
     """
 
     _task = RANKING
-    _rules = BOOSTING_RULES
-
-    @with_hints
-    def __init__(
-        self,
-        *,
-        preset: str = "tuned",
-        n_estimators: int | str = "auto",
-        learning_rate: float | str = "auto",
-        max_depth: int | str | None = "auto",
-        max_leaf_nodes: int | str | None = "auto",
-        min_samples_leaf: int | float | str = "auto",
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        max_features: int | float | str | None = "auto",
-        max_bins: int | str = "auto",
-        subsample: float | str = "auto",
-        sampling: str = "auto",
-        l2_regularization: float | str = "auto",
-        split_gain: str = "auto",
-        n_folds: int | str = "auto",
-        n_iter_no_change: int | str | None = "auto",
-        blend: str | list[str] | None = "auto",
-        validation_fraction: float | None = None,
-        tol: float | None = None,
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())
 
     @with_hints
     def fit(  # type: ignore[override]  # It has queries in place of time.
@@ -95,7 +63,7 @@ class GradientBoostingRanker(ScorePredictor, GradientBoosting):
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
     ) -> float:
-        """The queries' mean NDCG@10. By default, `groups` is the column that `fit` was given."""
+        """Return the queries' mean NDCG@10. By default, `groups` is the column that `fit` had."""
         given = with_queries(self._model, FitArguments(X, y, sample_weight, groups=groups))
         (truth, rows), scores = read_like(self._model, given), self.predict(X, offset=offset)
         assert truth.groups is not None

@@ -1,4 +1,4 @@
-"""A fitted estimator as a model file."""
+"""Saving a fitted estimator as a model file."""
 
 from __future__ import annotations
 

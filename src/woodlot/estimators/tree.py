@@ -12,18 +12,22 @@ from sklearn.utils import Bunch
 
 from woodlot.config.cart import TreeConfig
 from woodlot.config.parameters import OF_CLASSES, OF_NUMBERS
-from woodlot.estimators.base import Estimator
-from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.nodes import LEAF, NodeArrays
 from woodlot.estimators.compatibility.pruning import pruning_steps
+from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import Classifier, FeatureDrawer, Regressor
 from woodlot.model.ensemble import Model
 
 _NODES: WeakKeyDictionary[DecisionTree, NodeArrays] = WeakKeyDictionary()
-"""scikit-learn's tools ask for `tree_` again and again. It is kept out of pickles and copies."""
+"""A cache of `tree_`, which scikit-learn's tools ask for often. Pickles and copies leave it out."""
 
 
-class DecisionTree(FeatureDrawer, Estimator):
+@with_parameters
+class DecisionTree(FeatureDrawer, CartParameters):
+    splitter: str = "best"
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+
     _config_class = TreeConfig
     _passes_for: ClassVar[str] = ""
     """The class of scikit-learn's that `isinstance` takes it for, as `plot_tree` demands.
@@ -32,15 +36,15 @@ class DecisionTree(FeatureDrawer, Estimator):
     """
 
     def apply(self, X: Any) -> NDArray[np.int32]:
-        """The leaf that each row reaches, numbered from the tree's left. See also `tree_.apply`."""
+        """Return the leaf that each row reaches, numbered from the left. See also `tree_.apply`."""
         return super().apply(X)[:, 0]
 
     def decision_path(self, X: Any) -> Any:
-        """A sparse matrix by row and node of `tree_`, with 1 where the row passes through."""
+        """Return a sparse matrix by row and node of `tree_`, with 1 on each row's path."""
         return self.tree_.decision_path(X)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` at which the tree loses a branch, and its leaves' `impurities` then."""
+        """Return the `ccp_alphas` at which the tree loses a branch, and its `impurities` then."""
         nodes = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).tree_
         alphas, given_up = pruning_steps(nodes)
         leaves = nodes.children_left == LEAF
@@ -48,11 +52,11 @@ class DecisionTree(FeatureDrawer, Estimator):
         return Bunch(ccp_alphas=alphas, impurities=unpruned + given_up)
 
     def get_depth(self) -> int:
-        """The most splits from the root to a leaf."""
+        """Return the number of splits on the longest path from the root to a leaf."""
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Return the number of leaves."""
         return self.tree_.n_leaves
 
     @property
@@ -65,7 +69,7 @@ class DecisionTree(FeatureDrawer, Estimator):
 
     @property
     def estimators_(self) -> tuple[DecisionTree, ...]:
-        """This one tree, in the form that an ensemble's trees have."""
+        """A tuple of this one tree, in the form that an ensemble's trees have."""
         from woodlot.estimators.compatibility.ensemble_trees import trees_of
 
         return trees_of(self)
@@ -85,63 +89,21 @@ class DecisionTree(FeatureDrawer, Estimator):
         super()._keep(model)
 
 
+@with_parameters
 class DecisionTreeClassifier(Classifier, DecisionTree):
-    """One tree, whose leaves hold their classes' shares."""
+    """A single tree, whose leaves hold their classes' shares."""
+
+    criterion: str = "gini"
+    class_weight: Any = None
 
     _rules = OF_CLASSES
     _passes_for = "DecisionTreeClassifier"
 
-    @with_hints
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        max_features: int | float | str | None = None,
-        max_bins: int = 1023,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())
 
-
+@with_parameters
 class DecisionTreeRegressor(Regressor, DecisionTree):
-    """One tree, whose leaves hold their rows' mean."""
+    """A single tree, whose leaves hold their rows' mean."""
+
+    criterion: str = "squared_error"
 
     _rules = OF_NUMBERS
-
-    @with_hints
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        min_samples_split: int | float = 2,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        max_features: int | float | str | None = None,
-        max_bins: int = 1023,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        text_features: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store(locals())

@@ -98,3 +98,9 @@ def test_a_deep_copy_shares_only_the_model():
     assert other.tag == model.tag is not other.tag
     other.fit(FRAME, -SIGNAL)
     np.testing.assert_allclose(other.predict(FRAME), -model.predict(FRAME))
+
+
+def test_dask_tells_apart_two_fits_with_the_same_parameters():
+    tokenize = pytest.importorskip("dask.base").tokenize
+    first, second = (woodlot.DecisionTreeRegressor().fit(FRAME, y) for y in (SIGNAL, -SIGNAL))
+    assert tokenize(first) != tokenize(second)

@@ -1,1 +1,1 @@
-"""What code that was written for scikit-learn, or for another library, expects of an estimator."""
+"""The behaviour that code written for scikit-learn, or for another library, expects."""

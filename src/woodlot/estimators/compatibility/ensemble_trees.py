@@ -22,16 +22,16 @@ from woodlot.tasks import MULTIOUTPUT, REGRESSION
 from woodlot.tasks.target_values import NO_CLASSES
 
 _TREES: WeakKeyDictionary[Model, tuple[EnsembleTree, ...]] = WeakKeyDictionary()
-"""A loop over `estimators_[i]` asks for them all at each step."""
+"""A cache of each model's trees, since a loop over `estimators_[i]` asks for all at each step."""
 
 
 class EnsembleTree(DecisionTree):
-    """It answers as the ensemble's tree does, before the learning rate or the amount of say."""
+    """A tree of an ensemble. Its predictions leave out the learning rate and the amount of say."""
 
     _ensembles_reason = ""
 
     def apply(self, X: Any) -> NDArray[Any]:
-        """The node of `tree_` at which each row ends."""
+        """Return the node of `tree_` at which each row ends."""
         return self.tree_.apply(X)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -79,15 +79,15 @@ class TreeSequence(Estimator):
         return iter(self.estimators_)
 
     def __bool__(self) -> bool:
-        """True before the fit too, when it has no length."""
+        """Return True. Python would otherwise ask for the length, which needs a fit."""
         return True
 
 
 def trees_of(ensemble: Estimator) -> tuple[EnsembleTree, ...]:
     model = ensemble._model
     if model not in _TREES:
-        of_classes = model.classes.size and model.family != "boosting"
-        cls = EnsembleTreeClassifier if of_classes else EnsembleTreeRegressor
+        has_classes = model.classes.size and model.family != "boosting"
+        cls = EnsembleTreeClassifier if has_classes else EnsembleTreeRegressor
         trees: list[EnsembleTree] = []
         for n_rounds, resolved in (*ensemble._earlier_fits, (model.n_rounds, ensemble.params_)):
             params = tree_parameters(ensemble, resolved, cls)
@@ -98,7 +98,7 @@ def trees_of(ensemble: Estimator) -> tuple[EnsembleTree, ...]:
 
 
 def tree_parameters(ensemble: Estimator, params: Params, cls: type[DecisionTree]) -> Params:
-    """Those of an ensemble's parameters that bear on one tree. Its rows carry the class weights."""
+    """Pick the ensemble's parameters that bear on one tree. Its rows carry the class weights."""
     defaults = cls().get_params()
     shared = {name: params[name] for name in defaults.keys() & params.keys() - {"class_weight"}}
     return defaults | {"splitter": getattr(ensemble, "_splitter", "best")} | shared
@@ -152,7 +152,7 @@ def _model_of_tree(model: Model, number: int) -> Model:
 
 
 def _one_tree(trees: Trees, number: int, is_category: NDArray[np.bool_]) -> Trees:
-    """With only its own values and sets of categories, and a weight of 1."""
+    """Return one tree with a weight of 1, without the other trees' values and category sets."""
     tree = trees.between(number, number + 1)
     lowest, highest = tree.value_row.min(), tree.value_row.max()
     on_sets = is_category[tree.feature]

@@ -43,7 +43,7 @@ _SPELLINGS = {
     "groups": "qid group_id",
     "groups_val": "eval_qid",
 }
-"""Each of Woodlot's names, and those that mean the same elsewhere."""
+"""Woodlot's names, each with the names that mean the same in other libraries."""
 
 _NEAR = {
     "eval_set": ("X_val", "Pass X_val= and y_val= to fit."),
@@ -99,30 +99,30 @@ _NEAR = {
 
 
 def hint_for(name: str, parameters: Collection[str], fit_arguments: Collection[str]) -> str:
-    """Advice on a name that was given where it is not taken; empty if there is none."""
-    own = next((own for own, others in _SPELLINGS.items() if name in others.split()), name)
-    spelling = "" if own == name else f"Woodlot calls it {own}. "
-    if own in parameters:
+    """Return advice on a name that was given where it is not taken, or "" if there is none."""
+    ours = next((ours for ours, others in _SPELLINGS.items() if name in others.split()), name)
+    spelling = "" if ours == name else f"Woodlot calls it {ours}. "
+    if ours in parameters:
         return f"{spelling}Give it to the constructor."
-    if own in fit_arguments:
+    if ours in fit_arguments:
         return f"{spelling}Pass it to fit."
     for names, (needed, advice) in _NEAR.items():
         if name in names.split() and needed in (*parameters, *fit_arguments, "fit"):
             return advice
-    if own in _SPELLINGS and own != name:
-        return f"Woodlot calls it {own}, which this estimator does not have."
+    if ours in _SPELLINGS and ours != name:
+        return f"Woodlot calls it {ours}, which this estimator does not have."
     near = difflib.get_close_matches(name, [*parameters, *fit_arguments], n=1, cutoff=0.8)
     return f"Is {near[0]!r} meant?" if near else ""
 
 
 def hints_for(estimator: Any, names: Iterable[str]) -> str:
-    """A line for each name that there is advice on."""
+    """Return a line for each name that there is advice on."""
     known = estimator._get_param_names(), inspect.signature(estimator.fit).parameters
     return "".join(f"\n{name}: {hint}" for name in names if (hint := hint_for(name, *known)))
 
 
 def with_hints(method: Method) -> Method:
-    """Adds advice to the error for an unknown keyword. The signature stays the method's own."""
+    """Add advice to a method's error for an unknown keyword, and keep the method's signature."""
     taken = inspect.signature(method).parameters.keys()
 
     @wraps(method)

@@ -10,7 +10,7 @@ from woodlot.callbacks import Callback, RoundResult
 
 
 def as_callback(monitor: Callable[..., Any], params: dict[str, Any]) -> Callback:
-    """The estimator would show an earlier fit, so the monitor gets its parameters alone."""
+    """Wrap a monitor. It gets only the parameters, since the estimator may hold an earlier fit."""
     if not callable(monitor):
         raise TypeError(f"monitor must be a function, not {monitor!r:.80}.")
     stand_in = _Parameters(**params)

@@ -1,4 +1,4 @@
-"""One tree in scikit-learn's arrays, which have an entry for each node."""
+"""A tree as scikit-learn's arrays, which have an entry for each node."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ UNDEFINED = -2
 
 
 class NodeArrays:
-    """What `tree_` is. Nodes are numbered in preorder, and the arrays are read-only.
+    """The value of `tree_`. Nodes are numbered in preorder, and the arrays are read-only.
 
     An imported tree has no `criterion`. `why_not_means` is the reason, if the leaves' values are
     not their rows' means or shares.
@@ -62,12 +62,12 @@ class NodeArrays:
     def feature(self) -> Numbers:
         """The position in X of each split's column."""
         self._check_splits()
-        columns = np.array([own.column for own in self._model.fold_models[0].features], np.intp)
+        columns = np.array([f.column for f in self._model.fold_models[0].features], np.intp)
         return self._by_split(columns[self._trees.feature], UNDEFINED)
 
     @cached_property
     def threshold(self) -> Floats:
-        """A number goes left if, as float32, it is at most this. Dates are in microseconds."""
+        """The largest float32 value that goes left at each split. Dates are in microseconds."""
         self._check_splits()
         return self._by_split(nominal_thresholds(self._trees.threshold), UNDEFINED)
 
@@ -83,14 +83,14 @@ class NodeArrays:
 
     @cached_property
     def weighted_n_node_samples(self) -> Floats:
-        """Their weight, where the mean weight of all the training rows is 1."""
+        """The weight of each node's rows, where the mean weight of all the training rows is 1."""
         if self._model.imported_from == "XGBoost":
             warn("tree_.weighted_n_node_samples has XGBoost's sums of hessians, and not weights.")
         return self._totals(self._trees.cover.astype(np.float64))
 
     @cached_property
     def value(self) -> Floats:
-        """By node, output and class: a leaf's answer, or the weighted mean of those below it."""
+        """The answers by node, output and class. A split has the weighted mean of its leaves'."""
         if self._why_not_means and self._model.classes.size:
             warn(f"tree_.value has answers and not the classes' shares, as {self._why_not_means}.")
         note_numbering(self._model, "nodes")
@@ -101,7 +101,7 @@ class NodeArrays:
 
     @cached_property
     def impurity(self) -> Floats:
-        """By the tree's criterion, with entropy in bits. NaN where the model does not hold it."""
+        """The impurity of each node, with entropy in bits, or NaN if the model does not hold it."""
         if reason := self._why_no_impurity:
             warn(f"tree_.impurity is NaN, as {reason}. Pass impurity=False to plot_tree.")
             return _frozen(np.full(self.node_count, np.nan))
@@ -115,20 +115,20 @@ class NodeArrays:
         return self._variances()
 
     def apply(self, X: Any) -> Numbers:
-        """The node at which each row ends."""
+        """Return the node at which each row ends."""
         return self._leaves[self._leaves_reached(X)]
 
     def predict(self, X: Any) -> Floats:
-        """The `value` of each row's leaf, without the axis of outputs if there is one output."""
+        """Return the `value` of each row's leaf, with no axis of outputs if there is only one."""
         values = self.value[self.apply(X)]
         return values[:, 0] if self.n_outputs == 1 else values
 
     def decision_path(self, X: Any) -> Any:
-        """A sparse matrix by row and node, with 1 where the row passes through the node."""
+        """Return a sparse matrix by row and node, with 1 where the row passes through the node."""
         return self.paths_to(self._leaves_reached(X))
 
     def paths_to(self, leaves: NDArray[np.int32]) -> Any:
-        """`decision_path`, from the leaves as an estimator's `apply` numbers them."""
+        """Return `decision_path` for these leaves, which are numbered as in `apply`."""
         from scipy.sparse import csr_matrix
 
         note_numbering(self._model, "nodes")
@@ -144,7 +144,7 @@ class NodeArrays:
         return csr_matrix((np.ones(cells.shape[1], np.intp), tuple(cells)), shape)
 
     def compute_feature_importances(self, normalize: bool = True) -> Floats:
-        """Each column's fall in impurity, as a share of all or for each unit of weight."""
+        """Return each column's fall in impurity, as a share of all or for each unit of weight."""
         shares = self._model.gain_by_column()
         if normalize:
             return shares
@@ -153,7 +153,7 @@ class NodeArrays:
         return shares * self.gains().sum()
 
     def gains(self) -> Floats:
-        """By node, the fall in impurity at its split, times its share of the weight."""
+        """Return the fall in impurity at each node's split, times its share of the weight."""
         trees, n_outputs = self._trees, self.n_outputs
         # The core adds up the targets' squared errors, of which Gini is twice the mean.
         unit = (2 if self._has_labels else 1) / n_outputs
@@ -179,7 +179,7 @@ class NodeArrays:
 
     @cached_property
     def _weights(self) -> Floats:
-        """A leaf's weight may be too small for 32 bits."""
+        """The nodes' weights, kept above 0 where a leaf's weight is too small for 32 bits."""
         return self._totals(np.maximum(self._trees.cover.astype(np.float64), 1e-100))
 
     def _leaves_reached(self, X: Any) -> NDArray[np.int32]:
@@ -187,7 +187,7 @@ class NodeArrays:
         return predictor.leaves(predictor.encode_features(X))[:, 0]
 
     def _variances(self) -> Floats:
-        """Within a node's two children, and between them."""
+        """Return each node's variance, which is that within its children plus that between them."""
         variances = np.zeros(self.node_count)
         variances[self._leaves] = self._trees.variance
         for splits in reversed(self._splits_by_depth):
@@ -222,6 +222,6 @@ class NodeArrays:
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """Writing to it would not change the model."""
+    """Make an array read-only, since writing to it would not change the model."""
     array.flags.writeable = False
     return array

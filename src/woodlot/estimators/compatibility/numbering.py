@@ -14,7 +14,7 @@ _USED: WeakKeyDictionary[Model, set[Numbering]] = WeakKeyDictionary()
 
 
 def note_numbering(model: Model, numbering: Numbering) -> None:
-    """Warns, once for a model, when it has been asked in both numberings."""
+    """Warn, once for a model, when both numberings of its nodes have been used."""
     used = _USED.setdefault(model, set())
     if used and numbering not in used:
         warn(

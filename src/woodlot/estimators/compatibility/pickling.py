@@ -17,7 +17,7 @@ from woodlot.model.tagged import to_tagged_array
 
 
 def to_state(model: Model) -> dict[str, Any]:
-    """Labels that a model file cannot hold, such as an enum's members, are left to pickle."""
+    """Return a model as a file's bytes. Labels that no file holds, such as enums, go beside it."""
     state: dict[str, Any] = {}
     try:
         to_tagged_array(model.classes)

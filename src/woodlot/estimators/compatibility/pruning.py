@@ -11,14 +11,13 @@ from woodlot.estimators.compatibility.nodes import LEAF, NodeArrays
 
 
 def pruning_steps(nodes: NodeArrays) -> tuple[Floats, Floats]:
-    """Ascending from no pruning: each alpha, and the gain that has been given up with it.
+    """Return the alphas in ascending order from 0, and the gain that is given up at each.
 
     A branch goes when alpha reaches its mean gain for a split. A split takes with it whatever is
     left below it by then, which are the parts that would have lasted longer.
     """
-    gains, left, right = (
-        own.tolist() for own in (nodes.gains(), nodes.children_left, nodes.children_right)
-    )
+    gains = nodes.gains().tolist()
+    left, right = nodes.children_left.tolist(), nodes.children_right.tolist()
     # By branch, a heap of its parts: minus their alpha, their gain and their number of splits.
     parts: dict[int, list[tuple[float, float, int]]] = {}
     for node in reversed(range(nodes.node_count)):

@@ -63,7 +63,8 @@ def prepare_again(
     given = replace(given, X=_training_columns(given, fitted))
     # This is for its errors, which name a missing column or a value of the wrong kind.
     replace(predictor_of(model), refuses_new_rows=False).encode(given.X, given.offset)
-    config = config_of(type(model)(**model.params_ | {"n_jobs": model.n_jobs}))
+    params: dict[str, Any] = model.params_ | {"n_jobs": model.n_jobs}
+    config = config_of(type(model)(**params))
     machine = OneMachine(given, validation=validation)
     job = prepare(config, machine, again=fitted)
     method, data = job.plan.method, machine.dataset(job)
