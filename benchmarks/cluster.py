@@ -18,13 +18,14 @@ from distributed import Client, LocalCluster, wait
 from tables import synthetic
 
 import woodlot
-from woodlot.dask import coordinator, fitting
+from woodlot.dask import coordinator
+from woodlot.dask.exchange import Exchange
 
 HOST = "127.0.0.1"
 
 
 def on_workers(client, array, n_partitions):
-    """Each worker gets a run of the partitions."""
+    """Spread an array over the cluster, with a run of its partitions on each worker."""
     workers, blocks = sorted(client.nthreads()), []
     for i, block in enumerate(np.array_split(array, n_partitions)):
         future = client.scatter(block, workers=[workers[i * len(workers) // n_partitions]])
@@ -69,35 +70,43 @@ def print_times(client, X, y, table, options):
             answers[name] = model.predict_proba(table.X_test)
 
     print("| | fit (s) | × local | log loss |\n|---|---|---|---|")
-    for name, own in seconds.items():
-        ratio = min(own) / min(seconds["Woodlot, local"])
-        print(f"| {name} | {min(own):.2f} | {ratio:.2f} | {table.loss(answers[name]):.4f} |")
+    for name, timings in seconds.items():
+        ratio = min(timings) / min(seconds["Woodlot, local"])
+        print(f"| {name} | {min(timings):.2f} | {ratio:.2f} | {table.loss(answers[name]):.4f} |")
     same = np.array_equal(answers["Woodlot, local"], answers["Woodlot, Dask"])
     print(f"\nThe same predictions locally and on Dask: {same}")
 
 
+def count_exchanges(dask_worker):
+    """Make a worker note the size of each array that it contributes. As many bytes come back."""
+    reduce, dask_worker.sizes = Exchange.reduce, []
+
+    def counted(exchange, operation, values):
+        dask_worker.sizes.append(values.nbytes)
+        return reduce(exchange, operation, values)
+
+    Exchange.reduce = counted
+
+
+def take_sizes(dask_worker):
+    sizes, dask_worker.sizes = dask_worker.sizes, []
+    return sizes
+
+
 def print_traffic(client, X, y, trees):
-    """One worker's, set-up included. The forest is treated as too large for a worker."""
+    """Print one worker's traffic, set-up included. The forest is treated as too large for one."""
     estimators = {
         "boosting, 31 leaves": booster("Woodlot", "binary", 1),
         "AdaBoost, stumps": woodlot.AdaBoostClassifier(),
         "forest by rows, depth 8": woodlot.RandomForestClassifier(max_depth=8),
     }
-    coordinators = []
-
-    def remembered(*arguments):
-        coordinators.append(coordinator.Coordinator(*arguments))
-        return coordinators[-1]
-
+    client.run(count_exchanges)
     print("| For each tree | round trips | MB each way |\n|---|---|---|")
-    with (
-        mock.patch.object(fitting, "Coordinator", remembered),
-        mock.patch.object(coordinator, "_MEMORY_SHARE", 0),
-    ):
+    with mock.patch.object(coordinator, "_MEMORY_SHARE", 0):
         for name, estimator in estimators.items():
             woodlot.dask.fit(estimator.set_params(n_estimators=trees), X, y, client=client)
-            sent = coordinators[-1].outcomes[0].traffic
-            print(f"| {name} | {sent.n_exchanges / trees:.1f} | {sent.n_bytes / trees / 1e6:.2f} |")
+            _, sizes = min(client.run(take_sizes).items())
+            print(f"| {name} | {len(sizes) / trees:.1f} | {sum(sizes) / trees / 1e6:.2f} |")
 
 
 def main():

@@ -98,7 +98,7 @@ def main():
     print_header(header + noise * options.noise)
     for name in options.tables or tables.catalogue(options.data):
         figures = row(tables.real(options.data, name, 0, MOST_ROWS), options.model, options.noise)
-        print_row([name, *(f"{own:.4g}" for own in figures)])
+        print_row([name, *(f"{figure:.4g}" for figure in figures)])
 
 
 if __name__ == "__main__":

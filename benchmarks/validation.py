@@ -49,18 +49,18 @@ def new_groups(folder, name, target, task):
 
 
 def stopped_lightgbm(split, train, validation, refit):
-    """Its test loss, at a rate of 0.05 and with a patience of 50 rounds."""
-    own = split.recoded("category")
+    """Return LightGBM's test loss, at a rate of 0.05 and with a patience of 50 rounds."""
+    recoded = split.recoded("category")
     kind = lightgbm.LGBMRegressor if split.task == "regression" else lightgbm.LGBMClassifier
     model = kind(n_estimators=2000, learning_rate=0.05, verbose=-1, n_jobs=1).fit(
-        own.X.iloc[train],
-        own.y[train],
-        eval_set=[(own.X.iloc[validation], own.y[validation])],
+        recoded.X.iloc[train],
+        recoded.y[train],
+        eval_set=[(recoded.X.iloc[validation], recoded.y[validation])],
         callbacks=[lightgbm.early_stopping(50, verbose=False)],
     )
     if refit:
-        model.set_params(n_estimators=model.best_iteration_).fit(own.X, own.y)
-    return split.loss(getattr(model, "predict_proba", model.predict)(own.X_test))
+        model.set_params(n_estimators=model.best_iteration_).fit(recoded.X, recoded.y)
+    return split.loss(getattr(model, "predict_proba", model.predict)(recoded.X_test))
 
 
 def figures(split, printed, model, peer_loss):

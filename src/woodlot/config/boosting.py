@@ -30,7 +30,7 @@ _FEW_CATEGORIES = 12
 _ONE_IN = 10
 """A lone model that must hold rows out takes one in this many."""
 _LOSSES_FROM_ZERO = "squared_error", "log_loss", "exponential"
-"""With other losses, the model's start is also the baseline of its evaluation, or a rate of 1."""
+"""The losses that may start at 0. For the others, the start is a baseline or a rate of 1."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

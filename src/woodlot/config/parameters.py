@@ -1,4 +1,4 @@
-"""What each parameter may be. A name means the same on every estimator that has it."""
+"""The values that each parameter may have. A name means the same on every estimator."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ MAX_QUANTILES = 100
 
 
 class Rule(NamedTuple):
-    """One kind of value that a parameter accepts."""
+    """A kind of value that a parameter accepts."""
 
     words: str
     accepts: Callable[[Any], bool]

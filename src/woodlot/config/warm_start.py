@@ -1,4 +1,4 @@
-"""Whether a fit can add to the model that an estimator already has."""
+"""The checks that a warm start can add to the model that an estimator already has."""
 
 from __future__ import annotations
 

@@ -23,9 +23,9 @@ Contact = tuple[str, str]
 """A worker's address, and the key of an actor on it."""
 
 TICK = 0.25
-"""Seconds between looks at whether something is still worth waiting for."""
+"""The seconds between checks that something is still worth waiting for."""
 _GLANCE = 0.01
-"""Seconds between looks at whether a task has ended, which the end of every fit waits for."""
+"""The seconds between checks that a task has ended. The end of every fit waits for that."""
 ALIVE = Status.running, Status.paused, Status.closing_gracefully
 
 
@@ -34,7 +34,7 @@ class ClusterError(RuntimeError):
 
 
 class WorkerLostError(Exception):
-    """The workers that are left must start again from the rounds so far."""
+    """A worker has left, and the others must start again from the rounds so far."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Worker:
     n_threads: int
     memory: int
     is_running: bool
-    """Dask pauses a worker that is short of memory, and it then starts no tasks."""
+    """False if Dask has paused the worker for want of memory. It then starts no tasks."""
 
 
 class Cluster:

@@ -16,11 +16,11 @@ _INTERNALS: dict[str, set[str]] = {
     "worker_state_machine.WorkerState.actors": set(),
     "worker_state_machine.WorkerState.tasks": set(),
 }
-"""Each with the arguments that it is given."""
+"""The names within `distributed`, each with the arguments that training passes to it."""
 
 
 def check_internals() -> None:
-    """Without this, a change in Dask would show as workers that keep being lost."""
+    """Refuse a Dask whose internals differ, which would otherwise show as workers being lost."""
     for name, arguments in _INTERNALS.items():
         try:
             found = attrgetter(name)(distributed)

@@ -11,28 +11,28 @@ import numpy as np
 
 from woodlot.algorithms.rounds import Round
 from woodlot.dask.cluster import Cluster, ClusterError, Contact, Worker, WorkerLostError
-from woodlot.dask.trainer import Outcome, Trainer
-from woodlot.fit import Job
+from woodlot.dask.trainer import Trainer
+from woodlot.fit import FitResult, Job
 from woodlot.tuning.forest_method import ForestMethod
 
 _MOST_FAILURES = 3
 """The most workers that may be lost in a row, with no round gained between them."""
 _RESTART_SECONDS = 5
-"""How long Dask gets to replace a dead worker, whose rows the others may have no room for."""
+"""The time that Dask gets to replace a dead worker, whose rows the others may have no room for."""
 _COPIES = 3
 """The bins' copies: the table by columns, the table by rows, and room for its padding."""
 _STATE_BYTES = 64
-"""About what a row needs for its target and weight, and again in each thread's tree."""
+"""The bytes that a row needs for its target and weight, and again in each thread's tree."""
 _MEMORY_SHARE = 0.4
 """The share of a worker's memory for rows. Dask starts to spill at 0.6, and trees need room too."""
 
 
 class Coordinator:
-    """Keeps the rounds on the client, since they are all that a new start needs."""
+    """The client's side of a fit. It keeps the rounds, which are all that a new start needs."""
 
     def __init__(self, cluster: Cluster, partitions: Sequence[Any], job: Job) -> None:
-        self.outcomes: list[Outcome] = []
-        """The outcome from each worker that finished the model, once the rounds are over."""
+        self.results: list[FitResult] = []
+        """The result from each worker that finished the model, once the rounds are over."""
         self._cluster, self._partitions, self._job = cluster, partitions, job
         self._places = job.binning.survey.places
         self._is_forest = isinstance(job.plan.method, ForestMethod)
@@ -120,10 +120,10 @@ class Coordinator:
             self._done.sort(key=lambda round_: round_.number)
         arguments = pickle.dumps(self._done), self._n_rounds
         self._cluster.ask("train", dict.fromkeys(contacts, arguments))
-        self.outcomes = yield from self._follow(contacts)
+        self.results = yield from self._follow(contacts)
 
-    def _follow(self, contacts: list[Contact]) -> Generator[Round, None, list[Outcome]]:
-        """Yield the new rounds until every actor has its outcome, and return the outcomes."""
+    def _follow(self, contacts: list[Contact]) -> Generator[Round, None, list[FitResult]]:
+        """Yield the new rounds until every actor has its result, and return the results."""
         ends: dict[Contact, Any] = dict.fromkeys(contacts)
         while busy := {contact: () for contact, end in ends.items() if end is None}:
             for contact, news in zip(busy, self._cluster.ask("news", busy), strict=True):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -19,16 +18,7 @@ Values = NDArray[np.int64]
 FAN_OUT = 4
 _COMBINE = {"sum": np.add, "max": np.maximum}
 _MOST_INLINE_BYTES = 1 << 15
-"""Up to here, copying an array into the message is quicker than giving it a frame of its own."""
-
-
-@dataclass
-class Traffic:
-    """One worker's."""
-
-    n_exchanges: int = 0
-    n_bytes: int = 0
-    """Of the arrays that it contributed. As many come back."""
+"""The size up to which an array is sent sooner inside the message than in a separate frame."""
 
 
 class Exchange:
@@ -38,7 +28,6 @@ class Exchange:
     """
 
     def __init__(self, worker: Any, contacts: Sequence[Contact], rank: int) -> None:
-        self.traffic = Traffic()
         self._worker, self._key = worker, contacts[rank][1]
         self._parent = contacts[(rank - 1) // FAN_OUT] if rank else None
         self._n_parts = 1 + len(contacts[rank * FAN_OUT + 1 :][:FAN_OUT])
@@ -46,16 +35,14 @@ class Exchange:
         self._answer: asyncio.Future[Values] | None = None
 
     def check(self) -> None:
-        """Raises once the training has been called off."""
+        """Raise `WorkerLostError` once the training has been called off."""
         worker = self._worker
         if self._key not in worker.state.actors or worker.status not in ALIVE:
             raise WorkerLostError(f"The worker at {worker.address} has left the training.")
 
     def reduce(self, operation: Operation, values: Values) -> Values:
-        """For the training thread."""
+        """Combine these values with every other worker's. The training thread calls this."""
         self.check()
-        self.traffic.n_exchanges += 1
-        self.traffic.n_bytes += values.nbytes
         loop = self._worker.loop.asyncio_loop
         answer = asyncio.run_coroutine_threadsafe(self._contribute(operation, values), loop)
         while True:
@@ -65,7 +52,7 @@ class Exchange:
                 self.check()
 
     async def receive(self, operation: Operation, values: Values | bytes) -> Values | bytes:
-        """For a worker below this one."""
+        """Take the total of a worker below this one in the tree, and reply with the answer."""
         return _packed(await self._contribute(operation, _unpacked(values)))
 
     async def _contribute(self, operation: Operation, values: Values) -> Values:

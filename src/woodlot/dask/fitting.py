@@ -113,9 +113,9 @@ class _Workers:
     def run(self, job: Job, progress: Progress) -> FitResult:
         coordinator = Coordinator(self._cluster, self._partitions, job)
         done = progress.follow(coordinator.rounds())
-        if not coordinator.outcomes:
+        if not coordinator.results:
             coordinator.end_after(len(done))
-        results = [outcome.result for outcome in coordinator.outcomes]
+        results = coordinator.results
         return replace(
             results[0],
             out_of_sample=_joined([result.out_of_sample for result in results]),

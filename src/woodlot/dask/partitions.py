@@ -14,7 +14,7 @@ import numpy as np
 from woodlot.dataset.arguments import FitArguments
 
 PLANNING = Lock()
-"""Held while Dask's expressions are built, which only one thread at a time may do.
+"""A lock for building Dask's expressions, which only one thread at a time may do.
 
 Its settings belong to the whole process. On Python 3.11 each of its cached properties also has one
 lock for all instances, and two threads can take those in opposite orders.
@@ -22,13 +22,10 @@ lock for all instances, and two threads can take those in opposite orders.
 
 
 def split(X: Any, y: Any, **others: Any) -> list[Any]:
-    """A delayed `FitArguments` for each partition. The others may be None, or columns' names."""
-    names = {
-        title: own
-        for title, own in others.items()
-        if title != "sample_weight" and isinstance(own, str)
-    }
-    vectors = {"y": y} | {t: own for t, own in others.items() if own is not None and t not in names}
+    """Return a delayed `FitArguments` for each partition. `others` may be None or column names."""
+    given = {title: value for title, value in others.items() if value is not None}
+    names = {t: v for t, v in given.items() if isinstance(v, str) and t != "sample_weight"}
+    vectors = {"y": y} | {title: value for title, value in given.items() if title not in names}
     arguments = partial(_together, names, tuple(vectors))
     # Tuning joins small files, and differently for each choice of columns.
     with PLANNING, dask.config.set({"optimization.tune.active": False}):
@@ -37,7 +34,7 @@ def split(X: Any, y: Any, **others: Any) -> list[Any]:
         if any(isinstance(collection, da.Array) for collection in collections):
             # Optimised apart, each would read for itself what they have in common.
             pieces = (np.ravel(c.to_delayed(optimize_graph=False)) for c in collections)
-            return [dask.delayed(arguments)(*own) for own in zip(*pieces, strict=True)]
+            return [dask.delayed(arguments)(*parts) for parts in zip(*pieces, strict=True)]
         together = dd.map_partitions(
             arguments,
             *collections,
@@ -49,7 +46,7 @@ def split(X: Any, y: Any, **others: Any) -> list[Any]:
 
 
 def by_rows(X: Any) -> Any:
-    """X, with whole rows in each partition."""
+    """Return X with whole rows in each partition."""
     if isinstance(X, dd.DataFrame):
         return X
     if not isinstance(X, da.Array):
@@ -81,5 +78,5 @@ def cut_like(X: Any, vector: Any, title: str) -> Any:
     return vector
 
 
-def _together(names: dict[str, str], titles: tuple[str, ...], X: Any, *own: Any) -> FitArguments:
-    return FitArguments(X, **names, **dict(zip(titles, own, strict=True)))
+def _together(names: dict[str, str], titles: tuple[str, ...], X: Any, *parts: Any) -> FitArguments:
+    return FitArguments(X, **names, **dict(zip(titles, parts, strict=True)))

@@ -14,11 +14,12 @@ import pandas as pd
 
 from woodlot.dask.partitions import PLANNING, by_rows, cut_like
 from woodlot.estimators.base import Estimator, model_of
+from woodlot.estimators.mixins import offset_option
 from woodlot.model.ensemble import Model
 
 
 def predict(model: Estimator, X: Any, *, offset: Any = None) -> Any:
-    """A fitted estimator's `predict`, as a lazy collection.
+    """Return a fitted estimator's `predict`, as a lazy collection.
 
     Parameters
     ----------
@@ -42,17 +43,12 @@ def predict(model: Estimator, X: Any, *, offset: Any = None) -> Any:
 
 
 def predict_proba(model: Estimator, X: Any, *, offset: Any = None) -> Any:
-    """A fitted classifier's `predict_proba`, as a lazy collection.
+    """Return a fitted classifier's `predict_proba`, as a lazy collection.
 
     Parameters
     ----------
-    model
-        Any fitted Woodlot classifier, wherever it was trained.
-    X
-        A Dask data frame or array.
-    offset
-        For a model that was fitted with one: the name of a column, by default the same as then,
-        or a Dask series or array whose partitions match those of `X`.
+    model, X, offset
+        As for `predict`.
 
     Returns
     -------
@@ -74,7 +70,7 @@ def predict_proba(model: Estimator, X: Any, *, offset: Any = None) -> Any:
 
 
 def predict_survival(model: Estimator, X: Any, times: Any, *, offset: Any = None) -> Any:
-    """A fitted `GradientBoostingSurvival`'s `predict_survival`, as a lazy collection.
+    """Return a fitted `GradientBoostingSurvival`'s `predict_survival`, as a lazy collection.
 
     Parameters
     ----------
@@ -100,18 +96,16 @@ def _checked(model: Any, method: str, kind: str) -> Model:
 
 @dataclass(frozen=True, eq=False)
 class _Question:
-    """What is asked of the model about each partition."""
+    """A method of a model, to be called on each partition."""
 
     model: Estimator
     method: str
     names: Any
-    """Of the answer's columns, if it has any."""
+    """The names of the answer's columns, if it has any."""
     arguments: tuple[Any, ...] = ()
 
     def answer(self, X: Any, offset: Any) -> Any:
-        # A user's subclass may have methods that take X alone.
-        options = {} if offset is None else {"offset": offset}
-        found = getattr(self.model, self.method)(X, *self.arguments, **options)
+        found = getattr(self.model, self.method)(X, *self.arguments, **offset_option(offset))
         return np.hstack(found) if isinstance(found, list) else found
 
 

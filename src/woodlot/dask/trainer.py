@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import cloudpickle
@@ -17,19 +17,11 @@ from distributed import get_worker
 from woodlot.algorithms.rounds import Progress, Round
 from woodlot.backend.communicator import Communicator
 from woodlot.dask.cluster import TICK, Contact
-from woodlot.dask.exchange import Exchange, Operation, Traffic, Values
+from woodlot.dask.exchange import Exchange, Operation, Values
 from woodlot.dataset.building import BinnedRows, build_dataset
 from woodlot.dataset.dataset import Dataset
 from woodlot.fit import FitResult, Job
 from woodlot.tuning.forest_method import ForestMethod
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """What a worker sends back. Only the first worker's model has its trees."""
-
-    result: FitResult
-    traffic: Traffic
 
 
 class Trainer:
@@ -63,13 +55,13 @@ class Trainer:
         self._launch(lambda: self._grow(batches))
 
     async def news(self) -> bytes:
-        """Return the rounds since the last call, and at the end, the outcome or the error too."""
+        """Return the rounds since the last call, and at the end, the result or the error too."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._ended.wait(), TICK)
         end = self._end
         return pickle.dumps(([self._rounds.popleft() for _ in range(len(self._rounds))], end))
 
-    def _launch(self, task: Callable[[], Outcome | bool]) -> None:
+    def _launch(self, task: Callable[[], FitResult | bool]) -> None:
         def run() -> None:
             try:
                 self._end = pickle.dumps(task())
@@ -100,7 +92,7 @@ class Trainer:
             self._rounds.append(pickle.dumps(forest.grow(numbers)))
         return True
 
-    def _train(self, done: list[Round], n_rounds: int | None) -> Outcome:
+    def _train(self, done: list[Round], n_rounds: int | None) -> FitResult:
         counter, is_first = count(1), self._rank == 0
 
         def on_round(round_: Round) -> bool:
@@ -111,10 +103,10 @@ class Trainer:
             return number == n_rounds
 
         result = self._job.run(self._dataset(), Progress(on_round, done))
-        if not is_first:
+        if not is_first:  # The client needs only one copy of the trees.
             model = replace(result.model, fold_models=(), intervals=(), later_intervals=None)
             result = replace(result, model=model)
-        return Outcome(replace(result, trained=None), self._exchange.traffic)
+        return replace(result, trained=None)
 
 
 def _pickled_error(error: BaseException) -> bytes:

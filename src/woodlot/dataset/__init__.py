@@ -1,1 +1,1 @@
-"""What a model is trained on: the rows as bins, their targets, and how they are split."""
+"""The training data: the rows as bins, their targets, and how they are split."""

@@ -5,10 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from woodlot.data.targets.row_arguments import (
-    column_name,
-    without_columns,
-)
+from woodlot.data.targets.row_arguments import column_name, without_columns
 from woodlot.model.ensemble import RowArgument
 
 

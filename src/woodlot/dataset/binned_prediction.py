@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 1 << 21
 
 
 class BinnedPredictor:
-    """One fold model, on a table that has a column for each feature that its trees split on."""
+    """A predictor for one fold model, which reads only the features that its trees split on."""
 
     def __init__(
         self,
@@ -34,39 +34,36 @@ class BinnedPredictor:
         n_threads: int,
         texts: Mapping[int, Words] | None = None,
     ) -> None:
-        """With `texts`, a training row's word scores are those of prediction, not out of fold."""
-        own = model.fold_models[fold]
-        used = np.flatnonzero(np.bincount(own.trees.feature, minlength=1)).tolist() or [0]
-        self.features = [own.features[j] for j in used]
+        """Prepare a fold model. With `texts`, word scores are prediction's and not out of fold."""
+        fold_model = model.fold_models[fold]
+        trees = fold_model.trees
+        used = np.flatnonzero(np.bincount(trees.feature, minlength=1)).tolist() or [0]
+        self.features = [fold_model.features[j] for j in used]
         self._stored = _stored_values(matrix, used) if matrix.n_sparse else None
         self._readers = [] if self._stored else [_reader(matrix, j, texts or {}) for j in used]
         plain = tuple(
             Feature(i, "category" if feature.reading == "category" else "number")
             for i, feature in enumerate(self.features)
         )
-        trees = replace(
-            own.trees, feature=np.searchsorted(used, own.trees.feature).astype(np.int32)
-        )
+        trees = replace(trees, feature=np.searchsorted(used, trees.feature).astype(np.int32))
         schema = Schema(tuple(model.schema.columns[f.column] for f in self.features), named=False)
-        alone = replace(
-            model, schema=schema, fold_models=(replace(own, features=plain, trees=trees),)
-        )
-        self.predictor = Predictor(alone, n_threads)
+        alone = replace(fold_model, features=plain, trees=trees)
+        self.predictor = Predictor(replace(model, schema=schema, fold_models=(alone,)), n_threads)
 
     def table(self, rows: Rows) -> Table:
-        """Values that take the same paths as these ascending rows' own."""
+        """Return values that take the same paths as these rows do. The rows must ascend."""
         if self._stored:
             return self._stored.take(rows)
         return Table(tuple(values.take(bins[rows]) for bins, values in self._readers), len(rows))
 
     def blocks(self, rows: Rows, cells_a_row: int = 0) -> Iterator[Rows]:
-        """Few enough rows at a time that their table takes little memory. There is at least one."""
+        """Cut the rows into at least one block, each small enough to take little memory."""
         step = max(64, _CELLS_AT_ONCE // max(cells_a_row, len(self._readers), 1))
         return (rows[start : start + step] for start in range(0, max(1, len(rows)), step))
 
     def scores(self, rows: Rows) -> Floats:
-        """Without any offset."""
-        return np.concatenate([self.predictor.scores(self.table(own)) for own in self.blocks(rows)])
+        """Return the raw scores of these rows, without any offset."""
+        return np.concatenate([self.predictor.scores(self.table(b)) for b in self.blocks(rows)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +73,7 @@ class HeldOutRows:
     predictor: BinnedPredictor
     rows: Rows
     voters: NDArray[np.bool_] | None = None
-    """In a forest, by tree and row, whether the tree never drew the row."""
+    """A forest's mask by tree and row, which is True where the tree never drew the row."""
 
     def scores(self, table: Table) -> Floats:
         """Score a table of these rows, without any offset. A row with no voter gets NaN."""
@@ -87,24 +84,24 @@ class HeldOutRows:
 
 
 def _stored_values(matrix: BinMatrix, used: list[int]) -> Table:
-    """The features of a sparse matrix, as a sparse table."""
+    """Return the features of a sparse matrix, as a sparse table."""
     from scipy.sparse import csc_array, hstack
 
     is_listed = np.array([j < matrix.n_sparse and _has_zero(matrix.bins[j]) for j in used])
-    listed, others = (np.array(used)[own].tolist() for own in (is_listed, ~is_listed))
+    listed, others = (np.array(used)[mask].tolist() for mask in (is_listed, ~is_listed))
     starts, rows, bins, _ = matrix.entries(listed)
     by_bin = [_values_by_bin(matrix, j) for j in listed]
     first_cells = np.cumsum([0, *map(len, by_bin)])[:-1]
     values = np.concatenate([[], *by_bin])[np.repeat(first_cells, np.diff(starts)) + bins]
     parts = [csc_array((values, rows, starts), (matrix.n_rows, len(listed)))]
-    for codes, own in (_reader(matrix, j, {}) for j in others):
-        parts.append(csc_array(own.take(codes)[:, None]))
+    for codes, by_code in (_reader(matrix, j, {}) for j in others):
+        parts.append(csc_array(by_code.take(codes)[:, None]))
     order = np.argsort(listed + others)
     return Table(canonical_csc(hstack(parts, format="csc")[:, order]), matrix.n_rows)
 
 
 def _has_zero(bins: Bins) -> bool:
-    """Whether 0 stands for the values of its bin."""
+    """Tell whether 0 can stand for the values in its bin."""
     return not bins.exact or not len(bins.bounds) or 0.0 in bins.bounds
 
 
@@ -118,7 +115,7 @@ def _values_by_bin(matrix: BinMatrix, j: int) -> Floats:
 def _reader(
     matrix: BinMatrix, j: int, texts: Mapping[int, Words]
 ) -> tuple[NDArray[np.integer], Floats]:
-    """Each row's bin, and a value for each bin."""
+    """Return each row's bin, and a value for each bin."""
     feature = matrix.features[j]
     if feature.is_encoding and feature.column in texts:
         table = Table((texts[feature.column],) * (feature.column + 1), matrix.n_rows)

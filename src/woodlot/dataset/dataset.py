@@ -1,4 +1,4 @@
-"""What a model is trained on, and its totals over all workers."""
+"""The rows that a model is trained on, and their totals over all workers."""
 
 from __future__ import annotations
 
@@ -37,12 +37,12 @@ class _CachedTotal(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class Place:
-    """Where the rows of positive weight in one piece of a table stand among all such rows."""
+    """The place of one piece's rows of positive weight among all such rows of the table."""
 
     first_row: int
     n_rows: int
     first_given: int
-    """Where the piece begins among all the rows that were given."""
+    """The position of the piece's first row among all the rows that were given."""
 
 
 Origins = Sequence[tuple[Place, Rows | None]]
@@ -58,7 +58,7 @@ def given_positions(origins: Origins) -> Rows:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
-    """This worker's rows, all of positive weight."""
+    """The rows that this worker holds, which all have a positive weight."""
 
     matrix: BinMatrix
     targets: Targets
@@ -67,9 +67,9 @@ class Dataset:
     communicator: Communicator
     n_threads: int
     n_validation: int = 0
-    """How many of the last rows are the user's validation set. A cluster has none."""
+    """The number of rows, at the end, that are the user's validation set. A cluster has none."""
     texts: Mapping[int, Words] = field(default_factory=dict)
-    """Each text column's words, of which the matrix has only the commonest."""
+    """The words of each text column, of which the matrix has only the commonest."""
     origins: Origins = ()
 
     @classmethod

@@ -1,4 +1,4 @@
-"""What a table of several partitions needs in order to be read as a whole one is."""
+"""The extra steps by which a table of several partitions is read as a whole table is."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""All that a setting may depend on, of the table that a model is trained on."""
+"""The facts about a training table that a setting may depend on."""
 
 from __future__ import annotations
 

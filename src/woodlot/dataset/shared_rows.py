@@ -11,27 +11,26 @@ from woodlot.backend.communicator import Communicator
 
 
 class SharedRows:
-    """This worker's view is its own unshared rows, and then the shared rows of all, in order."""
+    """A view that holds this worker's unshared rows, and then all workers' shared rows in order."""
 
     def __init__(self, is_shared: NDArray[np.bool_], communicator: Communicator) -> None:
         self._communicator, self._is_shared = communicator, is_shared
         counts = communicator.stack(np.array([np.count_nonzero(is_shared)])).ravel()
         self._is_needed = communicator.size > 1 and counts.any()
-        n_private, n_own = np.count_nonzero(~is_shared), counts[communicator.rank]
-        self._places = np.empty(len(is_shared) if self._is_needed else 0, np.int64)
         if self._is_needed:
+            n_private, rank = np.count_nonzero(~is_shared), communicator.rank
+            self._places = np.empty(len(is_shared), np.int64)
             self._places[~is_shared] = np.arange(n_private)
-            self._places[is_shared] = (
-                n_private + counts[: communicator.rank].sum() + np.arange(n_own)
-            )
+            self._places[is_shared] = n_private + counts[:rank].sum() + np.arange(counts[rank])
 
     def view(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From a value for each of this worker's rows."""
+        """Return the view of an array that has a value for each of this worker's rows."""
         if not self._is_needed:
             return values
-        own = values[self._is_shared].astype(f"{values.dtype.kind}8")
-        everyones = self._communicator.concatenate(own).astype(values.dtype)
-        return np.concatenate([values[~self._is_shared], everyones])
+        shared = values[self._is_shared].astype(f"{values.dtype.kind}8")
+        all_shared = self._communicator.concatenate(shared).astype(values.dtype)
+        return np.concatenate([values[~self._is_shared], all_shared])
 
-    def own(self, view: NDArray[Any]) -> NDArray[Any]:
+    def local(self, view: NDArray[Any]) -> NDArray[Any]:
+        """Pick the values of this worker's rows out of a view."""
         return view[self._places] if self._is_needed else view

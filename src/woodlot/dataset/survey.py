@@ -34,7 +34,7 @@ from woodlot.dataset.weights import class_factors
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """How a table is to be read."""
+    """The settings with which a table is read."""
 
     reader: TargetReader
     categorical_features: Any
@@ -65,7 +65,7 @@ class Survey:
 
 @dataclass(frozen=True, eq=False)
 class _Findings:
-    """What one piece says about the table. Apart from `cv`'s rows, it is small."""
+    """The facts that one piece gives about the table. Apart from `cv`'s rows, they are small."""
 
     n_given: int
     n_rows: int

@@ -12,11 +12,7 @@ from woodlot.arrays import Floats, Rows
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.reading.source import count_rows
 from woodlot.data.reading.vector import as_vector, finite_numbers
-from woodlot.data.targets.row_arguments import (
-    read_groups,
-    read_offset,
-    read_time,
-)
+from woodlot.data.targets.row_arguments import read_groups, read_offset, read_time
 from woodlot.data.targets.target_columns import target_columns
 from woodlot.data.targets.weights import read_weights
 from woodlot.dataset.arguments import FitArguments
@@ -32,14 +28,14 @@ LARGEST_TARGET = 1e30
 
 @dataclass(frozen=True, eq=False)
 class TargetReader:
-    """Reads a whole table, a validation set or a partition in the same way."""
+    """A reader of targets, which treats a whole table, a validation set and a partition alike."""
 
     task: Task
     classes: NDArray[Any] | None = None
     """The classes, or None if they are to be learnt from y."""
     class_weight: Any = None
     is_partition: bool = False
-    """A partition's rows may all weigh nothing, and its labels need not repeat."""
+    """True for a partition, whose rows may all weigh nothing and whose labels need not repeat."""
     takes_several: bool = False
     """True if a y of several columns turns the task into multioutput or multilabel."""
     column_names: tuple[str, ...] = ()

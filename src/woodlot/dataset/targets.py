@@ -1,4 +1,4 @@
-"""All that training knows of a row besides its features."""
+"""The values that training has for each row besides its features."""
 
 from __future__ import annotations
 
@@ -61,6 +61,9 @@ class Targets(TargetValues):
 
     def take(self, rows: Rows | slice) -> Targets:
         return replace(self, **{name: array[rows] for name, array in self.arrays.items()})
+
+    def less_offset(self) -> Floats:
+        return self.y if self.offset is None else self.y - self.offset.reshape(self.y.shape)
 
     def plus_offset(self, scores: Floats) -> Floats:
         return scores if self.offset is None else scores + self.offset

@@ -1,1 +1,1 @@
-"""What is learnt or checked once the trees are grown."""
+"""The steps that learn or check something once the trees are grown."""

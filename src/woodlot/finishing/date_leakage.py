@@ -94,6 +94,6 @@ def _with_swaps(data: Dataset, table: Table, columns: list[int]) -> Table:
 def _swapped(data: Dataset, values: Floats) -> Floats:
     """Give each of this worker's rows the value of any worker's row, the same in every call."""
     communicator = data.communicator
-    everyones = communicator.concatenate(values)
+    gathered = communicator.concatenate(values)
     before = communicator.count_before(len(values))
-    return everyones[draw_below(0, before + np.arange(len(values)), max(1, len(everyones)))]
+    return gathered[draw_below(0, before + np.arange(len(values)), max(1, len(gathered)))]

@@ -34,15 +34,15 @@ from woodlot.tuning.folds import FoldSettings, make_folds
 from woodlot.tuning.run import run
 
 MOST_ROWS = 10_000
-"""With this many, chance moves a 90 % interval's coverage by about 0.3 of a point."""
+"""The most calibration rows. Chance then moves a 90 % interval's coverage by about 0.3 points."""
 _MOST_COLUMNS = 32
 _ROWS_A_KNOT = 150
 _FEWEST_BOOSTED_ROWS = 500
 _FOLDS = 3
 _QUANTILE = 0.9
-"""The mean error says little of the large ones where some rows are predicted almost exactly."""
+"""The quantile of the errors that is the spread. Their mean says little where many are near 0."""
 _LEAST_SPREAD = 0.02
-"""Of the usual one. Where every error was zero, the next may not be."""
+"""The least spread, as a share of the usual one. Where every error was 0, the next may not be."""
 
 
 def informative_features(model: Model, features: Sequence[Feature]) -> list[int]:
@@ -56,7 +56,7 @@ def informative_features(model: Model, features: Sequence[Feature]) -> list[int]
 def calibrate(
     matrix: BinMatrix, predictions: Floats, truth: Targets, seed: int, n_threads: int
 ) -> tuple[ConformalIntervals, ...]:
-    """For each target, from rows that the predictions were not fitted on."""
+    """Calibrate intervals for each target, on rows that the predictions were not fitted on."""
     errors = np.abs(truth.y.reshape(predictions.shape) - predictions)
     pairs = zip(predictions.T, errors.T, strict=True)
     if truth.time is None and (copies := find_copies(Dataset.of(matrix, truth, n_threads))):
@@ -89,7 +89,7 @@ def _calibrate_one(
 
 
 def _groups(truth: Targets) -> NDArray[np.int64] | None:
-    """The spread too is validated on other groups, or on other stretches of time."""
+    """Return the groups, or the stretches of time, that the spread model is validated on."""
     if truth.time is None:
         return truth.groups
     return np.quantile(truth.time, np.arange(1, _FOLDS) / _FOLDS).searchsorted(truth.time)
@@ -144,7 +144,10 @@ def time_ahead(later: LaterIntervals, table: Table, schema: Schema) -> Floats:
 
 
 def _spreads_to_cover(intervals: ConformalIntervals, coverage: float) -> float:
-    """The new row counts as one more, of the weight that a row drawn by weight has on average."""
+    """Return how many spreads an interval must reach to cover this share of the errors.
+
+    The new row counts as one more, with the weight that a row drawn by weight has on average.
+    """
     weights = np.ones(len(intervals.errors)) if intervals.weights is None else intervals.weights
     so_far = np.cumsum(weights)
     total = so_far[-1] + weights @ weights / so_far[-1]
@@ -161,7 +164,7 @@ def _spreads_to_cover(intervals: ConformalIntervals, coverage: float) -> float:
 def _spread_by_prediction(
     predictions: Floats, errors: Floats, weights: Floats | None
 ) -> tuple[Floats, Floats]:
-    """The mean prediction and the spread in each of a few equal bands of the predictions."""
+    """Return the mean prediction and the spread in each of a few equal bands of the predictions."""
     n_bands = min(12, len(errors) // _ROWS_A_KNOT + 1)
     edges = np.sort(predictions)[np.arange(1, n_bands) * len(errors) // n_bands]
     _, bands, counts = np.unique(

@@ -20,7 +20,7 @@ from woodlot.tuning.method import Validated
 _MOST_TRIAL_ROWS = 20_000
 _STRAY_SHARE = 0.01
 _FEW_ROWS = 5_000
-"""Up to here there are more windows, since each trial ends on a day with luck of its own."""
+"""A table this small gets more windows, since each trial ends on a day with luck of its own."""
 
 
 def later_intervals(model: Model, trained: Validated, date: int) -> LaterIntervals | None:

@@ -25,7 +25,7 @@ def flexible_metric(choice: Any, parameter: str, model: Model) -> Metric:
 
 
 def as_scorer(choice: Any, parameter: str, task: Task) -> Any:
-    """From True, a scorer or its name, or a metric of the truth and the predictions.
+    """Make a scorer from True, a scorer's name, a scorer, or a metric of (y_true, y_pred).
 
     A metric is given probabilities if its second argument's name asks for them, as y_proba does.
     """

@@ -28,7 +28,7 @@ def add_intervals(model: Model, trained: Trained) -> Model:
 
 
 def check_dates(model: Model, trained: Validated, warns: bool = False) -> Model:
-    """If the model depends on a date, add intervals for later rows, and perhaps a warning."""
+    """Add intervals for later rows, and perhaps a warning, if the model depends on a date."""
     if not (model.intervals or warns):
         return model
     features, names = trained.data.matrix.features, model.schema.names

@@ -24,9 +24,8 @@ def objective_for(
     task: Task, n_classes: int, loss: Any, quantile: Any = None, power: float | None = None
 ) -> Objective:
     """Return the objective that an estimator's parameters name, or else the task's default."""
-    if callable(loss):
-        return CustomObjective(loss, _built_in(task, n_classes, loss, quantile, power))
-    return _built_in(task, n_classes, loss, quantile, power)
+    built_in = _built_in(task, n_classes, loss, quantile, power)
+    return CustomObjective(loss, built_in) if callable(loss) else built_in
 
 
 def _built_in(task: Task, n_classes: int, loss: Any, quantile: Any, power: Any) -> Objective:
@@ -35,12 +34,12 @@ def _built_in(task: Task, n_classes: int, loss: Any, quantile: Any, power: Any) 
             raise ValueError("loss='exponential' needs a y of one column with two classes.")
         return Exponential()
     default = Objective.kinds[task.default_objective(n_classes)]
+    if default not in (SquaredError, MultiSquaredError):
+        return default()
+    chosen = _for_numbers(loss, quantile, power)
     if default is SquaredError:
-        return _for_numbers(loss, quantile, power)
-    if (
-        default is MultiSquaredError
-        and type(_for_numbers(loss, quantile, power)) is not SquaredError
-    ):
+        return chosen
+    if type(chosen) is not SquaredError:
         raise ValueError("A y of several columns needs loss='squared_error', or a function.")
     return default()
 
@@ -51,9 +50,8 @@ def _for_numbers(loss: Any, quantile: Any, power: float | None) -> Objective:
             raise ValueError("A list of quantiles is for loss='quantile', with no power.")
         return MultiQuantile(tuple(quantile))
     kind = REGRESSION.get(loss, SquaredError) if isinstance(loss, str) else SquaredError
-    given = {
-        k: value for k, value in (("quantile", quantile), ("power", power)) if value is not None
-    }
+    parameters = {"quantile": quantile, "power": power}
+    given = {name: value for name, value in parameters.items() if value is not None}
     for name in sorted(given.keys() - kind.parameters):
         wanted = " or ".join(repr(n) for n, other in REGRESSION.items() if name in other.parameters)
         raise ValueError(f"{name} has no effect on loss={loss!r:.80}. It is for {wanted}.")

@@ -17,18 +17,18 @@ from woodlot.objectives.loss_function import LossFunction
 from woodlot.objectives.score_scale import has_wrong_sign, spreads
 
 Search = Generator[float, float, float]
-"""Yields each constant to try, is sent the loss's slope there, and returns the best, or NaN."""
+"""A search yields each constant to try, is sent the slope there, and returns the best, or NaN."""
 
 _FLAT = 1e-6
 """A mean gradient that is at most this share of the gradients' mean size counts as zero."""
 _MOST_STRIDES, _MOST_CUTS, _MOST_SWEEPS = 100, 60, 12
 _FEW_SCORES = 8
-"""Up to this many raw scores are searched one at a time, as is safest if they act together."""
+"""The most raw scores that are searched one at a time, which is safest if they act together."""
 _NEAR_ZERO, _VANISHING = 2.0**-10, 1e-100
 
 
 def best_constant(loss: LossFunction, default: Floats) -> Floats:
-    """Goes downhill from the default loss's constant, which is kept if it is a minimum already."""
+    """Search downhill from the default loss's constant, which is kept if it is a minimum."""
     constant, strides = _usable_start(loss, default), spreads(loss) / 8
     if has_wrong_sign(loss):
         raise _no_minimum()
@@ -56,7 +56,7 @@ def _no_minimum() -> ValueError:
 
 
 def _usable_start(loss: LossFunction, default: Floats) -> Floats:
-    """The default, unless a gradient is undefined or all are 0 there, as far out on a link."""
+    """Return the default, or another start if the gradients there are undefined or all 0."""
     data = loss.data
 
     def is_usable(constant: Floats) -> NDArray[np.bool_]:
@@ -79,7 +79,7 @@ def _usable_start(loss: LossFunction, default: Floats) -> Floats:
 
 
 def _slopes(loss: LossFunction, constant: Floats, columns: Sequence[int]) -> list[float]:
-    """The mean gradient of these raw scores: 0 if it is flat, and NaN if it tells nothing."""
+    """Return each raw score's mean gradient, which is 0 if it is flat and NaN if undefined."""
     gradient, slopes = loss.trial(loss.at_constant(constant)), []
     for k in columns:
         slope, size = loss.mean(gradient[:, k]), loss.mean(np.abs(gradient[:, k]))
@@ -90,7 +90,7 @@ def _slopes(loss: LossFunction, constant: Floats, columns: Sequence[int]) -> lis
 def _search_together(
     loss: LossFunction, start: Floats, group: list[int], strides: Floats
 ) -> Floats:
-    """Runs a search for each of these raw scores, with one call of the function for all."""
+    """Run a search for each of these raw scores, with one call of the function for all."""
     searches = {k: _downhill(float(start[k]), float(strides[k])) for k in group}
     trial, found = start.copy(), start.copy()
     trial[group] = [next(search) for search in searches.values()]
@@ -106,7 +106,7 @@ def _search_together(
 
 
 def _downhill(start: float, stride: float) -> Search:
-    """Takes ever longer strides until the slope turns, and then closes in on the turn."""
+    """Take ever longer strides until the slope turns, and then close in on the turn."""
     here, slope = start, (yield start)
     if math.isnan(slope):
         return start
@@ -136,7 +136,7 @@ def _downhill(start: float, stride: float) -> Search:
 
 
 def _root(a: float, slope_a: float, b: float, slope_b: float) -> Search:
-    """Cuts the bracket by turns where a straight line would cross 0, and in the middle."""
+    """Narrow a bracket, cutting by turns where a straight line would cross 0 and in the middle."""
     narrowest = 1e-9 * abs(b - a)
     for cut in range(_MOST_CUTS):
         if not slope_b or abs(b - a) <= narrowest:

@@ -11,18 +11,17 @@ from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
 from woodlot.metrics.standard import log_loss
-from woodlot.model.ensemble import Link
 from woodlot.objectives.objective import Objective
 
 _LEAST_SHARE = 1e-15
-"""Keeps the first score of a class with no weight finite."""
+"""The least share of a class, which keeps the first score finite if the class has no weight."""
 _MOST_STEPS = 50
 
 
 class _LogLoss(Objective):
     @abstractmethod
     def _scores_of(self, logs: Floats, shares: Floats) -> Floats:
-        """The raw scores whose probabilities have these logarithms."""
+        """Return the raw scores whose probabilities have these logarithms."""
 
     def first_score(self, data: Dataset) -> Floats:
         scores = self._scores_of(np.log(np.maximum(data.prior, _LEAST_SHARE)), data.prior)
@@ -47,10 +46,7 @@ class _LogLoss(Objective):
 
 class BinaryLogLoss(_LogLoss):
     name = "binary_log_loss"
-
-    @property
-    def link(self) -> Link:
-        return "logistic"
+    link = "logistic"
 
     def _scores_of(self, logs: Floats, shares: Floats) -> Floats:
         return np.diff(logs)
@@ -58,10 +54,7 @@ class BinaryLogLoss(_LogLoss):
 
 class MulticlassLogLoss(_LogLoss):
     name = "multiclass_log_loss"
-
-    @property
-    def link(self) -> Link:
-        return "softmax"
+    link = "softmax"
 
     def _scores_of(self, logs: Floats, shares: Floats) -> Floats:
         return logs - logs[shares > 0].mean()

@@ -10,27 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats, Rows
-from woodlot.backend.growing import CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.shared_rows import SharedRows
-from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, Split
+from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, Split, roles_by_fold
 from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import Model
-from woodlot.objectives.objective import (
-    LONGEST_LOG_STEP,
-    Gradients,
-    JointGradients,
-    LinearLoss,
-    Objective,
-)
+from woodlot.objectives.objective import Gradients, JointGradients, LinearLoss, OrderObjective
 
 
-class Cox(Objective):
+class Cox(OrderObjective):
     name = "cox"
-
-    def longest_step(self, data: Dataset, first_score: Floats) -> float:
-        return LONGEST_LOG_STEP
 
     def check_targets(self, data: Dataset) -> None:
         assert data.targets.event is not None
@@ -39,20 +29,13 @@ class Cox(Objective):
             raise ValueError("y has no event: every row is censored, so there is no risk to learn.")
         if data.n_validation and not validation_events.any():
             raise ValueError(
-                "y_val has no event: every row is censored, so it cannot judge a risk."
+                "y_val has no event: every row is censored, so it cannot validate a fit."
             )
 
-    def first_score(self, data: Dataset) -> Floats:
-        """Any constant is as good as another."""
-        return np.zeros(1)
-
     def first_predictions(self, data: Dataset, scores: Floats) -> Floats:
-        """The number of events that each row's time would be expected to hold."""
+        """Return the number of events that each row's time would be expected to hold."""
         rows = np.broadcast_to(scores[:, 0], data.matrix.n_rows)
         return _PartialLikelihood(data, []).evaluate(0, np.ascontiguousarray(rows))[1][:, None]
-
-    def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
-        return CoreObjective("none", [])
 
     def gradients(self, data: Dataset, splits: Sequence[Split]) -> Gradients:
         return _PartialLikelihood(data, splits)
@@ -82,25 +65,25 @@ class Hazards:
     loss: float
     """Minus the weighted partial log-likelihood."""
     expected_events: Floats
-    """By row. Less its event it is the row's gradient, and it bounds the row's hessian."""
+    """A row's expected events bound its hessian. Its gradient is this less its event."""
     cumulative_hazard: Floats
-    """By event time, for a raw score of 0."""
+    """The cumulative hazard at each event time, for a raw score of 0."""
 
 
 @dataclass(frozen=True, eq=False)
 class RiskSets:
-    """Who is at risk at each event time. Nothing here changes from round to round."""
+    """The rows that are at risk at each event time, which do not change from round to round."""
 
     event_times: Floats
     weights: Floats | None
     cells: NDArray[np.int64]
-    """By row: twice the number of event times up to its own, and one more if it had the event."""
+    """A row's cell is twice the number of event times up to its time, plus 1 for an event."""
     event_weights: Floats
-    """By row; 0 if it is censored."""
+    """The weight of each row that had the event, and 0 for a censored row."""
     steps: NDArray[np.int64]
-    """An event time once for each of its events, which Efron's rule takes in turn."""
+    """The position of each event's time. Efron's rule takes one step for each event."""
     gone: Floats
-    """By step, the share of that time's events that have left the risk set."""
+    """The share of a time's events that have already left the risk set, at each step."""
     step_weights: Floats
 
     @classmethod
@@ -137,10 +120,10 @@ class RiskSets:
 
 
 class _PartialLikelihood(JointGradients):
-    """Training rows and validation rows each form their own risk sets, over all workers."""
+    """Cox's gradients. Training and validation rows form separate risk sets, over all workers."""
 
     def __init__(self, data: Dataset, splits: Sequence[Split]) -> None:
-        super().__init__(max(1, len(splits)))
+        super().__init__(splits)
         n_rows = data.matrix.n_rows
         self._shared = shared = SharedRows(np.ones(n_rows, np.bool_), data.communicator)
         targets = data.gather_targets(np.arange(n_rows))
@@ -150,15 +133,12 @@ class _PartialLikelihood(JointGradients):
 
         def part(is_in: NDArray[np.bool_]) -> tuple[Rows | slice, RiskSets, float]:
             rows: Rows | slice = slice(None) if is_in.all() else np.flatnonzero(is_in)
-            own = None if weights is None else weights[rows]
-            return (
-                rows,
-                RiskSets.of(targets.take(rows), own),
-                float((is_in if own is None else own).sum()),
-            )
+            part_weights = None if weights is None else weights[rows]
+            total_weight = is_in.sum() if part_weights is None else part_weights.sum()
+            return rows, RiskSets.of(targets.take(rows), part_weights), float(total_weight)
 
-        roles = [shared.view(split.row_roles) for split in splits] or [np.full(len(targets), TRAIN)]
-        self._parts = [(part(own == TRAIN), part(own == VALIDATE)) for own in roles]
+        by_fold = map(shared.view, roles_by_fold(data, splits))
+        self._parts = [(part(roles == TRAIN), part(roles == VALIDATE)) for roles in by_fold]
 
     def evaluate(self, fold: int, scores: Floats) -> tuple[Floats, Floats, Floats]:
         scores = self._shared.view(scores)
@@ -167,4 +147,4 @@ class _PartialLikelihood(JointGradients):
             if weight:
                 hazards = risk_sets.evaluate(scores[rows])
                 expected[rows], totals[role] = hazards.expected_events, (hazards.loss, weight)
-        return self._shared.own(expected - self._event), self._shared.own(expected), totals
+        return self._shared.local(expected - self._event), self._shared.local(expected), totals

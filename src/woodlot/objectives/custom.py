@@ -28,7 +28,7 @@ _MOST_RISE = 0.1
 
 @dataclass(frozen=True)
 class CustomObjective(Objective):
-    """The function gives the gradients and the first score. The link is the default loss's."""
+    """A user's function, which gives the gradients and the first score. The link is `default`'s."""
 
     name = "custom"
     function: Function
@@ -51,14 +51,14 @@ class CustomObjective(Objective):
         return min(longest, self.default.longest_step(data, first_score))
 
     def first_predictions(self, data: Dataset, scores: Floats) -> Floats:
-        """Under a link that only the function knows, minus the gradient serves as the residual."""
+        """Take minus the gradient as the residual, if only the function knows the link."""
         loss = LossFunction(self.function, data)
         if data.targets.offset is None or score_scale.is_on_targets_scale(loss):
             return super().first_predictions(data, scores)
         return data.targets.y.reshape(scores.shape) + np.nan_to_num(loss.trial(scores))
 
     def suits_linear_start(self, data: Dataset, first_score: Floats) -> bool:
-        """A line goes further than trees do, so the loss must be defined far out."""
+        """Tell whether the loss is defined far out, since a line goes further than trees do."""
         loss = LossFunction(self.function, data)
         if score_scale.is_on_targets_scale(loss):
             return score_scale.reaches_beyond_targets(loss)
@@ -77,8 +77,8 @@ class CustomObjective(Objective):
 
         def gradient(sample_scores: Floats) -> Floats:
             scores[rows] = sample_scores[n_before:][: len(rows)]
-            everyones = communicator.concatenate(loss.trial(scores)[rows])
-            return np.nan_to_num(everyones / np.where(curvatures > 0, curvatures, np.inf))
+            gathered = communicator.concatenate(loss.trial(scores)[rows])
+            return np.nan_to_num(gathered / np.where(curvatures > 0, curvatures, np.inf))
 
         return LinearLoss(gradient, 1.0)
 
@@ -140,7 +140,7 @@ class _FunctionGradients(Gradients):
         return LossFromGradients(validation, gradients, gradient_at, self._start[1], n_rounds)
 
     def refuse_divergence(self, backend: BoostingBackend) -> None:
-        """A fit has diverged if it leaves the training rows' loss clearly above what it was.
+        """Refuse a fit that leaves the training rows' loss clearly above what it was at first.
 
         Only the end counts, since a fit with a high learning rate may recover from a bad round.
         """

@@ -10,16 +10,16 @@ from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
-from woodlot.dataset.splitting.splitters import TRAIN, UNUSED, VALIDATE, Split
+from woodlot.dataset.splitting.splitters import TRAIN, UNUSED, VALIDATE, Split, roles_by_fold
 from woodlot.objectives.classification import BinaryLogLoss
 from woodlot.objectives.objective import Gradients, JointGradients
 
 _LARGEST_EXPONENT = 20.0
-"""A row that is still further on the wrong side would leave no digits for the others."""
+"""A cap on the exponent. A row further on the wrong side would leave the others no digits."""
 
 
 class Exponential(BinaryLogLoss):
-    """Without an offset, its best constant is log loss's."""
+    """The exponential loss. Without an offset, its best constant is the same as log loss's."""
 
     name = "exponential"
 
@@ -39,10 +39,10 @@ class Exponential(BinaryLogLoss):
 
 class _ExponentialGradients(JointGradients):
     def __init__(self, data: Dataset, splits: Sequence[Split]) -> None:
-        super().__init__(max(1, len(splits)))
-        roles = [split.row_roles for split in splits] or [np.full(data.matrix.n_rows, TRAIN)]
-        self._data, self._roles = data, [own.astype(np.int32) for own in roles]
-        self._weights = [data.totals(own, UNUSED + 1) for own in self._roles]
+        super().__init__(splits)
+        self._data = data
+        self._roles = [roles.astype(np.int32) for roles in roles_by_fold(data, splits)]
+        self._weights = [data.totals(roles, UNUSED + 1) for roles in self._roles]
 
     def evaluate(self, fold: int, scores: Floats) -> tuple[Floats, Floats, Floats]:
         data = self._data

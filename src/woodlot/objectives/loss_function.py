@@ -33,11 +33,11 @@ class LossFunction:
         self._shape = (len(self._y), self._width) if self._width > 1 else (len(self._y),)
 
     def at_constant(self, constant: Floats) -> Floats:
-        """The raw scores of a model without trees."""
+        """Return the raw scores of a model without trees."""
         return self.data.targets.plus_offset(np.tile(constant, (len(self._y), 1)))
 
     def derivatives(self, scores: Floats, round_: int) -> tuple[Floats, Floats]:
-        """The gradient and the hessian, as the function shapes them. Rounds count from 1."""
+        """Return the gradient and the hessian, as the function shapes them. Rounds count from 1."""
         subject = f"In round {round_}, the loss function"
         gradient, hessian = self._call(scores, subject)
         for name, values in ("gradient", gradient), ("hessian", hessian):
@@ -55,13 +55,13 @@ class LossFunction:
         return gradient, hessian
 
     def trial(self, scores: Floats) -> Floats:
-        """The gradient at scores that Woodlot only tries, where it may overflow or be undefined."""
+        """Return the gradient at scores that are only tried, with NaN where it overflows."""
         with np.errstate(all="ignore"):
             gradient, _ = self._call(scores.copy(), "The loss function")
         return np.where(np.abs(gradient) <= _LARGEST, gradient, np.nan).reshape(-1, self._width)
 
     def mean(self, values: Floats) -> float:
-        """By weight, over the training rows of all workers. It is NaN if any value is."""
+        """Return the weighted mean over all workers' training rows, or NaN if any value is NaN."""
         is_undefined = np.isnan(values[self.data.training_rows]).any()
         return np.nan if self.data.communicator.max(float(is_undefined)) else self.data.mean(values)
 

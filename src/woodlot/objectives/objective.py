@@ -1,4 +1,4 @@
-"""What boosting asks of a loss."""
+"""The interface between boosting and a loss."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from woodlot.objectives.stopping_score import StoppingScore, negative_loss
 from woodlot.objectives.validation import Validation
 
 LONGEST_LOG_STEP = 10.0
-"""A leaf of rows with tiny hessians would otherwise leap without bound."""
+"""The largest leaf on a logarithmic scale, where rows with tiny hessians would leap too far."""
 
 
 @dataclass(frozen=True)
@@ -31,48 +31,48 @@ class LinearLoss:
     """The loss that a linear start is fitted to."""
 
     gradient: Callable[[Floats], Floats]
-    """Takes raw scores, and returns the unweighted gradient by row and raw score."""
+    """A function from raw scores to the unweighted gradient, by row and raw score."""
     curvature: float | None = None
     """A typical row's hessian, or None for least squares."""
     couples_outputs: bool = False
 
 
 class Gradients:
-    """Keeps the gradients of a training's fold models in step with their raw scores."""
+    """The gradients of a training's fold models, which are kept in step with their raw scores."""
 
     is_custom = False
 
     def compute(self, backend: BoostingBackend, round_: int) -> None:
-        """The core has a built-in loss's already, from the pass that last moved the scores."""
+        """Bring the gradients up to date. The core does that for a built-in loss by itself."""
 
     def losses(self, validation: Validation, n_rounds: int) -> tuple[float, float]:
-        """The mean loss on the training and on the validation rows, after this many rounds."""
+        """Return the mean loss on the training and the validation rows after this many rounds."""
         return validation.train_loss(), validation.loss()
 
     def sample_keys(self) -> NDArray[np.uint32] | None:
-        """For each row, a number that it shares with those that it must be subsampled with."""
+        """Return a key for each row, if rows with the same key must be subsampled together."""
         return None
 
     def stopping_score(self, validation: Validation, n_rounds: int) -> StoppingScore:
-        """Minus this loss on the validation rows, from this many rounds on."""
+        """Return a score that is minus the validation loss, from this many rounds on."""
         return negative_loss(validation)
 
     def refuse_divergence(self, backend: BoostingBackend) -> None:
-        """Raises ValueError if the training that has just ended ran away, as a custom loss can."""
+        """Raise ValueError if the training that has just ended diverged, as a custom loss can."""
 
 
 class JointGradients(Gradients, ABC):
-    """For a loss that is no sum over rows, so that a row's gradient depends on others' scores."""
+    """The gradients of a loss that Python computes, where a row's may depend on other rows."""
 
     is_custom = True
 
-    def __init__(self, n_models: int) -> None:
+    def __init__(self, splits: Sequence[Split]) -> None:
         self._round = -1
-        self._losses = np.zeros((n_models, 2, 2))
+        self._losses = np.zeros((max(1, len(splits)), 2, 2))
 
     @abstractmethod
     def evaluate(self, fold: int, scores: Floats) -> tuple[Floats, Floats, Floats]:
-        """This worker's unweighted gradients and hessians, and the totals of all workers.
+        """Return this worker's unweighted gradients and hessians, and the totals of all workers.
 
         Those are the loss and the weight, of the training rows and then of the validation rows.
         """
@@ -100,11 +100,11 @@ class Objective(ABC):
     kinds: ClassVar[dict[str, type[Objective]]] = {}
     """Every objective, by its name. One enters when its class is defined."""
     name: ClassVar[str]
-    """The core's, and for regression the value of `loss` that chooses it."""
+    """The core's name for the loss. For regression, it is also the value of `loss`."""
     parameters: ClassVar[tuple[str, ...]] = ()
     """The estimator's parameters that its constructor takes."""
     follows_outliers: ClassVar[bool] = False
-    """Whether one target, if far enough out, can move a leaf by any amount."""
+    """True if one target, far enough out, can move a leaf by any amount."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -115,12 +115,12 @@ class Objective(ABC):
         return "identity"
 
     def longest_step(self, data: Dataset, first_score: Floats) -> float:
-        """The largest value that a leaf may have, before the learning rate."""
+        """Return the largest value that a leaf may have, before the learning rate."""
         return math.inf if self.link in ("identity", "sorted") else LONGEST_LOG_STEP
 
     @property
     def built_in(self) -> Objective:
-        """This objective, or for a user's function, the default one that stands in for it."""
+        """The objective itself, or for a user's function, the default one that stands in for it."""
         return self
 
     def resolved_parameters(self) -> dict[str, Any]:
@@ -135,36 +135,36 @@ class Objective(ABC):
         return model
 
     def first_predictions(self, data: Dataset, scores: Floats) -> Floats:
-        """What target encoding takes the residuals from, given the raw scores before any tree."""
+        """Return the predictions from these first scores, for target encoding's residuals."""
         return apply_link(self.link, scores)
 
     def check_targets(self, data: Dataset) -> None:  # noqa: B027
-        """Raises ValueError for a target that the loss is not defined on."""
+        """Raise ValueError for a target that the loss is not defined on."""
 
     @abstractmethod
     def first_score(self, data: Dataset) -> Floats:
-        """The constant raw scores with the least loss, once any offset is added to them."""
+        """Return the constant raw scores with the least loss, once any offset is added to them."""
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
-        """The class that gives the gradients, the loss and the leaves' values."""
+        """Return the core's objective, which gives the gradients, the loss and the leaf values."""
         return CoreObjective(self.name, [])
 
     def gradients(self, data: Dataset, splits: Sequence[Split]) -> Gradients:
-        """With no splits, there is one model, which trains on every row."""
+        """Return the fold models' gradients. With no splits, one model trains on every row."""
         return Gradients()
 
     def suits_linear_start(self, data: Dataset, first_score: Floats) -> bool:
-        """Whether a linear model can be fitted on the scale of the raw scores."""
+        """Tell whether a linear model can be fitted on the scale of the raw scores."""
         return True
 
     def exact_linear_loss(
         self, data: Dataset, rows: NDArray[np.int64], first_score: Floats
     ) -> LinearLoss | None:
-        """The loss itself on these rows of every worker, if `linear_loss` lacks its link."""
+        """Return the loss itself on these rows of every worker, if `linear_loss` lacks its link."""
         return None
 
     def linear_loss(self, targets: Targets, weights: Floats, prior: Floats) -> LinearLoss:
-        """What a linear start is fitted to on these rows: the likelihood that suits the link."""
+        """Return the likelihood that suits the link, for a linear start on these rows to fit."""
         y, link = targets.y.reshape(len(targets), -1), self.link
         if link in ("identity", "sorted"):
             return LinearLoss(lambda scores: scores - y)
@@ -179,12 +179,25 @@ class Objective(ABC):
         )
 
     def gradient_unit(self, data: Dataset) -> float | Floats:
-        """The core's gradients and hessians are the true ones times this."""
+        """Return the factor that turns the true gradients and hessians into the core's."""
         return 1.0
 
     def metric(self, baseline: Floats) -> Metric | None:
-        """The loss as `evaluate` reports it for one target, given the predictions before any tree.
+        """Return the loss as a metric for one target, given the predictions before any tree.
 
         None if the task has metrics of its own.
         """
         return None
+
+
+class OrderObjective(Objective):
+    """A loss that depends only on the differences between rows' scores, and not on their level."""
+
+    def first_score(self, data: Dataset) -> Floats:
+        return np.zeros(1)
+
+    def longest_step(self, data: Dataset, first_score: Floats) -> float:
+        return LONGEST_LOG_STEP
+
+    def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
+        return CoreObjective("none", [])

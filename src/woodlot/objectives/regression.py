@@ -21,7 +21,7 @@ class SquaredError(Objective):
     def first_score(self, data: Dataset) -> Floats:
         if data.targets.offset is None:
             return data.prior
-        return np.array([data.mean(_less_offset(data))])
+        return np.array([data.mean(data.targets.less_offset())])
 
     def metric(self, baseline: Floats) -> Metric:
         return Metric("rmse", lambda y, p, w: math.sqrt(_mean((y - p[:, 0]) ** 2, w)))
@@ -31,7 +31,7 @@ class AbsoluteError(Objective):
     name = "absolute_error"
 
     def first_score(self, data: Dataset) -> Floats:
-        return np.array([data.quantile(_less_offset(data), 0.5)])
+        return np.array([data.quantile(data.targets.less_offset(), 0.5)])
 
     def metric(self, baseline: Floats) -> Metric:
         return Metric("mae", lambda y, p, w: _mean(np.abs(y - p[:, 0]), w))
@@ -48,7 +48,7 @@ class Quantile(Objective):
             raise ValueError("loss='quantile' needs the quantile to predict, such as quantile=0.9.")
 
     def first_score(self, data: Dataset) -> Floats:
-        return np.array([data.quantile(_less_offset(data), self.quantile)])
+        return np.array([data.quantile(data.targets.less_offset(), self.quantile)])
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return CoreObjective(self.name, [self.quantile])
@@ -63,7 +63,7 @@ class Quantile(Objective):
 
 @dataclass(frozen=True)
 class Huber(AbsoluteError):
-    """The errors before any tree set the limit of the loss, so that rounds stay comparable."""
+    """Huber's loss. The errors before any tree set its limit, so that rounds stay comparable."""
 
     name = "huber"
     parameters = ("quantile",)
@@ -71,7 +71,7 @@ class Huber(AbsoluteError):
     """The share of the errors that count as small."""
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
-        limit = data.quantile(np.abs(_less_offset(data) - first_score[0]), self.quantile)
+        limit = data.quantile(np.abs(data.targets.less_offset() - first_score[0]), self.quantile)
         return CoreObjective(self.name, [self.quantile, limit or math.inf])
 
     def metric(self, baseline: Floats) -> Metric:
@@ -83,11 +83,6 @@ class Huber(AbsoluteError):
             return _mean(small * (sizes - small / 2), weights)
 
         return Metric("huber_loss", huber)
-
-
-def _less_offset(data: Dataset) -> Floats:
-    targets = data.targets
-    return targets.y if targets.offset is None else targets.y - targets.offset[:, 0]
 
 
 def _mean(values: Floats, weights: Floats | None) -> float:

@@ -1,4 +1,4 @@
-"""What a custom loss's raw scores mean, as far as trials of its gradient can tell.
+"""Finding what a custom loss's raw scores mean, by trying its gradient at chosen scores.
 
 A regressor's raw score may stand for the target itself, or for something like its logarithm.
 """
@@ -14,12 +14,12 @@ from woodlot.objectives.loss_function import LossFunction
 from woodlot.objectives.objective import LONGEST_LOG_STEP
 
 _SHORT_STEP = 0.5
-"""On a link's scale, over which the gradient is still nearly straight."""
+"""A step on a link's scale, over which the gradient is still nearly straight."""
 _MOST_BEND = 3.0
 
 
 def spreads(loss: LossFunction) -> Floats:
-    """For each raw score, a typical distance between two targets. For log-odds it is 2."""
+    """Return a typical distance between two targets for each raw score. For log-odds it is 2."""
     data, targets = loss.data, loss.data.targets
     if len(targets.classes):
         return np.full(targets.n_raw_scores, 2.0)
@@ -31,7 +31,7 @@ def spreads(loss: LossFunction) -> Floats:
 
 
 def is_on_targets_scale(loss: LossFunction) -> bool:
-    """Whether most rows' loss is least at a raw score of y. A classifier's link is the usual."""
+    """Tell whether most rows' loss is least at a raw score of y. Classifiers always count."""
     if len(loss.data.targets.classes):
         return True
     below, above = _gradients_beside_targets(loss)
@@ -39,7 +39,7 @@ def is_on_targets_scale(loss: LossFunction) -> bool:
 
 
 def has_wrong_sign(loss: LossFunction) -> bool:
-    """Whether nearly all rows' loss is greatest at a raw score of y."""
+    """Tell whether nearly all rows' loss is greatest at a raw score of y."""
     if len(loss.data.targets.classes):
         return False
     below, above = _gradients_beside_targets(loss)
@@ -47,7 +47,7 @@ def has_wrong_sign(loss: LossFunction) -> bool:
 
 
 def reaches_beyond_targets(loss: LossFunction) -> bool:
-    """Whether the loss is defined far outside the targets' range, at negative scores too."""
+    """Tell whether the loss is defined far outside the targets' range, at negative scores too."""
     targets, communicator = loss.data.targets, loss.data.communicator
     if len(targets.classes):
         return True
@@ -62,7 +62,7 @@ def reaches_beyond_targets(loss: LossFunction) -> bool:
 
 
 def longest_step(loss: LossFunction, scores: Floats) -> float:
-    """Limits a leaf's value where a link bends the gradient, so that Newton's step overshoots."""
+    """Return a limit on leaves if a link bends the gradient, so that Newton's step overshoots."""
     if is_on_targets_scale(loss):
         return math.inf
     near, far = curvatures(loss, scores), curvatures(loss, scores, LONGEST_LOG_STEP)
@@ -71,7 +71,7 @@ def longest_step(loss: LossFunction, scores: Floats) -> float:
 
 
 def loss_sizes(loss: LossFunction, scores: Floats, gradient: Floats) -> Floats:
-    """Roughly how far each row's loss is above its least, as if it were a parabola."""
+    """Estimate how far each row's loss is above its least, as if the loss were a parabola."""
     targets = loss.data.targets
     if len(targets.classes):
         return 2 * np.abs(gradient)  # For the log loss, this is near the loss itself.
@@ -89,5 +89,5 @@ def _gradients_beside_targets(loss: LossFunction) -> tuple[Floats, Floats]:
 
 
 def curvatures(loss: LossFunction, scores: Floats, step: float = _SHORT_STEP) -> Floats:
-    """The mean hessian of each raw score, from the gradients a step to either side."""
+    """Return the mean hessian of each raw score, from the gradients a step to either side."""
     return loss.means(loss.trial(scores + step) - loss.trial(scores - step)) / (2 * step)

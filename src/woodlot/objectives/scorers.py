@@ -19,7 +19,7 @@ from woodlot.tasks import Task
 
 
 class _StandIn(BaseEstimator):
-    """What a scorer is given for an estimator. Its X is the raw scores themselves."""
+    """The object that a scorer is given as its estimator. Its X is the raw scores themselves."""
 
     def __init__(self, link: Link, classes_: Any) -> None:
         self.link, self.classes_ = link, classes_
@@ -39,7 +39,7 @@ class _Classifier(ClassifierMixin, _StandIn):
 
 
 class _LabelsClassifier(_Classifier):
-    """For several labels, as zeros and ones."""
+    """A stand-in for a classifier of several labels, which it predicts as zeros and ones."""
 
     def predict(self, X: Floats) -> NDArray[Any]:
         return (apply_link(self.link, X) > 0.5).astype(int)
@@ -56,7 +56,7 @@ class _Regressor(RegressorMixin, _StandIn):
 
 @dataclass(frozen=True)
 class _ByName:
-    """Its user had no way to say which class is the positive one."""
+    """A scorer that was asked for by name, so its user could not say which class is positive."""
 
     scorer: Any
 
@@ -65,7 +65,7 @@ class _ByName:
 
 
 def is_scorer(function: Any) -> bool:
-    """Whether it takes (estimator, X, y), where a metric takes (y_true, y_pred)."""
+    """Tell whether a function takes (estimator, X, y), where a metric takes (y_true, y_pred)."""
     arguments = inspect.signature(function).parameters.values()
     positional = [a for a in arguments if a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD)]
     return sum(a.default is a.empty for a in positional) == 3
@@ -80,7 +80,7 @@ def named_scorer(name: str, parameter: str) -> Any:
 
 
 def scorer_metric(scorer: Any, title: str, task: Task, classes: NDArray[Any], link: Link) -> Metric:
-    """Makes a metric that takes raw scores, since a scorer may ask for `decision_function`.
+    """Make a metric that takes raw scores, since a scorer may ask for `decision_function`.
 
     `title` is how the user asked for it, such as scoring='f1'.
     """

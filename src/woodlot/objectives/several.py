@@ -12,7 +12,7 @@ import numpy as np
 from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective
 from woodlot.dataset.dataset import Dataset
-from woodlot.model.ensemble import Link, Model
+from woodlot.model.ensemble import Model
 from woodlot.objectives.classification import BinaryLogLoss
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.regression import Quantile
@@ -20,13 +20,13 @@ from woodlot.tasks import CLASSIFICATION, QUANTILES
 
 
 class MultiSquaredError(Objective):
-    """Each target's error counts in its own standard deviations, so that its unit is no matter."""
+    """Squared error in each target's standard deviations, so that its unit does not matter."""
 
     name = "multi_squared_error"
     follows_outliers = True
 
     def first_score(self, data: Dataset) -> Floats:
-        return data.prior if data.targets.offset is None else data.means(self._less_offset(data))
+        return data.prior if data.targets.offset is None else data.means(data.targets.less_offset())
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return CoreObjective(self.name, self._deviations(data, first_score).tolist())
@@ -35,19 +35,13 @@ class MultiSquaredError(Objective):
         return 1 / self._deviations(data, self.first_score(data))
 
     def _deviations(self, data: Dataset, first_score: Floats) -> Floats:
-        deviations = np.sqrt(data.means((self._less_offset(data) - first_score) ** 2))
+        deviations = np.sqrt(data.means((data.targets.less_offset() - first_score) ** 2))
         return np.where(deviations > 0, deviations, 1.0)
-
-    def _less_offset(self, data: Dataset) -> Floats:
-        return data.targets.y - (0.0 if data.targets.offset is None else data.targets.offset)
 
 
 class MultiLabelLogLoss(Objective):
     name = "multi_label_log_loss"
-
-    @property
-    def link(self) -> Link:
-        return "sigmoid"
+    link = "sigmoid"
 
     def first_score(self, data: Dataset) -> Floats:
         targets, scores = data.targets, []
@@ -60,9 +54,10 @@ class MultiLabelLogLoss(Objective):
 
 @dataclass(frozen=True)
 class MultiQuantile(Objective):
-    """A row's raw scores are sorted at prediction, which can only lower the pinball loss."""
+    """The pinball loss of several quantiles. Prediction sorts them, which can only lower it."""
 
     name = "multi_quantile"
+    link = "sorted"
     quantiles: tuple[float, ...]
 
     def __post_init__(self) -> None:
@@ -70,10 +65,6 @@ class MultiQuantile(Objective):
             raise ValueError(
                 f"quantile must ascend, as predictions will, not {list(self.quantiles)!r:.120}."
             )
-
-    @property
-    def link(self) -> Link:
-        return "sorted"
 
     def first_score(self, data: Dataset) -> Floats:
         return np.concatenate([Quantile(q).first_score(data) for q in self.quantiles])

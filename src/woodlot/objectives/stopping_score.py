@@ -1,4 +1,4 @@
-"""What early stopping watches: a score on the validation rows, of which more is better."""
+"""The score that early stopping watches on the validation rows, of which more is better."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from woodlot.objectives.scorers import scorer_metric
 from woodlot.objectives.validation import Validation
 
 StoppingScore = Callable[[int], float]
-"""The score as the fold models stand after this many rounds. It is called after every one."""
+"""A function that scores the fold models as they stand. It is given each round's count in turn."""
 
 _LEAST_BEND = 5e-3
 GAUSS_POINTS = (0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(0.15), 5 / 18)
@@ -24,11 +24,11 @@ GAUSS_POINTS = (0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(
 
 
 class _ValidationMean:
-    """Of a value for each of each fold model's validation rows, the same on any workers."""
+    """A weighted mean over all fold models' validation rows, which is the same on any workers."""
 
     def __init__(self, validation: Validation, weights: Floats | None) -> None:
         self._data, folds = validation.data, validation.rows_by_fold
-        self._weights = [np.ones(len(own)) if weights is None else weights[own] for own in folds]
+        self._weights = [np.ones(len(rows)) if weights is None else weights[rows] for rows in folds]
         self.total_weight = self._total(self._weights)
 
     def __call__(self, by_fold: Iterable[Floats]) -> float:
@@ -37,7 +37,7 @@ class _ValidationMean:
     def _total(self, by_fold: Iterable[Floats]) -> float:
         # An exact sum has room for one term a row, and a row may validate several models.
         exact_sums, n_threads = self._data.communicator.exact_sums, self._data.n_threads
-        return math.fsum(exact_sums(own, None, 1, n_threads)[0] for own in by_fold)
+        return math.fsum(exact_sums(terms, None, 1, n_threads)[0] for terms in by_fold)
 
 
 def negative_loss(validation: Validation) -> StoppingScore:
@@ -56,8 +56,8 @@ def by_scorer(validation: Validation, scorer: Any, title: str, link: Link) -> St
     metric = scorer_metric(scorer, title, targets.task, targets.classes, link)
 
     def score(n_rounds: int) -> float:
-        everyones = data.communicator.concatenate(validation.scores())
-        value = metric.compute(targets.y, everyones, targets.sample_weight)
+        gathered = data.communicator.concatenate(validation.scores())
+        value = metric.compute(targets.y, gathered, targets.sample_weight)
         if math.isnan(value):
             raise ValueError(f"{metric.name} is NaN on the validation rows in round {n_rounds}.")
         return value
@@ -81,7 +81,7 @@ class LossFromGradients:
         sizes: Floats,
         n_rounds: int,
     ) -> None:
-        """Gradients are each fold model's after a number of rounds, or those at any scores.
+        """`gradients` gives each fold model's after some rounds, and `gradient_at` at any scores.
 
         `sizes` has a rough value of the loss now, by row and raw score.
         """
@@ -108,11 +108,11 @@ class LossFromGradients:
         return self._score
 
     def _mean(self, by_fold: Iterable[Floats]) -> float:
-        """Of the sum over a row's raw scores."""
-        return self._mean_of_rows(reduce(np.add, own.T) for own in by_fold)
+        """Return the mean over the validation rows of each row's sum over its raw scores."""
+        return self._mean_of_rows(reduce(np.add, values.T) for values in by_fold)
 
     def _mean_gradient(self, fold: int, start: Floats, step: Floats) -> Floats:
-        """Along a step that is too long to judge by its ends, by Gauss's rule."""
+        """Return the mean gradient along a long step, by Gauss's rule, as its ends will not do."""
         rows, total = self._validation.rows_by_fold[fold], np.zeros(start.shape)
         scores = self._validation.backend.scores(fold).reshape(-1, start.shape[1])
         for place, weight in GAUSS_POINTS:
@@ -121,13 +121,15 @@ class LossFromGradients:
         return total
 
     def _first_score(self, sizes: Floats, n_rounds: int) -> float:
-        """For classes it is minus the log loss, so that the two can be compared."""
+        """Return the score to start at. For classes it is minus the log loss, to be comparable."""
         if len(self._validation.data.targets.classes):
             return negative_loss(self._validation)(n_rounds)
         return -self._mean(sizes[rows] for rows in self._validation.rows_by_fold)
 
     def _now(self, n_rounds: int) -> list[tuple[Floats, Floats]]:
-        """Each fold model's scores and gradients on its validation rows."""
+        """Return each fold model's scores and gradients on its validation rows."""
         validation = self._validation
         folds = validation.scores_by_fold(), self._gradients(n_rounds), validation.rows_by_fold
-        return [(s, own[rows].reshape(s.shape)) for s, own, rows in zip(*folds, strict=True)]
+        return [
+            (s, gradient[rows].reshape(s.shape)) for s, gradient, rows in zip(*folds, strict=True)
+        ]

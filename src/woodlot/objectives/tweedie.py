@@ -13,23 +13,19 @@ from woodlot.backend.growing import CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
-from woodlot.model.ensemble import Link
 from woodlot.objectives.objective import Objective
 
 _LARGEST_OFFSET = 80.0
-"""e to this is about the most that a float32 gradient holds."""
+"""The largest offset. Its exponential is about the most that a float32 gradient holds."""
 
 
 @dataclass(frozen=True)
 class Tweedie(Objective):
     name = "tweedie"
+    link = "exp"
     follows_outliers = True
     parameters: ClassVar[tuple[str, ...]] = ("power",)
     power: float = 1.5
-
-    @property
-    def link(self) -> Link:
-        return "exp"
 
     def check_targets(self, data: Dataset) -> None:
         targets, communicator = data.targets, data.communicator
@@ -68,7 +64,7 @@ class Tweedie(Objective):
         return CoreObjective("tweedie", [self.power, self.gradient_unit(data)])
 
     def gradient_unit(self, data: Dataset) -> float:
-        """An average row then has a hessian of about 1."""
+        """Return the factor that gives an average row a hessian of about 1."""
         return math.exp((self.power - 2) * np.log(data.prior)[0])
 
     def metric(self, baseline: Floats) -> Metric:

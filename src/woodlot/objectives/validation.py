@@ -16,7 +16,7 @@ from woodlot.dataset.targets import NO_ROWS
 
 
 class Validation:
-    """Figures are pooled over the fold models. With no splits, one model trains on every row.
+    """Losses and scores, pooled over the fold models. With no splits, one model has every row.
 
     The trials that hold out copies are pooled apart from the others. `holds_out_copies` chooses.
     """
@@ -50,7 +50,7 @@ class Validation:
 
     @cached_property
     def rows(self) -> NDArray[np.int64]:
-        """Ascending. A row is listed once for each model that is validated on it."""
+        """The validation rows in ascending order, each once for every model that it validates."""
         return np.concatenate(self.rows_by_fold)[self._order]
 
     @cached_property
@@ -59,7 +59,7 @@ class Validation:
         return [split.rows(VALIDATE) if i in self.folds else NO_ROWS for i, split in splits]
 
     def train_loss(self) -> float:
-        """Of the models that are kept."""
+        """Return the mean loss on the training rows of the fold models that are kept."""
         return float(
             sum(map(self.backend.training_loss, range(self.n_kept))) / self._training_weight
         )
@@ -72,16 +72,16 @@ class Validation:
         return [self.backend.validation_loss(fold) for fold in self.folds]
 
     def scores_by_fold(self) -> list[Floats]:
-        """Each model's raw scores for its own validation rows."""
+        """Return each fold model's raw scores for the rows that validate it."""
         width, folds = self._n_outputs, enumerate(self.rows_by_fold)
         return [self.backend.scores_at(fold, rows).reshape(-1, width) for fold, rows in folds]
 
     def scores(self) -> Floats:
-        """The raw scores of `rows`."""
+        """Return the raw scores of `rows`."""
         return np.concatenate(self.scores_by_fold())[self._order]
 
     def sample(self, size: int | None) -> tuple[NDArray[np.int64], Floats]:
-        """This worker's share of at most `size` of `rows`, and their raw scores."""
+        """Return this worker's share of at most `size` of `rows`, and their raw scores."""
         chosen = self.data.sample(np.arange(len(self.rows)), size)
         return self.rows[chosen], self.scores()[chosen]
 

@@ -10,15 +10,15 @@ from woodlot.arrays import Floats
 
 _STEPS = 10
 _LEAST_GAIN = 2e-4
-"""Of the score's size. A blend that gains less is not worth its trees."""
+"""The least gain that is worth a blend's trees, as a share of the score's size."""
 
 
-def blend_weights(own_scores: Sequence[float], score_of: Callable[[Floats], float]) -> Floats:
-    """Each step adds a share of whichever candidate helps most. More is a better score."""
-    shares = np.eye(len(own_scores))
-    best = counts = shares[np.argmax(own_scores)]
-    to_beat = max(own_scores) + _LEAST_GAIN * abs(max(own_scores))
-    for step in range(2, _STEPS + 1 if len(own_scores) > 1 else 0):
+def blend_weights(solo_scores: Sequence[float], score_of: Callable[[Floats], float]) -> Floats:
+    """Return the weights. Each step adds a share of the candidate that raises the score most."""
+    shares = np.eye(len(solo_scores))
+    best = counts = shares[np.argmax(solo_scores)]
+    to_beat = max(solo_scores) + _LEAST_GAIN * abs(max(solo_scores))
+    for step in range(2, _STEPS + 1 if len(solo_scores) > 1 else 0):
         scores = [score_of((counts + share) / step) for share in shares]
         counts = counts + shares[np.argmax(scores)]
         if max(scores) > to_beat:

@@ -21,47 +21,41 @@ from woodlot.tasks import MULTIOUTPUT
 
 _STEPS = 30
 _TOLERANCE = 1e-5
-"""Of the gradient's squared size when a fit begins."""
+"""A fit ends when the gradient's squared size has fallen to this share of its first value."""
 _BITS = 18
-"""What multiplies the design matrix, of 15 bits, is rounded to these, so BLAS's sums are exact."""
+"""The bits kept of whatever multiplies the 15-bit design matrix, so that BLAS's sums are exact."""
 _CONSTANT = 8.0
 """The intercept's column, which is large so that the penalty hardly holds it back."""
 _LONGEST_STEP = 3.0
-"""On a logarithmic scale, where a longer one may overshoot by far."""
+"""The longest step on a logarithmic scale, where a longer one may overshoot by far."""
 
 
 class LinearModel:
-    """On a sample that every worker has. The result is the same on any processor."""
+    """A linear model of a sample that every worker has. It is the same on any processor."""
 
     def __init__(self, sample: BinMatrix, weights: Floats, start: Floats, loss: LinearLoss) -> None:
-        """`start` is the rows' raw scores, which the model adds to."""
+        """Build the design matrix. `start` is the rows' raw scores, which the model adds to."""
         self._loss, self._weights, self._scores = loss, weights[:, None], start
         columns = [sample.column(j) for j in range(len(sample.features))]
-        self._shapes = [_shapes(sample, j, weights) for j in range(len(columns))]
-        self._shapes[0] = np.column_stack(
-            [self._shapes[0], np.full(len(self._shapes[0]), _CONSTANT)]
-        )
-        self._shapes = [np.rint(own * 2**12) / 2**12 for own in self._shapes]
-        self._design = np.hstack(
-            [own[bins] for own, bins in zip(self._shapes, columns, strict=True)]
-        )
-        self._sizes = np.concatenate(
-            [
-                (own**2 * np.bincount(bins, weights, len(own))[:, None]).sum(axis=0)
-                for own, bins in zip(self._shapes, columns, strict=True)
-            ]
-        )
+        shapes = [_shapes(sample, j, weights) for j in range(len(columns))]
+        shapes[0] = np.column_stack([shapes[0], np.full(len(shapes[0]), _CONSTANT)])
+        self._shapes = [np.rint(by_bin * 2**12) / 2**12 for by_bin in shapes]
+        blocks, sizes = [], []
+        for by_bin, bins in zip(self._shapes, columns, strict=True):
+            blocks.append(by_bin[bins])
+            sizes.append((by_bin**2 * np.bincount(bins, weights, len(by_bin))[:, None]).sum(axis=0))
+        self._design, self._sizes = np.hstack(blocks), np.concatenate(sizes)
         self._coefficients = np.zeros((self._design.shape[1], start.shape[1]))
 
     def fit(self, penalty: float) -> list[Floats]:
-        """For each feature, what each bin adds to each raw score. It goes on from the last fit."""
+        """Go on from the last fit, and return what each feature's bins add to each raw score."""
         self._descend(penalty)
-        ends = np.cumsum([own.shape[1] for own in self._shapes])
+        ends = np.cumsum([shapes.shape[1] for shapes in self._shapes])
         pairs = zip(self._shapes, np.split(self._coefficients, ends[:-1]), strict=True)
-        return [(shapes[:, :, None] * own).sum(axis=1) for shapes, own in pairs]
+        return [(shapes[:, :, None] * coefficients).sum(axis=1) for shapes, coefficients in pairs]
 
     def _descend(self, penalty: float) -> None:
-        """Preconditioned conjugate gradients, with a secant step along each direction."""
+        """Run preconditioned conjugate gradients, with a secant step along each direction."""
         design, is_quadratic = self._design, self._loss.curvature is None
         diagonal = (self._sizes * (self._loss.curvature or 1.0) + penalty)[:, None]
         direction = before = np.zeros_like(self._coefficients)
@@ -90,7 +84,7 @@ class LinearModel:
         return self._loss.gradient(scores) * self._weights
 
     def _dot(self, first: Floats, second: Floats) -> Floats:
-        """NumPy's own sums, since those of BLAS differ with the threads and the processor."""
+        """Return a dot product by NumPy's sums, since BLAS's differ with threads and processor."""
         return (first * second).sum(axis=None if self._loss.couples_outputs else 0, keepdims=True)
 
 
@@ -111,7 +105,7 @@ def count_bins(matrix: BinMatrix, j: int) -> int:
 
 
 def _shapes(sample: BinMatrix, j: int, weights: Floats) -> Floats:
-    """By bin. A larger column is held back less by the penalty.
+    """Return a feature's columns of the design, by bin. The penalty holds a larger one back less.
 
     Each category has a column. A number has its standard score, softly clipped, its rank and that
     rank's square. Missing values have one of their own.
@@ -135,14 +129,14 @@ def _shapes(sample: BinMatrix, j: int, weights: Floats) -> Floats:
         rank = standard(np.cumsum(shares) - shares / 2)
         shapes = [score / np.sqrt(1 + (score / 4) ** 2)]
         shapes += [0.5 * rank, 0.3 * standard(rank**2)] if n_values > 4 else []
-    columns = [np.r_[0.0, own.clip(-_CONSTANT, _CONSTANT)] for own in shapes]
+    columns = [np.r_[0.0, shape.clip(-_CONSTANT, _CONSTANT)] for shape in shapes]
     if totals[0]:
         columns.append((np.arange(n_bins) == 0) - totals[0] / totals.sum())
     return np.column_stack(columns)
 
 
 def _typical_values(bins: Bins) -> Floats:
-    """Of each bin but the missing values', scaled to lie within a few units of zero."""
+    """Return a value for each bin but the missing values', scaled to lie near zero."""
     finite = bins.bounds[np.isfinite(bins.bounds)]
     bounds = np.clip(bins.bounds, finite.min(), finite.max()) / (np.abs(finite).max() or 1.0)
     if bins.exact:
@@ -159,20 +153,20 @@ def as_trees(
     counts: Sequence[Floats],
     limits: TreeSettings,
 ) -> list[GrownTree]:
-    """The nearest tree to each feature's table, given the weight and the rows in each bin."""
-    scales = np.max([np.abs(own).max(axis=0) for own in tables], axis=0)
+    """Return the nearest tree to each feature's table, given each bin's weight and rows."""
+    scales = np.max([np.abs(table).max(axis=0) for table in tables], axis=0)
     objective = CoreObjective("multi_squared_error", np.where(scales > 0, scales, 1.0).tolist())
     trees = []
-    for j, table, own, n_rows in zip(features, tables, weights, counts, strict=True):
+    for j, table, bin_weights, n_rows in zip(features, tables, weights, counts, strict=True):
         # A bin stands as no more rows than it takes to fill a leaf.
-        copies = np.minimum(n_rows, limits.min_rows_leaf).astype(np.int64) * (own > 0)
-        bins = np.repeat(np.arange(len(own)), copies)
+        copies = np.minimum(n_rows, limits.min_rows_leaf).astype(np.int64) * (bin_weights > 0)
+        bins = np.repeat(np.arange(len(bin_weights)), copies)
         by_bin = BinMatrix(matrix.schema, [matrix.features[j]], [matrix.bins[j]], len(bins))
         by_bin.column(0)[:] = bins
         data = Dataset(
             matrix=by_bin,
             targets=Targets(task=MULTIOUTPUT, y=table[bins]),
-            weights=own[bins] / copies[bins],
+            weights=bin_weights[bins] / copies[bins],
             communicator=Communicator(len(bins)),
             n_threads=1,
         )

@@ -20,32 +20,32 @@ from woodlot.dataset.heavy_rows import largest
 from woodlot.tasks import REGRESSION
 
 Trial = Callable[[Dataset], Floats]
-"""Trains quick fold models on one target, and returns each row's out-of-fold prediction."""
+"""A function that trains quick fold models on one target, and returns out-of-fold predictions."""
 
 _LEAST_GAP = 5.0
 """An outlier is at least this many times as far from the median as any value below it."""
 _TIER_GAP = 2.0
 _TAIL = 30
-"""So many of the values below a gap show how long the target's tail is."""
+"""The number of values below a gap that show how long the target's tail is."""
 _CHANCE_OF_GAP = 1e-3
 _CHANCE_OF_FORESEEING = 0.01
 _LEAST_GAIN = 0.03
 """Limiting must lower the ordinary rows' held-out squared error by this share."""
 _SHARES = 0.03, 0.06
-"""As outliers fill more of the rows, from the first share to the second, they are limited less."""
+"""The range of the outliers' share of the rows through which they are limited less and less."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outliers:
     limited: Dataset
-    """What the trees are to learn from."""
+    """The data that the trees are to learn from."""
     warnings: tuple[str, ...] = ()
     are_kept: bool = False
-    """Whether some were left as they are, for the trees to learn."""
+    """True if some outliers were left as they are, for the trees to learn."""
 
 
 def limit_outliers(data: Dataset, trial: Trial, n_different: tuple[int, int]) -> Outliers:
-    """Treat each target by itself.
+    """Limit the outliers of each target by itself.
 
     Many different outliers are a part of the distribution, so they too are limited less as their
     number grows through the range `n_different`.
@@ -133,10 +133,8 @@ def _are_foreseen(data: Dataset, predictions: Floats, in_tier: Mask, is_ordinary
     from scipy.special import gammaincc
 
     communicator = data.communicator
-    theirs, others = (
-        communicator.concatenate(predictions[in_tier]),
-        np.sort(predictions[is_ordinary]),
-    )
+    theirs = communicator.concatenate(predictions[in_tier])
+    others = np.sort(predictions[is_ordinary])
     if not len(theirs):
         return False
     n_others = communicator.sum(np.array([len(others)]))[0]

@@ -17,27 +17,18 @@ def make_bootstrap(
     included: NDArray[np.bool_] | None,
     groups: Groups | None = None,
 ) -> Bootstrap:
-    """`n_draws` counts rows of the whole table. As large a share of the groups is drawn whole."""
+    """Plan draws of `n_draws` rows of the whole table, or of as large a share of whole groups."""
     if groups and groups.n_groups < 2:
         raise ValueError("Drawing groups needs at least 2 of them, but groups has 1.")
     n_units = data.n_training
     if included is not None:
         n_units = int(data.communicator.sum(np.array([np.count_nonzero(included)]))[0])
         if groups:
-            own, codes = (
-                Groups.of_keys(groups.codes[included].astype(np.int64), data),
-                groups.codes.copy(),
-            )
-            codes[included] = own.codes
-            groups = Groups(codes, own.n_groups)
+            drawable = Groups.of_keys(groups.codes[included].astype(np.int64), data)
+            groups = Groups(groups.codes.copy(), drawable.n_groups)
+            groups.codes[included] = drawable.codes
     if groups:
         n_units = groups.n_groups
     n_draws = n_draws and max(1, round(n_draws * n_units / data.n_training))
-    return Bootstrap(
-        data.core,
-        n_draws,
-        key,
-        groups.codes if groups else None,
-        n_units if groups else 0,
-        included,
-    )
+    codes, n_groups = (groups.codes, groups.n_groups) if groups else (None, 0)
+    return Bootstrap(data.core, n_draws, key, codes, n_groups, included)

@@ -17,7 +17,7 @@ from woodlot.model.ensemble import Model
 def out_of_bag_scores(
     model: Model, bootstrap: Bootstrap, data: Dataset, rows: NDArray[np.int64]
 ) -> Floats:
-    """Aggregated by the forest's own rule; NaN for a row that every tree drew."""
+    """Score each row by the trees that never drew it, or give it NaN if every tree did."""
     blocks = out_of_bag_rows(model, bootstrap, data, rows)
     return np.concatenate([block.scores(block.predictor.table(block.rows)) for block in blocks])
 

@@ -21,7 +21,7 @@ Statistic = tuple[str, float, Floats]
 """A label, a mean, and the excess over that mean."""
 
 _MOST_CLASSES = 8
-"""Only the commonest classes, or the first targets, get a feature each."""
+"""The most classes (the commonest) or targets (the first) that get a feature each."""
 _SMOOTHING = 10.0
 """A category's mean is shrunk as if it had this many more average rows."""
 
@@ -53,7 +53,7 @@ class _Cells:
 
 @dataclass(frozen=True, eq=False)
 class _ColumnSums:
-    """One column's sums in each cell."""
+    """The sums of one column in each cell."""
 
     column: int
     cells: _Cells
@@ -65,7 +65,7 @@ class _ColumnSums:
 def encode_targets(
     data: Dataset, columns: frozenset[int], splits: Sequence[Split], max_bins: int, start: Floats
 ) -> Iterator[BinMatrix]:
-    """For each split, the data's matrix with the encodings of these columns added.
+    """Yield, for each split, the data's matrix with the encodings of these columns added.
 
     A fold model's lookup comes from its training rows alone. A training row's own value leaves out
     that row's fold as well, or the trees would read the target back from it; with time, it has only

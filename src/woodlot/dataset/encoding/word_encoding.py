@@ -25,7 +25,7 @@ from woodlot.dataset.splitting.splitters import TRAIN, Split
 _SMOOTHING = 5.0
 """A word's mean is shrunk as if it had this many more average rows."""
 _PENALTY = 10.0
-"""On the weight of a word whose mean stands out by one standard deviation."""
+"""The penalty on the coefficient of a word whose mean stands out by one standard deviation."""
 _LEAST_CONTRAST = 1e-3
 _STEPS = 8
 _BITS = 30
@@ -39,7 +39,7 @@ def encode_words(
     max_bins: int,
     start: Floats,
 ) -> Iterator[BinMatrix]:
-    """Each split's matrix, with the scores of the data's texts added.
+    """Yield each split's matrix, with the scores of the data's texts added.
 
     Which rows a score may learn from, and `start`, are as in `encode_targets`.
     """
@@ -59,7 +59,7 @@ def encode_words(
 
 
 class _WordModels:
-    """One text column's linear models. Splits that share their parts share many of them."""
+    """The linear models of one text column. Splits with the same parts share many of them."""
 
     def __init__(self, data: Dataset, column: int, statistics: Sequence[Statistic]) -> None:
         self._data, self._column, self._statistics = data, column, statistics
@@ -69,7 +69,7 @@ class _WordModels:
         self._fitted: dict[tuple[int, bytes], list[Feature]] = {}
 
     def scores(self, split: Split) -> list[tuple[Feature, Floats]]:
-        """For each statistic, the fold model's feature and the value that each row trains with."""
+        """Return each statistic's feature, and the value of it that each row trains with."""
         scores = np.empty((len(self._statistics), self._table.n_rows))
         for part in range(split.roles.size):
             rows = np.flatnonzero(split.parts == part)
@@ -78,7 +78,7 @@ class _WordModels:
         return list(zip(self._features(split, split.roles.ravel() == TRAIN), scores, strict=True))
 
     def _features(self, split: Split, parts: NDArray[np.bool_]) -> list[Feature]:
-        """Fitted on the rows of these parts."""
+        """Return a feature for each statistic, fitted on the rows of these parts."""
         key = id(split.parts), parts.tobytes()
         if key not in self._fitted:
             ridge = _Ridge(self._data, self._presence, np.flatnonzero(parts[split.parts]))
@@ -90,7 +90,7 @@ class _WordModels:
 
 
 class _Ridge:
-    """On these rows of every worker. Every sum over rows is of integers."""
+    """A ridge regression on some rows of every worker. Every sum over rows is of integers."""
 
     def __init__(self, data: Dataset, presence: NDArray[np.int64], rows: NDArray[np.int64]) -> None:
         self._data, self._rows, self._presence = data, rows, presence[rows]
@@ -98,7 +98,7 @@ class _Ridge:
         self._total, self._counts = self._sums(np.ones(len(rows)))
 
     def fit(self, mean: float, excess: Floats) -> Floats:
-        """The score of a text without words, and then what each word adds."""
+        """Return the score of a text without words, and then what each word adds."""
         counts, y = self._counts, excess[self._rows]
         lookup = np.concatenate([[mean], np.zeros(len(counts))])
         if not self._total:
@@ -116,7 +116,7 @@ class _Ridge:
         return lookup
 
     def _solve(self, residual: Floats, penalties: Floats) -> Floats:
-        """A few steps of preconditioned conjugate gradients on the centred normal equations."""
+        """Take a few preconditioned conjugate gradient steps on the centred normal equations."""
         shares = self._counts / self._total
         diagonal = self._counts * (1 - shares).clip(0) + penalties
         solution, direction, size = np.zeros(len(shares)), np.zeros(len(shares)), 1.0
@@ -134,7 +134,7 @@ class _Ridge:
         return solution
 
     def _sums(self, values: Floats) -> tuple[float, Floats]:
-        """By weight: over all the rows, and over those that have each word."""
+        """Return the weighted sum over all the rows, and over the rows that have each word."""
         terms, communicator = self._weights * values, self._data.communicator
         integers, unit = _rounded(terms, communicator.max(np.abs(terms).max(initial=0.0)))
         counts = communicator.sum(np.append(self._presence.T @ integers, integers.sum()))
@@ -143,6 +143,6 @@ class _Ridge:
 
 
 def _rounded(values: Floats, largest: float) -> tuple[NDArray[np.int64], float]:
-    """As multiples of a unit, which is a power of two."""
+    """Round values to whole multiples of a power of two. Return the multiples and that unit."""
     exponent = int(np.frexp(largest)[1]) - _BITS
     return np.rint(np.ldexp(values, -exponent)).astype(np.int64), float(np.ldexp(1.0, exponent))

@@ -1,1 +1,1 @@
-"""Which rows a model learns from, and which it is validated on."""
+"""Dividing the rows into those that a model learns from and those that it is validated on."""

@@ -23,13 +23,13 @@ Hashes = NDArray[np.uint64]
 _MOST_EXPECTED = 0.5
 """A row that chance alone would give more twins than this is sure to recur, and is no copy."""
 _AGREEMENT = 0.7, 0.9
-"""As the kappa of the twins' targets rises through this range, more twins count as copies."""
+"""The range of Cohen's kappa of the twins' targets through which more twins count as copies."""
 _LEAST_SHARE = 0.03
-"""Fewer surplus copies than this, of the rows or of one class's, hardly move a score."""
+"""The least share of the rows, or of a class's, at which surplus copies move a score."""
 _LEAST_SHARE_WITHOUT_LABEL = 0.2
 _KINDS_OF_LABEL = "datetime", "category"
 _LABELS_AT_AN_END = 3
-"""Of many such columns, only the first few and the last few are tried."""
+"""The number of date or category columns that are tried at each end of a wide table."""
 _FEWEST = 10
 _TARGET_STEP = 0.15
 """Numbers agree if they round to the same multiple of this many standard deviations."""
@@ -61,10 +61,8 @@ def find_copies(data: Dataset) -> Groups | None:
     if len(labels) > 2 * _LABELS_AT_AN_END:
         labels = labels[:_LABELS_AT_AN_END] + labels[-_LABELS_AT_AN_END:]
     for label in labels:
-        others, without = (
-            [j for j in features if j != label],
-            hashes - matrix.row_hashes([label])[rows],
-        )
+        others = [j for j in features if j != label]
+        without = hashes - matrix.row_hashes([label])[rows]
         if copies := _copies_among(data, others, without, _LEAST_SHARE_WITHOUT_LABEL):
             return copies
     return None

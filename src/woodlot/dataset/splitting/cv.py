@@ -69,7 +69,7 @@ def _check_groups(keys: NDArray[np.int64], train: Mask, validation: Mask, number
 
 
 def _check_time(time: Floats, train: Mask, validation: Mask, number: int) -> None:
-    """Rows of the same time may lie on both sides, as a splitter that counts rows leaves them."""
+    """Refuse a split that trains on later rows. Rows of the same time may lie on both sides."""
     if (earlier := validation & (time < time.max(initial=-np.inf, where=train))).any():
         raise ValueError(
             f"Split {number} of cv validates on row {earlier.argmax()}, and trains on rows of a "

@@ -13,14 +13,14 @@ from woodlot.dataset.dataset import Dataset
 @dataclass(frozen=True, eq=False)
 class Groups:
     codes: NDArray[np.int32]
-    """Of this worker's training rows. All workers number the groups alike."""
+    """The group of each of this worker's training rows. All workers number the groups alike."""
     n_groups: int
 
     @classmethod
     def of_keys(cls, keys: NDArray[np.int64], data: Dataset) -> Groups:
-        own, codes = np.unique(keys, return_inverse=True)
-        everyones = np.unique(data.communicator.concatenate(own))
-        return cls(everyones.searchsorted(own).astype(np.int32)[codes], len(everyones))
+        local_keys, codes = np.unique(keys, return_inverse=True)
+        all_keys = np.unique(data.communicator.concatenate(local_keys))
+        return cls(all_keys.searchsorted(local_keys).astype(np.int32)[codes], len(all_keys))
 
 
 def groups_of(data: Dataset) -> Groups | None:

@@ -1,4 +1,4 @@
-"""One model's validation rows, as a share of the table."""
+"""Holding out a share of the table as a single model's validation rows."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MOST_PARTS = 100
 
 @dataclass(frozen=True)
 class Holdout:
-    """Some of a number of random folds, so a group stays whole and each class is shared out."""
+    """A share of the rows, made of random folds so that groups stay whole and classes are even."""
 
     share: float
 
@@ -26,4 +26,4 @@ class Holdout:
         share = Fraction(self.share).limit_denominator(most)
         share = min(max(share, Fraction(1, most)), 1 - Fraction(1, most))
         splits = KFold(share.denominator, share.numerator).split(data, key)
-        return [Split(splits[0].parts, np.maximum.reduce([own.roles for own in splits]))]
+        return [Split(splits[0].parts, np.maximum.reduce([split.roles for split in splits]))]

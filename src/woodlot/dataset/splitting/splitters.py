@@ -1,4 +1,4 @@
-"""Which rows each fold model trains on, validates on, or must not see."""
+"""The ways to choose the rows that each fold model trains on, validates on, or must not see."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ ENCODING_FOLDS = 5
 _MOST_PERIODS = 20
 _FEWEST_PERIODS = 3
 _STARTS = 0.9, 0.5
-"""Of the last window and of the first, as shares of the periods."""
+"""The starts of the last window and of the first, as shares of the periods."""
 _REACH = 0.2
 """A window's length. Errors grow with the distance ahead, so a short one would flatter."""
 
@@ -32,13 +32,13 @@ class Split:
     """The rows fall into parts, which splits may share, and each part has a role."""
 
     parts: NDArray[np.int32]
-    """Each row's, as a position in the flattened `roles`."""
+    """The part that each row is in, as a position in the flattened `roles`."""
     roles: NDArray[np.uint8]
-    """By period of time, earliest first, and by fold."""
+    """The role of each part, by period of time (earliest first) and by fold."""
     is_trial: bool = False
-    """Whether its model only guides the training, and is then dropped. Such splits come last."""
+    """True if the split's model only guides the training, and is dropped. Such splits come last."""
     holds_out_copies: bool = False
-    """Whether it is a trial in which no validation row has a copy among the training rows."""
+    """True for a trial in which no validation row has a copy among the training rows."""
 
     @property
     def row_roles(self) -> NDArray[np.uint8]:
@@ -59,9 +59,14 @@ class Split:
         return np.flatnonzero(self.row_roles == role)
 
 
+def roles_by_fold(data: Dataset, splits: Sequence[Split]) -> list[NDArray[np.uint8]]:
+    """Return each row's role in each fold model. With no splits, one model trains on every row."""
+    return [split.row_roles for split in splits] or [np.full(data.matrix.n_rows, TRAIN, np.uint8)]
+
+
 class Splitter(Protocol):
     def split(self, data: Dataset, key: int) -> list[Split]:
-        """One for each fold model."""
+        """Return a split for each fold model."""
 
 
 @dataclass(frozen=True)
@@ -84,19 +89,19 @@ class KFold:
         roles[:, :, -1] = VALIDATE if data.n_validation else UNUSED
         for fold in range(self.n_validated):
             roles[fold, :, fold : n_parts : self.n_folds] = VALIDATE
-        return [Split(parts, own) for own in roles]
+        return [Split(parts, fold_roles) for fold_roles in roles]
 
 
 @dataclass(frozen=True)
 class TimeWindows:
-    """Each window's trial model trains on the rows before it. The model that is kept has them all.
+    """Windows of later rows, each of which validates a trial model of the rows before it.
 
     With groups, a window also has only one fold of them, and its model the others.
     """
 
     n_windows: int
     refits: bool = True
-    """Whether there is such a model, or only the windows'."""
+    """True if a model of all the rows is trained too, which is the one that is kept."""
 
     def split(self, data: Dataset, key: int) -> list[Split]:
         periods, n_periods = periods_of(data)
@@ -112,10 +117,8 @@ class TimeWindows:
         if data.n_validation and not self.n_windows:
             whole[-1] = VALIDATE
 
-        splits, counts = (
-            [Split(parts, whole)],
-            data.totals(parts, unused.size).reshape(unused.shape),
-        )
+        splits = [Split(parts, whole)]
+        counts = data.totals(parts, unused.size).reshape(unused.shape)
         reach = max(1, round(_REACH * n_periods))
         for window, share in enumerate(np.linspace(*_STARTS, self.n_windows)):
             start, fold = min(max(1, round(share * n_periods)), n_periods - 1), window % n_folds
@@ -143,14 +146,11 @@ class GivenSplits:
 
     def split(self, data: Dataset, key: int) -> list[Split]:
         folds = _folds(data, ENCODING_FOLDS, key, 0)
-        trains, validations = (np.concatenate(own) for own in zip(*self.splits, strict=True))
+        trains, validations = (np.concatenate(rows) for rows in zip(*self.splits, strict=True))
         is_learnt = np.bincount(trains, minlength=len(folds)) > 0
         refits = len(self.splits) > 1 and not all(is_learnt[rows].any() for _, rows in self.splits)
         whole = [_split_of(folds, np.union1d(trains, validations), trains[:0])] if refits else []
-        return [
-            *whole,
-            *(replace(_split_of(folds, *pair), is_trial=refits) for pair in self.splits),
-        ]
+        return whole + [replace(_split_of(folds, *pair), is_trial=refits) for pair in self.splits]
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +183,7 @@ def _split_of(
 
 
 def periods_of(data: Dataset) -> tuple[NDArray[np.int32], int]:
-    """Each training row's period, and their number. Rows of one time share a period."""
+    """Return each training row's period, and the number of periods. Equal times share a period."""
     assert data.targets.time is not None
     time, communicator = data.targets.time[data.training_rows], data.communicator
     # By the times themselves, so that the order of the rows does not matter.
@@ -216,7 +216,7 @@ def _folds(data: Dataset, n_folds: int, key: int, n_validated: int) -> NDArray[n
 
 
 def _group_folds(data: Dataset, groups: Groups, n_folds: int, key: int) -> NDArray[np.int32]:
-    """The groups are dealt like rows, in order of their rarest class and of their size."""
+    """Deal the groups into folds like rows, in order of their rarest class and of their size."""
     n_groups, communicator = groups.n_groups, data.communicator
     sizes = communicator.sum(np.bincount(groups.codes, minlength=n_groups))
     rarity = np.zeros(n_groups, np.int64)
@@ -232,13 +232,13 @@ def _group_folds(data: Dataset, groups: Groups, n_folds: int, key: int) -> NDArr
 
 
 def _row_folds(data: Dataset, n_folds: int, key: int) -> NDArray[np.int32]:
-    """Each run of `n_folds` rows of one class is dealt round the folds from a random one."""
+    """Deal each run of `n_folds` rows of one class round the folds, starting at a random one."""
     y, communicator = data.targets.y[data.training_rows], data.communicator
     labels = y.astype(np.int16) if data.n_classes else np.zeros(len(y), np.int16)
     counts = communicator.stack(np.bincount(labels, minlength=data.n_classes or 1))
-    totals, own = counts.sum(axis=0), counts[communicator.rank]
+    totals, local = counts.sum(axis=0), counts[communicator.rank]
     earlier = np.cumsum(totals) - totals + counts[: communicator.rank].sum(axis=0)
-    places = np.arange(len(labels)) + np.repeat(earlier - (np.cumsum(own) - own), own)
+    places = np.arange(len(labels)) + np.repeat(earlier - (np.cumsum(local) - local), local)
     folds = np.empty(len(labels), np.int32)
     folds[np.argsort(labels, kind="stable")] = _deal(places, n_folds, key)
     return folds

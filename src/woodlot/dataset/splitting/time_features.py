@@ -1,4 +1,4 @@
-"""Whether the features that follow the time help on later rows, or only mark the past."""
+"""Finding out if the features that follow the time help on later rows, or only mark the past."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class LeftOut:
 
     dates: frozenset[int] = frozenset()
     encodings: bool = False
-    """A category's mean target in earlier periods drifts with the target, and so tells the time."""
+    """True to leave out target encodings, which drift with the target and so tell the time."""
 
     def applied_to(self, matrix: BinMatrix) -> BinMatrix:
         features = enumerate(matrix.features) if self.encodings else ()
@@ -43,7 +43,7 @@ def time_feature_candidates(data: Dataset, has_encodings: bool = False) -> list[
 
 
 def close_to_best(losses: Sequence[float], constants_loss: float) -> list[int]:
-    """The best candidate, and then any that the windows cannot tell from it.
+    """Return the best candidate, and then any that the windows cannot tell from it.
 
     A few windows rank near rivals by luck, and their mean does better than the winner.
     """
@@ -54,7 +54,7 @@ def close_to_best(losses: Sequence[float], constants_loss: float) -> list[int]:
 
 
 def _columns_in_step(data: Dataset) -> set[int]:
-    """The time's own column, and any other dates that rise with it."""
+    """Return the column that `time` names, and any other dates that rise with it."""
     matrix, (periods, _) = data.matrix, periods_of(data)
     columns = set()
     for j, feature in enumerate(matrix.features):
