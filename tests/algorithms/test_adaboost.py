@@ -131,7 +131,7 @@ def test_training_goes_on_from_rounds_that_are_done(sampling, n_classes):
     assert [r.weight for r in second.rounds(whole[:3])] == [r.weight for r in whole]
 
 
-def test_a_regressor_may_set_a_few_wild_categories_apart():
+def test_a_regressor_may_set_a_few_extreme_categories_apart():
     """Were a set of categories held back as a classifier's is, the weaker number would win."""
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.integers(0, 60, 1200), rng.normal(size=1200)])

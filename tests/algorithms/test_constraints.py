@@ -12,7 +12,7 @@ LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson", "ga
 
 
 def changes_along(model, X, column):
-    """For each row, how its prediction moves as the column passes each threshold in turn."""
+    """Return how each row's prediction moves as the column passes each threshold in turn."""
     cuts = [m.trees.threshold[m.trees.feature == column] for m in model._model.fold_models]
     grid = np.unique(np.concatenate([*cuts, [-np.inf, np.inf]]))
     rows = np.repeat(X, len(grid), axis=0)
@@ -60,8 +60,8 @@ def test_a_monotone_model_is_as_accurate_as_lightgbms():
         max_depth=3, monotone_constraints=[1, -1, 0], n_jobs=1, verbose=-1
     )
     ours, theirs = (
-        np.mean((own.fit(X[:1000], y[:1000]).predict(X[1000:]) - y[1000:]) ** 2)
-        for own in (model, peer)
+        np.mean((each.fit(X[:1000], y[:1000]).predict(X[1000:]) - y[1000:]) ** 2)
+        for each in (model, peer)
     )
     assert ours < 1.02 * theirs
 

@@ -48,7 +48,7 @@ def assert_same():
 
 @pytest.fixture(scope="session")
 def table():
-    """Its last rows alone have one of the categories and one of the classes."""
+    """Return a table in which only the last rows have one category and one class."""
     rng, n = np.random.default_rng(0), 1500
     X = pd.DataFrame(
         {
@@ -98,7 +98,7 @@ def frame(table):
 
 @pytest.fixture(scope="session")
 def start_cluster():
-    """Workers are forked from a process that has done the imports, which take seconds."""
+    """Start a cluster. Its workers are forked after the imports, which take seconds."""
     settings = {
         "distributed.worker.multiprocessing-method": "forkserver",
         "distributed.worker.profile.enabled": False,
@@ -124,7 +124,7 @@ def start_cluster():
 
 @pytest.fixture(scope="session")
 def in_partitions():
-    """A pandas table as a Dask one, cut at these rows."""
+    """Return a pandas table as a Dask one, cut at these rows."""
 
     def cut(frame, cuts):
         pieces = [dask.delayed(frame.iloc[start:end]) for start, end in pairwise(cuts)]
@@ -135,7 +135,7 @@ def in_partitions():
 
 @pytest.fixture(scope="session")
 def assert_tidy():
-    """No task, actor or training thread is left."""
+    """Return a check that no task, actor or training thread is left."""
 
     def on_worker(dask_worker):
         threads = [t.name for t in threading.enumerate() if t.name.startswith("woodlot")]

@@ -1,4 +1,4 @@
-"""Each task and each of `fit`'s arguments on a cluster, against the estimator's own fit."""
+"""A cluster gives the same model as a local fit, for each task and each argument of `fit`."""
 
 import threading
 
@@ -27,15 +27,15 @@ def client(start_cluster):
 
 @pytest.fixture
 def check(client, frame, in_partitions, assert_same):
-    """Arguments that are lists of one name are passed as that column's values."""
+    """Return a check of both fits. A list of one name stands for that column's values."""
 
     def both_ways(estimator, target, columns=(), rows=frame, **arguments):
         def given(table):
-            own = {
+            others = {
                 name: table[value[0]] if name != "callbacks" and isinstance(value, list) else value
                 for name, value in arguments.items()
             }
-            return {"X": table[[*FEATURES, *columns]], "y": table[target], **own}
+            return {"X": table[[*FEATURES, *columns]], "y": table[target], **others}
 
         expected = clone(estimator).fit(**given(rows))
         fitted = w.dask.fit(clone(estimator), **given(in_partitions(rows, CUTS)), client=client)
@@ -129,7 +129,7 @@ def test_a_callback_hears_the_same_and_ends_the_fit(check, client, assert_tidy, 
 
 
 def test_a_blend_whole_and_cut_short_in_a_later_candidate(check):
-    """To end early, the workers go through the rounds again, as they do when one is lost."""
+    """An early end makes the workers go through the rounds again, as a lost worker does."""
     blend, numbers = regressor(n_estimators="auto", n_iter_no_change=1), []
     whole = check(blend, "number", callbacks=[lambda round_: numbers.append(round_.number)])
     cut = check(blend, "number", callbacks=[lambda round_: round_.number == numbers[-1] - 1])

@@ -1,4 +1,4 @@
-"""What training asks of the scheduler, and of the version of Dask."""
+"""The demands that training makes of the scheduler, and of the version of Dask."""
 
 import time
 

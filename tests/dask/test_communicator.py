@@ -43,7 +43,7 @@ def copied(value):
 
 
 def on_workers(job, whole, cuts, done=()):
-    """Each worker's rounds and model, when the rows are cut at these positions."""
+    """Return each worker's rounds and model, when the rows are cut at these positions."""
     size = len(cuts) - 1
     barrier, parts = threading.Barrier(size, timeout=10), [None] * size
 

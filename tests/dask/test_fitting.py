@@ -37,7 +37,7 @@ def client(start_cluster):
 
 @pytest.fixture
 def prepare(client, table, in_partitions, assert_same):
-    """Makes the Dask frames, and returns a job that fits both ways and compares everything."""
+    """Make the Dask frames, and return a job that fits both ways and compares everything."""
 
     def job_for(estimator, target, weights=None):
         X, targets = table

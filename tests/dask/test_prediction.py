@@ -73,10 +73,10 @@ def test_an_offset_of_either_kind_of_collection(in_partitions, n_classes):
         X, offset=offset
     )
     for rows in da.from_array(X, 30), as_frame(X, cuts, in_partitions):
-        for own in da.from_array(offset, 30), as_frame(offset, cuts, in_partitions):
-            found = w.dask.predict_proba(model, rows, offset=own).compute()
+        for lazy_offset in da.from_array(offset, 30), as_frame(offset, cuts, in_partitions):
+            found = w.dask.predict_proba(model, rows, offset=lazy_offset).compute()
             np.testing.assert_array_equal(found, expected)
-            labels = w.dask.predict(model, rows, offset=own).compute()
+            labels = w.dask.predict(model, rows, offset=lazy_offset).compute()
             np.testing.assert_array_equal(labels, expected.argmax(axis=1))
         with pytest.raises(ValueError, match="offset"):
             w.dask.predict(model, rows)
@@ -117,7 +117,7 @@ def test_probabilities_for_each_of_several_labels(in_partitions):
         model = w.RandomForestClassifier(n_estimators=3).fit(rows, (X > 0).astype(int))
         found = dask.compute(*w.dask.predict_proba(model, lazy))
         np.testing.assert_array_equal(found, model.predict_proba(rows))
-        assert all(list(getattr(own, "columns", [0, 1])) == [0, 1] for own in found)
+        assert all(list(getattr(answer, "columns", [0, 1])) == [0, 1] for answer in found)
 
 
 def test_ranking_and_survival(table, in_partitions):

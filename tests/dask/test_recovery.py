@@ -23,7 +23,7 @@ BOOSTER = w.GradientBoostingClassifier(n_estimators=5, n_folds=2, n_iter_no_chan
 
 @pytest.fixture
 def strike(monkeypatch, tmp_path):
-    """Signals a worker once the client has a round. Gives the rounds done at each start."""
+    """Signal a worker once the client has a round, and give the rounds done at each start."""
     has_struck = tmp_path / "struck"
 
     class Stalling(deque):

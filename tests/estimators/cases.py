@@ -60,7 +60,7 @@ class Case:
 
 CASES = [Case(family, task) for family in ONE_TREE for task in ("Classifier", "Regressor")]
 EXTRA_TREES = [Case("ExtraTrees", task) for task in ("Classifier", "Regressor")]
-"""They share all their code with the random forests, so they are left out of most tests."""
+"""Extra trees share all their code with random forests, so most tests leave them out."""
 CLASSIFIERS = [case for case in CASES if case.of_classes]
 REGRESSORS = [case for case in CASES if not case.of_classes]
 
@@ -70,7 +70,7 @@ def of_family(*families):
 
 
 def answers(model, X):
-    """The finest answer that a model gives, with a row for each row."""
+    """Return the finest answer that a model gives, with a row for each row."""
     return model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
 
 
@@ -86,7 +86,7 @@ def numbers(n_rows=200, seed=0):
 
 
 def mixed(n_rows=200, seed=0):
-    """A frame with whole numbers, text and dates, all of which bear on its signal."""
+    """Return a frame with whole numbers, text and dates, all of which bear on its signal."""
     random = np.random.default_rng(seed)
     count, colour, day = (random.integers(0, top, n_rows) for top in (10, 4, 300))
     frame = pd.DataFrame(

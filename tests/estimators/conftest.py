@@ -6,7 +6,7 @@ from estimators.cases import CASES, CLASSIFIERS, REGRESSORS
 
 @pytest.fixture
 def weak_trees():
-    """For a table on which AdaBoost may rightly say that its first tree is no use."""
+    """Allow AdaBoost's warning, for a table on which its first tree may rightly be of no use."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "AdaBoost's first tree")
         yield

@@ -1,4 +1,4 @@
-"""How constraints are spelt. tests/algorithms/test_constraints.py checks that they hold."""
+"""The ways to spell constraints. tests/algorithms/test_constraints.py checks that they hold."""
 
 import numpy as np
 import pandas as pd

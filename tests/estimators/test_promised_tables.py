@@ -1,4 +1,4 @@
-"""What a table may hold, for every estimator. docs/input.md makes these promises."""
+"""Every estimator takes the tables that docs/input.md promises."""
 
 import datetime as dt
 

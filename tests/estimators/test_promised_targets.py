@@ -1,4 +1,4 @@
-"""What targets and weights may be, for every estimator. docs/input.md makes these promises."""
+"""Every estimator takes the targets and weights that docs/input.md promises."""
 
 import datetime as dt
 import pickle

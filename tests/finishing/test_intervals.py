@@ -9,7 +9,7 @@ import woodlot
 
 
 def uneven(seed, n_rows):
-    """The noise goes by a column that has no effect on the mean."""
+    """Return a table whose noise depends on a column that has no effect on the mean."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (n_rows, 4))
     mean, spread = 3 * X[:, 0] + np.sin(3 * X[:, 1]), np.where(X[:, 2] > 0, 1.5, 0.3)

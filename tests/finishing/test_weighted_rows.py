@@ -39,7 +39,7 @@ def test_the_out_of_bag_score_counts_the_weights():
     model = woodlot.RandomForestRegressor(n_estimators=40, min_samples_leaf=10, oob_score=True)
     predictions = model.fit(*SAMPLE).oob_prediction_
     known = ~np.isnan(predictions)
-    _, y, weights = (own[known] for own in SAMPLE)
+    _, y, weights = (array[known] for array in SAMPLE)
     assert (weights > 1).sum() > 0.98 * (SAMPLE[2] > 1).sum()
     assert model.oob_score_ == pytest.approx(r2_score(y, predictions[known], sample_weight=weights))
 

@@ -53,10 +53,10 @@ def test_a_built_in_loss_as_a_function_gives_the_same_model(kind, function, y, w
 
 
 def test_early_stopping_follows_the_function_as_it_does_the_built_in_loss():
-    own, built_in = (Classifier(loss=loss).fit(X, Y > 0) for loss in (logistic, "log_loss"))
-    losses = [log_loss(Y_TEST > 0, model.predict_proba(X_TEST)) for model in (own, built_in)]
+    custom, built_in = (Classifier(loss=loss).fit(X, Y > 0) for loss in (logistic, "log_loss"))
+    losses = [log_loss(Y_TEST > 0, model.predict_proba(X_TEST)) for model in (custom, built_in)]
     assert losses[0] == pytest.approx(losses[1], rel=0.005)
-    assert_allclose(own.validation_score_, -own.validation_loss_, atol=1e-3)
+    assert_allclose(custom.validation_score_, -custom.validation_loss_, atol=1e-3)
 
 
 def test_early_stopping_watches_the_functions_own_loss():
@@ -66,7 +66,7 @@ def test_early_stopping_watches_the_functions_own_loss():
 
 
 def test_a_target_in_large_units_does_not_end_the_training_at_once():
-    """Its squared error is then far above any gain in the absolute error."""
+    """The squared error of such a target is far above any gain in the absolute error."""
 
     def absolute(y, raw_score):
         return np.sign(raw_score - y), np.full(len(y), 1e-9)
@@ -82,8 +82,8 @@ def test_lightgbm_makes_the_same_of_another_loss():
     peer = lightgbm.LGBMRegressor(
         objective=pseudo_huber, reg_lambda=9, min_data_in_bin=1, verbose=-1, n_jobs=1, **shared
     )
-    own = Regressor(loss=pseudo_huber, l2_regularization=9, **EXACT | shared).fit(X, y)
-    assert_allclose(own.predict(X), peer.fit(X, y).predict(X), atol=1e-4)
+    custom = Regressor(loss=pseudo_huber, l2_regularization=9, **EXACT | shared).fit(X, y)
+    assert_allclose(custom.predict(X), peer.fit(X, y).predict(X), atol=1e-4)
 
 
 def test_the_function_gets_the_first_score_plus_the_offset():

@@ -1,4 +1,4 @@
-"""Each loss: its start and leaf step in closed form, its domain, and its skill beside a peer's."""
+"""The losses' starts and leaf steps in closed form, their domains, and their skill beside peers."""
 
 import lightgbm
 import numpy as np
@@ -44,7 +44,7 @@ def mean_loss(loss, y, predicted, weights=None, limit=1.0):
 
 
 def first_start_and_prediction(loss, y, w, leaf):
-    """The constant, and what one full step makes of it in a leaf."""
+    """Return the constant, and what one full step makes of it in a leaf."""
     if loss == "squared_error":
         return np.average(y, weights=w), np.average(y[leaf], weights=w[leaf])
     if loss in POWERS:
@@ -53,11 +53,11 @@ def first_start_and_prediction(loss, y, w, leaf):
         newton = (ratio - 1) / ((power - 1) * ratio + 2 - power)
         return mean, mean * np.exp(min(newton, np.log(ratio), key=abs))
     alpha = 0.85 if loss == "quantile" else 0.5
-    start, own = quantile(y, w, alpha), quantile(y[leaf], w[leaf], alpha)
+    start, stepped = quantile(y, w, alpha), quantile(y[leaf], w[leaf], alpha)
     if loss == "huber":
         limit = quantile(np.abs(y - start), w, 0.8)
-        own += np.average(np.clip(y[leaf] - own, -limit, limit), weights=w[leaf])
-    return start, own
+        stepped += np.average(np.clip(y[leaf] - stepped, -limit, limit), weights=w[leaf])
+    return start, stepped
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -146,8 +146,8 @@ def test_log_loss_is_within_two_per_cent_of_lightgbms(n_classes):
     )
     peer = lightgbm.LGBMClassifier(num_leaves=10, min_child_samples=20, n_jobs=1, verbose=-1)
     ours, theirs = (
-        metrics.log_loss(y[3000:], own.fit(X[:3000], y[:3000]).predict_proba(X[3000:]))
-        for own in (model.set_params(n_estimators=40), peer.set_params(n_estimators=40))
+        metrics.log_loss(y[3000:], each.fit(X[:3000], y[:3000]).predict_proba(X[3000:]))
+        for each in (model.set_params(n_estimators=40), peer.set_params(n_estimators=40))
     )
     assert ours < 1.02 * theirs
 

@@ -41,8 +41,8 @@ def test_a_classifier_starts_from_the_best_constant_beside_the_offset():
 def test_poisson_with_exposure_is_as_good_as_lightgbm_with_init_score():
     (X, y, offset), (X_test, y_test, offset_test) = policies(5000, 0), policies(10_000, 1)
     shared = {"n_estimators": 50, "learning_rate": 0.1, "max_depth": 3, "min_samples_leaf": 20}
-    own = Regressor(loss="poisson", preset="textbook", split_gain="newton", **shared)
-    ours = own.fit(X, y, offset=offset).predict(X_test, offset=offset_test)
+    model = Regressor(loss="poisson", preset="textbook", split_gain="newton", **shared)
+    ours = model.fit(X, y, offset=offset).predict(X_test, offset=offset_test)
     start = np.log(y.sum() / np.exp(offset).sum())
     peer = lightgbm.LGBMRegressor(objective="poisson", verbose=-1, n_jobs=1, **shared)
     theirs = peer.fit(X, y, init_score=offset + start).predict(X_test) * np.exp(offset_test + start)

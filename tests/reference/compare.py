@@ -13,7 +13,7 @@ from woodlot.backend.keys import Purpose, key_for
 
 
 def assert_same_tree(fold_model, tree, root, columns, weights):
-    """`weights` are those that say which side is heavier."""
+    """Assert that two trees are the same. `weights` decide which side of a split is heavier."""
     trees, splits = fold_model.trees, fold_model.trees.splits_of(tree)
     inner = [node for node in root.preorder() if node.children]
     leaves = [node for node in root.preorder() if not node.children]
@@ -48,7 +48,7 @@ def limits_of(estimator):
 
 
 def check_forest(estimator, X, y, weights=None):
-    """Fits a tree or a forest, and regrows each tree from its draws."""
+    """Fit a tree or a forest, and regrow each tree from its draws."""
     result = fit_result(estimator, X, y, weights)
     model = result.model
     fold_model, columns, params = model.fold_models[0], columns_of(estimator, X), estimator.params_
@@ -68,7 +68,7 @@ def check_forest(estimator, X, y, weights=None):
 
 
 def gradients(y, scores, classes):
-    """The residuals and the hessians of squared error or of log loss."""
+    """Return the residuals and the hessians of squared error or of log loss."""
     if not len(classes):
         return y[:, None] - scores, np.ones_like(scores)
     if len(classes) == 2:
@@ -79,7 +79,7 @@ def gradients(y, scores, classes):
 
 
 def check_boosting(estimator, X, y, weights=None):
-    """Fits one fold model, and regrows each tree from the residuals of those before it."""
+    """Fit one fold model, and regrow each tree from the residuals of those before it."""
     result = fit_result(estimator, X, y, weights)
     model = result.model
     fold_model, columns, params = model.fold_models[0], columns_of(estimator, X), estimator.params_

@@ -32,9 +32,9 @@ class Split:
     goes_left: np.ndarray
     threshold: float = np.nan
     missing_left: bool | None = None
-    """None if the node has no gap."""
+    """The side that missing values take, or None if the node has none."""
     share: float = 1.0
-    """Of the gain, with which it competes."""
+    """The share of its gain with which the split competes."""
 
 
 @dataclass
@@ -64,7 +64,7 @@ def first_best(gains):
 
 
 def threshold_between(low, high):
-    """The last float64 that rounds to the float32 in the middle, if one lies between the two."""
+    """Return the last float64 that rounds to the middle float32, if one lies between the two."""
     ends = np.float32([low, high])
     middle = np.float32(exact := ends.mean(dtype=float))
     middle = np.nextafter(middle, np.float32(-np.inf)) if float(middle) > exact else middle
@@ -129,13 +129,13 @@ class Grower:
         return order
 
     def sums_by_value(self, x, rows):
-        """The distinct values with NaN last, each row's place among them, and the sums of each."""
+        """Return the distinct values with NaN last, each row's place among them, and their sums."""
         distinct, places = np.unique(x, return_inverse=True)
         terms = [*self.values[rows].T, self.weights[rows], np.ones(len(rows))]
         return distinct, places, np.column_stack([np.bincount(places, term) for term in terms])
 
     def purity(self, sums):
-        """Minus the weighted impurity, but for a term that no split changes."""
+        """Return minus the weighted impurity, but for a term that no split changes."""
         values, weight = sums[..., :-2], sums[..., -2]
         if self.criterion == "entropy":
             values = np.maximum(values, 0)
@@ -143,7 +143,7 @@ class Grower:
         return (values**2).sum(axis=-1) / (weight + self.limits.l2_regularization)
 
     def gains(self, left, total):
-        """For each of the left sides' sums; minus infinity where the split is not allowed."""
+        """Return the gain for each left side's sums, or minus infinity for a forbidden split."""
         right = total - left
         with np.errstate(divide="ignore", invalid="ignore"):
             gains = self.purity(left) + self.purity(right) - self.purity(total)
@@ -172,7 +172,7 @@ class Grower:
         return [Split(gains.max(), feature, goes_left, threshold, side)]
 
     def set_splits(self, feature, rows):
-        """The best run of the levels, a gap being one, in the order of each value's mean."""
+        """Find the best run of the levels in the order of their means. Missing is one level."""
         distinct, places, sums = self.sums_by_value(self.columns[feature, rows], rows)
         total, splits = sums.sum(axis=0), []
         excess = sums[:, :-2] / sums[:, -2:-1] - total[:-2] / total[-2]

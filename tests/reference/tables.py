@@ -14,7 +14,7 @@ class RandomTable:
     weights: np.ndarray
 
     def target(self, n_classes):
-        """The signal itself for 0 classes, and otherwise classes of unequal size."""
+        """Return the signal itself for 0 classes, and otherwise classes of unequal size."""
         if not n_classes:
             return self.signal
         shares = (np.arange(1, n_classes) / n_classes) ** 0.8
@@ -22,7 +22,7 @@ class RandomTable:
 
 
 def random_table(seed, n_rows, numbers=(3, 12, 40, 200), levels=(2, 7), gaps=0.1, usual=0.0):
-    """`numbers` and `levels` give each column's count of values. Every other column has gaps.
+    """Make columns with these counts of numbers and of levels. Every other one has missing values.
 
     In all columns but the first, a share `usual` of the rows hold one value.
     """

@@ -6,11 +6,11 @@ from woodlot.backend.core_table import read_features
 
 
 def columns_of(estimator, X, fold=0):
-    """A row for each of a fold model's features, with NaN for every missing value."""
+    """Return a row for each of a fold model's features, with NaN for every missing value."""
     model = estimator._model
-    own = model.fold_models[fold]
-    columns = read_features(estimator._predictor.encode(X), own.features, model.schema)
-    columns[own.is_category[:, None] & (columns < 0)] = np.nan
+    fold_model = model.fold_models[fold]
+    columns = read_features(estimator._predictor.encode(X), fold_model.features, model.schema)
+    columns[fold_model.is_category[:, None] & (columns < 0)] = np.nan
     return columns
 
 
@@ -31,7 +31,7 @@ def leaves_of(fold_model, tree, columns):
 
 
 def values_of(fold_model, tree, columns):
-    """Each row's leaf's values, before the tree's weight."""
+    """Return the values of each row's leaf, before the tree's weight."""
     trees = fold_model.trees
     return trees.values[
         trees.value_row[trees.leaves_of(tree)][leaves_of(fold_model, tree, columns)]

@@ -14,7 +14,7 @@ def noisy(n_rows, seed=0, noise=1.0):
 
 
 def customers(n_customers, seed=0, n_visits=6):
-    """A customer's `age` gives away who it is, and each has a level that no column explains."""
+    """Return rows of customers, whose `age` gives them away and whose level no column explains."""
     rng = np.random.default_rng(seed)
     who = rng.permutation(np.repeat(np.arange(n_customers), n_visits))
     age, level = rng.uniform(size=n_customers), 2 * rng.normal(size=n_customers)
@@ -24,7 +24,7 @@ def customers(n_customers, seed=0, n_visits=6):
 
 
 def daily(n_days, seed=0, shock=2.0, a_day=8):
-    """Each day has a shock of its own, which says nothing of any later day. In order of time."""
+    """Return rows in order of time. Each day has a shock that says nothing of any later day."""
     rng = np.random.default_rng(seed)
     day = np.repeat(np.arange(n_days), a_day)
     size, shocks = rng.normal(size=len(day)), shock * rng.normal(size=n_days)

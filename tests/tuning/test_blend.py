@@ -34,50 +34,50 @@ def table(n=400, seed=0, bend=1.0):
 
 
 def names(estimator):
-    return [own.name for own in model_of(estimator).candidates]
+    return [candidate.name for candidate in model_of(estimator).candidates]
 
 
 @pytest.fixture(scope="module")
 def blend():
     model = Regressor(preset="best", **QUICK).fit(*table(bend=2.0))
-    assert sum(own.weight > 0 for own in model_of(model).candidates) > 1
+    assert sum(candidate.weight > 0 for candidate in model_of(model).candidates) > 1
     return model
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_the_default_is_much_better_than_one_recipe_on_a_linear_table(n_classes):
+def test_the_default_is_much_better_than_one_candidate_on_a_linear_table(n_classes):
     (X, y), (X_new, y_new) = table(bend=0), table(2000, seed=1, bend=0)
     if n_classes:
-        y, y_new = (np.digitize(own, [0.0, 1.5][: n_classes - 1]) for own in (y, y_new))
+        y, y_new = (np.digitize(target, [0.0, 1.5][: n_classes - 1]) for target in (y, y_new))
         models = (Classifier(**params).fit(X, y) for params in ({}, PLAIN))
-        default, plain = (log_loss(y_new, own.predict_proba(X_new)) for own in models)
+        default, plain = (log_loss(y_new, model.predict_proba(X_new)) for model in models)
     else:
         models = (Regressor(**params).fit(X, y) for params in ({}, PLAIN))
-        default, plain = (np.std(y_new - own.predict(X_new)) for own in models)
+        default, plain = (np.std(y_new - model.predict(X_new)) for model in models)
     assert default < 0.8 * plain
 
 
-def test_a_recipe_that_cannot_catch_up_is_dropped_early():
-    """It is given a rate so low that it would creep on for all of its rounds."""
+def test_a_candidate_that_cannot_catch_up_is_dropped_early():
+    """The candidate gets a rate so low that it would creep on for all of its rounds."""
     job, data = prepared(Regressor(**QUICK), *table(bend=4.0))
     second, rounds = job.plan.method.alternatives[0], []
     slow = replace(second, settings=replace(second.settings, rate=1e-4))
     method = replace(job.plan.method, alternatives=(slow,))
     standard, _, dropped = method.train(data, Progress(rounds.append)).model.candidates
-    losses = [own.validation_loss for own in rounds if own.candidate == dropped.name]
+    losses = [round_.validation_loss for round_ in rounds if round_.candidate == dropped.name]
     assert (standard.weight, dropped.weight, dropped.n_rounds, len(losses)) == (1, 0, 0, 25)
     assert dropped.loss == losses[-1] < losses[-2]
 
 
 def test_the_raw_score_is_the_weighted_mean_of_the_candidates(blend):
-    """By the trace, in which each candidate's last round has its own scores."""
+    """The trace shows this, since a candidate's last round has that candidate's scores."""
     X, y = table(bend=2.0)
-    candidates = [own for own in model_of(blend).candidates if own.n_rounds]
-    ends = np.cumsum([own.n_rounds for own in candidates])
+    candidates = [candidate for candidate in model_of(blend).candidates if candidate.n_rounds]
+    ends = np.cumsum([candidate.n_rounds for candidate in candidates])
     traced = woodlot.trace(blend, X, y, rounds=ends.tolist(), rows=8).rounds
-    assert [own.candidate for own in traced] == [own.name for own in candidates]
-    scores = [own.columns["new_score"].reshape(3, 8).mean(axis=0) for own in traced]
-    weights = [own.weight for own in candidates]
+    assert [round_.candidate for round_ in traced] == [c.name for c in candidates]
+    scores = [round_.columns["new_score"].reshape(3, 8).mean(axis=0) for round_ in traced]
+    weights = [candidate.weight for candidate in candidates]
     assert sum(weights) == pytest.approx(1)
     assert_allclose(np.average(scores, axis=0, weights=weights), blend.predict(X[:8]))
     for candidate, round_ in zip(candidates, traced, strict=True):
@@ -91,7 +91,9 @@ def test_the_history_is_that_of_the_model_itself(blend):
         len(blend.validation_loss_) == blend.n_estimators_ == len(list(blend.staged_predict(X[:1])))
     )
     assert blend.validation_loss_[-1] == pytest.approx(np.mean((y - unseen.scores[:, 0]) ** 2))
-    assert blend.validation_loss_[-1] < min(own.loss for own in model_of(blend).candidates)
+    assert blend.validation_loss_[-1] < min(
+        candidate.loss for candidate in model_of(blend).candidates
+    )
 
 
 def test_shap_values_add_up_and_importance_is_shared_fairly():
@@ -168,7 +170,7 @@ def test_a_blend_validates_by_group_or_by_time(argument):
 
 
 @pytest.mark.parametrize("params", [{"n_estimators": 30, **QUICK}, {"n_folds": 1}], ids=str)
-def test_the_default_has_one_recipe_where_rounds_are_counted_or_there_are_no_folds(params):
+def test_the_default_has_one_candidate_where_rounds_are_counted_or_there_are_no_folds(params):
     assert names(Regressor(**params).fit(*table())) == []
 
 

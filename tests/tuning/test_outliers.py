@@ -14,11 +14,11 @@ QUICK = {"learning_rate": 0.2, "n_folds": 3, "n_iter_no_change": 10}
 
 
 @pytest.mark.parametrize(
-    "wild", [[9999], [-1e6, 5e5, 1e6], [-9999] * 10, [-9999] * 11, np.arange(1, 12) * 10_000]
+    "outliers", [[9999], [-1e6, 5e5, 1e6], [-9999] * 10, [-9999] * 11, np.arange(1, 12) * 10_000]
 )
-def test_outliers_that_nothing_explains_get_a_warning_and_cost_little(wild):
-    y = np.r_[wild, Y[len(wild) :]]
-    with pytest.warns(UserWarning, match=f"in {len(wild)} row"):
+def test_outliers_that_nothing_explains_get_a_warning_and_cost_little(outliers):
+    y = np.r_[outliers, Y[len(outliers) :]]
+    with pytest.warns(UserWarning, match=f"in {len(outliers)} row"):
         model = Regressor(**QUICK).fit(X, y)
     assert rmse(model, *NEW) < 1.15 * rmse(Regressor(**QUICK).fit(X, Y), *NEW)
 
@@ -85,8 +85,8 @@ def test_a_large_count_with_a_large_exposure_is_left_alone():
 def test_a_stray_label_with_balanced_classes_leaves_the_model_nearly_as_it_was():
     labels = np.where(Y > 0, "yes", "no")
     clean, stray = (
-        Classifier(class_weight="balanced").fit(X, own).predict_proba(NEW[0]).max(axis=1).mean()
-        for own in (labels, np.r_[["yse"], labels[1:]])
+        Classifier(class_weight="balanced").fit(X, y).predict_proba(NEW[0]).max(axis=1).mean()
+        for y in (labels, np.r_[["yse"], labels[1:]])
     )
     assert stray > clean - 0.05
 

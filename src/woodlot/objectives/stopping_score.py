@@ -81,7 +81,7 @@ class LossFromGradients:
         sizes: Floats,
         n_rounds: int,
     ) -> None:
-        """`gradients` gives each fold model's after some rounds, and `gradient_at` at any scores.
+        """Follow a loss by each fold model's `gradients`, and by `gradient_at` any other scores.
 
         `sizes` has a rough value of the loss now, by row and raw score.
         """

@@ -12,6 +12,6 @@ def dataset_of(X, y, **row_arguments):
 
 
 def splits_of(splitter, X, y, **row_arguments):
-    """The training and the validation rows of each model."""
+    """Return the training and the validation rows of each model."""
     splits = splitter.split(dataset_of(X, y, **row_arguments), 0)
     return [(split.rows(TRAIN), split.rows(VALIDATE)) for split in splits]

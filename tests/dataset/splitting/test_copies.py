@@ -22,7 +22,7 @@ QUICK = {"learning_rate": 0.2, "n_iter_no_change": 10, "blend": None}
 
 
 def n_distinct(X, y):
-    """The number of groups of copies, or None if no copies are found."""
+    """Return the number of groups of copies, or None if no copies are found."""
     copies = find_copies(dataset_of(X, y))
     return copies and copies.n_groups
 

@@ -20,7 +20,7 @@ def test_each_split_has_the_model_of_its_rows_and_they_are_averaged():
     apart = [Boosting(**settings).fit(signs[train], Y[train]).predict(signs) for train, _ in splits]
     model = Boosting(cv=KFold(3), **settings).fit(signs, Y)
     assert_allclose(model.predict(signs), np.mean(apart, axis=0), atol=1e-4)
-    errors = [(own - Y)[held] for own, (_, held) in zip(apart, splits, strict=True)]
+    errors = [(predicted - Y)[held] for predicted, (_, held) in zip(apart, splits, strict=True)]
     assert model.validation_loss_[-1] == pytest.approx(np.mean(np.square(errors)), rel=1e-4)
 
 
@@ -48,7 +48,7 @@ def test_positions_count_the_rows_of_no_weight_too():
 
 def test_compare_scores_on_the_given_rows():
     comparison = woodlot.compare(X, Y, cv=[(ROWS[:100], ROWS[200:])], best=False)
-    constant = next(own for own in comparison.standings if own.name == "constant")
+    constant = next(standing for standing in comparison.standings if standing.name == "constant")
     assert constant.metrics["mae"] == pytest.approx(np.abs(Y[200:] - Y[:100].mean()).mean())
 
 

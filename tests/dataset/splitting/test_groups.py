@@ -59,8 +59,8 @@ def test_a_tree_draws_all_of_a_group_or_none():
 
 @pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_target_encoding_does_not_read_a_groups_own_targets():
-    """Each household is one customer, so on new customers the column says nothing."""
-    train, new = (own.with_columns(household="customer").drop("age") for own in (X, NEW[0]))
+    """A household is one customer, so on new customers the column says nothing."""
+    train, new = (table.with_columns(household="customer").drop("age") for table in (X, NEW[0]))
     model = Boosting(n_estimators=40).fit(train, Y, groups="customer")
     assert rmse(model, new, NEW[1]) < 1.1 * np.hypot(2, 0.3)
 

@@ -77,7 +77,7 @@ def test_numbers_dates_and_iso_text_are_the_same_times():
 @pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_target_encoding_sees_only_earlier_rows():
     """A batch is one day's, so its mean target would give that day's shock away."""
-    train, later = (own.with_columns(batch=pl.col("day").cast(str)) for own in (X, LATER[0]))
+    train, later = (table.with_columns(batch=pl.col("day").cast(str)) for table in (X, LATER[0]))
     model = Boosting(n_estimators=40).fit(train.drop("day"), Y, time=DAYS)
     assert rmse(model, later, LATER[1]) < 1.1 * np.hypot(2, 0.5)
 

@@ -19,8 +19,8 @@ SMALL = {"n_estimators": 8, "max_depth": 2}
 @pytest.mark.parametrize("init", [None, "zero"])
 def test_exponential_loss_gives_scikit_learns_model(init):
     ours, theirs = (
-        cls(loss="exponential", init=init, **SMALL, **own).fit(X, LABELS, WEIGHTS)
-        for cls, own in (
+        cls(loss="exponential", init=init, **SMALL, **extra).fit(X, LABELS, WEIGHTS)
+        for cls, extra in (
             (Classifier, {"preset": "textbook"}),
             (ensemble.GradientBoostingClassifier, {}),
         )
@@ -68,7 +68,7 @@ def test_what_they_cannot_do_is_refused(model, y, message):
 
 
 def test_a_monitor_ends_the_fit_and_never_sees_an_earlier_one():
-    model = Regressor(**SMALL).fit(X, Y, monitor=lambda i, own, _: i == own.n_estimators - 4)
+    model = Regressor(**SMALL).fit(X, Y, monitor=lambda i, seen, _: i == seen.n_estimators - 4)
     assert model.n_estimators_ == 5
     with pytest.raises(AttributeError, match="callbacks="):
-        model.fit(X, Y, monitor=lambda i, own, _: own.train_score_[i] < 1)
+        model.fit(X, Y, monitor=lambda i, seen, _: seen.train_score_[i] < 1)

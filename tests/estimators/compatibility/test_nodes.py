@@ -36,7 +36,8 @@ def both(kind, **params):
     task, criterion, y = TREES[kind]
     params = {"criterion": criterion, "max_depth": 4, "min_samples_leaf": 15} | params
     return [
-        getattr(own, f"DecisionTree{task}")(**params).fit(X, y, WEIGHTS) for own in (woodlot, tree)
+        getattr(library, f"DecisionTree{task}")(**params).fit(X, y, WEIGHTS)
+        for library in (woodlot, tree)
     ]
 
 
@@ -68,7 +69,7 @@ def test_scikit_learn_draws_the_tree_as_it_draws_its_own(kind):
     assert tree.export_graphviz(ours, precision=2) == tree.export_graphviz(theirs, precision=2)
     ours = ours if kind == "three classes" else ours.estimators_[0]
     assert tree.export_text(ours) == tree.export_text(theirs)
-    drawn = [tree.plot_tree(own, precision=2, ax=axes(), fontsize=9) for own in (ours, theirs)]
+    drawn = [tree.plot_tree(model, precision=2, ax=axes(), fontsize=9) for model in (ours, theirs)]
     assert [box.get_text() for box in drawn[0]] == [box.get_text() for box in drawn[1]]
 
 
@@ -76,7 +77,7 @@ def test_scikit_learn_draws_the_tree_as_it_draws_its_own(kind):
 def test_pruning_is_scikit_learns(kind):
     ours, theirs = both(kind)
     found, path = (
-        own.cost_complexity_pruning_path(X, TREES[kind][2], WEIGHTS) for own in (ours, theirs)
+        model.cost_complexity_pruning_path(X, TREES[kind][2], WEIGHTS) for model in (ours, theirs)
     )
     assert_allclose(found.ccp_alphas, path.ccp_alphas, rtol=1e-5, atol=1e-9)
     assert_allclose(found.impurities, path.impurities, rtol=1e-5)
@@ -105,12 +106,12 @@ def test_a_forest_is_the_mean_of_its_trees_on_any_columns(case):
     assert len(forest) == 15
     assert forest[3] is forest.estimators_[3]
     assert_allclose(
-        np.mean([answers(own, frame) for own in forest], axis=0), answers(forest, frame)
+        np.mean([answers(each_tree, frame) for each_tree in forest], axis=0), answers(forest, frame)
     )
     paths, starts = forest.decision_path(frame)
-    assert np.diff(starts).tolist() == [own.tree_.node_count for own in forest]
-    for start, own in zip(starts, forest, strict=False):
-        assert paths[np.arange(200), start + own.apply(frame)].all()
+    assert np.diff(starts).tolist() == [each_tree.tree_.node_count for each_tree in forest]
+    for start, each_tree in zip(starts, forest, strict=False):
+        assert paths[np.arange(200), start + each_tree.apply(frame)].all()
     with pytest.raises(ValueError, match="the categories of 'colour'"):
         tree.export_text(forest[0])
 
@@ -123,26 +124,26 @@ def test_a_forests_trees_know_the_classes_by_position():
 def test_the_samples_are_the_rows_that_each_tree_learnt_from():
     weights = np.arange(600) % 3 > 0
     forest = woodlot.RandomForestRegressor(3, max_depth=2, max_samples=0.5).fit(X, SIGNAL, weights)
-    for rows, own in zip(forest.estimators_samples_, forest, strict=True):
+    for rows, each_tree in zip(forest.estimators_samples_, forest, strict=True):
         assert len(rows) == 200
         assert weights[rows].all()
-        assert own.tree_.n_node_samples[0] == len(set(rows))
-        assert own.tree_.value[0].item() == pytest.approx(SIGNAL[rows].mean())
-        assert own.tree_.impurity[0] == pytest.approx(SIGNAL[rows].var(), rel=1e-5)
+        assert each_tree.tree_.n_node_samples[0] == len(set(rows))
+        assert each_tree.tree_.value[0].item() == pytest.approx(SIGNAL[rows].mean())
+        assert each_tree.tree_.impurity[0] == pytest.approx(SIGNAL[rows].var(), rel=1e-5)
 
 
 def test_boosted_trees_add_up_to_the_raw_scores():
     model = woodlot.GradientBoostingClassifier(preset="textbook", n_estimators=4)
     first, *_, last = model.fit(X, TREES["three classes"][2]).staged_decision_function(X)
     assert model.estimators_.shape == (4, 3)
-    steps = np.array([[own.predict(X) for own in row] for row in model.estimators_[1:]])
+    steps = np.array([[each_tree.predict(X) for each_tree in row] for row in model.estimators_[1:]])
     assert_allclose(first + 0.1 * steps.sum(axis=0).T, last)
 
 
 def test_adaboosts_trees_have_their_say():
     y = np.where(SIGNAL > 2, "yes", "no")
     model = woodlot.AdaBoostClassifier(n_estimators=5).fit(X, y)
-    votes = np.array([np.where(own.predict(X) == "yes", 1, -1) for own in model])
+    votes = np.array([np.where(each_tree.predict(X) == "yes", 1, -1) for each_tree in model])
     assert_array_equal(model.estimator_weights_ @ votes > 0, model.predict(X) == "yes")
     assert list(model.staged_score(X, y))[-1] == model.score(X, y)
 
@@ -163,7 +164,7 @@ def test_an_impurity_that_the_model_does_not_hold_is_not_made_up(model):
     with pytest.warns(UserWarning) as caught:  # noqa: PT030
         root = tree.plot_tree(np.ravel(trees)[0], ax=axes(), fontsize=9)[0]
     assert "= nan" in root.get_text()
-    assert any("impurity is NaN" in str(own.message) for own in caught)
+    assert any("impurity is NaN" in str(warning.message) for warning in caught)
 
 
 def test_leaf_numbers_are_not_silently_taken_for_nodes():
@@ -190,4 +191,8 @@ def test_what_would_not_change_the_model_is_refused(tmp_path):
 def test_after_a_warm_start_each_tree_has_the_limits_it_grew_with():
     forest = woodlot.RandomForestRegressor(1, max_depth=1, warm_start=True).fit(X, SIGNAL)
     forest.set_params(n_estimators=3, max_depth=2).fit(X, SIGNAL)
-    assert [(own.max_depth, own.get_depth()) for own in forest] == [(1, 1), (2, 2), (2, 2)]
+    assert [(each_tree.max_depth, each_tree.get_depth()) for each_tree in forest] == [
+        (1, 1),
+        (2, 2),
+        (2, 2),
+    ]

@@ -52,7 +52,7 @@ def test_the_modules_that_pickles_name_do_not_move():
     }
     pairs = {"tree DecisionTree", "forest RandomForest", "extra_trees ExtraTrees"}
     pairs |= {"adaboost AdaBoost", "boosting GradientBoosting"}
-    assert homes >= {own + task for own in pairs for task in ("Classifier", "Regressor")}
+    assert homes >= {prefix + task for prefix in pairs for task in ("Classifier", "Regressor")}
     assert homes >= {"ranker GradientBoostingRanker", "survival GradientBoostingSurvival"}
 
 
@@ -73,7 +73,7 @@ def test_damage_to_the_model_is_found():
 
 
 def test_labels_that_no_model_file_holds_are_kept(tmp_path):
-    y = np.array([Size.LARGE if own > 0 else Size.SMALL for own in SIGNAL], object)
+    y = np.array([Size.LARGE if value > 0 else Size.SMALL for value in SIGNAL], object)
     model = woodlot.DecisionTreeClassifier().fit(FRAME, y)
     with pytest.raises(ValueError, match="cannot hold this model's labels"):
         model.save(tmp_path / "model.woodlot")

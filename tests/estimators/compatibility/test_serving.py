@@ -32,7 +32,7 @@ def service(tmp_path, monkeypatch):
 
 def test_it_answers_as_the_model_does(service):
     post, model, X = service
-    expected = [dict(zip(model.classes_, own, strict=True)) for own in model.predict_proba(X[:5])]
+    expected = [dict(zip(model.classes_, row, strict=True)) for row in model.predict_proba(X[:5])]
     assert post(json.dumps(X[:5].to_dicts()).encode()) == (200, expected)
     assert post(json.dumps(X.row(3, named=True)).encode()) == (200, expected[3:4])
 
@@ -43,4 +43,4 @@ def test_a_bad_request_gets_its_reason(service):
     status, body = post(json.dumps(X.row(0, named=True) | {number: "long"}).encode())
     assert status == 400
     assert number in body["error"]
-    assert [post(own)[0] for own in (b"", b"{", b"3", b'{"a": 1}', b"null")] == [400] * 5
+    assert [post(body)[0] for body in (b"", b"{", b"3", b'{"a": 1}', b"null")] == [400] * 5

@@ -16,7 +16,9 @@ SIGNAL = X[:, 0] / 9 + np.sin(X[:, 1] / 3) + X[:, 2] * X[:, 3] / 400 + RANDOM.no
 
 def test_the_poisson_criterion():
     y, params = RANDOM.poisson(np.exp(SIGNAL / 2)), {"criterion": "poisson", "min_samples_leaf": 30}
-    ours, theirs = (own.DecisionTreeRegressor(**params).fit(X, y) for own in (woodlot, tree))
+    ours, theirs = (
+        library.DecisionTreeRegressor(**params).fit(X, y) for library in (woodlot, tree)
+    )
     assert_allclose(ours.predict(X), theirs.predict(X))
     for wrong, message in [(y - 1, "y has -1"), (y * 0, "not always zero")]:
         with pytest.raises(ValueError, match=message):
@@ -37,7 +39,7 @@ def test_boostings_limits(params):
     ours = woodlot.GradientBoostingRegressor(preset="textbook", n_estimators=8, **params)
     theirs = ensemble.GradientBoostingRegressor(n_estimators=8, **params)
     tolerance = 0.05 if "loss" in params else 1e-6
-    assert_allclose(*(own.fit(X, SIGNAL).predict(X) for own in (ours, theirs)), atol=tolerance)
+    assert_allclose(*(model.fit(X, SIGNAL).predict(X) for model in (ours, theirs)), atol=tolerance)
 
 
 def test_alpha_is_the_quantile_or_is_said_to_do_nothing():
@@ -111,14 +113,14 @@ def test_balanced_subsample_evens_out_each_trees_own_draws(weights):
     forest = woodlot.RandomForestClassifier(
         12, max_depth=2, class_weight="balanced_subsample", oob_score=True
     ).fit(X, y, weights)
-    for rows, own in zip(forest.estimators_samples_, forest, strict=True):
-        assert_allclose(own.tree_.value[0, 0], 1 / 3, rtol=1e-5)
+    for rows, each_tree in zip(forest.estimators_samples_, forest, strict=True):
+        assert_allclose(each_tree.tree_.value[0, 0], 1 / 3, rtol=1e-5)
         assert np.mean(y[rows] == 0) > 0.6
         by_class = np.bincount(y[rows], None if weights is None else weights[rows])
         each = (1 if weights is None else weights[rows]) / by_class[y[rows]]
-        leaves = own.apply(X[rows])
+        leaves = each_tree.apply(X[rows])
         shares = np.bincount(y[rows], each * (leaves == leaves[0]), 3)
-        assert_allclose(own.tree_.value[leaves[0], 0], shares / shares.sum(), atol=1e-6)
+        assert_allclose(each_tree.tree_.value[leaves[0], 0], shares / shares.sum(), atol=1e-6)
     assert len(woodlot.trace(forest, X, y, weights, rounds=2).rounds) == 2
 
 
