@@ -43,7 +43,7 @@ def answers_of(model, split):
 
 
 def standard_error(split, answers):
-    """Of the difference between the test loss and that of as many such rows as were trained on."""
+    """Estimate the error of the difference between the test loss and a training-sized set's."""
     rng, n_test = np.random.default_rng(0), len(answers)
     draws = (rng.integers(n_test, size=n_test) for _ in range(300))
     losses = [replace(split, y_test=split.y_test[rows]).loss(answers[rows]) for rows in draws]

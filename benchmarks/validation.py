@@ -97,7 +97,7 @@ def by_group(folder, table, train):
 
 
 def share_of_checks(split):
-    """Of a default fit's processor time on one thread, in the checks that nobody asked for."""
+    """Return the share of a default fit's processor time that goes to its automatic checks."""
     profile = cProfile.Profile(time.process_time)
     profile.runcall(woodlot.GradientBoostingRegressor(n_jobs=1).fit, split.X, split.y)
     seconds = pstats.Stats(profile).get_stats_profile()

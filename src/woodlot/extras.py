@@ -12,7 +12,7 @@ REQUIREMENTS = {
     "treelite": ["treelite>=4.8", "psutil>=5.9"],
     "dask": ["dask[dataframe,distributed]>=2026.1.1,<2027"],
 }
-"""As in pyproject.toml. Installing these needs neither Woodlot's source nor a compiler."""
+"""Each extra's requirements, as in pyproject.toml. Installing them needs no compiler or source."""
 
 
 @contextmanager

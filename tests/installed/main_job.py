@@ -28,7 +28,7 @@ def program(name, *args):
 
 
 def command(*args, status=0):
-    """In this process, which saves importing scikit-learn again."""
+    """Run a command in this process, which saves importing scikit-learn again."""
     stream = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
     with redirect_stdout(stream), redirect_stderr(stream):
         found = main(list(map(str, args)))

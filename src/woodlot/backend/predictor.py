@@ -51,7 +51,7 @@ class Predictor:
     model: Model
     n_threads: int = 1
     name: str = "the model"
-    """For messages."""
+    """The name by which messages call the model."""
     refuses_new_rows: bool = True
     """False for the training table, whose rows of weight 0 may have any row number."""
 
@@ -145,7 +145,7 @@ class Predictor:
         return self.model.classes.take(chosen)
 
     def survival(self, scores: Floats, times: Floats) -> Floats:
-        """By row and time, the chance of lasting beyond it."""
+        """Return, by row and time, the chance of lasting beyond that time."""
         measures = self.model.measures
         hazard = np.r_[0.0, measures["baseline_hazard"]][
             measures["event_times"].searchsorted(times, "right")
@@ -156,12 +156,12 @@ class Predictor:
         """The leaf that each row reaches in each tree, one fold model after another."""
         source, compiled = core_source(table), self._compiled(self.model.fold_models)
         leaves = np.empty((len(compiled), table.n_rows, self._n_trees), np.int32)
-        for trees, own in zip(compiled, leaves, strict=True):
-            trees.apply(source, 0, self._n_trees, self.n_threads, own)
+        for trees, reached in zip(compiled, leaves, strict=True):
+            trees.apply(source, 0, self._n_trees, self.n_threads, reached)
         return leaves[0] if len(leaves) == 1 else np.hstack(tuple(leaves))
 
     def quantiles(self, table: Table, quantiles: Floats) -> Floats:
-        """Of the targets in a regression forest's leaves, of which each tree gives one."""
+        """Return quantiles of the targets in a regression forest's leaves. Each tree gives one."""
         trees = self.model.fold_models[0].trees
 
         def of_block(leaves: NDArray[np.int32]) -> Floats:
@@ -178,7 +178,7 @@ class Predictor:
         return spreads * np.exp(self._mean_score(intervals.fold_models, table)[:, 0])
 
     def shap_values(self, table: Table) -> Floats:
-        """By row, column and output, for a model whose raw score is a sum or a mean."""
+        """Return SHAP values by row, column and output. The raw score must be a sum or a mean."""
         model, source = self.model, core_source(table)
         values = np.zeros((table.n_rows, len(model.schema.columns), model.n_outputs))
         for trees in self._compiled(model.fold_models):
@@ -187,7 +187,7 @@ class Predictor:
         return values
 
     def shap_interactions(self, table: Table, columns: Sequence[int]) -> Floats:
-        """Likewise by row, one of these columns, another, and output."""
+        """Return SHAP interaction values by row, one of these columns, another, and output."""
         model, source, width = self.model, core_source(table), len(columns)
         places = np.full(len(model.schema.columns), -1, np.int32)
         places[list(columns)] = np.arange(width)
@@ -202,11 +202,11 @@ class Predictor:
         return len(self.model.fold_models[0].trees)
 
     def _compiled(self, fold_models: Sequence[FoldModel]) -> list[_core.Predictor]:
-        return [_COMPILED.get(own) or self._compile(own) for own in fold_models]
+        return [_COMPILED.get(fold) or self._compile(fold) for fold in fold_models]
 
-    def _compile(self, own: FoldModel) -> _core.Predictor:
-        features = core_features(own.features, self.model.schema)
-        return _COMPILED.setdefault(own, _core.Predictor(own.trees, features, own.base))
+    def _compile(self, fold: FoldModel) -> _core.Predictor:
+        features = core_features(fold.features, self.model.schema)
+        return _COMPILED.setdefault(fold, _core.Predictor(fold.trees, features, fold.base))
 
     def _compile_round(self, fold_model: FoldModel, first: int) -> _core.Predictor:
         trees = fold_model.trees.take(np.arange(first, first + self.model.trees_per_round))
@@ -218,10 +218,10 @@ class Predictor:
         total = np.empty((table.n_rows, len(fold_models[0].base)))
         first.add(source, 0, n_trees, self.n_threads, True, None, total)
         if others:
-            own = np.empty_like(total)
+            scores = np.empty_like(total)
             for trees in others:
-                trees.add(source, 0, n_trees, self.n_threads, True, None, own)
-                total += own
+                trees.add(source, 0, n_trees, self.n_threads, True, None, scores)
+                total += scores
             total /= len(fold_models)
         return total
 
@@ -230,7 +230,7 @@ class Predictor:
         return trees.values[:, 0].take(trees.value_row.take(leaves + trees.first_leaf))
 
     def _median(self, values: Floats) -> Floats:
-        """By weight, it is the lowest value that brings the weight so far to half of all."""
+        """Return each row's median. A weighted one is the lowest value to reach half the weight."""
         if self.model.combine == "median":
             return np.median(values, axis=1, keepdims=True)
         order = np.argsort(values, axis=1, kind="stable")

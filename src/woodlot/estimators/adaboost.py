@@ -12,8 +12,8 @@ from woodlot.arrays import Floats
 from woodlot.config.cart import AdaBoostConfig
 from woodlot.config.parameters import OF_CLASSES, Params, checked, one_of
 from woodlot.dataset.arguments import FitArguments
-from woodlot.estimators.compatibility.ensemble_trees import TreeSequence
 from woodlot.estimators.compatibility.hints import with_hints
+from woodlot.estimators.compatibility.tree_sequence import TreeSequence
 from woodlot.estimators.compatibility.weak_learner import limits_of
 from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import StagedClassifier, StagedRegressor

@@ -17,11 +17,16 @@ from woodlot.config.config import Config
 from woodlot.config.parameters import OF_CLASSES, OF_NUMBERS, RULES, Params, one_of
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.dataset import Origins, given_positions
-from woodlot.estimators.compatibility.ensemble_trees import TreeSequence, tree_parameters
 from woodlot.estimators.compatibility.hints import with_hints
+from woodlot.estimators.compatibility.tree_sequence import TreeSequence
 from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import Classifier, Regressor, one_column_flat
-from woodlot.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from woodlot.estimators.tree import (
+    DecisionTree,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    tree_parameters,
+)
 from woodlot.fit import FitResult
 from woodlot.model.ensemble import FoldModel
 from woodlot.tuning.forest_method import TrainedForest

@@ -15,11 +15,11 @@ from woodlot.config.parameters import FUNCTION, NONE, RULES, Params, Rule, one_o
 from woodlot.config.presets import AUTOMATIC, VARIED
 from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments, validation_arguments
-from woodlot.estimators.compatibility.ensemble_trees import trees_of
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.monitor import as_callback
 from woodlot.estimators.constructors import with_parameters
 from woodlot.estimators.mixins import FeatureDrawer, StagedClassifier, StagedRegressor
+from woodlot.estimators.tree import trees_of
 from woodlot.finishing.boosting import deviance_factor
 from woodlot.objectives import REGRESSION
 

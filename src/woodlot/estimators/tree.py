@@ -1,7 +1,8 @@
-"""A single decision tree."""
+"""A single decision tree, whether it was fitted by itself or as part of an ensemble."""
 
 from __future__ import annotations
 
+import os
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -11,15 +12,20 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from woodlot.config.cart import TreeConfig
-from woodlot.config.parameters import OF_CLASSES, OF_NUMBERS
+from woodlot.config.parameters import OF_CLASSES, OF_NUMBERS, Params
+from woodlot.estimators.base import Estimator, set_model
 from woodlot.estimators.compatibility.nodes import LEAF, NodeArrays
+from woodlot.estimators.compatibility.numbering import share_numbering
 from woodlot.estimators.compatibility.pruning import pruning_steps
+from woodlot.estimators.compatibility.tree_model import model_of_tree
 from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import Classifier, FeatureDrawer, Regressor
 from woodlot.model.ensemble import Model
 
 _NODES: WeakKeyDictionary[DecisionTree, NodeArrays] = WeakKeyDictionary()
 """A cache of `tree_`, which scikit-learn's tools ask for often. Pickles and copies leave it out."""
+_TREES: WeakKeyDictionary[Model, tuple[EnsembleTree, ...]] = WeakKeyDictionary()
+"""A cache of each model's trees, since a loop over `estimators_[i]` asks for all at each step."""
 
 
 @with_parameters
@@ -70,8 +76,6 @@ class DecisionTree(FeatureDrawer, CartParameters):
     @property
     def estimators_(self) -> tuple[DecisionTree, ...]:
         """A tuple of this one tree, in the form that an ensemble's trees have."""
-        from woodlot.estimators.compatibility.ensemble_trees import trees_of
-
         return trees_of(self)
 
     @property
@@ -107,3 +111,79 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
     criterion: str = "squared_error"
 
     _rules = OF_NUMBERS
+
+
+class EnsembleTree(DecisionTree):
+    """A tree of an ensemble. Its predictions leave out the learning rate and the amount of say."""
+
+    _ensembles_reason = ""
+
+    def apply(self, X: Any) -> NDArray[Any]:
+        """Return the node of `tree_` at which each row ends."""
+        return self.tree_.apply(X)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        raise TypeError("A tree of estimators_ cannot be changed. Fit sklearn.base.clone(tree).")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        raise TypeError("A tree of estimators_ has no model file of its own. Save the ensemble.")
+
+    def __sklearn_clone__(self) -> DecisionTree:
+        return clone(self._public_class()(**self.get_params()))
+
+    @classmethod
+    def _public_class(cls) -> type[DecisionTree]:
+        return DecisionTreeClassifier if issubclass(cls, Classifier) else DecisionTreeRegressor
+
+    @property
+    def _why_not_means(self) -> str:
+        return self._ensembles_reason or super()._why_not_means
+
+
+class EnsembleTreeClassifier(EnsembleTree, DecisionTreeClassifier):
+    pass
+
+
+class EnsembleTreeRegressor(EnsembleTree, DecisionTreeRegressor):
+    _passes_for = "DecisionTreeRegressor"
+
+
+def trees_of(ensemble: Estimator) -> tuple[EnsembleTree, ...]:
+    model = ensemble._model
+    if model not in _TREES:
+        has_classes = model.classes.size and model.family != "boosting"
+        cls = EnsembleTreeClassifier if has_classes else EnsembleTreeRegressor
+        trees: list[EnsembleTree] = []
+        for n_rounds, resolved in (*ensemble._earlier_fits, (model.n_rounds, ensemble.params_)):
+            params = tree_parameters(ensemble, resolved, cls)
+            numbers = range(len(trees), n_rounds * model.trees_per_round)
+            trees += (_tree_of(cls, params, ensemble, number) for number in numbers)
+        _TREES[model] = tuple(trees)
+    return _TREES[model]
+
+
+def tree_parameters(ensemble: Estimator, params: Params, cls: type[DecisionTree]) -> Params:
+    """Pick the ensemble's parameters that bear on one tree. Its rows carry the class weights."""
+    defaults = cls().get_params()
+    shared = {name: params[name] for name in defaults.keys() & params.keys() - {"class_weight"}}
+    return defaults | {"splitter": getattr(ensemble, "_splitter", "best")} | shared
+
+
+def _tree_of(
+    cls: type[EnsembleTree], params: Params, ensemble: Estimator, number: int
+) -> EnsembleTree:
+    model = ensemble._model
+    # Clones of the trees must not all draw the same columns.
+    params = params | {"random_state": (params["random_state"] + number) % 2**64}
+    tree = cls(**params)
+    if model.family == "boosting":
+        tree._ensembles_reason = "a boosted tree keeps only its leaves' steps"
+    elif model.family == "adaboost":
+        tree._ensembles_reason = "AdaBoost keeps only the leaves' answers of each round"
+    elif ensemble.params_.get("voting") == "hard":
+        tree._ensembles_reason = "a forest with voting='hard' keeps only the leaves' votes"
+    # An imported model's settings are not known.
+    known = {"random_state": params["random_state"]} if model.imported_from else params
+    set_model(tree, model_of_tree(model, number), known)
+    share_numbering(model, tree._model)
+    return tree

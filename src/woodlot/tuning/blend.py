@@ -40,7 +40,7 @@ class Alternative:
     needs_outliers: bool = False
     """True if it is tried only where the target has outliers that are kept."""
     most_cost: float = np.inf
-    """It is skipped if the first candidate's rows × raw scores × rounds are more than this."""
+    """The most rows × raw scores × rounds of the first candidate at which this one is tried."""
 
 
 @dataclass(frozen=True, eq=False)

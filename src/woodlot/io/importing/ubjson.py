@@ -1,4 +1,4 @@
-"""As much of Universal Binary JSON as XGBoost writes.
+"""A reader of the part of Universal Binary JSON that XGBoost writes.
 
 XGBoost's own reader can crash the process on a file that is cut short.
 """
