@@ -1,7 +1,5 @@
 """What runs after each round: the user's callbacks, and the progress bar."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

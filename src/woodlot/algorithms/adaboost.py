@@ -1,7 +1,5 @@
 """AdaBoost: SAMME for classes, AdaBoost.R2 for numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

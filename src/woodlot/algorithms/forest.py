@@ -1,7 +1,5 @@
 """The random forest. A decision tree is a forest of one that draws nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal

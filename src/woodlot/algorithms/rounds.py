@@ -1,7 +1,5 @@
 """What the three loops have in common: the rounds that they yield, and who follows them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Choosing each feature's bins, from findings that add up across the pieces of a table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np

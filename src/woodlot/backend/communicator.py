@@ -1,7 +1,5 @@
 """Whatever is computed across rows passes here, where a cluster combines its parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

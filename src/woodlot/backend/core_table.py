@@ -1,7 +1,5 @@
 """An encoded table and its features, as the core reads them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

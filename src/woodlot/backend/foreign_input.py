@@ -1,7 +1,5 @@
 """A table as the library that trained an imported model would take it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The core's classes that grow trees, what a tree may do, and the trees as a model's arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal

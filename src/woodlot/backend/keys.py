@@ -1,7 +1,5 @@
 """Keyed random numbers: each is a function of what it is for, never of the order of asking."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A model's answers for the rows of a table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

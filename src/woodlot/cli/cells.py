@@ -1,7 +1,5 @@
 """Checks on the columns that are more than features. A fault is reported with its line."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Training on a Dask cluster, from Parquet files that the workers read."""
 
-from __future__ import annotations
-
 import glob
 import logging
 from collections.abc import Callable, Iterator

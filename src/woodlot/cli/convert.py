@@ -1,7 +1,5 @@
 """The commands that convert a model from or to another format."""
 
-from __future__ import annotations
-
 import click
 
 import woodlot

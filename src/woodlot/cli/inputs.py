@@ -1,7 +1,5 @@
 """Reading a file into the arguments of `fit`, `predict` or `evaluate`."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What the commands print. Errors and warnings are put in the command line's own terms."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

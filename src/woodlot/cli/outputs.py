@@ -1,7 +1,5 @@
 """Checking that a result can be written, before any time is spent on it."""
 
-from __future__ import annotations
-
 import glob
 import os
 import sys

@@ -1,7 +1,5 @@
 """The columns that `predict` writes, for each task."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

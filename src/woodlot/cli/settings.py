@@ -1,7 +1,5 @@
 """The values of --set."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Collection, Sequence
 from typing import Any

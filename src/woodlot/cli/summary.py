@@ -1,7 +1,5 @@
 """The summary that `woodlot train` prints at its end."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Working out from the target whether the task is classification or regression."""
 
-from __future__ import annotations
-
 import re
 import sys
 from typing import Any

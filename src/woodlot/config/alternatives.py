@@ -1,7 +1,5 @@
 """The candidates that a blend tries after the one with the preset's own settings."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace

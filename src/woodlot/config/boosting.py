@@ -1,7 +1,5 @@
 """Boosting's configuration, and the plan that follows from it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

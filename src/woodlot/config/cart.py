@@ -1,7 +1,5 @@
 """The configurations of the families whose trees are grown on the target itself."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Monotone and interaction constraints, from the user's names and positions to columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import combinations
 from numbers import Integral

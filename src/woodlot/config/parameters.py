@@ -1,7 +1,5 @@
 """The values that each parameter may have. A name means the same on every estimator."""
 
-from __future__ import annotations
-
 import math
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping

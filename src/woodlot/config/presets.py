@@ -1,7 +1,5 @@
 """Boosting's presets: the values that each gives the parameters that are left at "auto"."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

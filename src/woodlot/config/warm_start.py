@@ -1,7 +1,5 @@
 """The checks that a warm start can add to the model that an estimator already has."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Running tasks on a cluster without ever waiting for what will not come."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

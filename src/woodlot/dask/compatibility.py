@@ -1,7 +1,5 @@
 """The parts of Dask that training calls, but that Dask does not promise to keep."""
 
-from __future__ import annotations
-
 import inspect
 from operator import attrgetter
 

@@ -1,7 +1,5 @@
 """Sharing the work among the workers, and again among those that are left when one dies."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Combining an array from every worker, over the connections that Dask keeps between them."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Sequence
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Keeping a partition's values inside the task that uses them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """Dask collections as a list of partitions, each of which is `fit`'s arguments for its rows."""
 
-from __future__ import annotations
-
 from functools import partial
 from threading import Lock
 from typing import Any

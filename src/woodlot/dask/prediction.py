@@ -1,7 +1,5 @@
 """Lazy predictions, partition by partition."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 from typing import Any

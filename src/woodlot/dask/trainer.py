@@ -1,7 +1,5 @@
 """The actor that holds a worker's rows and runs the fit's job on them."""
 
-from __future__ import annotations
-
 import asyncio
 import pickle
 import threading

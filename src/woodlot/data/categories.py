@@ -1,7 +1,5 @@
 """A column's categories: their one spelling, their order, and finding a value among them."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections.abc import Iterable, Mapping

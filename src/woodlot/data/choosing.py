@@ -1,7 +1,5 @@
 """Choosing how each column is read, from the profile of the training table."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from woodlot.data.categories import commonest_first

@@ -1,7 +1,5 @@
 """Dates, times and durations as float64 microseconds, and the names of time zones."""
 
-from __future__ import annotations
-
 import os
 import re
 from bisect import bisect_left

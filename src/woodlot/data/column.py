@@ -1,7 +1,5 @@
 """What the schema knows about one column."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

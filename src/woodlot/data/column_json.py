@@ -1,7 +1,5 @@
 """A column's entry in the model file. What is read back is untrusted."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import replace
 from typing import Any, get_args

@@ -1,7 +1,5 @@
 """What a column's name says about its numbers, where the numbers alone could be either thing."""
 
-from __future__ import annotations
-
 import re
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")

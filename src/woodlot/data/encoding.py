@@ -1,7 +1,5 @@
 """Turning a column's cells, of whatever dtype, into the numbers that its kind calls for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta

@@ -1,7 +1,5 @@
 """The features that trees split on. Each is made from one of the user's columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal

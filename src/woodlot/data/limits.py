@@ -1,7 +1,5 @@
 """The largest inputs that Woodlot takes, and the refusals beyond them."""
 
-from __future__ import annotations
-
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 1_000_000
 MAX_CLASSES = 1_000

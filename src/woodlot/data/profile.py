@@ -1,7 +1,5 @@
 """What a table's rows say about its columns, in a form that adds up across partitions."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace

@@ -4,8 +4,6 @@ Such a column gives the target away in every random split of that table, and say
 new row. The model learns from it as from any other, but refuses a row from beyond the table.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

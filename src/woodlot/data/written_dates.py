@@ -1,7 +1,5 @@
 """Dates that are held as text, as `pandas.read_csv` leaves them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from datetime import datetime

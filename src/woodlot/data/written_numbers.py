@@ -1,7 +1,5 @@
 """Amounts that are held as text, such as "$1,200" or "3,5 kg", and the codes that resemble them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The table and the other arguments of `fit`, as the user gave them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, get_args
 

@@ -1,7 +1,5 @@
 """Predicting training rows from their bins, which are all that a worker keeps of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The extra steps by which a table of several partitions is read as a whole table is."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A table as pieces: one for a table in memory, or one for each partition on a cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar

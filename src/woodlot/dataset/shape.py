@@ -1,7 +1,5 @@
 """The facts about a training table that a setting may depend on."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Rows that every worker needs, since a loss ties them to rows that other workers hold."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The first pass over a table's pieces, which finds its schema, its classes and its shape."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The weights that training uses, from the user's sample weights and class weights."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from numbers import Real

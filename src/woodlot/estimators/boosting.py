@@ -1,7 +1,5 @@
 """Gradient boosting."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """The estimators' constructors, which are built from parameters that each class declares."""
 
-from __future__ import annotations
-
 from dataclasses import field, make_dataclass
 from inspect import get_annotations
 from typing import Any, TypeVar, dataclass_transform

@@ -1,7 +1,5 @@
 """The estimators by family and task, and the task that a target calls for."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Random forests."""
 
-from __future__ import annotations
-
 from woodlot.estimators.bagging import ForestClassifier, ForestRegressor
 from woodlot.estimators.constructors import with_parameters
 

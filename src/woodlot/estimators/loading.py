@@ -1,7 +1,5 @@
 """Loading a model file as a fitted estimator."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

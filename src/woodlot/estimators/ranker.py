@@ -1,7 +1,5 @@
 """Learning to rank."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 from woodlot.data.targets.row_arguments import column_name

@@ -1,7 +1,5 @@
 """Saving a fitted estimator as a model file."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The finishing steps that only a boosted model has."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

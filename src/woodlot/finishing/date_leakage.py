@@ -3,8 +3,6 @@
 A validation row then has training rows from the days around it, which a later row will not have.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

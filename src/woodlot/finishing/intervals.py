@@ -5,8 +5,6 @@ and then by a small boosted model of what that leaves. Errors are measured in sp
 interval reaches as many spreads each way as covers the wanted share of those errors.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

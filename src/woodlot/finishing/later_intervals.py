@@ -1,7 +1,5 @@
 """Prediction intervals for rows that are later than training, from trial models' errors."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

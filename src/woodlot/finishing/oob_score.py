@@ -1,7 +1,5 @@
 """Scoring a forest's out-of-bag predictions, by any of scikit-learn's kinds of metric."""
 
-from __future__ import annotations
-
 import inspect
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The finishing steps that any family may have. Each takes a model, and returns the next."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from woodlot.backend.keys import Purpose, key_for

@@ -1,7 +1,5 @@
 """Checking and reading the arguments of the functions that inspect a model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral, Real

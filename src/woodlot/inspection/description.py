@@ -1,7 +1,5 @@
 """What a model is, and how it reads each column."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The names of a model's outputs, whatever its task."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from numpy.typing import NDArray

@@ -1,7 +1,5 @@
 """A regressor's predictions against the truth, by tenths of the rows."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

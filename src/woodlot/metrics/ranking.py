@@ -1,7 +1,5 @@
 """How well scores order the rows of each query."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """The metrics that every model of a task gets. One that the rows cannot define is NaN."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How well risks and survival curves foretell censored times."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """The model file's container: a zip of one JSON document and some .npy arrays."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """The bins of one feature."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from woodlot.arrays import Floats

@@ -1,7 +1,5 @@
 """Whether a model's parts fit together. No model from a file reaches the core without this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, get_args
 

@@ -1,7 +1,5 @@
 """A fitted model: its trees, and how their answers become a prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -3,8 +3,6 @@
 Every name is written out here, so that a change to a class does not change the format.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from types import NoneType

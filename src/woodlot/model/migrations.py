@@ -1,7 +1,5 @@
 """Bringing the document of an older model file up to the current format version."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from woodlot.model.layout import field

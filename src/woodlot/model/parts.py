@@ -1,7 +1,5 @@
 """Part of a model, as a model of the few columns that it reads."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Putting trees' nodes in preorder, whatever their numbers are."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

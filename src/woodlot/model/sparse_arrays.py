@@ -1,7 +1,5 @@
 """A table that is mostly zeros, as the leaves of many classes are, stored as its other cells."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The round number that a threshold stands for."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,7 +1,5 @@
 """Everything that the core assumes of a fold model's trees, and does not check for itself."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

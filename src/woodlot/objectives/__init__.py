@@ -1,7 +1,5 @@
 """Boosting's losses. Each has a class here, and one of the same name in cpp/objective/."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from woodlot.objectives import classification, cox, ranking  # noqa: F401 (for Objective.kinds)

@@ -4,8 +4,6 @@ The hessian is not used, since many functions return a stand-in for it. Every de
 exact sums, so all workers try the same constants.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Generator, Sequence
 

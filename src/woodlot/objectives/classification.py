@@ -1,7 +1,5 @@
 """Log loss, whose raw scores are log-odds."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A loss that the user writes in Python."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """AdaBoost's loss, for two classes. The raw score is log-odds, which is twice AdaBoost's own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Calling a loss function that the user wrote, and checking what it returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """LambdaMART on NDCG. cpp/objective/lambda_rank.hpp has the pairs' arithmetic."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

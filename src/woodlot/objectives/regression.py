@@ -1,7 +1,5 @@
 """The losses of an error in the target's own unit."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 A regressor's raw score may stand for the target itself, or for something like its logarithm.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """scikit-learn's scorers as metrics."""
 
-from __future__ import annotations
-
 import inspect
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The losses that have a raw score for each of several targets, labels or quantiles."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """The score that early stopping watches on the validation rows, of which more is better."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from functools import reduce

@@ -1,7 +1,5 @@
 """The deviances of counts and amounts, whose raw score is the logarithm of the mean."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """The fold models' losses and raw scores on the rows that each is validated on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What every plot shares: its axes, its colours, and text that is never read as mathematics."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Plots of predictions against the truth."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

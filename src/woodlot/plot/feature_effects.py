@@ -1,7 +1,5 @@
 """Plots of how much, and how, each column matters."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Plots of what a classifier flags as its threshold moves."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Plots of training, round by round."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

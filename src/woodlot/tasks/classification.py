@@ -1,7 +1,5 @@
 """Predicting which one of some classes a row has."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Predicting several yes-or-no labels with one model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

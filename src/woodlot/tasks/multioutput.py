@@ -1,7 +1,5 @@
 """Predicting several numbers with one model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Predicting several quantiles of one number. Training reads its y as regression does."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Putting the rows of each query in order."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from woodlot.arrays import Floats

@@ -1,7 +1,5 @@
 """Predicting one number."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from woodlot.arrays import Floats

@@ -1,7 +1,5 @@
 """Predicting the time until an event, from rows of which some have not yet had it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The records with which a task reads y: what is known beforehand, and what was read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The records with which a task evaluates predictions: the true values, and the result."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The nouns and sentences in which results, reports and plots speak of a task."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

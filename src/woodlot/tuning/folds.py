@@ -1,7 +1,5 @@
 """Dividing the rows into boosting's folds, and giving each fold model its features."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

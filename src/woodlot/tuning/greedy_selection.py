@@ -1,7 +1,5 @@
 """Choosing a blend's weights by greedy selection with replacement (Caruana and others, 2004)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

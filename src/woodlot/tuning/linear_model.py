@@ -3,8 +3,6 @@
 It is a sum of one function of each feature, so one tree for each can stand for it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A linear model for each fold, as rounds of one-feature trees that boosting can go on from."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """How each family is trained, as far as the rest of a fit needs to know."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass

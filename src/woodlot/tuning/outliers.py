@@ -4,8 +4,6 @@ A mistyped value, or a code such as -9999, holds so much of the loss that a mode
 else. A real peak looks the same, until trial models foresee it from the row's features.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """One run of the boosting loop, which ends when the validation rows say so."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

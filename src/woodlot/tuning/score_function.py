@@ -1,7 +1,5 @@
 """The score that early stopping watches, as a function of any raw scores."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import count

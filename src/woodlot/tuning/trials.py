@@ -1,7 +1,5 @@
 """Quick trial models, whose validation rows settle a question about the real model."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Refusing pandas objects whose indexes show that their rows are in different orders."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Rows given by name, as a service gets them: a dict, a list of dicts or a pandas row."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime

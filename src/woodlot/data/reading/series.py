@@ -3,8 +3,6 @@
 A library is imported only once the caller has handed us one of its objects.
 """
 
-from __future__ import annotations
-
 import json
 import sys
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A sparse column of a pandas frame, read without making it dense."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

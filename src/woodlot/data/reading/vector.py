@@ -1,7 +1,5 @@
 """Arguments that hold one value for each row of X: the target and the weights."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

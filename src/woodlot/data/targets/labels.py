@@ -1,7 +1,5 @@
 """The target: numbers for a regressor, labels for a classifier."""
 
-from __future__ import annotations
-
 import math
 from datetime import date, time, timedelta
 from typing import Any

@@ -1,7 +1,5 @@
 """Arguments that are a column's name, or one value for each row: `offset`, `groups` and `time`."""
 
-from __future__ import annotations
-
 import difflib
 import hashlib
 from collections.abc import Collection

@@ -4,8 +4,6 @@ A saved vocabulary is matched against these terms, so a change here changes the 
 The standard library does all the work, which keeps one row quick and a forked child safe.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from functools import cache

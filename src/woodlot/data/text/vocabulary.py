@@ -3,8 +3,6 @@
 Both depend only on how many rows hold each text, and so not on their order or their partitions.
 """
 
-from __future__ import annotations
-
 import heapq
 import re
 import zlib

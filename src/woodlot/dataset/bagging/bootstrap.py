@@ -1,7 +1,5 @@
 """The rows that each tree of a forest draws."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """Predicting each training row from the trees that never drew it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

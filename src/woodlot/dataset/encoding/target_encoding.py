@@ -1,7 +1,5 @@
 """Numbers that stand for categories: how common each is, and its rows' mean target."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise

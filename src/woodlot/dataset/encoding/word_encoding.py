@@ -5,8 +5,6 @@ ridge regression that holds a word back less the more its rows' mean target stan
 Bayes would judge it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

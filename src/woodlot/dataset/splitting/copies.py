@@ -4,8 +4,6 @@ A table cannot say whether such rows will recur. So a model learns from them as 
 and only trial models hold them out together. docs/validation.md has the rule and its reasons.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

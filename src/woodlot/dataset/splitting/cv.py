@@ -1,7 +1,5 @@
 """The user's `cv`, as the rows of each split."""
 
-from __future__ import annotations
-
 import warnings
 from itertools import islice
 from typing import Any

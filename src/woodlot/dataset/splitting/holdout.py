@@ -1,7 +1,5 @@
 """Holding out a share of the table as a single model's validation rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from fractions import Fraction
 

@@ -4,8 +4,6 @@ Such copies are told from ordinary neighbours by a gap: they lie several times n
 than to any other row.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

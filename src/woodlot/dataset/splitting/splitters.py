@@ -1,7 +1,5 @@
 """The ways to choose the rows that each fold model trains on, validates on, or must not see."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Finding out if the features that follow the time help on later rows, or only mark the past."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

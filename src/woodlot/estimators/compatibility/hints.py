@@ -1,7 +1,5 @@
 """Errors that give Woodlot's spelling of another library's parameter."""
 
-from __future__ import annotations
-
 import difflib
 import inspect
 from collections.abc import Callable, Collection, Iterable

@@ -1,7 +1,5 @@
 """scikit-learn's `fit(monitor=)`, as a callback."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any

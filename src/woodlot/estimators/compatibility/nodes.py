@@ -1,7 +1,5 @@
 """A tree as scikit-learn's arrays, which have an entry for each node."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

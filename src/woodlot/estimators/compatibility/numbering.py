@@ -1,7 +1,5 @@
 """A guard for `tree_.value[model.apply(X)]`, which here would pick the wrong nodes silently."""
 
-from __future__ import annotations
-
 from typing import Literal
 from weakref import WeakKeyDictionary
 

@@ -1,7 +1,5 @@
 """A pickle holds the model as a model file, whose format later releases read."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from io import BytesIO
 from typing import Any

@@ -1,7 +1,5 @@
 """The values of `ccp_alpha` at which a tree loses a branch."""
 
-from __future__ import annotations
-
 import heapq
 
 import numpy as np

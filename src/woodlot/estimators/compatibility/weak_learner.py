@@ -1,7 +1,5 @@
 """AdaBoost's `estimator`: a decision tree that stands for its limits."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from woodlot.config.parameters import Params

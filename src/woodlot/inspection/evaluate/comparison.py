@@ -1,7 +1,5 @@
 """The families ranked by cross-validation on the same folds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter

@@ -1,7 +1,5 @@
 """How often a regressor's prediction intervals hold."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Trial models, each fitted on some of a table's rows and scored on others."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

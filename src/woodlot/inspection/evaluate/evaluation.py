@@ -1,7 +1,5 @@
 """How good a model is on some rows, beside a constant prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """How a model's error changes as its rounds are added."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A survival model's curves beside what happened, for groups of rows by risk."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A fitted model's metrics on some rows, as its task defines them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -4,8 +4,6 @@ Those trees are few if the table is wide, and they read few other columns. Predi
 model once for each column would take time in the square of the table's width.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

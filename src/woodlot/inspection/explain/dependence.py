@@ -1,7 +1,5 @@
 """How the mean prediction changes with one column, or with two."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta

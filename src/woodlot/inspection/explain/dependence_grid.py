@@ -1,7 +1,5 @@
 """The values that partial dependence tries for a column."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Callable
 from dataclasses import dataclass

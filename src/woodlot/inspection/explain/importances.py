@@ -1,7 +1,5 @@
 """How much a model relies on each of the user's columns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

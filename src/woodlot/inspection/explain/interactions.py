@@ -1,7 +1,5 @@
 """The pairs of columns whose effects depend most on each other."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """SHAP values, of single columns and of pairs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Each column's part in each prediction, by Shapley's rule."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, overload
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which words of a text column a model relies on, and what they do to one row."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

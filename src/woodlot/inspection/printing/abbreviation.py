@@ -1,7 +1,5 @@
 """Names and figures, short enough to take in at a glance."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence

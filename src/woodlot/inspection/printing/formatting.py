@@ -1,7 +1,5 @@
 """Encoded values and figures in the user's terms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta

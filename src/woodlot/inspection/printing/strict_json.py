@@ -1,7 +1,5 @@
 """Results as the plain values that strict JSON can hold."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass

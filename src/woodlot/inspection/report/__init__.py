@@ -1,7 +1,5 @@
 """One offline HTML page about a fitted model."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from typing import Any

@@ -1,7 +1,5 @@
 """The rows' values as the reader knows them, with the categories that training never saw."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """How the model read each column, and the settings that it was trained with."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator, Sequence
 from xml.etree.ElementTree import Element
 

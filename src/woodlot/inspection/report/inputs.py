@@ -1,7 +1,5 @@
 """The model and the rows that every section of a report reads."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Checking that a round that is grown again equals the one that the model holds."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

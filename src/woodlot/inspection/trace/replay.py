@@ -1,7 +1,5 @@
 """Each family's training loop, run again and watched between its rounds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """The results of a trace, and how they print."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta

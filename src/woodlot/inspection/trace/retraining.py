@@ -1,7 +1,5 @@
 """A fitted model's training, set up again on the same rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """A trace's rounds side by side in one table, as a textbook would set them out."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Training, round by round."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import chain
 from numbers import Integral

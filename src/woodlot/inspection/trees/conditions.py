@@ -1,7 +1,5 @@
 """What a split asks, in the user's words."""
 
-from __future__ import annotations
-
 import calendar
 import math
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Writing a model in a format that runs without Woodlot."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

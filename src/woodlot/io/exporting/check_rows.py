@@ -1,7 +1,5 @@
 """Rows made to reach a model's splits, however deep, and to fall just on either side of each."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 

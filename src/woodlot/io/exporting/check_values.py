@@ -1,7 +1,5 @@
 """The values with which an export is tried, and the way that a split sends each of them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Refusing an export that the process would be killed in the middle of."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import psutil

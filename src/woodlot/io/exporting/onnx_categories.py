@@ -1,7 +1,5 @@
 """Finding a text's category in an ONNX graph, as `predict` finds it."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 

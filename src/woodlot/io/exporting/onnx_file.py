@@ -1,7 +1,5 @@
 """A whole model as an ONNX file, and its self-check in onnxruntime."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """The graph's inputs, and the features that it makes from them."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

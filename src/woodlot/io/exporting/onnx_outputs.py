@@ -1,7 +1,5 @@
 """The graph's outputs for each task, from the raw scores."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A model's trees as ONNX operators, from the features to the raw scores."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import reduce
 from itertools import starmap

@@ -1,7 +1,5 @@
 """Categories and labels in the few types that other runtimes have."""
 
-from __future__ import annotations
-
 import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any

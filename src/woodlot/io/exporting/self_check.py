@@ -1,7 +1,5 @@
 """Holding another runtime's predictions against Woodlot's own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

@@ -4,8 +4,6 @@ ONNX cannot strip a text, and its lower case depends on a locale. The expression
 and alternatives, which mean the same to every runtime.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable

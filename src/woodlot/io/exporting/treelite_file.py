@@ -1,7 +1,5 @@
 """A model as a Treelite checkpoint, and its self-check in Treelite's own predictor."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

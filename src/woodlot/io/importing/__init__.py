@@ -1,7 +1,5 @@
 """Models that LightGBM, XGBoost or scikit-learn trained, as Woodlot's estimators."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Categorical columns of which an imported model knows only the codes, and no names."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from dataclasses import replace

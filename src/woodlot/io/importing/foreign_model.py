@@ -1,7 +1,5 @@
 """What is read from another library, and the model that it becomes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Another library's trees, and their packing into Woodlot's arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -3,8 +3,6 @@
 LightGBM's own reader aborts the process on a file that is cut short.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """scikit-learn's fitted trees and ensembles of them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """XGBoost's models, from the document that it saves as JSON or as Universal Binary JSON."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -3,8 +3,6 @@
 Its file lists their categories in the columns' order, but does not say whose each list is.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Any
 

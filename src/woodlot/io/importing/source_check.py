@@ -1,7 +1,5 @@
 """Holding an imported model's predictions against those of the object that it came from."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

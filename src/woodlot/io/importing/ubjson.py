@@ -3,8 +3,6 @@
 XGBoost's own reader can crash the process on a file that is cut short.
 """
 
-from __future__ import annotations
-
 from io import BytesIO
 from typing import Any
 

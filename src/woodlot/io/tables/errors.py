@@ -1,7 +1,5 @@
 """Errors and warnings about a table, which carry the options that would settle them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

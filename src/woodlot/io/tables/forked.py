@@ -1,7 +1,5 @@
 """Detecting a forked child, where polars lacks its parent's threads and would wait for ever."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import threading

@@ -1,7 +1,5 @@
 """A file's cells before they are parsed, each traceable to its line."""
 
-from __future__ import annotations
-
 import difflib
 import unicodedata
 from collections import defaultdict

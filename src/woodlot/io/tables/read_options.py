@@ -1,7 +1,5 @@
 """The options that settle what a file leaves ambiguous."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from numbers import Integral

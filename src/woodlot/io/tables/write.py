@@ -1,7 +1,5 @@
 """Writing a table whose text stays text when a spreadsheet opens it."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import os

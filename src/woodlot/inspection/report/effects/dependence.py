@@ -1,7 +1,5 @@
 """Which way each of the main columns moves the prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """Which columns the model relies on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element

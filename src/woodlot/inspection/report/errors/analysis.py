@@ -1,7 +1,5 @@
 """Each task's errors: their sizes, the hardest groups and the worst rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from xml.etree.ElementTree import Element

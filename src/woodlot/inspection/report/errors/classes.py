@@ -1,7 +1,5 @@
 """Which classes a classifier confuses, and whether its chances come true."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 

@@ -1,7 +1,5 @@
 """The groups of rows in which the errors are larger than chance would make them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """How a regressor's errors are spread."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 

@@ -1,7 +1,5 @@
 """The queries that a ranker orders well, and those that it orders badly."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 

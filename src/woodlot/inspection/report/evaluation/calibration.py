@@ -1,7 +1,5 @@
 """Whether what a model states comes true, for every task but classification."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

@@ -1,7 +1,5 @@
 """The one figure that a reader should take away, beside the baseline's."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

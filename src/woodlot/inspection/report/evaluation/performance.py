@@ -1,7 +1,5 @@
 """How good the model is, against the best that a constant can do."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

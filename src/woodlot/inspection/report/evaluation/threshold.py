@@ -1,7 +1,5 @@
 """A threshold that the reader moves. threshold.js works out what it flags."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any

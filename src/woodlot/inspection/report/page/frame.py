@@ -1,7 +1,5 @@
 """The page's frame, with its style and its script inside it."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from hashlib import sha256

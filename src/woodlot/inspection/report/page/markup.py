@@ -1,7 +1,5 @@
 """The page's elements. They are built as a tree, so that no text can become markup."""
 
-from __future__ import annotations
-
 import gzip
 import json
 import re

@@ -1,7 +1,5 @@
 """Each round's arithmetic for a small table, as a textbook would set it out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

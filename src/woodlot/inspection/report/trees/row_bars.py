@@ -1,7 +1,5 @@
 """What the stepper's bars show of the rows, round by round."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

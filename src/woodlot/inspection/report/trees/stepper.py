@@ -1,7 +1,5 @@
 """The stepper: for each of some rounds, its tree, the rows' state and the loss so far."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any

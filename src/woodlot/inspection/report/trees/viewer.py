@@ -1,7 +1,5 @@
 """The tree viewer, which also holds the trees that the stepper shows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element

@@ -1,7 +1,5 @@
 """The text of cells: spaces, missing-value markers, booleans, and the guard against formulas."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import polars as pl

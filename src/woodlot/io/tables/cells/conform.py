@@ -1,7 +1,5 @@
 """Reading each column as a model's schema says, without guessing again."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 

@@ -1,7 +1,5 @@
 """Dates, times of day and durations as people write them. Other cells become null."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

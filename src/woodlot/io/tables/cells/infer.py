@@ -1,7 +1,5 @@
 """Inferring what each column holds, for a table that no model describes yet."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Numbers as people write them. A cell that is no number becomes null."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from woodlot.io.tables.cells.cell_text import map_cells, without

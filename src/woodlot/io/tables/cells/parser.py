@@ -1,7 +1,5 @@
 """Parsing a column whose cells could be read two ways: 1,234 or 01/02/2024."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta

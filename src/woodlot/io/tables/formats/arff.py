@@ -1,7 +1,5 @@
 """Weka's ARFF, whose header declares each column's type."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from datetime import datetime

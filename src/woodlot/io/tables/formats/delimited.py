@@ -1,7 +1,5 @@
 """Delimited text: the character that separates its cells."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections import Counter

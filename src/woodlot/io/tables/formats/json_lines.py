@@ -1,7 +1,5 @@
 """JSON Lines: one flat object on each line, whose values are read as a CSV file's cells are."""
 
-from __future__ import annotations
-
 import json
 import re
 from operator import methodcaller

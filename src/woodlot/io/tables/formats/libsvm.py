@@ -1,7 +1,5 @@
 """LIBSVM's lines: a label, perhaps a qid, and the features that are not 0 as index:value."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Sequence

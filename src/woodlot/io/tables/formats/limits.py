@@ -1,7 +1,5 @@
 """The most that a file may grow to in memory."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from woodlot.io.tables.errors import TableError

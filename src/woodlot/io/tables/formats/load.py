@@ -1,7 +1,5 @@
 """Loading the cells of a table from a path or standard input, whatever the format."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import lzma

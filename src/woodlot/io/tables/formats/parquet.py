@@ -1,7 +1,5 @@
 """Parquet, including what pandas stores there and polars has no type for."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

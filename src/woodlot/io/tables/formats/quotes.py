@@ -1,7 +1,5 @@
 """Deciding which quotes enclose a cell and which are only text, and so where each record ends."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

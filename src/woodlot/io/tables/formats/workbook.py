@@ -1,7 +1,5 @@
 """One sheet of an xlsx workbook, as the text that a CSV copy of it would hold."""
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile

@@ -1,7 +1,5 @@
 """Writing a table as an xlsx sheet. Each cell is stored with its type, so no text is a formula."""
 
-from __future__ import annotations
-
 import io
 import math
 import tempfile

@@ -1,7 +1,5 @@
 """Finding the table among a file's rows: its header, and its data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Finding a model's columns where the model or the file has no names for them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Noticing rows that are no data: a second or repeated header, a rule, totals or a note."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl
