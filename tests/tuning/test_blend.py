@@ -220,7 +220,7 @@ def test_each_candidate_has_its_settings_and_they_are_saved(tmp_path):
     standard, linear, small, *_ = about.candidates
     assert standard.settings == {name: model.params_[name] for name in VARIED}
     assert linear.settings == {}
-    rate = 1.5 * model.params_["learning_rate"]
+    rate = pytest.approx(1.5 * model.params_["learning_rate"])
     assert small.settings == standard.settings | {"max_leaf_nodes": 8, "learning_rate": rate}
     # The first candidate has no weight here, so its 31 leaves are not shown as the model's.
     [line] = [line for line in str(about).splitlines() if "max_leaf_nodes " in line]

@@ -214,7 +214,7 @@ class Description(Result):
         used = [c for c in self.candidates if c.weight and name in c.settings]
         if all(c.settings[name] == self.params[name] for c in used):
             return ""
-        return "; ".join(f"{_rounded(c.settings[name])} in “{c.name}”" for c in used)
+        return "; ".join(f"{c.settings[name]} in “{c.name}”" for c in used)
 
     def _later_rows(self) -> list[Block]:
         if self.later_date is None:
@@ -278,10 +278,6 @@ def describe(model: Estimator) -> Description:
         ),
         imported_from=fitted.imported_from,
     )
-
-
-def _rounded(value: Any) -> Any:
-    return round(value, 6) if isinstance(value, float) else value
 
 
 def _weight_of(candidate: CandidateDescription) -> str:

@@ -147,10 +147,10 @@ def tree_shares(
 def _varied(settings: BoostingSettings) -> dict[str, float | str | None]:
     """Return the parameters in which candidates may differ, under their public names."""
     return {
-        "learning_rate": settings.rate,
+        "learning_rate": round(settings.rate, 12),
         "max_leaf_nodes": settings.tree.max_leaves,
         "max_features": settings.tree.max_features,
-        "l2_regularization": settings.tree.l2,
+        "l2_regularization": round(settings.tree.l2, 12),
         "min_samples_leaf": settings.tree.min_rows_leaf,
     }
 

@@ -19,11 +19,7 @@ from woodlot.io.importing.foreign_trees import ForeignTree, pack
 from woodlot.model.checks import MEASURES_BY_ROUND, check_model
 from woodlot.model.ensemble import Combine, Family, FoldModel, Library, Link, Model
 from woodlot.model.tree_checks import require
-from woodlot.tasks import (
-    CLASSIFICATION,
-    REGRESSION,
-    Task,
-)
+from woodlot.tasks import CLASSIFICATION, REGRESSION, Task
 from woodlot.tasks.target_values import NO_CLASSES
 
 
