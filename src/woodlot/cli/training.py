@@ -90,22 +90,16 @@ def _held_out_score(estimator: Estimator, unseen: OutOfSample) -> Score:
         others = " of other groups" if has_groups else ""
         how = f"in overlapping windows, each from a trial model of earlier rows{others}{also}"
         return Score.of("later-rows", how, estimator, unseen)
+    unit = f"its {model.task.wording.group}" if has_groups else "it"
     if is_forest:
-        how = f"each from the trees that never drew {_unit(model)}"
+        how = f"each from the trees that never drew {unit}"
         if model.n_classes:
             how += " (fewer trees are more often sure and wrong, which overstates the log loss)"
         return Score.of("out-of-bag", how, estimator, unseen)
     if len(model.fold_models) == 1:
         return Score.of("held-out", f"which no tree was grown on{also}", estimator, unseen)
-    how = f"each from the fold model that held {_unit(model)} out{also}"
+    how = f"each from the fold model that held {unit} out{also}"
     return Score.of("out-of-fold", f"{how}. Together they tend to do better", estimator, unseen)
-
-
-def _unit(model: Model) -> str:
-    """Name what is held out with a row."""
-    if "groups" not in model.row_arguments:
-        return "it"
-    return f"its {model.task.wording.group}"
 
 
 def _cross_validate(
