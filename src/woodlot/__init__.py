@@ -6,58 +6,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from woodlot import dask as dask
     from woodlot import plot as plot
-    from woodlot.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
-    from woodlot.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
-    from woodlot.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
-    from woodlot.estimators.forest import RandomForestClassifier, RandomForestRegressor
-    from woodlot.estimators.loading import load
-    from woodlot.estimators.ranker import GradientBoostingRanker
-    from woodlot.estimators.survival import GradientBoostingSurvival
-    from woodlot.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-    from woodlot.inspection.description import describe
-    from woodlot.inspection.evaluate.comparison import compare
-    from woodlot.inspection.evaluate.evaluation import evaluate
-    from woodlot.inspection.evaluate.thresholds import thresholds
-    from woodlot.inspection.explain.dependence import partial_dependence
-    from woodlot.inspection.explain.explanation import explain
-    from woodlot.inspection.explain.importances import importance
-    from woodlot.inspection.explain.shapley import shap_values
-    from woodlot.inspection.report import report
-    from woodlot.inspection.trace.tracing import trace
-    from woodlot.io.exporting import export
-    from woodlot.io.importing import import_model
-    from woodlot.io.tables import read_table
+    from woodlot.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from woodlot.estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
+    from woodlot.estimators.boosting import GradientBoostingClassifier as GradientBoostingClassifier
+    from woodlot.estimators.boosting import GradientBoostingRegressor as GradientBoostingRegressor
+    from woodlot.estimators.extra_trees import ExtraTreesClassifier as ExtraTreesClassifier
+    from woodlot.estimators.extra_trees import ExtraTreesRegressor as ExtraTreesRegressor
+    from woodlot.estimators.forest import RandomForestClassifier as RandomForestClassifier
+    from woodlot.estimators.forest import RandomForestRegressor as RandomForestRegressor
+    from woodlot.estimators.loading import load as load
+    from woodlot.estimators.ranker import GradientBoostingRanker as GradientBoostingRanker
+    from woodlot.estimators.survival import GradientBoostingSurvival as GradientBoostingSurvival
+    from woodlot.estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
+    from woodlot.estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from woodlot.inspection.description import describe as describe
+    from woodlot.inspection.evaluate.comparison import compare as compare
+    from woodlot.inspection.evaluate.evaluation import evaluate as evaluate
+    from woodlot.inspection.evaluate.thresholds import thresholds as thresholds
+    from woodlot.inspection.explain.dependence import partial_dependence as partial_dependence
+    from woodlot.inspection.explain.explanation import explain as explain
+    from woodlot.inspection.explain.importances import importance as importance
+    from woodlot.inspection.explain.shapley import shap_values as shap_values
+    from woodlot.inspection.report import report as report
+    from woodlot.inspection.trace.tracing import trace as trace
+    from woodlot.io.exporting import export as export
+    from woodlot.io.importing import import_model as import_model
+    from woodlot.io.tables import read_table as read_table
 
 __version__ = "0.3.0"
-
-__all__ = [
-    "AdaBoostClassifier",
-    "AdaBoostRegressor",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-    "GradientBoostingClassifier",
-    "GradientBoostingRanker",
-    "GradientBoostingRegressor",
-    "GradientBoostingSurvival",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "compare",
-    "describe",
-    "evaluate",
-    "explain",
-    "export",
-    "import_model",
-    "importance",
-    "load",
-    "partial_dependence",
-    "read_table",
-    "report",
-    "shap_values",
-    "thresholds",
-    "trace",
-]
 
 # Each name is imported on first use, so that `woodlot --help` need not wait for scikit-learn.
 _HOMES = {
@@ -88,6 +64,7 @@ _HOMES = {
     "thresholds": "inspection.evaluate.thresholds",
     "trace": "inspection.trace.tracing",
 }
+__all__ = sorted(_HOMES)
 
 # Hidden from type checkers, which would take it to mean that every name exists.
 if not TYPE_CHECKING:

@@ -134,6 +134,16 @@ def test_a_new_task_is_inspected_in_its_words(amount_regressor, tmp_path):
     assert "of the amount" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_a_new_task_refuses_another_loss_and_a_file_that_could_not_be_opened(
+    amount_regressor, tmp_path
+):
+    X, y = [[1.0], [2.0], [3.0]], [1.0, 2.0, 4.0]
+    with pytest.raises(ValueError, match="has its own loss"):
+        amount_regressor(loss="absolute_error").fit(X, y)
+    with pytest.raises(ValueError, match="cannot hold the task 'amounts'"):
+        amount_regressor().fit(X, y).save(tmp_path / "model.woodlot")
+
+
 def test_a_new_task_is_saved_and_loaded(amount_regressor, tmp_path, monkeypatch):
     # These lines stand for defining the class in estimators/, and listing it in FAMILIES.
     amount_regressor.__module__ = "woodlot.estimators.amounts"

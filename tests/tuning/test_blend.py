@@ -224,4 +224,5 @@ def test_each_candidate_has_its_settings_and_they_are_saved(tmp_path):
     assert small.settings == standard.settings | {"max_leaf_nodes": 8, "learning_rate": rate}
     # The first candidate has no weight here, so its 31 leaves are not shown as the model's.
     [line] = [line for line in str(about).splitlines() if "max_leaf_nodes " in line]
-    assert (standard.weight, "8 in “linear start" in line, "31" in line) == (0, True, False)
+    assert (standard.weight, line.split()[1], "31" in line) == (0, "8", False)
+    assert len(set(about.candidates)) == len(about.candidates)

@@ -26,7 +26,6 @@ from woodlot.inspection.evaluate.cross_validation import (
     score_trial,
 )
 from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_out_of_sample
-from woodlot.model.ensemble import Model
 
 Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows", "new-rows"]
 

@@ -1,5 +1,7 @@
 """AdaBoost."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import field
 from typing import Any, Self

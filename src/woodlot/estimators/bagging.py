@@ -1,5 +1,7 @@
 """The parameters, methods and attributes that random forests and extra trees share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import field
 from typing import Any, ClassVar, Self

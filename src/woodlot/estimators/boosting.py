@@ -1,5 +1,7 @@
 """Gradient boosting."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, dataclass_transform
 from woodlot.estimators.compatibility.hints import with_hints
 
 C = TypeVar("C", bound=type[Any])
+_LISTED_FIRST = "preset", "loss", "n_estimators", "learning_rate", "max_depth", "max_leaf_nodes"
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -23,7 +24,8 @@ def with_parameters(cls: C) -> C:
     for base in cls.__mro__:
         for parameter in vars(base).get("_parameters", ()):
             by_name.setdefault(parameter[0], parameter)
-    template: Any = make_dataclass(cls.__name__, by_name.values(), kw_only=True)
+    names = dict.fromkeys([*filter(by_name.__contains__, _LISTED_FIRST), *by_name])
+    template: Any = make_dataclass(cls.__name__, [by_name[n] for n in names], kw_only=True)
     cls.__init__ = with_hints(template.__init__)
     return cls
 

@@ -3,6 +3,8 @@
 Every method that predicts takes an `offset`, which only a boosted model can have been fitted with.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial

@@ -20,6 +20,8 @@ def write_model_file(path: str | os.PathLike[str], estimator: Any, cls: Any, mod
     except Damage as error:
         raise ValueError(f"This model cannot be saved: {error}.") from None
 
+    if model.task.estimator_task.name != cls._task.name:
+        raise ValueError(f"A model file cannot hold the task {model.task.name!r} of a subclass.")
     defaults = cls().get_params()
     given = {key: getattr(estimator, key, default) for key, default in defaults.items()}
     if isinstance(given["random_state"], np.random.RandomState | np.random.Generator):

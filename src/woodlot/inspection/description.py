@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from woodlot.data.column import Category, Column
@@ -99,14 +99,15 @@ class CandidateDescription:
     n_rounds
         The number of the model's rounds that belong to the candidate.
     settings
-        The values of the parameters in which candidates may differ. The linear model has none.
+        The values of the parameters in which candidates may differ. They are empty for the linear
+        model, and in a model file of format 2.
     """
 
     name: str
     loss: float
     weight: float
     n_rounds: int
-    settings: dict[str, Any]
+    settings: dict[str, Any] = field(hash=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -210,11 +211,10 @@ class Description(Result):
         ]
 
     def _by_candidate(self, name: str) -> str:
-        """List a setting's value in each candidate that has weight, unless all have `params`'s."""
-        used = [c for c in self.candidates if c.weight and name in c.settings]
-        if all(c.settings[name] == self.params[name] for c in used):
-            return ""
-        return "; ".join(f"{c.settings[name]} in “{c.name}”" for c in used)
+        """List a setting's values in the candidates that have weight, unless `params` has it."""
+        used = [c.settings[name] for c in self.candidates if c.weight and name in c.settings]
+        values = list(dict.fromkeys(used))
+        return "" if values == [self.params[name]] else " and ".join(map(str, values))
 
     def _later_rows(self) -> list[Block]:
         if self.later_date is None:

@@ -33,6 +33,8 @@ def _built_in(task: Task, n_classes: int, loss: Any, quantile: Any, power: Any) 
         return Exponential()
     default = Objective.kinds[task.default_objective(n_classes)]
     if default not in (SquaredError, MultiSquaredError):
+        if type(_for_numbers(loss, quantile, power)) is not SquaredError:
+            raise ValueError(f"The task {task.name!r} has its own loss, so it takes no other.")
         return default()
     chosen = _for_numbers(loss, quantile, power)
     if default is SquaredError:
