@@ -56,15 +56,12 @@ void set_stopping_weights(BoostingBackend& self, const Array<const double>& weig
   self.set_stopping_weights(span_of(weights));
 }
 
-void revisit(BoostingBackend& self, const std::vector<const Tree*>& trees) {
+void revisit(BoostingBackend& self, std::vector<Tree> trees) {
   require(trees.size() == self.trees_per_round(), "Not one round's trees.");
-  self.revisit(trees);
+  self.revisit(std::move(trees));
 }
 
-void add_trees(BoostingBackend& self, const std::vector<const Tree*>& trees, double rate) {
-  require(trees.size() == self.trees_per_round(), "Not one round's trees.");
-  self.add_trees(trees, rate);
-}
+void run(BoostingBackend& self, const std::vector<BoostingBackend*>& others) { self.run(others); }
 
 // Returns a new array, which copy(out) fills.
 template <class T, class Copy>
@@ -107,12 +104,14 @@ void bind_boosting(nb::module_& module) {
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), WithoutGil())
       .def("set_scores", set_scores, "fold"_a, "scores"_a, WithoutGil())
       .def("set_stopping_weights", set_stopping_weights, "weights"_a, WithoutGil())
-      // A round.
-      .def("grow", &BoostingBackend::grow, WithoutGil())
-      .def("revisit", revisit, WithoutGil())
-      .def("add_trees", add_trees, WithoutGil())
-      .def("training_loss", &BoostingBackend::training_loss)
-      .def("validation_loss", &BoostingBackend::validation_loss)
+      // Rounds.
+      .def("grow", &BoostingBackend::grow)
+      .def("revisit", revisit)
+      .def("add_trees", &BoostingBackend::add_trees)
+      .def("run", run, "others"_a = std::vector<BoostingBackend*>(), WithoutGil())
+      .def("take_round", &BoostingBackend::take_round)
+      .def("training_losses", &BoostingBackend::training_losses)
+      .def("validation_losses", &BoostingBackend::validation_losses)
       .def("stopping_loss", &BoostingBackend::stopping_loss, WithoutGil())
       .def("left_out_loss", &BoostingBackend::left_out_loss, WithoutGil())
       // Copies by row.

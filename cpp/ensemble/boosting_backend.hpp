@@ -20,9 +20,9 @@ struct BoostingSettings {
   bool gradient_sampling = false;
 };
 
-// A back end owns the scores, gradients and rows of a whole fit, for several fold models that
-// advance together. Arrays hold this worker's rows, and losses are taken over all workers. Scores
-// and gradients are passed as rows × outputs.
+// A back end owns the scores, gradients and rows of a whole fit, for several fold models. Arrays
+// hold this worker's rows, and losses are taken over all workers. Scores and gradients are passed
+// as rows × outputs.
 class BoostingBackend {
  public:
   virtual ~BoostingBackend() = default;
@@ -44,21 +44,29 @@ class BoostingBackend {
   // Sets each row's weight in `stopping_loss`.
   virtual void set_stopping_weights(std::span<const double> weights) = 0;
 
-  // ---- A round. Only trees and scalars cross.
+  // ---- Rounds. Only trees and scalars cross. A round is first queued, so that the back end can
+  // take each fold model through many rounds without waiting for the others, or for the caller.
 
-  // Grows this round's trees, fold by fold. Their leaves hold full steps.
-  virtual std::vector<Tree> grow(int64_t round) = 0;
+  // Queues a round whose trees are grown on the gradients. Their leaves hold full steps.
+  virtual void grow(int64_t round) = 0;
 
-  // Finds each row's leaves, as `grow` does, in one round's trees that were grown before.
-  virtual void revisit(std::span<const Tree* const> trees) = 0;
+  // Queues a round whose trees were grown before, fold by fold.
+  virtual void revisit(std::vector<Tree> trees) = 0;
 
-  // Moves the scores by `rate` times the steps of the trees last grown or revisited, and updates
-  // the gradients and the losses.
-  virtual void add_trees(std::span<const Tree* const> trees, double rate) = 0;
+  // Has the round last queued move the scores by `rate` times its steps, and then update the
+  // gradients and the losses.
+  virtual void add_trees(double rate) = 0;
 
-  // Return the sum of the losses of the fold's training or validation rows, by sample weight.
-  virtual double training_loss(size_t fold) const = 0;
-  virtual double validation_loss(size_t fold) const = 0;
+  // Runs the queued rounds, and those of other back ends of the same kind on the same threads.
+  virtual void run(std::span<BoostingBackend* const> others) = 0;
+
+  // Returns the trees of the oldest round that has been run but not taken, fold by fold.
+  virtual std::vector<Tree> take_round() = 0;
+
+  // Return the sum of the losses of each fold's training or validation rows, by sample weight.
+  // They are those after the round last taken. All the other methods see the round last run.
+  virtual std::vector<double> training_losses() const = 0;
+  virtual std::vector<double> validation_losses() const = 0;
 
   // Returns the sum of the losses of the fold's validation rows, by stopping weight.
   virtual double stopping_loss(size_t fold) const = 0;

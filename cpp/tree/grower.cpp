@@ -26,23 +26,33 @@ class Grower {
   }
 
   // A batch is the best node and the likeliest next ones. Those are divided ahead of need, but
-  // enter the tree only in their turn, so the tree is that of one node at a time.
+  // enter the tree only in their turn, so the tree is that of one node at a time. A node's turn
+  // cannot come before its ancestors', so its likelihood goes by the least gain on its path.
   void best_first(int64_t max_leaves) {
     Queue frontier, undivided;
+    std::vector<double> least_gain{tree_[0].gain};
+    int64_t n_divided = 0;
     offer(frontier, 0, 0);
     for (int64_t leaves = 1; leaves < max_leaves && !frontier.empty(); ++leaves) {
       const int best = std::get<2>(frontier.top());
       frontier.pop();
-      const int64_t splits_left = max_leaves - leaves;
       if (!tree_[best].divided) {
         batch_.assign(1, best);
-        const int64_t most = std::min<int64_t>(backend_.batch_size(), (splits_left + 1) / 2);
+        // The rest of the tree's splits are left for the children of this batch.
+        static const int dv = getenv("WD") ? atoi(getenv("WD")) : 3;
+        const int64_t most =
+            std::min<int64_t>(backend_.batch_size(), (max_leaves - n_divided) / dv);
         for (; std::ssize(batch_) < most && !undivided.empty(); undivided.pop()) {
           const int node = std::get<2>(undivided.top());
           if (node != best && !tree_[node].divided) batch_.push_back(node);
         }
-        expand(splits_left > 1);
-        for (int child : children_) offer(undivided, child, child);
+        n_divided += std::ssize(batch_);
+        expand(leaves + 1 < max_leaves);
+        least_gain.resize(tree_.size());
+        for (int child : children_) {
+          least_gain[child] = std::min(tree_[child].gain, least_gain[tree_[child].parent]);
+          if (has_split(child)) undivided.emplace(rounded_gain(least_gain[child]), -child, child);
+        }
       }
       tree_.keep(best);
       offer(frontier, tree_[best].left, 2 * leaves);

@@ -61,7 +61,7 @@ def watching(numbers: range, callbacks: Sequence[Callback], verbose: bool) -> It
         return any(isinstance(answer, bool | np.bool_) and answer for answer in answers)
 
     with _progress_bar(len(numbers), verbose) as draw:
-        yield Progress(on_round)
+        yield Progress(on_round, only_watches=not callbacks)
 
 
 @contextmanager

@@ -56,29 +56,36 @@ def test_a_tree_of_several_targets_has_each_mean_whatever_their_units():
     assert_allclose(trees.values, means, rtol=1e-9)
 
 
+def one_round(backend, rate):
+    backend.grow(0)
+    backend.add_trees(rate)
+    backend.run()
+    return backend.take_round()
+
+
 def test_boosting_searches_several_targets_in_their_scales_and_steps_in_their_units():
     scales = [1.0, 1e6, 1e-3]
     state = boosting(Y * scales, "multi_squared_error", scales, 3)
-    assert state.training_loss(0) == pytest.approx((Y**2).mean(axis=1).sum())
+    assert state.training_losses()[0] == pytest.approx((Y**2).mean(axis=1).sum())
     means = [Y[rows].mean(axis=0) * scales for rows in reference_leaves(Y, "newton")]
-    assert_allclose(pack(state.grow(0), [1.0], FEATURES).values, means, rtol=1e-5)
+    assert_allclose(pack(one_round(state, 0.0), [1.0], FEATURES).values, means, rtol=1e-5)
 
 
 def test_several_labels_are_independent_logistic_outputs():
     y = (Y > 0.5).astype(float)
     state = boosting(y, "multi_label_log_loss", [], 3)
-    state.add_trees(state.grow(0), 0.5)
+    one_round(state, 0.5)
     scores, p = state.scores(0).reshape(y.shape), np.empty(y.shape)
     _core.link(_core.Link.sigmoid, 1.0, scores, 1, p)
     assert_allclose(p, expit(scores))
     assert_allclose(state.residuals(0).reshape(y.shape), y - p, atol=1e-6)
-    assert state.training_loss(0) == pytest.approx(-np.log(abs(1 - y - p)).sum() / 3)
+    assert state.training_losses()[0] == pytest.approx(-np.log(abs(1 - y - p)).sum() / 3)
 
 
 def test_each_quantile_of_a_leaf_is_that_of_its_errors():
     y, alphas = Y[:, 0].copy(), [0.1, 0.5, 0.8]
     state = boosting(y, "multi_quantile", alphas, 3)
-    for leaf, values in enumerate(pack(state.grow(0), [1.0], FEATURES).values):
+    for leaf, values in enumerate(pack(one_round(state, 0.0), [1.0], FEATURES).values):
         errors = y[state.leaves(0) == leaf]
         assert_array_equal(values, np.quantile(errors, alphas, method="inverted_cdf"))
 
@@ -95,9 +102,9 @@ def test_rows_of_one_key_are_subsampled_together():
     assert (sampled == sampled[:, :1]).all()
     assert sampled.mean() == pytest.approx(0.5, abs=0.1)
     state.set_gradients(0, -Y[:, 0], np.ones(N_ROWS))
-    state.add_trees(state.grow(0), 1.0)
+    one_round(state, 1.0)
     assert np.corrcoef(state.scores(0), Y[:, 0])[0, 1] > 0.8
-    assert state.training_loss(0) == 0
+    assert state.training_losses()[0] == 0
 
 
 @pytest.mark.parametrize("subsample", [0.5, 1.0])
@@ -114,7 +121,7 @@ def test_the_stopping_and_left_out_losses_are_those_of_their_rows(subsample):
     with pytest.raises(ValueError, match="No stopping weights"):
         backend.stopping_loss(0)
     backend.set_stopping_weights(stopping_weights)
-    backend.add_trees(backend.grow(0), 0.5)
+    one_round(backend, 0.5)
 
     losses = ((Y - backend.scores(0).reshape(Y.shape)) ** 2).mean(axis=1)
     assert_allclose(backend.stopping_loss(0), (losses * stopping_weights)[roles == VALIDATE].sum())

@@ -179,10 +179,10 @@ void boost(const char* name, const Table& table, const Dataset& data, const char
   std::vector<Tree> trees;
   for (int round = 0; round < 2; ++round) {
     if (before_round) before_round(state);
-    const std::vector<Tree> grown = state.grow(round);
-    std::vector<const Tree*> pointers;
-    for (const Tree& new_tree : grown) pointers.push_back(&new_tree);
-    state.add_trees(pointers, 0.3);
+    state.grow(round);
+    state.add_trees(0.3);
+    state.run({});
+    const std::vector<Tree> grown = state.take_round();
     trees.insert(trees.end(), grown.begin(), grown.end());
   }
   report(name, table, trees, static_cast<int>(state.n_outputs()));

@@ -8,7 +8,7 @@
 namespace woodlot {
 namespace {
 
-constexpr size_t kRun = 512;
+constexpr size_t kRun = 512, kFewestShardRows = 2048;
 
 // Lists the marked rows among n from `begin`. Returns their count.
 size_t list_marked(const uint8_t* in, Row begin, size_t n, Row* rows) {
@@ -29,10 +29,11 @@ size_t list_marked(const uint8_t* in, Row begin, size_t n, Row* rows) {
 }  // namespace
 
 void RowPartition::start(size_t n_rows, int most_shards) {
-  const size_t n_blocks = (n_rows + kBlock - 1) / kBlock;
   n_rows_ = n_rows;
-  n_shards_ = std::clamp<size_t>(n_blocks / 2, 1, most_shards);
-  shard_size_ = (n_blocks + n_shards_ - 1) / n_shards_ * kBlock;
+  n_shards_ = std::clamp<size_t>(n_rows / kFewestShardRows, 1, most_shards);
+  block_ = block_for(n_rows, n_shards());
+  const size_t n_blocks = (n_rows + block_ - 1) / block_;
+  shard_size_ = (n_blocks + n_shards_ - 1) / n_shards_ * block_;
   rows_.reserve(n_shards_ * shard_size_);
   spare_.reserve(n_shards_ * shard_size_);
   make_room(1);
@@ -42,10 +43,10 @@ void RowPartition::select(const Marker& mark) {
   parallel_for(n_shards_, n_shards_, [&](size_t shard, int) {
     Row* const first = rows_.data() + shard * shard_size_;
     size_t n = 0;
-    for (size_t begin = shard * kBlock; begin < n_rows_; begin += n_shards_ * kBlock) {
-      if (begin / kBlock / n_shards_ % 64 == 63) checkpoint();
-      const size_t size = std::min(kBlock, n_rows_ - begin);
-      uint8_t in[kBlock];
+    for (size_t begin = shard * block_; begin < n_rows_; begin += n_shards_ * block_) {
+      if (begin / block_ / n_shards_ % 64 == 63) checkpoint();
+      const size_t size = std::min(block_, n_rows_ - begin);
+      uint8_t in[kRowBlock];
       mark(begin, size, in, shard);
       n += list_marked(in, Row(begin), size, first + n);
     }

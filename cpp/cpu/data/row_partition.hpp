@@ -6,7 +6,7 @@
 
 #include "cpu/data/bin_matrix.hpp"
 #include "cpu/data/compress.hpp"
-#include "cpu/runtime/thread_pool.hpp"
+#include "cpu/runtime/row_loops.hpp"
 #include "tree/tree.hpp"
 
 namespace woodlot {
@@ -31,8 +31,6 @@ struct BinSplit {
 // threads share nothing, and within it a node's rows stay ascending.
 class RowPartition {
  public:
-  static constexpr size_t kBlock = 4096;
-
   void start(size_t n_rows, int most_shards);
 
   // Puts in node 0 the rows for which `mark` sets in[i] to 1 and not 0. Shards are marked at once.
@@ -100,7 +98,7 @@ class RowPartition {
     uint32_t begin, end;
   };
 
-  size_t n_rows_ = 0, n_shards_ = 1, shard_size_ = 0;
+  size_t n_rows_ = 0, n_shards_ = 1, block_ = 0, shard_size_ = 0;
   Buffer<Row> rows_, spare_;
   std::vector<Range> ranges_;
 };

@@ -29,7 +29,7 @@ std::vector<int64_t> BoostingLeaves::sum_pairs(size_t n_pairs, WritePairs write_
   const uint32_t copy_bits = n_leaves_ <= 256 ? 2 : 0;
   const size_t n_rows = fold_.data().n_rows(), stride = 2 * (n_leaves_ + 1) << copy_bits;
   std::vector<std::vector<int64_t>> by_slot(options_.n_threads);
-  parallel_blocks(n_rows, kRowBlock, options_.n_threads, [&](size_t start, size_t end, int slot) {
+  parallel_rows(n_rows, options_.n_threads, [&](size_t start, size_t end, int slot) {
     by_slot[slot].resize(n_pairs * stride);
     vectorised([=, this, all_sums = by_slot[slot].data()] {
       for (size_t begin = start; begin < end; begin += kLeafRun) {
@@ -113,12 +113,11 @@ std::vector<double> BoostingLeaves::error_quantiles(double alpha, int output) co
   const auto error = fold_.errors(output);
   if (!by_leaf_) {
     const Buffer<uint32_t> groups(data.n_rows());
-    parallel_blocks(data.n_rows(), kRowBlock, options_.n_threads,
-                    [&](size_t start, size_t end, int) {
-                      for (size_t begin = start; begin < end; begin += kLeafRun) {
-                        read_groups(begin, std::min(kLeafRun, end - begin), &groups[begin]);
-                      }
-                    });
+    parallel_rows(data.n_rows(), options_.n_threads, [&](size_t start, size_t end, int) {
+      for (size_t begin = start; begin < end; begin += kLeafRun) {
+        read_groups(begin, std::min(kLeafRun, end - begin), &groups[begin]);
+      }
+    });
     if (!data.communicator.alone() || options_.n_threads > kMostThreadsToGroup) {
       const auto leaf = [leaves = groups.data()](size_t row) { return leaves[row]; };
       const auto weight = [=, other = n_leaves_](size_t row) {

@@ -85,50 +85,53 @@ class CpuBoosting final : public BoostingBackend {
         for (size_t row = begin; row < end; ++row) scores[row] = start[row * stride + output];
       }
     });
+    losses_.resize(folds_.size());
+    losses_[fold] = {updater.training_loss(), updater.validation_loss()};
   }
 
   void set_stopping_weights(std::span<const double> weights) override {
     stopping_weights_.emplace(weights.begin(), weights.end());
   }
 
-  std::vector<Tree> grow(int64_t round) override {
-    std::vector<Tree> trees(trees_per_round());
-    learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
-      trees[index] = grow_one(index, round, lease);
-    });
-    return trees;
+  void grow(int64_t round) override { queue(std::vector<Tree>(trees_per_round())).number = round; }
+  void revisit(std::vector<Tree> trees) override { queue(std::move(trees)); }
+
+  void add_trees(double rate) override {
+    if (queued_.empty()) throw std::invalid_argument("No round is queued.");
+    queued_.back().rate = rate;
   }
 
-  void revisit(std::span<const Tree* const> trees) override {
-    learners_.share(trees.size(), n_rows(), [&](size_t index, LearnerLease lease) {
-      lease.learner.find_leaves(folds_[index / trees_per_fold_].matrix, *trees[index], false,
-                                leaves(index));
-    });
-  }
-
-  void add_trees(std::span<const Tree* const> trees, double rate) override {
-    learners_.share(folds_.size(), n_rows(), [&](size_t fold, LearnerLease lease) {
-      ScoreUpdater& updater = folds_[fold].updater;
-      const size_t width = leaf_width_;
-      std::vector<std::vector<double>> steps(updater.n_outputs());
-      for (size_t output = 0; output < steps.size(); ++output) {
-        const Tree& tree = *trees[fold * trees_per_fold_ + output / width];
-        steps[output].resize(tree.n_leaves());
-        for (size_t leaf = 0; leaf < steps[output].size(); ++leaf) {
-          steps[output][leaf] = rate * tree.values[leaf * width + output % width];
-        }
+  void run(std::span<BoostingBackend* const> others) override {
+    std::vector<CpuBoosting*> backends{this};
+    for (BoostingBackend* other : others) backends.push_back(&dynamic_cast<CpuBoosting&>(*other));
+    std::vector<std::pair<CpuBoosting*, size_t>> chains;
+    std::vector<size_t> lengths;
+    for (CpuBoosting* backend : backends) {
+      for (size_t fold = 0; fold < backend->folds_.size() && !backend->queued_.empty(); ++fold) {
+        chains.emplace_back(backend, fold);
+        lengths.push_back(backend->queued_.size());
       }
-      updater.update(lease.n_threads, [&](size_t begin, size_t end) {
-        for (size_t output = 0; output < steps.size(); ++output) {
-          add_steps(steps[output], leaves(fold * trees_per_fold_ + output / width) + begin,
-                    end - begin, updater.scores(int(output)) + begin);
-        }
-      });
+    }
+    learners_.all().share_chains(lengths, n_rows(), [&](size_t chain, size_t step, auto lease) {
+      const auto [backend, fold] = chains[chain];
+      backend->run_round(backend->queued_[step], fold, lease);
     });
+    for (CpuBoosting* backend : backends) {
+      std::ranges::move(backend->queued_, std::back_inserter(backend->finished_));
+      backend->queued_.clear();
+    }
   }
 
-  double training_loss(size_t fold) const override { return updater(fold).training_loss(); }
-  double validation_loss(size_t fold) const override { return updater(fold).validation_loss(); }
+  std::vector<Tree> take_round() override {
+    if (finished_.empty()) throw std::invalid_argument("No round has been run.");
+    Round round = std::move(finished_.front());
+    finished_.pop_front();
+    losses_ = std::move(round.losses);
+    return std::move(round.trees);
+  }
+
+  std::vector<double> training_losses() const override { return by_fold(&Losses::training); }
+  std::vector<double> validation_losses() const override { return by_fold(&Losses::validation); }
 
   double stopping_loss(size_t fold) const override {
     if (!stopping_weights_) throw std::invalid_argument("No stopping weights are set.");
@@ -191,6 +194,27 @@ class CpuBoosting final : public BoostingBackend {
     Buffer<uint32_t> leaf_of;
   };
 
+  struct Losses {
+    double training = 0.0, validation = 0.0;
+  };
+
+  struct Round {
+    std::vector<Tree> trees;
+    std::vector<Losses> losses;
+    std::optional<int64_t> number = {};  // set if the trees are to be grown
+    std::optional<double> rate = {};     // set if they are to be added to the scores
+  };
+
+  Round& queue(std::vector<Tree> trees) {
+    return queued_.emplace_back(Round{std::move(trees), std::vector<Losses>(folds_.size())});
+  }
+
+  std::vector<double> by_fold(double Losses::* loss) const {
+    std::vector<double> figures;
+    for (const Losses& losses : losses_) figures.push_back(losses.*loss);
+    return figures;
+  }
+
   const ScoreUpdater& updater(size_t fold) const { return folds_.at(fold).updater; }
   bool samples_by_gradient() const {
     return settings_.gradient_sampling && settings_.subsample < 1;
@@ -213,8 +237,42 @@ class CpuBoosting final : public BoostingBackend {
             .units = settings_.sample_keys};
   }
 
+  // Takes one fold model through one round.
+  void run_round(Round& round, size_t fold, LearnerLease lease) {
+    const size_t first = fold * trees_per_fold_;
+    lease.share(trees_per_fold_, [&](size_t output, LearnerLease part) {
+      const size_t index = first + output;
+      if (round.number) {
+        round.trees[index] = grow_one(index, *round.number, part);
+      } else {
+        part.learner().find_leaves(folds_[fold].matrix, round.trees[index], false, leaves(index));
+      }
+    });
+    if (round.rate) move_scores(fold, &round.trees[first], *round.rate, lease.n_threads);
+    round.losses[fold] = {updater(fold).training_loss(), updater(fold).validation_loss()};
+  }
+
+  void move_scores(size_t fold, const Tree* trees, double rate, int n_threads) {
+    ScoreUpdater& updater = folds_[fold].updater;
+    const size_t width = leaf_width_;
+    std::vector<std::vector<double>> steps(updater.n_outputs());
+    for (size_t output = 0; output < steps.size(); ++output) {
+      const Tree& tree = trees[output / width];
+      steps[output].resize(tree.n_leaves());
+      for (size_t leaf = 0; leaf < steps[output].size(); ++leaf) {
+        steps[output][leaf] = rate * tree.values[leaf * width + output % width];
+      }
+    }
+    updater.update(n_threads, [&](size_t begin, size_t end) {
+      for (size_t output = 0; output < steps.size(); ++output) {
+        add_steps(steps[output], leaves(fold * trees_per_fold_ + output / width) + begin,
+                  end - begin, updater.scores(int(output)) + begin);
+      }
+    });
+  }
+
   Tree grow_one(size_t index, int64_t round, LearnerLease lease) {
-    TreeLearner& learner = lease.learner;
+    TreeLearner& learner = lease.learner();
     const FoldModel& fold = folds_[index / trees_per_fold_];
     const auto output = static_cast<int>(index % trees_per_fold_);
     const Key key = child_key(child_key(fold.seed, round), output);
@@ -263,6 +321,8 @@ class CpuBoosting final : public BoostingBackend {
   int leaf_width_;
   size_t trees_per_fold_;
   std::deque<FoldModel> folds_;
+  std::deque<Round> queued_, finished_;
+  std::vector<Losses> losses_;
 };
 
 }  // namespace

@@ -21,8 +21,9 @@ ForestState::ForestState(const BinMatrix& matrix, const Dataset& data, TreeSetti
 
 std::vector<Tree> ForestState::grow(std::span<const BootstrapSample> samples) {
   std::vector<Tree> trees(samples.size());
-  learners_.share(samples.size(), n_rows(),
-                  [&](size_t i, LearnerLease lease) { trees[i] = grow_one(samples[i], lease); });
+  learners_.all().share(samples.size(), [&](size_t i, LearnerLease lease) {
+    trees[i] = grow_one(samples[i], lease);
+  });
   return trees;
 }
 
@@ -30,7 +31,7 @@ Tree ForestState::grow_one(BootstrapSample sample, LearnerLease lease) {
   const Bag bag = sample.bootstrap->draw(sample.tree, lease.n_threads, bags_[lease.slot]);
   const TreeWeights weights(bag, data_.communicator.total_rows);
   const auto stats = strategy_->row_stats(weights);
-  TreeLearner& learner = lease.learner;
+  TreeLearner& learner = lease.learner();
   learner.grow(matrix_, *stats, {.counts = bag.counts}, tree_settings_,
                child_key(seed_, sample.tree));
   std::vector<double> cover(learner.leaf_nodes().size());
@@ -59,7 +60,7 @@ void ForestState::set_deviations(int64_t number, const Bag& bag, LearnerLease le
   if (leaves.empty()) return;
   leaf_of_[lease.slot].reserve(n_rows());
   uint32_t* const leaf_of = leaf_of_[lease.slot].data();
-  lease.learner.write_leaves(leaf_of);
+  lease.learner().write_leaves(leaf_of);
   const auto group_of = [&](size_t row) { return group_of_leaf[leaf_of[row]]; };
   const auto target_of = [y = data_.target.numbers](size_t row) { return y[row]; };
   const auto weight_of = [&, bag](size_t row) {

@@ -84,7 +84,6 @@ ScoreUpdater::ScoreUpdater(const Dataset& data, const SampleWeights& weights, co
           std::visit([](const auto& loss) { return loss.kBoundedResiduals; }, objective)),
       scores_(data.n_rows() * n_outputs_),
       gradients_(2 * data.n_rows() * n_outputs_),
-      scratch_(data.n_threads),
       largest_residuals_(n_outputs_),
       largest_hessians_(n_outputs_) {
   if (custom_gradients) std::fill_n(gradients_.data(), 2 * data.n_rows() * n_outputs_, 0.0f);
@@ -94,23 +93,26 @@ ScoreUpdater::ScoreUpdater(const Dataset& data, const SampleWeights& weights, co
 // of all threads and workers.
 template <class Task>
 ScoreUpdater::Tally ScoreUpdater::pass(int n_threads, Task task) {
-  std::vector<Tally> tallies(n_threads, Tally(n_outputs_));
+  // A thread makes its own tally, so that no two share a cache line.
+  std::vector<std::unique_ptr<Tally>> tallies(n_threads);
   const auto visit_rows = [&](size_t start, size_t end, int slot) {
     Block block;
-    Tally tally(n_outputs_);
+    if (!tallies[slot]) tallies[slot] = std::make_unique<Tally>(n_outputs_);
+    Tally& tally = *tallies[slot];
     for (block.begin = start; block.begin < end; block.begin += kLossRows) {
       block.n = std::min(kLossRows, end - block.begin);
       read_weights(block, tally);
       task(block, tally, slot);
     }
-    tallies[slot].merge(tally);
   };
-  parallel_blocks(data_.n_rows(), 8 * kLossRows, n_threads, visit_rows);
-  Tally& all = tallies[0];
-  for (int slot = 1; slot < n_threads; ++slot) all.merge(tallies[slot]);
+  parallel_rows(data_.n_rows(), n_threads, visit_rows);
+  Tally all(n_outputs_);
+  for (const auto& tally : tallies) {
+    if (tally) all.merge(*tally);
+  }
   data_.communicator.sum(all.sums);
   data_.communicator.max(all.largest);
-  return std::move(all);
+  return all;
 }
 
 void ScoreUpdater::Tally::merge(const Tally& other) {
@@ -190,6 +192,7 @@ void ScoreUpdater::add_losses(const Block& block, Tally& tally) const {
 }
 
 ScoreUpdater::Tally ScoreUpdater::evaluate(int n_threads, const Move& move) {
+  std::vector<Buffer<double>> scratch(n_threads);
   return pass(n_threads, [&](Block& block, Tally& tally, int slot) {
     const size_t begin = block.begin, n = block.n;
     if (move) move(begin, begin + n);
@@ -200,9 +203,9 @@ ScoreUpdater::Tally ScoreUpdater::evaluate(int n_threads, const Move& move) {
     }
     const double* const y =
         target.n_classes > 0 ? block.labels : target.numbers + begin * target.n_targets;
-    scratch_[slot].reserve(n_outputs_ * kLossRows);
-    const LossBlock rows{n,          n_outputs_,           y, scores(0) + begin, data_.n_rows(),
-                         block.loss, scratch_[slot].data()};
+    scratch[slot].reserve(n_outputs_ * kLossRows);
+    const LossBlock rows{n,          n_outputs_,          y, scores(0) + begin, data_.n_rows(),
+                         block.loss, scratch[slot].data()};
     const auto keep = [&, damping = damping_](int output, auto derivatives) {
       block.weigh(derivatives, damping, *this, output);
       measure_gradients(block, output, tally);
@@ -220,8 +223,8 @@ ScoreUpdater::Tally ScoreUpdater::evaluate(int n_threads, const Move& move) {
 
 void ScoreUpdater::update(int n_threads, const Move& move) {
   const auto move_all = [&] {
-    parallel_blocks(data_.n_rows(), kRowBlock, n_threads,
-                    [&](size_t begin, size_t end, int) { move(begin, end); });
+    parallel_rows(data_.n_rows(), n_threads,
+                  [&](size_t begin, size_t end, int) { move(begin, end); });
   };
   if (custom_gradients_ && std::holds_alternative<NoLoss>(objective_)) return move_all();
   const auto move_and_evaluate = [&]<class T>(T& loss) {

@@ -101,7 +101,6 @@ class ScoreUpdater {
   bool bounded_residuals_;
   Buffer<double> scores_;
   Buffer<float> gradients_;
-  std::vector<Buffer<double>> scratch_;  // the objective's, by slot
 
   std::vector<float> largest_residuals_, largest_hessians_;
   bool residuals_are_alike_ = false;

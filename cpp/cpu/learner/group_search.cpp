@@ -8,6 +8,9 @@ namespace {
 // These limit the integers in one histogram, and in all those kept for subtraction together.
 constexpr size_t kMostSize = 1 << 22, kMostKeptSize = 1 << 23;
 
+// The nanoseconds that it takes to send one row to a child.
+constexpr double kDivisionCost = 1.2;
+
 }  // namespace
 
 void GroupSearch::start_tree() {
@@ -94,33 +97,67 @@ void GroupSearch::add_job(int summed, int derived, int64_t* parent_histogram,
   }
 }
 
+double GroupSearch::cost_of(const Job& job) const {
+  const GrowingTree& tree = work_.tree;
+  const int node = job.summed.node, parent = tree[node].parent;
+  return cost(double(tree.count(node)), 2) + (parent < 0 ? 0 : kDivisionCost * tree.count(parent));
+}
+
+void GroupSearch::plan(std::vector<int>& undivided) {
+  tasks_.clear();
+  unscanned_.clear();
+  const auto jobs = std::span(jobs_).first(n_jobs_);
+  double total = 0.0;
+  for (Job& job : jobs) total += cost_of(job);
+  n_threads_ = threads_for(total, work_.n_threads);
+  for (Job& job : jobs) plan_job(job, total / n_threads_, undivided);
+  // The short tasks come last, so that the threads end together.
+  if (n_threads_ > 1) std::ranges::stable_sort(tasks_, std::greater(), &Task::cost);
+}
+
+// One thread does all of a job if it can, since no other then needs its histogram. A job that is
+// too much of a thread's `share` is cut: by feature groups if there are many, or else by rows.
+void GroupSearch::plan_job(Job& job, double share, std::vector<int>& undivided) {
+  const size_t n_groups = work_.matrix->groups().all().size();
+  const double whole_cost = cost_of(job), row_cost = whole_cost - cost(0, 2);
+  const bool is_alone = work_.communicator->alone();
+  static const double most = getenv("WC") ? atof(getenv("WC")) : 0.9;
+  const bool is_whole = is_alone && (n_threads_ == 1 || whole_cost <= most * share);
+  const auto n_pieces = std::min<size_t>(n_threads_, std::ceil(2 * whole_cost / share));
+  job.to_divide = -1;
+  job.parts.assign(1, job.summed.histogram);
+  job.splits.resize(2 * n_groups);
+  if (!is_alone) unscanned_.push_back(&job);
+  if (!is_whole && n_groups >= 2 * n_pieces) {
+    for (size_t i = 0; i < n_groups; ++i) {
+      tasks_.push_back({whole_cost / double(n_groups), &job, 0, i, i + 1, is_alone});
+    }
+    return;
+  }
+  if (!is_whole) {
+    // A part must have enough rows to repay clearing and merging its histogram.
+    const double n_parts = std::min<double>(n_pieces, row_cost / cost(0, 0));
+    while (double(job.parts.size() + 1) <= std::min<double>(n_parts, work_.rows.n_shards())) {
+      job.parts.push_back(take_histogram());
+    }
+    if (is_alone) unscanned_.push_back(&job);
+  }
+  // Without a derived side, the sibling may have a job too, which needs the same division.
+  const int parent = work_.tree[job.summed.node].parent;
+  if (job.derived.node >= 0 && std::erase(undivided, parent) > 0) job.to_divide = parent;
+  const double task_cost = (is_whole ? whole_cost : row_cost) / double(job.parts.size());
+  for (size_t part = 0; part < job.parts.size(); ++part) {
+    tasks_.push_back({task_cost, &job, part, 0, n_groups, is_whole});
+  }
+}
+
 void GroupSearch::search() {
   if (n_jobs_ == 0) return;
   checkpoint();
-  const auto jobs = std::span(jobs_).first(n_jobs_);
-  double total = 0.0;
-  for (Job& job : jobs) total += cost(double(work_.rows.count(job.summed.node)), 2);
-  const int n_threads = threads_for(total, work_.n_threads);
-
-  // A job is cut into parts by rows if it is more than a thread's share, and worth the merging.
-  const double share = total / n_threads, n_groups = double(work_.matrix->groups().all().size());
-  bool whole = work_.communicator->alone();
-  for (Job& job : jobs) {
-    const double job_cost = double(work_.rows.count(job.summed.node)) * row_cost_;
-    const double n_parts = std::min(std::ceil(job_cost / share), job_cost / cost(0, 0));
-    job.parts.assign(1, job.summed.histogram);
-    if (n_groups >= 2 * n_threads) continue;
-    while (double(job.parts.size() + 1) <= std::min<double>(n_parts, work_.rows.n_shards())) {
-      job.parts.push_back(take_histogram());
-      whole = false;
-    }
-  }
-  if (whole && n_groups * double(n_jobs_) >= n_threads) {
-    search_by_group(n_threads);
-  } else {
-    search_by_part(n_threads);
-  }
-  for (Job& job : jobs) {
+  parallel_for(tasks_.size(), n_threads_,
+               [&](size_t task, int slot) { run(tasks_[task], work_.scratch[slot]); });
+  if (!unscanned_.empty()) scan_in_ranges();
+  for (Job& job : std::span(jobs_).first(n_jobs_)) {
     free_.insert(free_.end(), job.parts.begin() + 1, job.parts.end());
     conclude(job, 0);
     conclude(job, 1);
@@ -129,36 +166,29 @@ void GroupSearch::search() {
 }
 
 // A feature group is scanned straight after it is summed, while it is in cache.
-void GroupSearch::search_by_group(int n_threads) {
-  const auto groups = work_.matrix->groups().all();
-  for (size_t job = 0; job < n_jobs_; ++job) jobs_[job].splits.resize(2 * groups.size());
-  parallel_for(n_jobs_ * groups.size(), n_threads, [&](size_t task, int slot) {
-    Job& job = jobs_[task / groups.size()];
-    const size_t index = task % groups.size();
-    fill(job, 0, groups[index], work_.scratch[slot]);
-    scan(job, index, groups[index].first_feature, groups[index].end_feature, work_.scratch[slot]);
-  });
+void GroupSearch::run(const Task& task, Scratch& scratch) {
+  Job& job = *task.job;
+  const size_t n_shards = work_.rows.n_shards(), n_parts = job.parts.size();
+  const NodeShards rows{job.summed.node, n_shards * task.part / n_parts,
+                        n_shards * (task.part + 1) / n_parts};
+  if (job.to_divide >= 0) work_.divide(job.to_divide, rows.first_shard, rows.end_shard, scratch);
+  for (size_t i = task.first_group; i < task.end_group; ++i) {
+    const FeatureGroup& group = work_.matrix->groups().all()[i];
+    fill_group(work_, group, rows, scratch, job.parts[task.part]);
+    if (task.scans) scan(job, i, group.first_feature, group.end_feature, scratch);
+  }
 }
 
-void GroupSearch::search_by_part(int n_threads) {
-  const auto groups = work_.matrix->groups().all();
+// Merges and scans the histograms of the jobs that were cut by rows, a range of features to a task.
+void GroupSearch::scan_in_ranges() {
   const int64_t n_features = work_.matrix->n_features();
-  const size_t n_ranges = std::min<size_t>((n_threads + n_jobs_ - 1) / n_jobs_, n_features);
-  tasks_.clear();
-  for (size_t job = 0; job < n_jobs_; ++job) {
-    jobs_[job].splits.resize(2 * n_ranges);
-    for (size_t i = 0; i < jobs_[job].parts.size() * groups.size(); ++i) tasks_.push_back({job, i});
-  }
-  parallel_for(tasks_.size(), n_threads, [&](size_t task, int slot) {
-    Job& job = jobs_[tasks_[task].job];
-    const size_t index = tasks_[task].index;
-    fill(job, index % job.parts.size(), groups[index / job.parts.size()], work_.scratch[slot]);
-  });
-
+  const size_t n_jobs = unscanned_.size();
+  const size_t n_ranges = std::min<size_t>(2 * ((n_threads_ + n_jobs - 1) / n_jobs), n_features);
+  for (Job* job : unscanned_) job->splits.resize(2 * n_ranges);
   const auto for_each_range = [&](auto step) {
-    parallel_for(n_jobs_ * n_ranges, n_threads, [&](size_t task, int slot) {
+    parallel_for(n_jobs * n_ranges, n_threads_, [&](size_t task, int slot) {
       const auto range = static_cast<int64_t>(task % n_ranges);
-      step(jobs_[task / n_ranges], range, static_cast<int>(n_features * range / n_ranges),
+      step(*unscanned_[task / n_ranges], range, static_cast<int>(n_features * range / n_ranges),
            static_cast<int>(n_features * (range + 1) / n_ranges), work_.scratch[slot]);
     });
   };
@@ -170,13 +200,6 @@ void GroupSearch::search_by_part(int n_threads) {
     if (work_.communicator->alone()) merge(job, first, end);
     scan(job, range, first, end, scratch);
   });
-}
-
-void GroupSearch::fill(Job& job, size_t part, const FeatureGroup& group, Scratch& scratch) {
-  const size_t n_shards = work_.rows.n_shards(), n_parts = job.parts.size();
-  const NodeShards rows{job.summed.node, n_shards * part / n_parts,
-                        n_shards * (part + 1) / n_parts};
-  fill_group(work_, group, rows, scratch, job.parts[part]);
 }
 
 void GroupSearch::merge(Job& job, int first, int end) {

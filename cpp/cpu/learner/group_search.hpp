@@ -18,6 +18,10 @@ class GroupSearch {
   // Takes on one node or two siblings, unless searching them by column is cheaper.
   bool accept(std::span<const int> nodes);
 
+  // Shares out the work on the nodes taken on. It takes from `undivided` the parents that `search`
+  // will divide. The caller must first divide the others.
+  void plan(std::vector<int>& undivided);
+
   // Proposes the best split of each node taken on.
   void search();
 
@@ -34,24 +38,31 @@ class GroupSearch {
 
   struct Job {
     Side summed, derived;
+    int to_divide = -1;           // the parent, if the job's tasks divide its rows
     std::vector<int64_t*> parts;  // the summed node's histogram, then those to be added to it
     std::vector<Split> splits;    // two for each range of features
   };
 
+  // A task sums one part of a job's rows, for a run of feature groups. If that part is all the
+  // rows, it may scan them too.
   struct Task {
-    size_t job, index;
+    double cost;
+    Job* job;
+    size_t part, first_group, end_group;
+    bool scans;
   };
 
   double cost(double n_summed, int n_searched) const;
   int64_t* take_histogram();
   void add_job(int summed, int derived, int64_t* parent_histogram, std::span<const int> wanted);
-  void fill(Job& job, size_t part, const FeatureGroup& group, Scratch& scratch);
+  double cost_of(const Job& job) const;
+  void plan_job(Job& job, double share, std::vector<int>& undivided);
+  void run(const Task& task, Scratch& scratch);
   void merge(Job& job, int first, int end);
   size_t default_count(int feature) const;
   bool is_spent(int node, int64_t in_default) const;
   void scan(Job& job, size_t range, int first, int end, Scratch& scratch);
-  void search_by_group(int n_threads);
-  void search_by_part(int n_threads);
+  void scan_in_ranges();
   void sum_over_workers();
   void conclude(Job& job, int side_index);
 
@@ -62,7 +73,9 @@ class GroupSearch {
   int64_t fewest_rows_ = 0;
   std::vector<Job> jobs_;
   size_t n_jobs_ = 0;
+  int n_threads_ = 1;
   std::vector<Task> tasks_;
+  std::vector<Job*> unscanned_;
   std::deque<Buffer<int64_t>> storage_;
   std::vector<int64_t*> free_;
   std::unordered_map<int, int64_t*> kept_;

@@ -48,8 +48,7 @@ LeafSweep::LeafSweep(const BinMatrix& matrix, const Tree& tree)
 }
 
 void LeafSweep::write_leaves(int n_threads, uint32_t* leaf_of) const {
-  n_threads = threads_for(double(n_rows_) * cost_, n_threads);
-  parallel_blocks(n_rows_, kRowBlock, n_threads, [&](size_t start, size_t end, int) {
+  parallel_rows(n_rows_, n_threads, [&](size_t start, size_t end, int) {
     vectorised([=, steps = std::span(steps_)] {
       for (size_t begin = start; begin < end; begin += kSweptRows) {
         alignas(64) uint8_t labels[kSweptRows] = {};

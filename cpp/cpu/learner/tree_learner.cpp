@@ -41,6 +41,7 @@ const GrowingTree& TreeLearner::grow(const BinMatrix& matrix, const RowStats& st
   work_.tree.start(settings, layout, key, fill_root(sample));
   matrix.is_sparse() ? by_entry_.start_tree() : by_group_.start_tree();
   divided_ = {};
+  undivided_.clear();
   woodlot::grow(work_.tree, *this);
   leaves_ = work_.tree.finish();
   return work_.tree;
@@ -72,39 +73,38 @@ int TreeLearner::batch_size() const {
   // On a cluster, round trips cost more than the few nodes that are divided in vain.
   if (!work_.communicator->alone()) return best_first ? 64 : 1024;
   if (work_.n_threads == 1 || work_.matrix->is_sparse()) return 1;
-  return best_first ? (work_.n_threads + 3) / 4 : 64 * work_.n_threads;
+  static const int factor = getenv("WB") ? atoi(getenv("WB")) : 4;
+  return (best_first ? factor : 64) * work_.n_threads;
 }
 
+// The rows are moved in `search`, where one task can divide a node and sum its smaller child.
 void TreeLearner::divide(std::span<const int> nodes) {
-  const GrowingTree& tree = work_.tree;
-  const size_t n_shards = work_.rows.n_shards();
-  work_.rows.make_room(tree.size());
-  double n_rows = 0;
-  for (int node : nodes) n_rows += double(tree.count(node));
-  if ((steps_ += size_t(n_rows) + 256) > 1 << 16) {
+  work_.rows.make_room(work_.tree.size());
+  for (int node : nodes) steps_ += size_t(work_.tree.count(node));
+  if ((steps_ += 256) > 1 << 16) {
     steps_ = 0;
     checkpoint();
   }
-  const size_t n_groups =
-      std::min<size_t>(nodes.size(), (work_.n_threads + n_shards - 1) / n_shards);
-  parallel_for(n_groups * n_shards, threads_for(n_rows * 2, work_.n_threads),
-               [&](size_t task, int slot) {
-                 for (size_t i = task / n_shards; i < nodes.size(); i += n_groups) {
-                   const Node& node = tree[nodes[i]];
-                   BinSplit rule{node.cut.feature, node.cut.missing == MissingSide::left};
-                   if (work_.matrix->binnings()[rule.feature].categorical) {
-                     rule.categories = tree.categories(nodes[i], !rule.missing_left);
-                   } else {
-                     rule.last_left = node.cut.left;
-                   }
-                   work_.rows.divide(*work_.matrix, rule, nodes[i], node.left, node.left + 1,
-                                     task % n_shards, work_.scratch[slot].marks);
-                 }
-               });
   divided_ = nodes;
+  undivided_.assign(nodes.begin(), nodes.end());
+}
+
+void TreeLearner::divide_now() {
+  const size_t n_shards = work_.rows.n_shards(), n_nodes = undivided_.size();
+  double n_rows = 0;
+  for (int node : undivided_) n_rows += double(work_.tree.count(node));
+  const size_t n_groups = std::min<size_t>(n_nodes, (work_.n_threads + n_shards - 1) / n_shards);
+  const auto divide_some = [&](size_t task, int slot) {
+    for (size_t i = task / n_shards; i < n_nodes; i += n_groups) {
+      work_.divide(undivided_[i], task % n_shards, task % n_shards + 1, work_.scratch[slot]);
+    }
+  };
+  parallel_for(n_groups * n_shards, threads_for(n_rows * 2, work_.n_threads), divide_some);
+  undivided_.clear();
 }
 
 void TreeLearner::search(std::span<const int> nodes) {
+  if (work_.stats->has_target_values || work_.matrix->is_sparse()) divide_now();
   if (work_.stats->has_target_values) nodes = drop_pure(nodes);
   if (work_.matrix->is_sparse()) return by_entry_.search(divided_, nodes);
   left_over_.clear();
@@ -118,6 +118,8 @@ void TreeLearner::search(std::span<const int> nodes) {
     nodes = nodes.subspan(family.size());
   }
   for (int node : divided_) by_group_.forget(node);
+  by_group_.plan(undivided_);
+  divide_now();
   by_group_.search();
   by_column_.search(left_over_);
 }

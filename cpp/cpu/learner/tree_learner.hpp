@@ -56,6 +56,7 @@ class TreeLearner final : GrowerBackend {
   std::vector<int64_t> fill_root(const RowSample& sample);
   std::vector<int64_t> add_up_shards(std::vector<int64_t> sums, size_t width) const;
   void route(const BinMatrix& matrix, const Tree& tree, const RowPartition::Marker& mark);
+  void divide_now();
   bool is_plainly_impure(int node) const;
   std::span<const int> drop_pure(std::span<const int> nodes);
 
@@ -68,7 +69,7 @@ class TreeLearner final : GrowerBackend {
   GroupSearch by_group_{work_, by_column_};
   SparseSearch by_entry_{work_};
   std::span<const int> divided_;
-  std::vector<int> leaves_, impure_, left_over_;
+  std::vector<int> undivided_, leaves_, impure_, left_over_;
   std::vector<double> target_ends_;
   size_t steps_ = 0;
 };

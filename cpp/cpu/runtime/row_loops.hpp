@@ -11,10 +11,23 @@ namespace woodlot {
 
 inline constexpr size_t kRowBlock = 8192;
 
+// Returns the size of the blocks in which rows are dealt to threads. Every step of a round uses
+// it, so a thread meets the same rows in each. It is a power of two, of at most kRowBlock.
+inline size_t block_for(size_t n_rows, int n_threads) {
+  if (n_threads == 1) return kRowBlock;
+  return std::clamp<size_t>(std::bit_floor(n_rows / n_threads / 12), 512, kRowBlock);
+}
+
+// Calls task(begin, end, slot) on each such block.
+template <class Task>
+void parallel_rows(size_t n_rows, int n_threads, Task task) {
+  parallel_blocks(n_rows, block_for(n_rows, n_threads), n_threads, task);
+}
+
 // Calls task(row) for each row, in vectorised blocks.
 template <class Task>
 void for_each_row(size_t n_rows, int n_threads, Task task) {
-  parallel_blocks(n_rows, kRowBlock, n_threads, [&](size_t begin, size_t end, int) {
+  parallel_rows(n_rows, n_threads, [&](size_t begin, size_t end, int) {
     vectorised([=] {
       for (size_t row = begin; row < end; ++row) task(row);
     });

@@ -1,8 +1,9 @@
-"""Gradient boosting. Every boosted tree is grown by the loop in `Booster.rounds`."""
+"""Gradient boosting. Every boosted tree is grown by the loop in `Booster.queue_rounds`."""
 
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,10 +15,14 @@ from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.growing import BoostingBackend, GrownTree, TreeSettings, cpu_boosting
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.heavy_rows import capped_weights
 from woodlot.dataset.splitting.splitters import Split
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.stopping_score import by_scorer
 from woodlot.objectives.validation import Validation
+
+_SCORES_AHEAD = 5_000_000
+"""The most raw scores that one thread updates between two reports of a fit's progress."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +65,10 @@ class Folds:
 
 
 class Booster:
-    """Trains the fold models side by side. A round grows the next trees of all of them."""
+    """Trains the fold models. A round has the next trees of all of them.
+
+    Rounds are queued on the back end, which runs them without Python, and are then taken in order.
+    """
 
     def __init__(self, settings: BoostingSettings, folds: Folds) -> None:
         self.settings, self.folds = settings, folds
@@ -79,29 +87,60 @@ class Booster:
         self.constants_losses = self.validation.total_losses()
         """Each fold model's validation loss before any tree."""
         self.first_left_out_loss = self._left_out_loss(self.n_rounds)
+        self._most_queued = self._count_most_queued()
+        self._queued_rates: deque[float] = deque()
+
+    def queue_rounds(self, n_rounds: int, done: Iterator[Round]) -> None:
+        """Queue up to this many rounds. Those that are `done` are repeated, and not grown again."""
+        backend, rate = self.backend, self.settings.rate
+        end = min(self.settings.n_rounds, self.n_rounds + min(n_rounds, self._most_queued))
+        for round_ in islice(done, end - self.n_rounds):
+            self._queue_again(round_.trees, round_.weight)
+
+        for number in range(self.n_rounds + len(self._queued_rates), end):
+            self.gradients.compute(backend, number)  # each row's residual and hessian
+            backend.grow(number)  # trees that are fitted to those, with a step in each leaf
+            backend.add_trees(rate)  # each row's raw score += rate × its leaf's step
+            self._queued_rates.append(rate)
+
+    def take_rounds(self) -> Iterator[Round]:
+        """Yield the queued rounds, once the back end has run them."""
+        while self._queued_rates:
+            trees, number = self.backend.take_round(), self.n_rounds
+            self.n_rounds += 1
+            score, rate = self.stopping_score(self.n_rounds), self._queued_rates.popleft()
+            yield Round(number, trees, rate, *self.losses(), score, self._left_out_loss(number))
 
     def rounds(self, done: Iterable[Round] = ()) -> Iterator[Round]:
-        """Repeat the rounds that are `done`, and then grow new ones."""
-        backend, rate, most = self.backend, self.settings.rate, self.settings.n_rounds
-        for round_ in islice(done, most - self.n_rounds):
-            yield self.repeat(round_.trees, round_.weight)
+        """Yield the rounds one at a time, so that the rows can be looked at after each."""
+        done = iter(done)
+        while self.n_rounds < self.settings.n_rounds:
+            self.queue_rounds(1, done)
+            self.backend.run()
+            yield from self.take_rounds()
 
-        for number in range(self.n_rounds, most):
-            self.gradients.compute(backend, number)  # each row's residual and hessian
-            trees = backend.grow(number)  # fitted to those, with a step in each leaf
-            backend.add_trees(trees, rate)  # each row's raw score += rate × its leaf's step
-            yield self._end_round(trees, rate)
+    def repeat(self, grown: Iterable[tuple[Sequence[GrownTree], float]]) -> list[Round]:
+        """Add rounds whose trees are already grown, each with its weight."""
+        grown, rounds = iter(grown), []
+        while batch := list(islice(grown, self._most_queued)):
+            for trees, weight in batch:
+                self._queue_again(trees, weight)
+            self.backend.run()
+            rounds += self.take_rounds()
+        return rounds
 
-    def repeat(self, trees: Sequence[GrownTree], weight: float) -> Round:
-        """Add a round whose trees are already grown."""
-        self.backend.revisit(trees)
-        self.backend.add_trees(trees, weight)
-        return self._end_round(trees, weight)
+    def undo(self, rounds: Sequence[Round]) -> None:
+        """Take these latest rounds out of the raw scores."""
+        for round_ in reversed(rounds):
+            self.backend.revisit(round_.trees)
+            self.backend.add_trees(-round_.weight)
+        self.backend.run()
+        for _ in rounds:
+            self.backend.take_round()
 
     def start_from(self, rounds: Iterable[Round]) -> Booster:
         """Add these rounds as a starting point, after which the rounds are numbered from 0."""
-        for round_ in rounds:
-            self.repeat(round_.trees, round_.weight)
+        self.repeat((round_.trees, round_.weight) for round_ in rounds)
         self.n_rounds = 0
         return self
 
@@ -109,10 +148,20 @@ class Booster:
         """Return the mean loss on the training rows and on the validation rows."""
         return self.gradients.losses(self.reported, self.n_rounds)
 
-    def _end_round(self, trees: Sequence[GrownTree], weight: float) -> Round:
-        number, self.n_rounds = self.n_rounds, self.n_rounds + 1
-        score = self.stopping_score(self.n_rounds)
-        return Round(number, trees, weight, *self.losses(), score, self._left_out_loss(number))
+    def _queue_again(self, trees: Sequence[GrownTree], weight: float) -> None:
+        self.backend.revisit(trees)
+        self.backend.add_trees(weight)
+        self._queued_rates.append(weight)
+
+    def _count_most_queued(self) -> int:
+        """Return 1 if each round's rows are needed here, or if a cluster must keep in step."""
+        settings, data = self.settings, self.folds.data
+        if self.gradients.is_custom or settings.scorer or settings.measures_left_out_rows:
+            return 1
+        if data.communicator.size > 1 or capped_weights(data) is not None:
+            return 1
+        n_scores = data.matrix.n_rows * len(self.folds.matrices) * len(self.folds.base)
+        return max(1, _SCORES_AHEAD * data.n_threads // n_scores)
 
     def _left_out_loss(self, number: int) -> float:
         is_wanted = self.settings.measures_left_out_rows

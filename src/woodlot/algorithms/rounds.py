@@ -39,13 +39,18 @@ class Progress:
     """
 
     def __init__(
-        self, on_round: Callable[[Round], bool] = lambda round_: False, done: Iterable[Round] = ()
+        self,
+        on_round: Callable[[Round], bool] | None = None,
+        done: Iterable[Round] = (),
+        only_watches: bool = False,
     ) -> None:
         self._on_round, self.done = on_round, iter(done)
+        self.may_stop = on_round is not None and not only_watches
+        """False if the function never ends the fit, so that training may run ahead of it."""
         self.is_stopped = False
 
     def report(self, round_: Round) -> None:
-        self.is_stopped = self._on_round(round_)
+        self.is_stopped = self._on_round is not None and self._on_round(round_)
 
     def follow(self, loop: Iterable[Round]) -> list[Round]:
         """Run a loop until it ends or is stopped, and return its rounds."""

@@ -25,15 +25,14 @@ def later_intervals(model: Model, trained: Validated, date: int) -> LaterInterva
     """Calibrate on windows of the feature `date`. Every worker trains the same trials."""
     data, key = trained.learnt, key_for(trained.seed, Purpose.CALIBRATION)
     sample, time, after = _sample(model, data, date)
-    parts, distances = [], []
     try:
         windows = TimeWindows(9 if len(time) <= _FEW_ROWS else 5, refits=False).split(sample, key)
     except ValueError:  # There are too few dates or groups for windows in time.
         return None
-    for window in windows:
-        train, later = window.rows(TRAIN), window.rows(VALIDATE)
-        parts.append(OutOfSample.of(sample, later, trained.trial(sample, train, later)))
-        distances.append(time[later] - time[train].max())
+    pairs = [(window.rows(TRAIN), window.rows(VALIDATE)) for window in windows]
+    scored = zip(pairs, trained.trials(sample, pairs), strict=True)
+    parts = [OutOfSample.of(sample, later, scores) for (_, later), scores in scored]
+    distances = [time[later] - time[train].max() for train, later in pairs]
     unseen = OutOfSample.concatenate(parts)
     chosen = sample.sample(np.argsort(unseen.rows, kind="stable"), MOST_ROWS)
     unseen, ahead = unseen.take(chosen), np.concatenate(distances)[chosen]

@@ -38,13 +38,13 @@ class Validation:
                 np.array([weights[roles == role].sum() for weights, roles in by_part])
                 for role in (VALIDATE, UNUSED)
             )
-            self.weight, kept = validated[self.folds].sum(), slice(self.n_kept)
+            self.weight, kept = float(validated[self.folds].sum()), slice(self.n_kept)
             everything = by_part[0][0].sum() * self.n_kept
-            self._training_weight = everything - validated[kept].sum() - unused[kept].sum()
+            self._training_weight = float(everything - validated[kept].sum() - unused[kept].sum())
 
     @property
     def has_rows(self) -> bool:
-        return bool(self.weight > 0)
+        return self.weight > 0
 
     @cached_property
     def rows(self) -> NDArray[np.int64]:
@@ -58,16 +58,15 @@ class Validation:
 
     def train_loss(self) -> float:
         """Return the mean loss on the training rows of the fold models that are kept."""
-        return float(
-            sum(map(self.backend.training_loss, range(self.n_kept))) / self._training_weight
-        )
+        return sum(self.backend.training_losses()[: self.n_kept]) / self._training_weight
 
     def loss(self) -> float:
-        return float(sum(self.total_losses()) / self.weight) if self.has_rows else np.nan
+        return sum(self.total_losses()) / self.weight if self.weight else np.nan
 
     def total_losses(self) -> list[float]:
         """Return the sum of the losses of each fold model's validation rows."""
-        return [self.backend.validation_loss(fold) for fold in self.folds]
+        losses = self.backend.validation_losses()
+        return [losses[fold] for fold in self.folds]
 
     def scores_by_fold(self) -> list[Floats]:
         """Return each fold model's raw scores for the rows that validate it."""

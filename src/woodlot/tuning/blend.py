@@ -6,9 +6,11 @@ one candidate after another, each with its weight multiplied by its candidate's.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -18,12 +20,11 @@ from woodlot.arrays import Floats
 from woodlot.model.ensemble import Candidate, Model
 from woodlot.tuning.greedy_selection import blend_weights
 from woodlot.tuning.linear_start import LinearStart, fit_linear_start
-from woodlot.tuning.run import Run, run
+from woodlot.tuning.run import CHECK_EVERY, Run, Runner, run
 from woodlot.tuning.score_function import ScoreFunction, score_function
 
 STANDARD, LINEAR = "standard", "linear model"
 """The names of the first candidate, and of the linear model that some others start from."""
-_CHECK_EVERY = 25
 _HOPELESS = 0.05
 """A candidate is abandoned when it seems sure to stay this share behind the best."""
 _NEARLY_LINEAR = 0.1
@@ -88,12 +89,8 @@ def blend(
         # It gets no weight of its own. Averaging over the folds helps it less than it helps trees,
         # so its out-of-fold loss would win it too much.
         candidates.append(Finished(LINEAR, linear.rounds))
-    for alternative in alternatives:
-        if not progress.is_stopped and _is_worth_trying(alternative, standard, linear, candidates):
-            booster = start_alternative(alternative, first.folds, linear)
-            name, is_hopeless = alternative.name, partial(_is_hopeless, _best_score(candidates))
-            candidates.append(Finished.of(name, run(booster, progress, name, is_hopeless)))
-            del booster  # Its rows' state is freed before the next candidate's is made.
+    worthwhile = _worth_trying(alternatives, standard, candidates)
+    _try_in_turn(worthwhile, first.folds, linear, progress, candidates)
 
     weights = choose_weights(candidates, score_function(first.settings, first.folds))
     shares = tree_shares(alternatives, [candidate.name for candidate in candidates], weights)
@@ -158,27 +155,51 @@ def _varied(settings: BoostingSettings) -> dict[str, float | str | None]:
 def _join(first: Booster, candidates: Sequence[Finished], shares: Sequence[float]) -> Run:
     """Add up the candidates' rounds again, to measure the blend's own losses after each."""
     booster = Booster(first.settings, first.folds)
-    rounds = [
-        booster.repeat(round_.trees, round_.weight * share)
+    rounds = booster.repeat(
+        (round_.trees, round_.weight * share)
         for candidate, share in zip(candidates, shares, strict=True)
         if share
         for round_ in candidate.rounds
-    ]
+    )
     return Run(booster, rounds)
 
 
-def _is_worth_trying(
-    alternative: Alternative, standard: Run, linear: LinearStart | None, tried: Sequence[Finished]
-) -> bool:
-    folds = standard.booster.folds
-    if alternative.has_linear_start and not linear:
-        return False
-    if alternative.needs_outliers and not folds.has_outliers:
-        return False
-    if folds.data.n_training * len(folds.base) * len(standard.rounds) <= alternative.most_cost:
-        return True
-    # One candidate is tried at any cost, if the linear model alone comes near the first.
-    return tried[-1].name == LINEAR and _is_within(_NEARLY_LINEAR, tried[1].score, tried[0].score)
+def _worth_trying(
+    alternatives: Sequence[Alternative], standard: Run, tried: Sequence[Finished]
+) -> list[Alternative]:
+    """Choose among the alternatives, once the first candidate and any linear model are `tried`."""
+    folds, has_linear = standard.booster.folds, tried[-1].name == LINEAR
+    cost = folds.data.n_training * len(folds.base) * len(standard.rounds)
+    possible = [
+        alternative
+        for alternative in alternatives
+        if (has_linear or not alternative.has_linear_start)
+        and (folds.has_outliers or not alternative.needs_outliers)
+    ]
+    # One is tried at any cost, if the linear model alone comes near the first candidate.
+    n_free = int(has_linear and _is_within(_NEARLY_LINEAR, tried[1].score, tried[0].score))
+    return possible[:n_free] + [a for a in possible[n_free:] if cost <= a.most_cost]
+
+
+def _try_in_turn(
+    alternatives: Sequence[Alternative],
+    folds: Folds,
+    linear: LinearStart | None,
+    progress: Progress,
+    candidates: list[Finished],
+) -> None:
+    """Add each alternative to the candidates. Threads to spare work ahead on the next ones."""
+    n_at_once = 1 if progress.may_stop else math.ceil(folds.data.n_threads / len(folds.matrices))
+    waiting = (Runner(start_alternative(a, folds, linear)) for a in alternatives)
+    started: list[Runner] = []
+    for alternative in alternatives:
+        if progress.is_stopped:
+            return
+        started += islice(waiting, n_at_once - len(started))
+        name, is_hopeless = alternative.name, partial(_is_hopeless, _best_score(candidates))
+        result = started.pop(0).run(progress, name, is_hopeless, started)
+        candidates.append(Finished.of(name, result))
+        del result  # Its rows' state is freed before the next candidate's is made.
 
 
 def _best_score(candidates: Sequence[Finished]) -> float:
@@ -187,10 +208,8 @@ def _best_score(candidates: Sequence[Finished]) -> float:
 
 def _is_hopeless(best: float, rounds: Sequence[Round]) -> bool:
     """Tell whether a run would stay far behind, even at its latest pace for many more rounds."""
-    if len(rounds) % _CHECK_EVERY:
-        return False
-    before, now = (rounds[i].validation_score for i in (-_CHECK_EVERY, -1))
-    hoped = now + max(0.0, now - before) / _CHECK_EVERY * max(200, 2 * len(rounds))
+    before, now = (rounds[i].validation_score for i in (-CHECK_EVERY, -1))
+    hoped = now + max(0.0, now - before) / CHECK_EVERY * max(200, 2 * len(rounds))
     return not _is_within(_HOPELESS, hoped, best)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -100,8 +100,8 @@ class TrainedBoosting(Validated):
             binned = BinnedPredictor(model, fold, self.folds.matrices[fold], data.n_threads)
             yield HeldOutRows(binned, data.sample(rows, size // n_kept))
 
-    def trial(self, sample: Dataset, train: Rows, validation: Rows) -> Floats:
-        return self._trials.scores(self._n_rounds, sample, train, validation)
+    def trials(self, sample: Dataset, windows: Sequence[tuple[Rows, Rows]]) -> list[Floats]:
+        return self._trials.scores(self._n_rounds, sample, windows)
 
     def _scores_of(self, validation: Validation, model: Model, size: int | None) -> OutOfSample:
         self.run.rewind()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,9 +78,10 @@ class TrainedForest(Validated):
         rows = self.data.sample(np.arange(self.data.matrix.n_rows), size)
         return out_of_bag_rows(model, self.bootstrap, self.data, rows, whole=True)
 
-    def trial(self, sample: Dataset, train: Rows, validation: Rows) -> Floats:
+    def trials(self, sample: Dataset, windows: Sequence[tuple[Rows, Rows]]) -> list[Floats]:
         n_draws = max(1, self.settings.n_draws * sample.n_training // self.data.n_training)
-        return _trial_scores(replace(self.settings, n_draws=n_draws), sample, train, validation)
+        settings = replace(self.settings, n_draws=n_draws)
+        return [_trial_scores(settings, sample, *window) for window in windows]
 
     def _copy_trial(self) -> tuple[Model, Bootstrap] | None:
         """Where rows may be copies, return a second forest that drew them together."""

@@ -171,5 +171,7 @@ def as_trees(
         settings = limits.core(by_bin.features)
         state = cpu_boosting(data.core, settings, objective, True, True, 1.0, np.inf, False)
         state.add_fold(by_bin.arranged(1), None, np.zeros(len(scales)), 0)
-        trees.append(state.grow(0)[0].on_feature(j))
+        state.grow(0)
+        state.run()
+        trees.append(state.take_round()[0].on_feature(j))
     return trees

@@ -80,7 +80,7 @@ def fit_linear_start(standard: Run) -> LinearStart | None:
     tables = max(zip(*by_fold, strict=True), key=lambda t: score_of(_scores(folds, features, t)))
     booster = Booster(settings, folds)
     return LinearStart(
-        [booster.repeat(trees, 1.0) for trees in _trees(settings.tree, folds, features, tables)],
+        booster.repeat((trees, 1.0) for trees in _trees(settings.tree, folds, features, tables)),
         [(fold_model.trees.gain * fold_model.trees.weight).sum() for fold_model in grown],
         folds.data.weights is not None,
     )

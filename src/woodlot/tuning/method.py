@@ -1,7 +1,7 @@
 """How each family is trained, as far as the rest of a fit needs to know."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -46,8 +46,8 @@ class Validated(Trained, ABC):
         """Yield about `size` rows in all, with the trees of the model that did not see them."""
 
     @abstractmethod
-    def trial(self, sample: Dataset, train: Rows, validation: Rows) -> Floats:
-        """Train a quick model like this one on some of a sample's rows, and score the others."""
+    def trials(self, sample: Dataset, windows: Sequence[tuple[Rows, Rows]]) -> list[Floats]:
+        """Train a quick model like this one on each window's first rows, and score its second."""
 
 
 T_co = TypeVar("T_co", bound=Trained, covariant=True)

@@ -1,5 +1,7 @@
 """One run of the boosting loop, which ends when the validation rows say so."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +15,11 @@ from woodlot.backend.growing import pack
 from woodlot.model.ensemble import FoldModel, Measure, Model
 from woodlot.tuning.stopping import EarlyStopping, MemorisingLimit, ShrinkageFloor
 
+IsHopeless = Callable[[Sequence[Round]], bool]
+"""A test of whether a run with these rounds should be abandoned."""
+CHECK_EVERY = 25
+"""The number of rounds between two such tests."""
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -25,10 +32,8 @@ class Run:
 
     def rewind(self) -> Booster:
         """Take the surplus rounds out of the booster's raw scores, and return the booster."""
-        while self.surplus:
-            round_ = self.surplus.pop()
-            self.booster.backend.revisit(round_.trees)
-            self.booster.backend.add_trees(round_.trees, -round_.weight)
+        self.booster.undo(self.surplus)
+        self.surplus.clear()
         return self.booster
 
     def model(self) -> Model:
@@ -68,48 +73,95 @@ class Run:
         return np.empty(0) if np.isnan(figures).all() else np.array(figures)
 
 
-def run(
-    booster: Booster,
-    progress: Progress | None = None,
-    name: str = "",
-    is_hopeless: Callable[[Sequence[Round]], bool] = lambda rounds: False,
-) -> Run:
-    """Boost until early stopping, the limit on rounds, a callback or `is_hopeless` ends it."""
-    progress, note, stopping = progress or Progress(), *_early_stopping(booster)
-    rounds = []
-    for round_ in booster.rounds(progress.done):
-        rounds.append(round_)
-        note(round_)
-        progress.report(replace(round_, candidate=name) if name else round_)
-        if not progress.is_stopped and is_hopeless(rounds):
-            return Run(booster, rounds, was_abandoned=True)
-        if progress.is_stopped or stopping.is_over:
-            break
-    has_ended = stopping.is_over or booster.n_rounds >= booster.settings.n_rounds
-    n_kept = stopping.n_to_keep if has_ended else len(rounds)
-    return Run(booster, rounds[:n_kept], rounds[n_kept:])
+class Runner:
+    """Takes a booster as far as its stopping rule says, and never a round further."""
 
+    def __init__(self, booster: Booster) -> None:
+        self._booster, self._rounds = booster, list[Round]()
+        settings, validation = booster.settings, booster.validation
+        to_beat = booster.stopping_score(booster.n_rounds) if booster.folds.earlier else -math.inf
+        self._stopping = EarlyStopping(settings.patience, settings.tolerance, to_beat)
+        self._floor = self._limit = None
+        is_refitted = any(validation.splits[fold].is_trial for fold in validation.folds)
+        if is_refitted and not booster.gradients.is_custom:
+            self._floor = ShrinkageFloor(booster.constants_losses, validation.total_losses())
+        # A memorised number stays in the target's range, but a memorised class grows ever surer.
+        if booster.reported is not validation and not validation.data.targets.task.estimates_y:
+            self._limit = MemorisingLimit()
 
-def _early_stopping(booster: Booster) -> tuple[Callable[[Round], None], EarlyStopping]:
-    """Return the function that takes note of each round, and the rule that it tells."""
-    settings, validation = booster.settings, booster.validation
-    to_beat = booster.stopping_score(booster.n_rounds) if booster.folds.earlier else -math.inf
-    stopping = EarlyStopping(settings.patience, settings.tolerance, to_beat)
-    floor = limit = None
-    is_refitted = any(validation.splits[fold].is_trial for fold in validation.folds)
-    if is_refitted and not booster.gradients.is_custom:
-        floor = ShrinkageFloor(booster.constants_losses, validation.total_losses())
-    # A memorised number stays in the target's range, but a memorised class grows ever surer.
-    if booster.reported is not validation and not validation.data.targets.task.estimates_y:
-        limit = MemorisingLimit()
+    def run(
+        self,
+        progress: Progress,
+        name: str = "",
+        is_hopeless: IsHopeless | None = None,
+        others: Sequence[Runner] = (),
+    ) -> Run:
+        """Boost until early stopping, the limit on rounds, a callback or `is_hopeless` ends it.
 
-    def note(round_: Round) -> None:
-        rate, loss = round_.weight, round_.validation_loss
-        stopping.note(
+        Meanwhile the `others` share the threads. Their rounds wait until they are run in turn.
+        """
+        booster, rounds, n_reported = self._booster, self._rounds, 0
+        while not progress.is_stopped and (n_reported < len(rounds) or not self._has_ended):
+            if n_reported == len(rounds):
+                self._advance(progress, is_hopeless, others)
+            round_, n_reported = rounds[n_reported], n_reported + 1
+            progress.report(replace(round_, candidate=name) if name else round_)
+            if not progress.is_stopped and self._fails(is_hopeless, n_reported):
+                return Run(booster, rounds[:n_reported], was_abandoned=True)
+        n_kept = self._stopping.n_to_keep if self._has_ended else len(rounds)
+        return Run(booster, rounds[:n_kept], rounds[n_kept:])
+
+    @property
+    def _has_ended(self) -> bool:
+        return self._stopping.is_over or self._booster.n_rounds >= self._booster.settings.n_rounds
+
+    def _fails(self, is_hopeless: IsHopeless | None, n_rounds: int) -> bool:
+        is_due = n_rounds > 0 and n_rounds % CHECK_EVERY == 0
+        return is_hopeless is not None and is_due and is_hopeless(self._rounds[:n_rounds])
+
+    def _advance(
+        self, progress: Progress, is_hopeless: IsHopeless | None, others: Sequence[Runner]
+    ) -> None:
+        """Grow all the rounds that are sure to be wanted, whatever their losses turn out to be."""
+        others = [
+            other
+            for other in others
+            if not (other._has_ended or other._fails(is_hopeless, len(other._rounds)))
+        ]
+        for runner in self, *others:
+            n_rounds = 1 if progress.may_stop else runner._count_sure_rounds(bool(is_hopeless))
+            runner._booster.queue_rounds(n_rounds, progress.done)
+        self._booster.backend.run([other._booster.backend for other in others])
+        for runner in self, *others:
+            for round_ in runner._booster.take_rounds():
+                runner._note(round_)
+
+    def _count_sure_rounds(self, is_checked: bool) -> int:
+        settings = self._booster.settings
+        counts = [settings.n_rounds, self._stopping.n_sure_rounds]
+        if self._limit:
+            counts.append(self._limit.n_sure_rounds(settings.rate))
+        if is_checked:
+            counts.append(CHECK_EVERY - len(self._rounds) % CHECK_EVERY)
+        return int(min(counts))
+
+    def _note(self, round_: Round) -> None:
+        self._rounds.append(round_)
+        rate, loss, floor, limit = round_.weight, round_.validation_loss, self._floor, self._limit
+        validation = self._booster.validation
+        self._stopping.note(
             round_.validation_score,
             loss,
             is_too_soon=bool(floor and floor.is_too_soon(rate, validation.total_losses())),
             is_too_late=bool(limit and limit.is_too_late(rate, loss)),
         )
 
-    return note, stopping
+
+def run(booster: Booster, progress: Progress | None = None, name: str = "") -> Run:
+    return Runner(booster).run(progress or Progress(), name)
+
+
+def run_together(boosters: Sequence[Booster]) -> list[Run]:
+    """Run independent boosters, with all their fold models as one set of jobs."""
+    runners = [Runner(booster) for booster in boosters]
+    return [runner.run(Progress(), others=runners[i + 1 :]) for i, runner in enumerate(runners)]

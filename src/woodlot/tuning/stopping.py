@@ -34,6 +34,13 @@ class EarlyStopping:
             return False
         return self._is_too_late or self._n_rounds - self.n_to_keep >= self._patience
 
+    @property
+    def n_sure_rounds(self) -> float:
+        """The number of further rounds that must pass before the patience can run out."""
+        if self._patience is None:
+            return math.inf
+        return self._patience - (self._n_rounds - self.n_to_keep)
+
     def note(
         self,
         score: float,
@@ -87,6 +94,10 @@ class MemorisingLimit:
 
     def __init__(self) -> None:
         self._steps, self._least_loss = 0.0, math.inf
+
+    def n_sure_rounds(self, rate: float) -> int:
+        """Return how many further rounds there are, up to the first that could be too late."""
+        return max(1, int((_FREE_STEPS - self._steps) / rate))
 
     def is_too_late(self, rate: float, loss_on_new_rows: float) -> bool:
         """The first steps are free, since the rows may be honest repeats that must be learnt."""

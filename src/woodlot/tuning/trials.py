@@ -1,6 +1,7 @@
 """Quick trial models, whose validation rows settle a question about the real model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from woodlot.algorithms.boosting import Booster, BoostingSettings
@@ -12,7 +13,7 @@ from woodlot.dataset.splitting.time_features import LeftOut, close_to_best, time
 from woodlot.objectives.regression import SquaredError
 from woodlot.tuning.folds import FoldSettings, make_folds
 from woodlot.tuning.outliers import Outliers, limit_outliers
-from woodlot.tuning.run import run
+from woodlot.tuning.run import run, run_together
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Trials:
 
         def predictions(data: Dataset) -> Floats:
             targets = replace(data.targets, groups=None, time=None)
-            scores = _validate(folding, trial, replace(data, targets=targets, n_validation=0))
+            booster = _start(folding, trial, replace(data, targets=targets, n_validation=0))
+            scores = run(booster).rewind().validation.scores()
             return apply_link(trial.objective.link, scores)[:, 0]
 
         # A few large claims are much of the total that a model of amounts must predict.
@@ -56,13 +58,18 @@ class Trials:
         is_refitted = isinstance(self.folding.splitter, TimeWindows) and not data.n_validation
         return chosen if is_refitted else chosen[:1]
 
-    def scores(self, n_rounds: int, sample: Dataset, train: Rows, validation: Rows) -> Floats:
-        """Score the validation rows, by a trial that goes about as far as `n_rounds` real ones."""
-        folding, trial = self._quick(GivenSplits([(train, validation)]), 1, None)
-        n_rounds = min(300, math.ceil(n_rounds * self.boosting.rate / trial.rate))
-        # A user's loss function may rely on getting every row, in order.
-        trial = replace(trial, n_rounds=n_rounds, objective=trial.objective.built_in)
-        return _validate(replace(folding, encodes_words=False), trial, sample)
+    def scores(
+        self, n_rounds: int, sample: Dataset, windows: Sequence[tuple[Rows, Rows]]
+    ) -> list[Floats]:
+        """Score each window's later rows, by a trial that goes about as far as `n_rounds` do."""
+        boosters = []
+        for window in windows:
+            folding, trial = self._quick(GivenSplits([window]), 1, None)
+            most = min(300, math.ceil(n_rounds * self.boosting.rate / trial.rate))
+            # A user's loss function may rely on getting every row, in order.
+            trial = replace(trial, n_rounds=most, objective=trial.objective.built_in)
+            boosters.append(_start(replace(folding, encodes_words=False), trial, sample))
+        return [result.rewind().validation.scores() for result in run_together(boosters)]
 
     def _quick(
         self, splitter: Splitter, n_rounds: int, patience: int | None
@@ -77,7 +84,6 @@ class Trials:
         )
 
 
-def _validate(folding: FoldSettings, boosting: BoostingSettings, data: Dataset) -> Floats:
-    """Train, and return the validation rows' raw scores in the order of the rows."""
+def _start(folding: FoldSettings, boosting: BoostingSettings, data: Dataset) -> Booster:
     boosting.objective.check_targets(data)
-    return run(Booster(boosting, make_folds(folding, boosting, data))).rewind().validation.scores()
+    return Booster(boosting, make_folds(folding, boosting, data))

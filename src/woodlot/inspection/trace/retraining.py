@@ -90,7 +90,7 @@ def stretches_of(model: Model, method: BoostingMethod, folds: Folds) -> Iterator
         linear = linear_start() if name == LINEAR or alternative.has_linear_start else None
         booster = start_alternative(alternative, folds, linear)
         if linear and name == LINEAR:
-            return booster, (booster.repeat(round_.trees, 1.0) for round_ in linear.rounds)
+            return booster, (booster.repeat([(round_.trees, 1.0)])[0] for round_ in linear.rounds)
         return booster, booster.rounds()
 
     if not model.candidates:
