@@ -121,7 +121,7 @@ class Booster:
 
     def repeat(self, grown: Iterable[tuple[Sequence[GrownTree], float]]) -> list[Round]:
         """Add rounds whose trees are already grown, each with its weight."""
-        grown, rounds = iter(grown), []
+        grown, rounds = iter(grown), list[Round]()
         while batch := list(islice(grown, self._most_queued)):
             for trees, weight in batch:
                 self._queue_again(trees, weight)
