@@ -39,9 +39,7 @@ class Grower {
       if (!tree_[best].divided) {
         batch_.assign(1, best);
         // The rest of the tree's splits are left for the children of this batch.
-        static const int dv = getenv("WD") ? atoi(getenv("WD")) : 3;
-        const int64_t most =
-            std::min<int64_t>(backend_.batch_size(), (max_leaves - n_divided) / dv);
+        const int64_t most = std::min<int64_t>(backend_.batch_size(), (max_leaves - n_divided) / 3);
         for (; std::ssize(batch_) < most && !undivided.empty(); undivided.pop()) {
           const int node = std::get<2>(undivided.top());
           if (node != best && !tree_[node].divided) batch_.push_back(node);

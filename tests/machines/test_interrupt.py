@@ -65,7 +65,7 @@ def stop_and_start_again(family, n_jobs, large, function, params):
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize("family", ["forest", "adaboost", "boosting"])
 def test_among_endless_rounds(family, n_jobs):
-    function = {"forest": "grow", "adaboost": "rounds", "boosting": "rounds"}[family]
+    function = {"forest": "grow", "adaboost": "rounds", "boosting": "_advance"}[family]
     slow = (
         {"max_depth": None, "max_features": 1.0} if family == "forest" else {"learning_rate": 1e-6}
     )

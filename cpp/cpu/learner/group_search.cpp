@@ -121,8 +121,7 @@ void GroupSearch::plan_job(Job& job, double share, std::vector<int>& undivided) 
   const size_t n_groups = work_.matrix->groups().all().size();
   const double whole_cost = cost_of(job), row_cost = whole_cost - cost(0, 2);
   const bool is_alone = work_.communicator->alone();
-  static const double most = getenv("WC") ? atof(getenv("WC")) : 0.9;
-  const bool is_whole = is_alone && (n_threads_ == 1 || whole_cost <= most * share);
+  const bool is_whole = is_alone && (n_threads_ == 1 || whole_cost <= 0.9 * share);
   const auto n_pieces = std::min<size_t>(n_threads_, std::ceil(2 * whole_cost / share));
   job.to_divide = -1;
   job.parts.assign(1, job.summed.histogram);

@@ -15,7 +15,7 @@ inline constexpr size_t kRowBlock = 8192;
 // it, so a thread meets the same rows in each. It is a power of two, of at most kRowBlock.
 inline size_t block_for(size_t n_rows, int n_threads) {
   if (n_threads == 1) return kRowBlock;
-  return std::clamp<size_t>(std::bit_floor(n_rows / n_threads / 12), 512, kRowBlock);
+  return std::clamp<size_t>(std::bit_floor(n_rows / n_threads / 48), 512, kRowBlock);
 }
 
 // Calls task(begin, end, slot) on each such block.
