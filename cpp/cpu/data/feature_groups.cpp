@@ -1,7 +1,9 @@
 #include "cpu/data/feature_groups.hpp"
 
+#include <array>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "cpu/runtime/simd.hpp"
 #include "cpu/runtime/thread_pool.hpp"
@@ -11,6 +13,8 @@ namespace {
 
 // What a listed cell costs beside a dense one, and what a row's list costs before its first cell.
 constexpr double kEntryCost = 2.0, kListCost = 6.0;
+// A 16-bit feature's many cells miss the cache more often.
+constexpr double kWideCost = 3.0;
 
 // Every node takes a bundle's cells apart again, which only this many rows for each repay.
 constexpr size_t kRowsPerJointCell = 160;
@@ -47,6 +51,7 @@ FeatureGroups::FeatureGroups(std::span<const Binning> binnings, std::span<const 
   for (const DefaultBin usual : defaults_)
     share_summed_ += (usual.is_common() ? usual.others : 1.0) / double(defaults_.size());
   plan(lowest_bins);
+  list_units();
   for (FeatureGroup& group : groups_) {
     copy_dense(group, n_threads);
     if (!group.sparse.empty()) list_sparse(group, n_threads);
@@ -112,6 +117,57 @@ void FeatureGroups::plan(std::span<const int> lowest_bins) {
     for (const Bundle& bundle : group.bundles)
       n_joint_cells_ += bundle.is_joint() ? bundle.n_codes : 0;
   }
+}
+
+void FeatureGroups::list_units() {
+  const auto add_unit = [&](const auto& features, double row_cost) {
+    Unit next = units_.back();
+    for (int feature : features) {
+      features_by_unit_.push_back(feature);
+      next.n_cells += binnings_[feature].n_bins;
+    }
+    next.first_feature = features_by_unit_.size();
+    next.row_cost += row_cost;
+    units_.push_back(next);
+  };
+  for (const FeatureGroup& group : groups_) {
+    group_starts_.push_back(n_units());
+    for (int feature : group.features16) add_unit(std::array{feature}, kWideCost);
+    for (const Bundle& bundle : group.bundles)
+      add_unit(std::views::transform(bundle.digits, &Bundle::Digit::feature), 1.0);
+    double list_cost = kListCost;
+    for (int feature : group.sparse) list_cost += kEntryCost * defaults_[feature].others;
+    if (!group.sparse.empty()) add_unit(group.sparse, list_cost);
+    ++units_.back().group;
+  }
+  group_starts_.push_back(n_units());
+}
+
+size_t FeatureGroups::first_unit(size_t piece, size_t n_pieces, double cell_cost) const {
+  if (piece == 0 || piece == n_pieces) return piece == 0 ? 0 : n_units();
+  const auto cost_before = [=](const Unit& unit) {
+    return unit.row_cost + cell_cost * double(unit.n_cells);
+  };
+  const double wanted = cost_before(units_.back()) * double(piece) / double(n_pieces);
+  const auto after = std::ranges::lower_bound(units_, wanted, {}, cost_before);
+  const bool is_nearer = cost_before(*after) - wanted < wanted - cost_before(after[-1]);
+  return after - units_.begin() - !is_nearer;
+}
+
+GroupSlice FeatureGroups::slice(size_t first, size_t end) const {
+  const FeatureGroup& group = groups_[units_[first].group];
+  const size_t start = group_starts_[units_[first].group];
+  const size_t n_wide = group.features16.size(), n_dense = n_wide + group.bundles.size();
+  const auto wide = [&](size_t unit) { return std::min(unit - start, n_wide); };
+  const auto bundle = [&](size_t unit) { return std::min(unit - start, n_dense) - wide(unit); };
+  const int* const features = features_by_unit_.data();
+  return {group,
+          wide(first),
+          wide(end),
+          bundle(first),
+          bundle(end),
+          end - start > n_dense,
+          {features + units_[first].first_feature, features + units_[end].first_feature}};
 }
 
 void FeatureGroups::copy_dense(FeatureGroup& group, int n_threads) {

@@ -41,6 +41,14 @@ struct FeatureGroup {
   Buffer<uint16_t> entries;
 };
 
+// Some of a feature group's features, which one thread can sum without the others.
+struct GroupSlice {
+  const FeatureGroup& group;
+  size_t first_wide, end_wide, first_bundle, end_bundle;
+  bool has_sparse;
+  std::span<const int> features;
+};
+
 struct DefaultBin {
   int bin = 0;          // one that holds most of the rows, if any does
   double others = 1.0;  // the share of rows in other bins
@@ -56,6 +64,19 @@ class FeatureGroups {
 
   std::span<const FeatureGroup> all() const { return groups_; }
 
+  // Calls visit(slice) on the slices of one of `n_pieces` pieces of all the features. The pieces
+  // cost about the same, where a cell costs `cell_cost` times as much as a byte of the rows.
+  template <class Visitor>
+  void for_each_slice(size_t piece, size_t n_pieces, double cell_cost, Visitor visit) const {
+    const size_t end = first_unit(piece + 1, n_pieces, cell_cost);
+    for (size_t unit = first_unit(piece, n_pieces, cell_cost); unit < end;) {
+      const size_t next = std::min(end, group_starts_[units_[unit].group + 1]);
+      visit(slice(unit, next));
+      unit = next;
+    }
+  }
+  size_t n_units() const { return units_.size() - 1; }
+
   // Returns the feature's bins within its group's rows, if they are there by themselves.
   const BinColumn& column(int feature) const { return in_group_[feature]; }
 
@@ -68,6 +89,16 @@ class FeatureGroups {
   size_t n_joint_cells() const { return n_joint_cells_; }
 
  private:
+  // The least that a slice can hold: a 16-bit feature, a bundle, or a group's sparse features, in
+  // that order. Its figures are totals over the units before it. The last unit only marks the end.
+  struct Unit {
+    size_t group, first_feature, n_cells;
+    double row_cost;
+  };
+
+  void list_units();
+  size_t first_unit(size_t piece, size_t n_pieces, double cell_cost) const;
+  GroupSlice slice(size_t first, size_t end) const;
   void plan(std::span<const int> lowest_bins);
   void copy_dense(FeatureGroup& group, int n_threads);
   void list_sparse(FeatureGroup& group, int n_threads);
@@ -78,6 +109,9 @@ class FeatureGroups {
   std::vector<BinColumn> in_group_;
   std::vector<DefaultBin> defaults_;
   std::vector<FeatureGroup> groups_;
+  std::vector<Unit> units_{Unit{}};
+  std::vector<size_t> group_starts_;  // each group's first unit
+  std::vector<int> features_by_unit_;
   double row_cost_ = 0.0, share_summed_ = 0.0;
   size_t n_joint_cells_ = 0;
 };

@@ -14,10 +14,9 @@ constexpr size_t kAhead = 24;  // rows fetched before they are needed
 // A bundle's room for cells. It is over 256, so that the bundles' first cells share no cache set.
 constexpr size_t kBundleCells = 264;
 
-// Where a feature group's features have their cells.
-struct GroupCells {
+// A slice, and where its features have their cells.
+struct GroupCells : GroupSlice {
   const BinMatrix& matrix;
-  const FeatureGroup& group;
   int64_t *cells, *bundle_cells;
   size_t width;
 
@@ -25,6 +24,11 @@ struct GroupCells {
     return cells + (matrix.first_cell(feature) - group.first_cell) * width;
   }
   int64_t* of_bundle(size_t i) const { return bundle_cells + i * kBundleCells * width; }
+
+  std::span<const Bundle> bundles() const {
+    return std::span(group.bundles).subspan(first_bundle, end_bundle - first_bundle);
+  }
+  size_t first_bundles_byte() const { return 2 * group.features16.size() + first_bundle; }
 };
 
 // Calls add(stats, bytes) for each row, with the row's bytes in the feature group.
@@ -50,13 +54,13 @@ template <class StatsRow>
 void add_wide(GroupCells to, std::span<const Row> rows, const int64_t* table,
               const SumLayout layout) {
   int64_t* bases[FeatureGroup::kMostBytes];
-  const size_t n = to.group.features16.size();
-  for (size_t j = 0; j < n; ++j) bases[j] = to.of_feature(to.group.features16[j]);
+  const size_t n = to.end_wide - to.first_wide, skipped = 2 * to.first_wide;
+  for (size_t j = 0; j < n; ++j) bases[j] = to.of_feature(to.group.features16[to.first_wide + j]);
   for_each_dense_row<StatsRow>(to.group, rows, table, layout,
                                [&](StatsRow stats, const uint8_t* bytes) {
                                  for (size_t j = 0; j < n; ++j) {
                                    uint16_t bin;
-                                   std::memcpy(&bin, bytes + 2 * j, sizeof bin);
+                                   std::memcpy(&bin, bytes + skipped + 2 * j, sizeof bin);
                                    stats.add_to(bases[j] + bin * StatsRow::width(layout));
                                  }
                                });
@@ -67,9 +71,9 @@ template <class StatsRow>
 void add_bundles(GroupCells to, std::span<const Row> rows, const int64_t* table,
                  const SumLayout layout) {
   int64_t* bases[FeatureGroup::kMostBytes];
-  const size_t n = to.group.bundles.size(), skipped = 2 * to.group.features16.size();
+  const size_t n = to.bundles().size(), skipped = to.first_bundles_byte();
   for (size_t j = 0; j < n; ++j) {
-    const Bundle& bundle = to.group.bundles[j];
+    const Bundle& bundle = to.bundles()[j];
     bases[j] = bundle.is_joint() ? to.of_bundle(j) : to.of_feature(bundle.digits[0].feature);
   }
   const size_t width = StatsRow::width(layout);
@@ -98,20 +102,46 @@ void add_bundles(GroupCells to, std::span<const Row> rows, const int64_t* table,
   for_each_dense_row<StatsRow>(to.group, rows, table, layout, add_row);
 }
 
+// More bundles than this are added in two passes, so that each pass's cells fit the first cache.
+constexpr size_t kMostBundlesAPass = FeatureGroup::kMostBytes / 2;
+constexpr size_t kQuantizedChunk = QuantizedPair::kMostRows / 4;
+
 // Each bundle's cells are at a fixed place, so a cell costs one load, one add and one store.
+template <size_t kBundles>
+void add_to_bundles(QuantizedRow stats, const uint8_t* bytes, int64_t* cells) {
+  static_assert(std::endian::native == std::endian::little);
+  uint32_t words[(kBundles + 3) / 4];
+  std::memcpy(words, bytes, sizeof words);
+#pragma GCC unroll 16
+  for (size_t j = 0; j < kBundles; ++j)
+    stats.add_to(cells + j * kBundleCells + (words[j / 4] >> j % 4 * 8 & 255));
+}
+
 template <size_t kBundles>
 [[gnu::flatten]] void add_quantized_bundles(GroupCells to, std::span<const Row> rows,
                                             const int64_t* table) {
-  const auto add = [cells = to.bundle_cells, skipped = 2 * to.group.features16.size()](
-                       QuantizedRow stats, const uint8_t* bytes) {
-    static_assert(std::endian::native == std::endian::little);
-    uint32_t words[(kBundles + 3) / 4];
-    std::memcpy(words, bytes + skipped, sizeof words);
-#pragma GCC unroll 32
-    for (size_t j = 0; j < kBundles; ++j)
-      stats.add_to(cells + j * kBundleCells + (words[j / 4] >> j % 4 * 8 & 255));
+  constexpr size_t kLater = kBundles > kMostBundlesAPass ? kBundles / 2 : 0;
+  constexpr size_t kFirst = kBundles - kLater;
+  // The first pass lays what the second needs side by side.
+  struct Rest {
+    int64_t stats;
+    uint8_t bytes[kMostBundlesAPass];
+  };
+  Rest rests[kLater > 0 ? kQuantizedChunk : 1], *end = rests;
+  int64_t* const cells = to.bundle_cells;
+  const auto add = [&, skipped = to.first_bundles_byte()](QuantizedRow row, const uint8_t* bytes) {
+    if constexpr (kLater > 0) {
+      end->stats = row.stats;
+      std::memcpy(end++->bytes, bytes + skipped + kFirst, kMostBundlesAPass);
+    }
+    add_to_bundles<kFirst>(row, bytes + skipped, cells);
   };
   for_each_dense_row<QuantizedRow>(to.group, rows, table, {}, add);
+  if constexpr (kLater > 0) {
+    for (const Rest* rest = rests; rest != end; ++rest) {
+      add_to_bundles<kLater>({&rest->stats, 0, {}}, rest->bytes, cells + kFirst * kBundleCells);
+    }
+  }
 }
 
 constexpr auto kQuantizedKernels = []<size_t... kLess>(std::index_sequence<kLess...>) {
@@ -138,7 +168,7 @@ void add_up(const int64_t* from, size_t n, const SumLayout layout, int64_t* cell
 // are then laid on one another to leave a bundle of the lower digits.
 template <class StatsRow>
 void unbundle(GroupCells to, size_t index, const SumLayout layout) {
-  const Bundle& bundle = to.group.bundles[index];
+  const Bundle& bundle = to.bundles()[index];
   int64_t* const joint = to.of_bundle(index);
   const size_t width = StatsRow::width(layout);
   size_t run = bundle.n_codes;
@@ -180,6 +210,7 @@ void add_sparse(const FeatureGroup& group, int64_t* cells, std::span<const Row> 
 // Gives each sparse feature's default bin what its other bins leave of the total.
 template <class StatsRow>
 void fill_default_bins(GroupCells to, const int64_t* total, const SumLayout layout) {
+  if (!to.has_sparse) return;
   const size_t width = StatsRow::width(layout);
   for (int feature : to.group.sparse) {
     int64_t* const first = to.of_feature(feature);
@@ -192,21 +223,22 @@ void fill_default_bins(GroupCells to, const int64_t* total, const SumLayout layo
 template <class StatsRow>
 void add_chunk(GroupCells to, std::span<const Row> rows, const int64_t* table,
                const SumLayout layout, int64_t* total) {
-  if (!to.group.bundles.empty()) {
+  if (!to.bundles().empty()) {
     if constexpr (std::is_same_v<StatsRow, QuantizedRow>) {
-      kQuantizedKernels[to.group.bundles.size() - 1](to, rows, table);
+      kQuantizedKernels[to.bundles().size() - 1](to, rows, table);
     } else {
       add_bundles<StatsRow>(to, rows, table, layout);
     }
   }
-  if (!to.group.features16.empty()) add_wide<StatsRow>(to, rows, table, layout);
-  if (to.group.sparse.empty()) return;
+  if (to.first_wide < to.end_wide) add_wide<StatsRow>(to, rows, table, layout);
+  if (!to.has_sparse) return;
   add_sparse<StatsRow>(to.group, to.cells, rows, table, layout);
   for (Row row : rows) StatsRow(table, row, layout).add_to(total);
 }
 
-GroupCells cells_of(const HistogramInput& input, const FeatureGroup& group, int64_t* cells,
+GroupCells cells_of(const HistogramInput& input, const GroupSlice& slice, int64_t* cells,
                     size_t width, HistogramScratch& scratch) {
+  const FeatureGroup& group = slice.group;
   const bool has_joint =
       input.table.is_packed() || std::ranges::any_of(group.bundles, &Bundle::is_joint);
   const size_t size = has_joint ? group.bundles.size() * kBundleCells * width : 0;
@@ -214,7 +246,19 @@ GroupCells cells_of(const HistogramInput& input, const FeatureGroup& group, int6
     scratch.bundle_cells.reserve(size);
     std::fill_n(scratch.bundle_cells.data(), scratch.n_bundle_cells = size, 0);
   }
-  return {*input.matrix, group, cells, scratch.bundle_cells.data(), width};
+  return {slice, *input.matrix, cells, scratch.bundle_cells.data(), width};
+}
+
+// Calls visit(start, n) on stretches that cover the slice's cells, counted from the group's first.
+template <class Visitor>
+void for_each_stretch(const GroupCells& to, Visitor visit) {
+  const FeatureGroup& group = to.group;
+  if (std::ssize(to.features) == group.end_feature - group.first_feature) {
+    return visit(0, group.n_cells);
+  }
+  for (int feature : to.features) {
+    visit(to.matrix.first_cell(feature) - group.first_cell, to.matrix.binnings()[feature].n_bins);
+  }
 }
 
 // Empties quantized cells into exact ones.
@@ -229,48 +273,53 @@ void flush_quantized(int64_t* __restrict quantized, size_t n, int count_bits,
   }
 }
 
-void fill_group_quantized(const HistogramInput& input, const FeatureGroup& group, NodeShards part,
+void fill_slice_quantized(const HistogramInput& input, const GroupSlice& slice, NodeShards part,
                           HistogramScratch& scratch, int64_t* cells) {
+  const FeatureGroup& group = slice.group;
   const SumLayout layout = input.layout();
   if (scratch.quantized_histogram.size() < group.n_cells)
     scratch.quantized_histogram.resize(group.n_cells);
   int64_t* const quantized = scratch.quantized_histogram.data();
   const int64_t* const table = input.table.data();
-  const GroupCells to = cells_of(input, group, quantized, 1, scratch);
+  const GroupCells to = cells_of(input, slice, quantized, 1, scratch);
   size_t n_held = 0;
   int64_t total = 0;
   bool first = true;
   const auto flush = [&] {
     vectorised([&] {
-      for (size_t i = 0; i < group.bundles.size(); ++i) unbundle<QuantizedRow>(to, i, layout);
+      for (size_t i = 0; i < to.bundles().size(); ++i) unbundle<QuantizedRow>(to, i, layout);
       fill_default_bins<QuantizedRow>(to, &total, layout);
-      first ? flush_quantized<true>(quantized, group.n_cells, layout.count_bits, cells)
-            : flush_quantized<false>(quantized, group.n_cells, layout.count_bits, cells);
+      for_each_stretch(to, [&](size_t start, size_t n) {
+        first ? flush_quantized<true>(quantized + start, n, layout.count_bits, cells + 2 * start)
+              : flush_quantized<false>(quantized + start, n, layout.count_bits, cells + 2 * start);
+      });
     });
     first = false;
     n_held = total = 0;
   };
-  constexpr size_t kChunk = QuantizedPair::kMostRows / 4;
-  input.rows.for_each_chunk(part.node, part.first_shard, part.end_shard, kChunk, [&](auto rows) {
-    if (n_held + rows.size() > QuantizedPair::kMostRows) flush();
-    n_held += rows.size();
-    add_chunk<QuantizedRow>(to, rows, table, layout, &total);
-  });
+  input.rows.for_each_chunk(part.node, part.first_shard, part.end_shard, kQuantizedChunk,
+                            [&](auto rows) {
+                              if (n_held + rows.size() > QuantizedPair::kMostRows) flush();
+                              n_held += rows.size();
+                              add_chunk<QuantizedRow>(to, rows, table, layout, &total);
+                            });
   flush();
 }
 
 }  // namespace
 
-void fill_group(const HistogramInput& input, const FeatureGroup& group, NodeShards part,
+void fill_slice(const HistogramInput& input, const GroupSlice& slice, NodeShards part,
                 HistogramScratch& scratch, int64_t* histogram) {
   const SumLayout layout = input.layout();
-  int64_t* const cells = histogram + group.first_cell * layout.width;
-  if (input.table.is_packed()) return fill_group_quantized(input, group, part, scratch, cells);
+  int64_t* const cells = histogram + slice.group.first_cell * layout.width;
+  if (input.table.is_packed()) return fill_slice_quantized(input, slice, part, scratch, cells);
 
-  std::fill_n(cells, group.n_cells * layout.width, 0);
-  const GroupCells to = cells_of(input, group, cells, layout.width, scratch);
+  const GroupCells to = cells_of(input, slice, cells, layout.width, scratch);
+  for_each_stretch(to, [&](size_t start, size_t n) {
+    std::fill_n(cells + start * layout.width, n * layout.width, 0);
+  });
   const int64_t* const table = input.table.data();
-  std::vector<int64_t> total(group.sparse.empty() ? 0 : layout.width);
+  std::vector<int64_t> total(slice.has_sparse ? layout.width : 0);
   with_row_type(layout, [&]<class StatsRow>() {
     const auto add = [&](std::span<const Row> rows) {
       vectorised([&] { add_chunk<StatsRow>(to, rows, table, layout, total.data()); });
@@ -278,8 +327,8 @@ void fill_group(const HistogramInput& input, const FeatureGroup& group, NodeShar
     input.rows.for_each_chunk(part.node, part.first_shard, part.end_shard,
                               StatsTable::kMostGathered, add);
     vectorised([&] {
-      for (size_t i = 0; i < group.bundles.size(); ++i) {
-        if (group.bundles[i].is_joint()) unbundle<StatsRow>(to, i, layout);
+      for (size_t i = 0; i < to.bundles().size(); ++i) {
+        if (to.bundles()[i].is_joint()) unbundle<StatsRow>(to, i, layout);
       }
       fill_default_bins<StatsRow>(to, total.data(), layout);
     });

@@ -32,8 +32,8 @@ struct NodeShards {
   size_t first_shard, end_shard;
 };
 
-// Sets the feature group's cells of a whole table's histogram to the sums of these rows.
-void fill_group(const HistogramInput& input, const FeatureGroup& group, NodeShards part,
+// Sets the slice's cells of a whole table's histogram to the sums of these rows.
+void fill_slice(const HistogramInput& input, const GroupSlice& slice, NodeShards part,
                 HistogramScratch& scratch, int64_t* histogram);
 
 // Sets the features' histograms, which follow one another from `cells`, to the node's sums.

@@ -8,8 +8,8 @@ namespace {
 // These limit the integers in one histogram, and in all those kept for subtraction together.
 constexpr size_t kMostSize = 1 << 22, kMostKeptSize = 1 << 23;
 
-// The nanoseconds that it takes to send one row to a child.
-constexpr double kDivisionCost = 1.2;
+// The nanoseconds that it takes to send a row to a child, and for one more thread to fetch it.
+constexpr double kDivisionCost = 1.2, kRereadingCost = 4.0;
 
 }  // namespace
 
@@ -92,6 +92,7 @@ void GroupSearch::add_job(int summed, int derived, int64_t* parent_histogram,
     side->wanted = std::ranges::find(wanted, side->node) != wanted.end();
     if (!side->wanted) continue;
     side->ranks.assign(work_.matrix->n_features(), -1);
+    side->ceilings.assign(work_.matrix->n_features(), kNoScore);
     sampler.start(work_.tree, side->node, work_.matrix->n_features());
     for (int rank = 0; rank < sampler.quota(); ++rank) side->ranks[sampler.next()] = rank;
   }
@@ -115,39 +116,55 @@ void GroupSearch::plan(std::vector<int>& undivided) {
   if (n_threads_ > 1) std::ranges::stable_sort(tasks_, std::greater(), &Task::cost);
 }
 
-// One thread does all of a job if it can, since no other then needs its histogram. A job that is
-// too much of a thread's `share` is cut: by feature groups if there are many, or else by rows.
+// One thread does all of a job if it can. A job that is too much of a thread's `share` is cut into
+// parts of its rows, into pieces of its features, or both.
 void GroupSearch::plan_job(Job& job, double share, std::vector<int>& undivided) {
-  const size_t n_groups = work_.matrix->groups().all().size();
-  const double whole_cost = cost_of(job), row_cost = whole_cost - cost(0, 2);
-  const bool is_alone = work_.communicator->alone();
-  const bool is_whole = is_alone && (n_threads_ == 1 || whole_cost <= 0.9 * share);
-  const auto n_pieces = std::min<size_t>(n_threads_, std::ceil(2 * whole_cost / share));
-  job.to_divide = -1;
+  const double job_cost = cost_of(job);
+  size_t n_tasks = 1;
+  if (job_cost > 0.9 * share)
+    n_tasks = std::min<size_t>(n_threads_, std::ceil(2 * job_cost / share));
+  const size_t n_parts = count_parts(job, n_tasks);
+  const size_t n_pieces = std::min(n_tasks / n_parts, work_.matrix->groups().n_units());
   job.parts.assign(1, job.summed.histogram);
-  job.splits.resize(2 * n_groups);
-  if (!is_alone) unscanned_.push_back(&job);
-  if (!is_whole && n_groups >= 2 * n_pieces) {
-    for (size_t i = 0; i < n_groups; ++i) {
-      tasks_.push_back({whole_cost / double(n_groups), &job, 0, i, i + 1, is_alone});
-    }
-    return;
-  }
-  if (!is_whole) {
-    // A part must have enough rows to repay clearing and merging its histogram.
-    const double n_parts = std::min<double>(n_pieces, row_cost / cost(0, 0));
-    while (double(job.parts.size() + 1) <= std::min<double>(n_parts, work_.rows.n_shards())) {
-      job.parts.push_back(take_histogram());
-    }
-    if (is_alone) unscanned_.push_back(&job);
-  }
-  // Without a derived side, the sibling may have a job too, which needs the same division.
+  while (job.parts.size() < n_parts) job.parts.push_back(take_histogram());
+  if (needs_merging(job)) unscanned_.push_back(&job);
+  start_splits(job, n_pieces);
+
+  // Several pieces would each need the division, and so might a sibling that is not derived.
   const int parent = work_.tree[job.summed.node].parent;
-  if (job.derived.node >= 0 && std::erase(undivided, parent) > 0) job.to_divide = parent;
-  const double task_cost = (is_whole ? whole_cost : row_cost) / double(job.parts.size());
-  for (size_t part = 0; part < job.parts.size(); ++part) {
-    tasks_.push_back({task_cost, &job, part, 0, n_groups, is_whole});
+  const bool divides = n_pieces == 1 && job.derived.node >= 0 && std::erase(undivided, parent) > 0;
+  job.to_divide = divides ? parent : -1;
+  for (size_t i = 0; i < n_parts * n_pieces; ++i) {
+    tasks_.push_back(
+        {job_cost / double(n_parts * n_pieces), &job, i % n_parts, i / n_parts, n_pieces});
   }
+}
+
+// Each part has a histogram to clear and to merge, and each piece has to read the rows again.
+size_t GroupSearch::count_parts(const Job& job, size_t n_tasks) const {
+  if (n_tasks == 1) return 1;
+  const size_t n_groups = work_.matrix->groups().all().size();
+  const auto waste = [&](size_t n_parts) {
+    const size_t n_pieces = std::min(n_tasks / n_parts, work_.matrix->groups().n_units());
+    const size_t n_rereadings = n_pieces - 1 - std::min(n_pieces - 1, n_groups / 2);
+    return double(n_parts - 1) * 4 * cost(0, 0) +
+           double(n_rereadings) * kRereadingCost * double(work_.tree.count(job.summed.node)) +
+           cost_of(job) * (double(n_tasks) / double(n_parts * n_pieces) - 1);
+  };
+  size_t best = 1;
+  for (size_t n = 2; n <= std::min<size_t>(n_tasks, work_.rows.n_shards()); ++n) {
+    if (waste(n) < waste(best)) best = n;
+  }
+  return best;
+}
+
+bool GroupSearch::needs_merging(const Job& job) const {
+  return job.parts.size() > 1 || !work_.communicator->alone();
+}
+
+void GroupSearch::start_splits(Job& job, size_t n_pieces) {
+  job.splits.resize(2 * n_pieces);
+  for (Split& split : job.splits) split.score = kNoScore;
 }
 
 void GroupSearch::search() {
@@ -155,7 +172,7 @@ void GroupSearch::search() {
   checkpoint();
   parallel_for(tasks_.size(), n_threads_,
                [&](size_t task, int slot) { run(tasks_[task], work_.scratch[slot]); });
-  if (!unscanned_.empty()) scan_in_ranges();
+  if (!unscanned_.empty()) merge_and_scan();
   for (Job& job : std::span(jobs_).first(n_jobs_)) {
     free_.insert(free_.end(), job.parts.begin() + 1, job.parts.end());
     conclude(job, 0);
@@ -171,45 +188,52 @@ void GroupSearch::run(const Task& task, Scratch& scratch) {
   const NodeShards rows{job.summed.node, n_shards * task.part / n_parts,
                         n_shards * (task.part + 1) / n_parts};
   if (job.to_divide >= 0) work_.divide(job.to_divide, rows.first_shard, rows.end_shard, scratch);
-  for (size_t i = task.first_group; i < task.end_group; ++i) {
-    const FeatureGroup& group = work_.matrix->groups().all()[i];
-    fill_group(work_, group, rows, scratch, job.parts[task.part]);
-    if (task.scans) scan(job, i, group.first_feature, group.end_feature, scratch);
-  }
+  const double byte_cost = row_cost_ / work_.matrix->groups().row_cost();
+  const double n_rows = double(work_.tree.count(job.summed.node)) / double(n_parts);
+  const double cell_cost = cost(0, n_parts == 1 ? 2 : 0) / double(work_.matrix->n_cells());
+  const auto search_slice = [&](const GroupSlice& slice) {
+    fill_slice(work_, slice, rows, scratch, job.parts[task.part]);
+    if (!needs_merging(job)) scan(job, task.piece, slice.features, scratch);
+  };
+  work_.matrix->groups().for_each_slice(task.piece, task.n_pieces, cell_cost / (byte_cost * n_rows),
+                                        search_slice);
 }
 
-// Merges and scans the histograms of the jobs that were cut by rows, a range of features to a task.
-void GroupSearch::scan_in_ranges() {
-  const int64_t n_features = work_.matrix->n_features();
+// Merges and scans the histograms of the jobs that were cut by rows.
+void GroupSearch::merge_and_scan() {
+  const FeatureGroups& groups = work_.matrix->groups();
   const size_t n_jobs = unscanned_.size();
-  const size_t n_ranges = std::min<size_t>(2 * ((n_threads_ + n_jobs - 1) / n_jobs), n_features);
-  for (Job* job : unscanned_) job->splits.resize(2 * n_ranges);
-  const auto for_each_range = [&](auto step) {
-    parallel_for(n_jobs * n_ranges, n_threads_, [&](size_t task, int slot) {
-      const auto range = static_cast<int64_t>(task % n_ranges);
-      step(*unscanned_[task / n_ranges], range, static_cast<int>(n_features * range / n_ranges),
-           static_cast<int>(n_features * (range + 1) / n_ranges), work_.scratch[slot]);
+  const size_t n_pieces = std::min((n_threads_ + n_jobs - 1) / n_jobs, groups.n_units());
+  for (Job* job : unscanned_) start_splits(*job, n_pieces);
+  const auto for_each_piece = [&](auto step) {
+    parallel_for(n_jobs * n_pieces, n_threads_, [&](size_t task, int slot) {
+      groups.for_each_slice(task % n_pieces, n_pieces, 1.0, [&](const GroupSlice& slice) {
+        step(*unscanned_[task / n_pieces], task % n_pieces, slice.features, work_.scratch[slot]);
+      });
     });
   };
   if (!work_.communicator->alone()) {
-    for_each_range([&](Job& job, size_t, int first, int end, Scratch&) { merge(job, first, end); });
+    for_each_piece([&](Job& job, size_t, auto features, Scratch&) { merge(job, features); });
     sum_over_workers();
   }
-  for_each_range([&](Job& job, size_t range, int first, int end, Scratch& scratch) {
-    if (work_.communicator->alone()) merge(job, first, end);
-    scan(job, range, first, end, scratch);
+  for_each_piece([&](Job& job, size_t piece, auto features, Scratch& scratch) {
+    if (work_.communicator->alone()) merge(job, features);
+    scan(job, piece, features, scratch);
   });
 }
 
-void GroupSearch::merge(Job& job, int first, int end) {
+void GroupSearch::merge(Job& job, std::span<const int> features) {
   const size_t width = work_.layout().width;
-  const size_t start = work_.matrix->first_cell(first) * width;
-  const size_t n = work_.matrix->first_cell(end) * width - start;
-  for (size_t part = 1; part < job.parts.size(); ++part) {
-    vectorised([n, to = job.parts[0] + start, from = job.parts[part] + start] {
-      std::transform(to, to + n, from, to, std::plus());
-    });
-  }
+  vectorised([&] {
+    for (int feature : features) {
+      const size_t start = work_.matrix->first_cell(feature) * width;
+      const size_t n = work_.matrix->binnings()[feature].n_bins * width;
+      int64_t* const to = job.parts[0] + start;
+      for (const int64_t* part : std::span(job.parts).subspan(1)) {
+        std::transform(to, to + n, part + start, to, std::plus());
+      }
+    }
+  });
 }
 
 void GroupSearch::sum_over_workers() {
@@ -238,17 +262,16 @@ bool GroupSearch::is_spent(int node, int64_t in_default) const {
   return outside < work_.tree.settings().min_rows_leaf;
 }
 
-void GroupSearch::scan(Job& job, size_t range, int first, int end, Scratch& scratch) {
+void GroupSearch::scan(Job& job, size_t piece, std::span<const int> features, Scratch& scratch) {
   const BinMatrix& matrix = *work_.matrix;
   const size_t width = work_.layout().width;
   for (int side_index : {0, 1}) {
-    const Side& side = side_index == 0 ? job.summed : job.derived;
-    Split& best = job.splits[2 * range + side_index];
-    best.score = kNoScore;
+    Side& side = side_index == 0 ? job.summed : job.derived;
+    Split& best = job.splits[2 * piece + side_index];
     if (!side.wanted) continue;
     scratch.search.start_node(work_.tree, side.node);
     vectorised([&] {
-      for (int feature = first; feature < end; ++feature) {
+      for (int feature : features) {
         const Binning& binning = matrix.binnings()[feature];
         const size_t start = matrix.first_cell(feature) * width;
         int64_t* const cells = side.histogram + start;
@@ -264,9 +287,25 @@ void GroupSearch::scan(Job& job, size_t range, int first, int end, Scratch& scra
           std::transform(cells, cells + binning.n_bins * width, sibling, cells, std::minus());
         }
         if (side.ranks[feature] < 0) continue;
+        if (binning.categorical) {
+          side.ceilings[feature] = scratch.search.ceiling_of_sets(binning, cells);
+          if (side.ceilings[feature] != kNoScore) continue;
+        }
         scratch.search.consider({feature, side.ranks[feature], binning}, cells, best);
       }
     });
+  }
+}
+
+// A feature of many categories is sorted only if it may beat the best of all the others.
+void GroupSearch::search_put_off(const Side& side, Split& best) {
+  SplitSearch& search = work_.scratch[0].search;
+  for (int feature = 0; feature < work_.matrix->n_features(); ++feature) {
+    if (side.ceilings[feature] == kNoScore || side.ceilings[feature] < best.score) continue;
+    search.start_node(work_.tree, side.node);
+    search.consider({feature, side.ranks[feature], work_.matrix->binnings()[feature]},
+                    side.histogram + work_.matrix->first_cell(feature) * work_.layout().width,
+                    best);
   }
 }
 
@@ -278,6 +317,7 @@ void GroupSearch::conclude(Job& job, int side_index) {
     Split& best = job.splits[side_index];
     for (size_t i = side_index + 2; i < job.splits.size(); i += 2)
       best.take_if_better(job.splits[i]);
+    search_put_off(side, best);
     if (!best.found()) {
       Scratch& scratch = work_.scratch[0];
       FeatureSampler& sampler = scratch.sampler;

@@ -33,23 +33,23 @@ class GroupSearch {
     int node = -1;
     bool wanted = false;
     int64_t* histogram = nullptr;
-    std::vector<int> ranks;  // by feature; -1 if it is not offered
+    std::vector<int> ranks;         // by feature; -1 if it is not offered
+    std::vector<int64_t> ceilings;  // by feature; kNoScore unless its search is put off
   };
 
   struct Job {
     Side summed, derived;
     int to_divide = -1;           // the parent, if the job's tasks divide its rows
     std::vector<int64_t*> parts;  // the summed node's histogram, then those to be added to it
-    std::vector<Split> splits;    // two for each range of features
+    std::vector<Split> splits;    // two for each piece of the features
   };
 
-  // A task sums one part of a job's rows, for a run of feature groups. If that part is all the
-  // rows, it may scan them too.
+  // A task sums one part of a job's rows, for one piece of its features. If that part is all the
+  // rows, it scans them too.
   struct Task {
     double cost;
     Job* job;
-    size_t part, first_group, end_group;
-    bool scans;
+    size_t part, piece, n_pieces;
   };
 
   double cost(double n_summed, int n_searched) const;
@@ -57,13 +57,17 @@ class GroupSearch {
   void add_job(int summed, int derived, int64_t* parent_histogram, std::span<const int> wanted);
   double cost_of(const Job& job) const;
   void plan_job(Job& job, double share, std::vector<int>& undivided);
+  size_t count_parts(const Job& job, size_t n_tasks) const;
+  bool needs_merging(const Job& job) const;
+  static void start_splits(Job& job, size_t n_pieces);
   void run(const Task& task, Scratch& scratch);
-  void merge(Job& job, int first, int end);
+  void merge(Job& job, std::span<const int> features);
   size_t default_count(int feature) const;
   bool is_spent(int node, int64_t in_default) const;
-  void scan(Job& job, size_t range, int first, int end, Scratch& scratch);
-  void scan_in_ranges();
+  void scan(Job& job, size_t piece, std::span<const int> features, Scratch& scratch);
+  void merge_and_scan();
   void sum_over_workers();
+  void search_put_off(const Side& side, Split& best);
   void conclude(Job& job, int side_index);
 
   Workspace& work_;

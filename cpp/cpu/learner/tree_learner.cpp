@@ -73,7 +73,8 @@ int TreeLearner::batch_size() const {
   // On a cluster, round trips cost more than the few nodes that are divided in vain.
   if (!work_.communicator->alone()) return best_first ? 64 : 1024;
   if (work_.n_threads == 1 || work_.matrix->is_sparse()) return 1;
-  return (best_first ? 1 : 64) * work_.n_threads;
+  // A batch makes threads take each other's rows, which only a large team gains from.
+  return best_first ? (work_.n_threads + 2) / 3 : 64 * work_.n_threads;
 }
 
 // The rows are moved in `search`, where one task can divide a node and sum its smaller child.

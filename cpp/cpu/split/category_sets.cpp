@@ -2,6 +2,7 @@
 #include <array>
 #include <numeric>
 
+#include "cpu/runtime/simd.hpp"
 #include "cpu/split/split_search.hpp"
 
 namespace woodlot {
@@ -12,6 +13,8 @@ constexpr size_t kMostOrders = 4;
 // Cautious sets have this many categories free of cost, and add this many average rows to each.
 constexpr int kFreeCategories = 3, kExtraRows = 10;
 constexpr int kMostUnpooledCategories = 12, kFewestRowsInCategory = 10;
+// From this many categories on, a bound costs far less than a sort.
+constexpr int kFewestBounded = 48;
 
 // Sorts by the upper 32 bits, keeping the order of equals.
 void radix_sort(std::vector<uint64_t>& items, std::vector<uint64_t>& spare) {
@@ -55,6 +58,47 @@ void SplitSearch::consider_sets(OfferedFeature offered, const int64_t* histogram
       record_left_sums(cut_of(score), zeros_.data(), best);
     }
   }
+}
+
+// No two sets explain more than all the categories do when each stands alone, with no penalty.
+int64_t SplitSearch::ceiling_of_sets(const Binning& binning, const int64_t* histogram) const {
+  const bool is_discounted = settings_->cautious_sets && binning.categorical;
+  if (!is_discounted || binning.n_bins < kFewestBounded || !has_one_value() || draws_thresholds()) {
+    return kNoScore;
+  }
+  const int64_t fewest_rows = settings_->pool_rare_categories ? kFewestRowsInCategory : 1;
+  return vectorised([=, layout = layout(), totals = totals_, l2 = rules_.l2, n = binning.n_bins] {
+    int64_t n_alone = 0;
+    for (int bin = 1; bin < n; ++bin)
+      n_alone += layout.count(histogram[2 * bin + 1]) >= fewest_rows;
+    if (n_alone < kFewestBounded) return kNoScore;
+
+    // A weight of zero gives infinity.
+    const auto explained = [&](int64_t value, int64_t packed) {
+      return to_double(value) * to_double(value) /
+             (small_to_double(layout.weight(packed)) + 1e-300);
+    };
+    int64_t pooled_value = totals[0], pooled_weight = totals[1];
+    double sum = 0.0;
+    for (int start = 1; start < n; start += 64) {
+      const int64_t* const pairs = histogram + 2 * start;
+      alignas(64) double terms[64] = {};
+      for (int i = 0, end = std::min(64, n - start); i < end; ++i) {
+        const int64_t if_alone = -int64_t{layout.count(pairs[2 * i + 1]) >= fewest_rows};
+        terms[i] = explained(pairs[2 * i] & if_alone, pairs[2 * i + 1]);
+        pooled_value -= pairs[2 * i] & if_alone;
+        pooled_weight -= pairs[2 * i + 1] & if_alone;
+      }
+      for (int half = 32; half > 0; half /= 2) {
+        for (int i = 0; i < half; ++i) terms[i] += terms[half + i];
+      }
+      sum += terms[0];
+    }
+    sum = (sum + explained(pooled_value, pooled_weight)) * (1 + 1e-6);  // far beyond any rounding
+    const double weight = small_to_double(layout.weight(totals[1])) + 2 * l2;
+    const double contrast = sum * weight - to_double(totals[0]) * to_double(totals[0]);
+    return rounded_gain(std::max(0.0, contrast) * kFreeCategories / double(n_alone));
+  });
 }
 
 void SplitSearch::consider_random_set(OfferedFeature offered, int n, Split& best) {

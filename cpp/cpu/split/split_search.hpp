@@ -30,6 +30,10 @@ class SplitSearch {
     return scans_quickly_ && !binning.categorical;
   }
 
+  // Returns a score that no set of the feature's categories exceeds, if they are so many that they
+  // are costly to sort and unlikely to win. Otherwise it returns kNoScore.
+  int64_t ceiling_of_sets(const Binning& binning, const int64_t* histogram) const;
+
   bool draws_thresholds() const { return settings_->random_thresholds; }
 
   // Returns the last bin on the left of a random cut, given the lowest and highest occupied bins
