@@ -7,50 +7,86 @@ leaves that out, so build it from a checkout:
 """
 
 import argparse
-import time
-from collections import defaultdict
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from unittest import mock
 
 import contestants as c
 import numpy as np
 import pandas as pd
 import sparse_tables
 import tables
-from measure import apart, best_time, fit_and_predict, print_table
+from measure import apart, best_time, fit_and_predict, print_header, print_row, print_table
 
-FAMILIES = {
-    "boosting": (c.booster, 1_000_000),
-    "forest": (c.forest, 200_000),
-    "adaboost": (c.adaboost, 200_000),
+DEFAULT_FITS = "adult", "california_housing", "flights"
+FIXED_FITS = {
+    "boosting, 1,000,000 × 28": (1_000_000, partial(c.booster, "Woodlot")),
+    "forest of 32, 200,000 × 28": (200_000, partial(c.forest, "Woodlot", trees=32)),
 }
+CORES = 16
+SECONDS_A_LOOP = 2e-6
+"""The time that is assumed for handing a loop to the threads and waiting for the last."""
 
 
-def fit_time(family, threads, at_once=1):
-    make, n_rows = FAMILIES[family]
-    split = tables.synthetic(n_rows)
+def fit_of(case, folder):
+    """Return a function that fits the case on a number of threads."""
+    if case in FIXED_FITS:
+        n_rows, make = FIXED_FITS[case]
+        split = tables.synthetic(n_rows)
+        return lambda threads: make(split.task, threads).fit(split.X, split.y)
+    split = tables.real(folder, case)
+    make = partial(c.untuned, "Woodlot", "GradientBoosting", split.task)
+    return lambda threads: make(threads)[0].fit(split.X, split.y)
 
-    def fit(_):
-        make("Woodlot", split.task, threads).fit(split.X, split.y)
 
+def measured(fit, threads, at_once=1):
+    """Return the seconds that a fit takes, or that each of several takes from their total."""
     with ThreadPoolExecutor(at_once) as pool:
-        return best_time(lambda: list(pool.map(fit, range(at_once))), 1)[0] / at_once
+        return best_time(lambda: list(pool.map(fit, [threads] * at_once)), 0)[0] / at_once
 
 
-def by_threads(threads, repeats):
-    """Print each family's speed-up, and the serial share that Amdahl's law infers from it."""
-    rows = []
-    for family in FAMILIES:
-        ways = [(1, 1), (threads, 1), (4 * threads, 1), (threads, 2)]
-        times = [[apart(fit_time, family, *way, threads=1) for way in ways] for _ in range(repeats)]
-        one, usual, crowded, two_fits = np.min(times, axis=0)
-        serial = (threads * usual / one - 1) / (threads - 1)
-        ratios = (f"{ratio:.2f}×" for ratio in (one / usual, crowded / usual, two_fits / usual))
-        rows.append([family, f"{one:.2f}", f"{usual:.2f}", *ratios, f"{serial:.0%}"])
-    header = ["family", "1 thread (s)", f"{threads} threads (s)", "speed-up"]
-    print_table([*header, f"{4 * threads} threads", "two fits, each", "serial share"], rows)
+def projected(fit, threads):
+    """Return the fit's critical path, when one thread plays the part of this many."""
+    from woodlot import _core  # noqa: TID251
+
+    if not hasattr(_core, "model_threads"):
+        return np.nan
+    _core.model_threads(SECONDS_A_LOOP)
+    with mock.patch("woodlot.backend.threads._cores", return_value=threads):
+        seconds = best_time(lambda: fit(threads), 0)[0]
+    return seconds - _core.model_threads(-1)
+
+
+def time_each_way(case, options):
+    """Return the best time of each way. The ways take turns, since a machine's speed drifts."""
+    warnings.simplefilter("ignore")
+    fit, threads = fit_of(case, options.data), options.threads
+    ways = [
+        partial(measured, fit, 1),
+        partial(measured, fit, threads),
+        partial(projected, fit, threads),
+        partial(projected, fit, CORES),
+    ]
+    if options.crowded:
+        ways += [partial(measured, fit, 8 * threads), partial(measured, fit, threads, 2)]
+    return np.min([[way() for way in ways] for _ in range(options.repeats)], axis=0)
+
+
+def by_threads(options):
+    threads = options.threads
+    header = ["Fit", "1 thread (s)", f"Speed-up on {threads}", f"Projected on {threads}"]
+    header += ["Error in time", f"Projected on {CORES}"]
+    print_header(header + [f"{8 * threads} threads", "Two fits, each"] * options.crowded)
+    for case in options.cases or [*DEFAULT_FITS * bool(options.data), *FIXED_FITS]:
+        one, usual, foreseen, on_many, *crowded = apart(
+            time_each_way, case, options, threads=threads
+        )
+        figures = [f"{one:.2f}", f"{one / usual:.2f}×", f"{one / foreseen:.2f}×"]
+        figures += [f"{100 * (foreseen / usual - 1):+.0f} %", f"{one / on_many:.1f}×"]
+        print_row([case, *figures, *(f"{seconds / usual:.2f}×" for seconds in crowded)])
+    print()
 
 
 def with_categories(n_categories):
@@ -91,69 +127,6 @@ def by_size(threads):
     print_table(["boosting", "size", "fit (s)", "peak (MB)"], rows)
 
 
-CORES = 16
-SECONDS_A_JOB = 2e-6
-"""The time that is assumed for handing a job to the threads and waiting for the last."""
-PHASES = {"grow": "growing trees", "add_trees": "scores and gradients"}
-
-
-def _tuned(task, threads):
-    return c.untuned("Woodlot", "GradientBoosting", task, threads)[0].set_params(
-        n_estimators=100, n_folds=5
-    )
-
-
-PROJECTED = {
-    "boosting, 1,000,000 rows": (1_000_000, partial(c.booster, "Woodlot")),
-    "five folds, 20,000 rows": (20_000, _tuned),
-    "forest of 32, 200,000 rows": (200_000, partial(c.forest, "Woodlot", trees=32)),
-}
-
-
-def phases(case):
-    """Time each phase, and its critical path when one thread plays the part of them all."""
-    from woodlot import _core  # noqa: TID251
-
-    def clocks():
-        saved, n_jobs = _core.model_threads()
-        now = time.perf_counter()
-        return np.array([now, now - saved + n_jobs * SECONDS_A_JOB])
-
-    def timed(method, phase):
-        def call(*arguments):
-            start, result = clocks(), method(*arguments)
-            spent[phase] += clocks() - start
-            return result
-
-        return call
-
-    n_rows, make = PROJECTED[case]
-    split, spent = tables.synthetic(n_rows), defaultdict(float)
-    for state, name in product((_core.BoostingBackend, _core.ForestState), PHASES):
-        if hasattr(state, name):
-            setattr(state, name, timed(getattr(state, name), PHASES[name]))
-    model = make(split.task, CORES)
-    timed(model.fit, "whole fit")(split.X, split.y)
-    whole = spent.pop("whole fit")
-    return {**spent, "binning and the rest": whole - sum(spent.values()), "whole fit": whole}
-
-
-def projection():
-    from woodlot import _core  # noqa: TID251
-
-    if not hasattr(_core, "model_threads"):
-        print("No projection: the core was built without WOODLOT_THREAD_MODEL. See --help.\n")
-        return
-    rows = [
-        [case, phase, f"{seconds:.2f}", f"{path:.3f}", f"{seconds / path:.1f}×"]
-        for case in PROJECTED
-        for phase, (seconds, path) in apart(phases, case, threads=1).items()
-    ]
-    print_table(
-        ["fit", "phase", "work (s)", f"critical path at {CORES} threads (s)", "ratio"], rows
-    )
-
-
 def cost_per_cell():
     """Measure the nanoseconds that one cell of a histogram takes.
 
@@ -177,14 +150,18 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("cases", nargs="*", help="real tables to fit by default, or fixed fits")
+    parser.add_argument("--data", help="a folder of real tables")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--crowded", action="store_true", help="also with more threads than cores")
+    parser.add_argument("--sizes", action="store_true", help="vary the table, and not the threads")
     options = parser.parse_args()
-    if options.threads > 1:
-        by_threads(options.threads, options.repeats)
-    projection()
-    by_size(options.threads)
-    print(f"A histogram cell on consecutive rows: {apart(cost_per_cell, threads=1):.2f} ns")
+    if options.sizes:
+        by_size(options.threads)
+        print(f"A histogram cell on consecutive rows: {apart(cost_per_cell, threads=1):.2f} ns")
+    else:
+        by_threads(options)
 
 
 if __name__ == "__main__":

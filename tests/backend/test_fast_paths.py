@@ -7,14 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from reference.compare import check_boosting, check_forest, gradients, leaf_values
+from numpy.testing import assert_allclose, assert_equal
+from reference.compare import (
+    arrays_of,
+    assert_same_tree,
+    check_boosting,
+    check_forest,
+    gradients,
+    leaf_values,
+)
 from reference.grower import Grower, Limits
+from reference.internals import prepared
 from reference.tables import random_table
 from reference.walk import columns_of, leaves_of, values_of
 from sklearn.base import clone
 
 import woodlot
+from woodlot.algorithms.rounds import Progress
 from woodlot.config.boosting import BoostingConfig
 
 NARROW_ROWS = 20_000
@@ -98,6 +107,38 @@ def test_narrow_sums_are_exact_on_small_whole_residuals(shape, n_jobs):
     y[: int(y.sum())] -= 1
     model = textbook(table, 0, n_estimators=1, max_leaf_nodes=6, subsample=0.9, n_jobs=n_jobs)
     check_boosting(model, table.X, y)
+
+
+@pytest.mark.parametrize("n_rows", [6000, NARROW_ROWS + 1001])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_nodes_that_are_shared_by_rows_by_features_or_in_batches(shape, n_rows):
+    table = table_of(shape, n_rows)
+    model = textbook(table, 2, n_estimators=2, max_leaf_nodes=40, max_features=0.6)
+    one, *others = (
+        arrays_of(model.set_params(n_jobs=n_jobs).fit(table.X, table.target(2)))
+        for n_jobs in (1, 2, 3, 8)
+    )
+    assert_equal(others, [one] * 3)
+
+
+@pytest.mark.parametrize("effect", [0.0, 0.05, 0.1, 0.3, 3.0])
+def test_a_column_of_many_categories_is_skipped_only_where_it_would_lose(effect):
+    """Half of its categories differ from the rest alike, so the bound on their gain is close."""
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(40, size=9000), rng.integers(60, size=9000)]).astype(float)
+    y = np.sin(X[:, 0]) / 20 + effect * (X[:, 1] % 2) + rng.normal(0, 0.05, 9000)
+    model = woodlot.GradientBoostingRegressor(
+        preset="textbook", max_leaf_nodes=6, categorical_features=[1]
+    )
+    job, data = prepared(model, X, y)
+    method = job.plan.method
+    tree = replace(method.settings.tree, cautious_sets=True)
+    method = replace(method, settings=replace(method.settings, tree=tree, n_rounds=1))
+    fold_model = method.train(data, Progress()).model.fold_models[0]
+    columns, ones = columns_of(model.fit(X, y), X), np.ones(9000)
+    rules = "newton", Limits(None, 6), False, True
+    grower = Grower(columns, fold_model.is_category, (y - y.mean())[:, None], ones, *rules)
+    assert_same_tree(fold_model, 0, grower.grow(np.arange(9000)), columns, ones)
 
 
 def test_narrow_sums_do_not_overflow_when_every_row_of_a_bin_is_at_the_limit():
