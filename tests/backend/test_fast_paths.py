@@ -121,12 +121,13 @@ def test_nodes_that_are_shared_by_rows_by_features_or_in_batches(shape, n_rows):
     assert_equal(others, [one] * 3)
 
 
-@pytest.mark.parametrize("effect", [0.0, 0.05, 0.1, 0.3, 3.0])
-def test_a_column_of_many_categories_is_skipped_only_where_it_would_lose(effect):
+@pytest.mark.parametrize("advantage", [0.0, 0.9, 0.98, 1.02, 1.1])
+def test_a_column_of_many_categories_is_skipped_only_where_it_would_lose(advantage):
     """Half of its categories differ from the rest alike, so the bound on their gain is close."""
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.integers(40, size=9000), rng.integers(60, size=9000)]).astype(float)
-    y = np.sin(X[:, 0]) / 20 + effect * (X[:, 1] % 2) + rng.normal(0, 0.05, 9000)
+    # The gain of a set counts for 3 / 60 of itself.
+    y = (X[:, 0] < 20) + advantage * 20**0.5 * (X[:, 1] % 2) + rng.normal(0, 0.05, 9000)
     model = woodlot.GradientBoostingRegressor(
         preset="textbook", max_leaf_nodes=6, categorical_features=[1]
     )
