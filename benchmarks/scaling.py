@@ -7,6 +7,7 @@ leaves that out, so build it from a checkout:
 """
 
 import argparse
+import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -54,7 +55,7 @@ def projected(fit, threads):
     if not hasattr(_core, "model_threads"):
         return np.nan
     _core.model_threads(SECONDS_A_LOOP)
-    with mock.patch("woodlot.backend.threads._cores", return_value=threads):
+    with mock.patch.dict(os.environ, WOODLOT_THREAD_LIMIT=str(threads)):
         seconds = best_time(lambda: fit(threads), 0)[0]
     return seconds - _core.model_threads(-1)
 
@@ -154,7 +155,9 @@ def main():
     parser.add_argument("--data", help="a folder of real tables")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--crowded", action="store_true", help="also with more threads than cores")
+    parser.add_argument(
+        "--crowded", action="store_true", help="also a high n_jobs, and two at once"
+    )
     parser.add_argument("--sizes", action="store_true", help="vary the table, and not the threads")
     options = parser.parse_args()
     if options.sizes:

@@ -96,3 +96,10 @@ def threads_started_with_a_share_of_one():
 
 def test_a_share_of_one_starts_no_thread():
     assert in_child(threads_started_with_a_share_of_one) == 0
+
+
+def test_a_request_for_more_threads_than_cores_gets_the_cores(monkeypatch):
+    assert count_threads(1000) == 8
+    monkeypatch.delenv("WOODLOT_THREAD_LIMIT")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert count_threads(1000) == count_threads(-1)

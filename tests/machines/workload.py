@@ -145,6 +145,16 @@ def large_nodes():
     exercise("DecisionTreeRegressor", X, y, max_depth=2, max_bins=9000)
 
 
+def teams():
+    """Fit fold models and candidates as chains of jobs, and on teams within teams."""
+    X, y = numbers(21_000, 20, n_categories=80)
+    folds = {"n_estimators": 3, "n_folds": 2, "max_leaf_nodes": 12, "n_jobs": 8}
+    exercise("GradientBoostingRegressor", X, y, **folds)
+    exercise("GradientBoostingClassifier", X[:, :4], labels(y, 3), preset="textbook", **folds)
+    quick = {"learning_rate": 0.5, "n_iter_no_change": 2, "n_folds": 2, "n_jobs": 7}
+    exercise("GradientBoostingRegressor", X[:300, :4], y[:300], **quick)
+
+
 def wide_and_sparse_tables():
     X, y = numbers(2500, 40)
     exercise("DecisionTreeClassifier", X, labels(y, 4), max_leaf_nodes=5)
@@ -187,6 +197,7 @@ if __name__ == "__main__":
     other_tasks()
     groups_time_copies_and_text()
     large_nodes()
+    teams()
     wide_and_sparse_tables()
     dates_and_intervals()
     callers_on_several_threads()

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import joblib
 
-_SPARE = 8
-"""A request is cut to this many threads or to the cores, whichever is more. More only wait."""
 _PROCESS_CGROUPS, _ALL_CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -24,7 +22,8 @@ def count_threads(n_jobs: int | None) -> int:
         return 1
     cores = _cores(os.getpid())
     if n_jobs >= 0:
-        return int(min(n_jobs, max(cores, _SPARE)))
+        # Threads beyond the cores would only make the others wait for them.
+        return int(min(n_jobs, int(os.environ.get("WOODLOT_THREAD_LIMIT", cores))))
     # OpenMP takes a list, with a number for each level of nesting.
     share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if share.isdecimal() and int(share):
