@@ -78,6 +78,18 @@ def test_rows_with_no_gap_and_no_category(name):
     assert_as_walked(model, awkward_rows(model, X, 1025, gaps=False))
 
 
+@pytest.mark.parametrize("with_categories", [False, True])
+@pytest.mark.parametrize("name", ["small trees", "deep vector leaves"])
+def test_rows_one_at_a_time(name, with_categories):
+    model, X = fitted(name, with_categories)
+    rows = np.asfortranarray(awkward_rows(model, X, 200))
+    predictor, scores = model._predictor, model._scores(rows)
+    table = predictor.encode(rows)
+    for i in range(len(rows)):
+        assert_array_equal(model._scores(rows[i : i + 1])[0], scores[i])
+        assert_array_equal(predictor.scores(table.take(np.array([i])))[0], scores[i])
+
+
 def test_the_models_have_the_shapes_that_they_are_meant_to():
     trees = {name: fitted(name)[0]._model.fold_models[0].trees for name in MODELS}
     most_leaves = {name: np.diff(arrays.split_start).max() + 1 for name, arrays in trees.items()}

@@ -141,6 +141,24 @@ void Source::read_stored(const Feature& feature, size_t begin, size_t n, StoredV
   std::visit(read_as, column.type);
 }
 
+void Source::read_row(std::span<const Feature> features, std::span<const int> used, size_t row,
+                      double* out) const {
+  const bool is_dense_matrix = columns.empty() && entry_start == nullptr;
+  // A row of a dense matrix is read as a column whose cells are `column_stride` apart.
+  const int64_t start = is_dense_matrix ? (rows ? rows[row] : int64_t(row)) * matrix.stride : 0;
+  const Column cells{matrix.data + start, column_stride, matrix.type};
+  const auto read_as = [&]<class T>(T) {
+    for (int feature : used) {
+      if (is_dense_matrix && features[feature].reading == Reading::value) {
+        out[feature] = cell<T>(cells, features[feature].column);
+      } else {
+        read(features[feature], row, 1, out + feature);
+      }
+    }
+  };
+  std::visit(read_as, matrix.type);
+}
+
 void Source::read(const Feature& feature, size_t begin, size_t n, double* out) const {
   if (feature.reading == Reading::word || feature.reading == Reading::word_sum) {
     return read_words(feature, begin, n, out);

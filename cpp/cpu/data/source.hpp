@@ -85,6 +85,10 @@ class Source {
   // or -1 for a missing value.
   void read(const Feature& feature, size_t begin, size_t n, double* out) const;
 
+  // Writes one row's value of each feature in `used`, at that feature's index.
+  void read_row(std::span<const Feature> features, std::span<const int> used, size_t row,
+                double* out) const;
+
   // Tells whether the feature's column is sparse, and the feature is 0 where nothing is stored.
   bool is_sparse(const Feature& feature) const {
     const Column column = column_at(feature.column);

@@ -7,29 +7,57 @@ namespace woodlot {
 namespace {
 
 constexpr size_t kFewestSweptRows = 32;
+constexpr size_t kMostSteps = 1024;
 
-template <class Leaf>
-void add_tree(const PackedTrees& trees, int tree, const Leaf* leaves, size_t n, size_t n_outputs,
-              double* __restrict scores) {
+// Adds one leaf's weighted values to one row's scores.
+[[gnu::always_inline]] inline void add_leaf(const PackedTrees& trees, int tree, int leaf,
+                                            double* __restrict scores) {
+  const size_t width = trees.width;
+  const double* const values =
+      trees.values + trees.value_row[trees.first_leaf(tree) + leaf] * width;
+  const double weight = trees.weight[tree];
+  scores += trees.output[tree];
+  scores[0] += weight * values[0];
+  for (size_t k = 1; k < width; ++k) scores[k] += weight * values[k];
+}
+
+// Adds one tree's weighted values. A width that is known when compiling unrolls the inner loops.
+template <class Leaf, class Width>
+void add_values(const PackedTrees& trees, int tree, const Leaf* leaves, size_t n, Width width,
+                size_t n_outputs, double* __restrict scores) {
   const int32_t* const value_row = trees.value_row + trees.first_leaf(tree);
   const double* const values = trees.values;
   const double weight = trees.weight[tree];
-  const size_t width = trees.width;
+  const size_t n_leaves = trees.n_splits(tree) + 1;
   scores += trees.output[tree];
-  if (width > 1) {
-    for (size_t i = 0; i < n; ++i) {
-      const double* const leaf = values + value_row[leaves[i]] * width;
-      for (size_t k = 0; k < width; ++k) scores[i * n_outputs + k] += weight * leaf[k];
+  if (n >= 2 * n_leaves && n_leaves * width <= kMostSteps) {
+    double steps[kMostSteps];
+    for (size_t leaf = 0; leaf < n_leaves; ++leaf) {
+      for (size_t k = 0; k < width; ++k) {
+        steps[leaf * width + k] = weight * values[value_row[leaf] * width + k];
+      }
     }
-  } else if (sizeof(Leaf) == 1 && n > 2 * size_t(trees.n_splits(tree))) {
-    double steps[Sweep::kMostLeaves];
-    for (int leaf = 0; leaf <= trees.n_splits(tree); ++leaf)
-      steps[leaf] = weight * values[value_row[leaf]];
 #pragma GCC unroll 8
-    for (size_t i = 0; i < n; ++i) scores[i * n_outputs] += steps[leaves[i]];
-  } else {
-    for (size_t i = 0; i < n; ++i) scores[i * n_outputs] += weight * values[value_row[leaves[i]]];
+    for (size_t i = 0; i < n; ++i) {
+      for (size_t k = 0; k < width; ++k) scores[i * n_outputs + k] += steps[leaves[i] * width + k];
+    }
+    return;
   }
+  for (size_t i = 0; i < n; ++i) {
+    const double* const leaf = values + value_row[leaves[i]] * width;
+    for (size_t k = 0; k < width; ++k) scores[i * n_outputs + k] += weight * leaf[k];
+  }
+}
+
+template <class Leaf>
+void add_tree(const PackedTrees& trees, int tree, const Leaf* leaves, size_t n, size_t n_outputs,
+              double* scores) {
+  const auto add = [&](auto width) {
+    add_values(trees, tree, leaves, n, width, n_outputs, scores);
+  };
+  if (trees.width == 1) return add(std::integral_constant<size_t, 1>{});
+  if (trees.width == 2) return add(std::integral_constant<size_t, 2>{});
+  add(size_t(trees.width));
 }
 
 }  // namespace
@@ -93,7 +121,8 @@ void Predictor::visit_leaves(const Source& source, Request request, Start start,
   if (source.is_mostly_zero) stored.emplace(source, features_, used_);
   const CompactTrees* const compact =
       stored ? nullptr : compact_for(n_rows, end_tree - first_tree, n_threads);
-  const size_t longest = std::clamp<size_t>((1 << 19) / (features_.size() + 1), 16, 1 << 15);
+  const size_t n_cells = compact ? 1 << 20 : 1 << 19;
+  const size_t longest = std::clamp<size_t>(n_cells / (features_.size() + 1), 16, 1 << 15);
   const size_t n_blocks = (n_rows / longest / n_threads + 1) * n_threads;
   const size_t block = (n_rows / n_blocks + 1) | 1;
   std::vector<std::optional<Walk>> walks(n_threads);
@@ -123,11 +152,12 @@ void Predictor::add(const Source& source, Request request, bool from_base, const
     }
   };
   visit_leaves(source, request, start, [&](int tree, size_t begin, size_t n, const auto* leaves) {
+    if (voters == nullptr && n == 1) return add_leaf(trees_, tree, *leaves, scores + begin * width);
     if (voters == nullptr) return add_tree(trees_, tree, leaves, n, width, scores + begin * width);
     const uint8_t* const bits = voters + (tree - request.first_tree) * n_bytes;
     for (size_t row = begin; row < begin + n; ++row) {
       if (bits[row / 8] >> row % 8 & 1)
-        add_tree(trees_, tree, leaves + row - begin, 1, width, scores + row * width);
+        add_leaf(trees_, tree, leaves[row - begin], scores + row * width);
     }
   });
 }

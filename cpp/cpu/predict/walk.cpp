@@ -1,13 +1,39 @@
 #include "cpu/predict/walk.hpp"
 
 namespace woodlot {
+namespace {
+
+// Calls finish(i) for each walker that is done, and move(from, to) for each other, to close the
+// gaps. Returns how many remain. The answers are gathered as bits first: a store whose address
+// waited for one of them would hold up the loads for the next.
+template <class IsDone, class Finish, class Move>
+size_t drop_finished(size_t n_walkers, IsDone is_done, Finish finish, Move move) {
+  size_t n_kept = 0;
+  for (size_t first = 0; first < n_walkers; first += 64) {
+    const size_t size = std::min<size_t>(64, n_walkers - first);
+    uint64_t done = 0;
+    for (size_t i = first + size; i > first; --i) done = 2 * done + is_done(i - 1);
+    uint64_t kept = ~done & (~uint64_t{0} >> (64 - size));
+    for (; done != 0; done &= done - 1) finish(first + std::countr_zero(done));
+    for (; kept != 0; kept &= kept - 1) move(first + std::countr_zero(kept), n_kept++);
+  }
+  return n_kept;
+}
+
+}  // namespace
 
 void Walk::read(const Source& source, size_t begin, size_t n) {
   n_rows_ = n;
   values_.reserve(features_.size() * n);
-  codes_.reserve(compact_ ? features_.size() * n : 0);
+  if (compact_) codes_.reserve(features_.size() * n);
   has_missing_ = false;
   leaves_.reserve(trees_at_once() * n);
+  is_plain_ = n == 1 && !compact_;
+  if (is_plain_) {
+    source.read_row(features_, used_, begin, values_.data());
+    for (int feature : used_) is_plain_ &= !categorical_[feature] & !std::isnan(values_[feature]);
+    return;
+  }
   // A leaf reads the first feature's code, whether or not that is used.
   for (size_t row = 0; compact_ && row < n; ++row) codes_[row * features_.size()] = 1;
   // Few rows at a time, which stay in cache from column to column of a table stored by row.
@@ -24,6 +50,7 @@ void Walk::read(const Source& source, size_t begin, size_t n) {
 }
 
 void Walk::read(const StoredRows& stored, size_t begin, size_t n) {
+  is_plain_ = false;
   n_rows_ = n;
   leaves_.reserve(trees_at_once() * n);
   for (size_t place : nonzero_) values_[place] = 0.0;
@@ -43,7 +70,7 @@ const int32_t* Walk::find_leaves(int first, int end) {
   const auto n = static_cast<uint32_t>(n_rows_);
   size_t n_walkers = 0;
   const auto finish = [&] {
-    advance_by_value(n_walkers);
+    is_plain_ ? advance_by_value<true>(n_walkers) : advance_by_value<false>(n_walkers);
     n_walkers = 0;
   };
   for (int tree = first; tree < end; ++tree) {
@@ -61,7 +88,7 @@ const int32_t* Walk::find_leaves(int first, int end) {
       continue;
     }
     for (uint32_t row = 0; row < n; ++row) {
-      walkers_[n_walkers++] = {root, root, row, number + row};
+      walkers_[n_walkers++] = {0, root, row, number + row};
       if (n_walkers == kMostWalkers) finish();
     }
   }
@@ -69,6 +96,7 @@ const int32_t* Walk::find_leaves(int first, int end) {
   return leaves_.data();
 }
 
+template <bool kIsPlain>
 void Walk::advance_by_value(size_t n_walkers) {
   const PackedTrees trees = trees_;
   const size_t n_rows = n_rows_;
@@ -76,20 +104,19 @@ void Walk::advance_by_value(size_t n_walkers) {
   const uint8_t* const categorical = categorical_.data();
   Walker* __restrict const walkers = walkers_.data();
   int32_t* __restrict const leaves = leaves_.data();
+  const auto step = [&](size_t i) {
+    Walker& walker = walkers[i];
+    const size_t split = walker.first_split + walker.node, feature = trees.feature[split];
+    const bool right = kIsPlain ? values[feature] > trees.threshold[split]
+                                : trees.goes_right(split, values[feature * n_rows + walker.row],
+                                                   categorical[feature]);
+    walker.node = trees.children[2 * split + right];
+    return walker.node < 0;
+  };
   while (n_walkers > 0) {
-    size_t n_kept = 0;
-    for (size_t i = 0; i < n_walkers; ++i) {
-      Walker walker = walkers[i];
-      const size_t split = walker.split, feature = trees.feature[split];
-      const double x = values[feature * n_rows + walker.row];
-      const int32_t child =
-          trees.children[2 * split + trees.goes_right(split, x, categorical[feature])];
-      leaves[walker.number] = ~child;
-      walker.split = walker.first_split + child;
-      walkers[n_kept] = walker;
-      n_kept += child >= 0;
-    }
-    n_walkers = n_kept;
+    n_walkers = drop_finished(
+        n_walkers, step, [&](size_t i) { leaves[walkers[i].number] = ~walkers[i].node; },
+        [&](size_t from, size_t to) { walkers[to] = walkers[from]; });
   }
 }
 
@@ -98,42 +125,71 @@ void Walk::advance_by_value(size_t n_walkers) {
 template <bool kHasMissing>
 void Walk::advance_by_code(int tree, uint32_t first_row, size_t n_walkers, int32_t* leaves) {
   constexpr int kStepsAtOnce = 4;
+  constexpr size_t kLanes = 4;
   const CompactTrees::Branch* const branches = compact_->branches();
   const uint8_t* const missing_left = trees_.missing_left;
   const size_t n_all = n_walkers, stride = features_.size();
   uint32_t at[kMostWalkers], rows[kMostWalkers], last[kMostWalkers];
   const uint16_t* codes[kMostWalkers];
-  for (uint32_t i = 0; i < n_all; ++i) {
-    at[i] = compact_->root(tree), rows[i] = i, codes[i] = &codes_[(first_row + i) * stride];
+  const uint32_t root = compact_->root(tree);
+  const uint16_t* row_codes = &codes_[first_row * stride];
+  for (uint32_t i = 0; i < n_all; ++i, row_codes += stride) {
+    at[i] = root, rows[i] = i, codes[i] = row_codes;
   }
-  const auto step = [&](size_t i) {
-    const CompactTrees::Branch& branch = branches[at[i]];
+  const auto step = [&](size_t i, uint32_t from) -> uint32_t {
+    const CompactTrees::Branch& branch = branches[from];
     const uint16_t code = codes[i][branch.feature];
-    uint32_t right = code > branch.code;
     if (code == branch.code) [[unlikely]] {
-      const double x = values_[branch.feature * n_rows_ + first_row + rows[i]];
-      right = trees_.goes_right(branch.next / 2, x, categorical_[branch.feature]);
+      return settle_tie(branch, first_row + rows[i]);
     }
+    uint32_t next = branch.next + (code > branch.code);
     if constexpr (kHasMissing) {
-      right |=
+      next +=
           (code == 0) & (branch.code != CompactTrees::kLeafCode) & !missing_left[branch.next / 2];
     }
-    return branch.next + right;
+    return next;
   };
+  const auto move = [&](size_t from, size_t to) {
+    at[to] = at[from], rows[to] = rows[from], codes[to] = codes[from];
+  };
+  const auto is_done = [&](size_t i) { return branches[at[i]].code == CompactTrees::kLeafCode; };
+  const auto finish = [&](size_t i) {
+    last[rows[i]] = at[i];
+    prefetch(trees_.children + at[i]);
+  };
+  // Moves each walker to `next_of` it. Copies of the first walker fill the last lanes.
+  const auto advance = [&](auto next_of) {
+    for (size_t i = n_walkers; i % kLanes != 0; ++i) move(0, i);
+    for (size_t first = 0; first < n_walkers; first += kLanes) {
+      uint32_t next[kLanes];
+#pragma GCC unroll 4
+      for (size_t lane = 0; lane < kLanes; ++lane) next[lane] = next_of(first + lane);
+#pragma GCC unroll 4
+      for (size_t lane = 0; lane < kLanes; ++lane) at[first + lane] = next[lane];
+    }
+  };
+  // The top levels of a large tree stay in cache, and few walks end there.
+  const int n_top_levels = std::min<int>(8, std::bit_width(unsigned(trees_.n_splits(tree))) / 2);
+  for (int level = 0; level < n_top_levels; level += 2) {
+    advance([&](size_t i) { return step(i, step(i, at[i])); });
+  }
   while (n_walkers > 0) {
     for (int turn = 0; turn < kStepsAtOnce; ++turn) {
-#pragma GCC unroll 4
-      for (size_t i = 0; i < n_walkers; ++i) at[i] = step(i);
+      advance([&](size_t i) {
+        const uint32_t next = step(i, at[i]);
+        prefetch(branches + next);
+        return next;
+      });
     }
-    size_t n_kept = 0;
-    for (size_t i = 0; i < n_walkers; ++i) {
-      const uint32_t branch = last[rows[i]] = at[i];
-      at[n_kept] = branch, rows[n_kept] = rows[i], codes[n_kept] = codes[i];
-      n_kept += branches[branch].code != CompactTrees::kLeafCode;
-    }
-    n_walkers = n_kept;
+    n_walkers = drop_finished(n_walkers, is_done, finish, move);
   }
   for (size_t i = 0; i < n_all; ++i) leaves[first_row + i] = ~trees_.children[last[i]];
+}
+
+// This stays out of line, so that the steps that call it are short.
+[[gnu::noinline]] uint32_t Walk::settle_tie(const CompactTrees::Branch& branch, size_t row) const {
+  const double x = values_[branch.feature * n_rows_ + row];
+  return branch.next + trees_.goes_right(branch.next / 2, x, categorical_[branch.feature]);
 }
 
 }  // namespace woodlot

@@ -38,12 +38,15 @@ class Walk {
 
  private:
   struct Walker {
-    uint32_t split, first_split, row, number;
+    int32_t node;  // a split, counted within its tree, or ~leaf
+    uint32_t first_split, row, number;
   };
 
+  template <bool kIsPlain>
   void advance_by_value(size_t n_walkers);
   template <bool kHasMissing>
   void advance_by_code(int tree, uint32_t first_row, size_t n_walkers, int32_t* leaves);
+  uint32_t settle_tie(const CompactTrees::Branch& branch, size_t row) const;
 
   const PackedTrees& trees_;
   const CompactTrees* compact_;
@@ -55,6 +58,7 @@ class Walk {
   Buffer<double> values_;
   Buffer<uint16_t> codes_;  // row by row
   bool has_missing_ = false;
+  bool is_plain_ = false;  // if there is one row, with no category and no missing value
   Buffer<int32_t> leaves_;
   std::array<Walker, kMostWalkers> walkers_;
 };
