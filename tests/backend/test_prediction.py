@@ -78,6 +78,7 @@ def test_rows_with_no_gap_and_no_category(name):
     assert_as_walked(model, awkward_rows(model, X, 1025, gaps=False))
 
 
+@pytest.mark.filterwarnings("ignore:In column .* not seen in training")
 @pytest.mark.parametrize("with_categories", [False, True])
 @pytest.mark.parametrize("name", ["small trees", "deep vector leaves"])
 def test_rows_one_at_a_time(name, with_categories):

@@ -129,7 +129,7 @@ def test_n_jobs_is_heeded_and_checked_after_the_fit_too(case):
     y = case.target(SIGNAL)
     model, expected = case.small(n_jobs=2).fit(X, y), case.small().fit(X, y)
     for n_jobs, n_threads in [(2, 2), (None, 1), (np.int8(3), 3), (-10_000, 1)]:
-        assert model.set_params(n_jobs=n_jobs)._n_threads == n_threads
+        assert model.set_params(n_jobs=n_jobs)._predictor.n_threads == n_threads
         assert_same(model, X, expected, X)
     for n_jobs in (0, 1.5, "all", True):
         with pytest.raises(ValueError, match="n_jobs must be"):

@@ -12,6 +12,7 @@ from woodlot import _core
 from woodlot.arrays import Floats
 from woodlot.backend.core_table import core_features, core_source
 from woodlot.backend.foreign_input import as_source_reads
+from woodlot.backend.threads import count_threads
 from woodlot.data.row_numbers import refuse_new_rows
 from woodlot.data.table import Table
 from woodlot.data.targets.row_arguments import column_name, read_offset, without_columns
@@ -37,21 +38,29 @@ def apply_link(link: str, scores: Floats, n_threads: int = 1) -> Floats:
         return scores
     if link == "sorted":
         return np.sort(scores, axis=1)
+    kind, factor = _LINKS[link]
     answers = np.empty((len(scores), 2) if link == "logistic" else scores.shape)
-    _core.link(*_LINKS[link], scores, n_threads, answers)
+    _core.link(kind, factor, scores, n_threads, answers)
     return answers
 
 
 @dataclass(slots=True, eq=False)
 class Predictor:
-    """A model, and the threads to run it on. One costs nothing to make."""
+    """A model, and the threads to run it on. One costs nothing to make.
+
+    One row takes so little time that counting the threads would show, so that is left until needed.
+    """
 
     model: Model
-    n_threads: int = 1
+    n_jobs: int | None = 1
     name: str = "the model"
     """The name by which messages call the model."""
     refuses_new_rows: bool = True
     """False for the training table, whose rows of weight 0 may have any row number."""
+
+    @property
+    def n_threads(self) -> int:
+        return count_threads(self.n_jobs)
 
     def encode(self, X: Any, offset: Any = None) -> Table:
         """X as the trees read it, with the offset if the model has one."""
@@ -71,13 +80,16 @@ class Predictor:
 
     def encode_features(self, X: Any, *other_columns: str | None) -> Table:
         """Enough to find a row's leaves."""
-        schema = self.model.schema
-        if self.model.imported_from:
-            X = as_source_reads(self.model, X)
-        if self.model.row_arguments or other_columns:
-            others = {*self.model.row_arguments.values(), *other_columns}
-            X = without_columns(X, others.difference(schema.names))
-        table = schema.encode(X, self.name)
+        model = self.model
+        schema = model.schema
+        if model.imported_from:
+            X = as_source_reads(model, X)
+        table = None if type(X) is np.ndarray else schema.encode_small_frame(X)
+        if table is None:
+            if model.row_arguments or other_columns:
+                others = {*model.row_arguments.values(), *other_columns}
+                X = without_columns(X, others.difference(schema.names))
+            table = schema.encode(X, self.name)
         if schema.row_number_columns and self.refuses_new_rows:
             for j in schema.row_number_columns:
                 refuse_new_rows(schema.columns[j], table.stored_numbers(j))
@@ -133,7 +145,7 @@ class Predictor:
 
     def link(self, scores: Floats) -> Floats:
         """The classes' probabilities, or a column of predictions for each output."""
-        return apply_link(self.model.link, scores, self.n_threads)
+        return apply_link(self.model.link, scores, 1 if len(scores) == 1 else self.n_threads)
 
     def labels(self, scores: Floats) -> NDArray[Any]:
         """The likeliest class of each row, or of each of its labels. A tie goes to the first."""
@@ -211,14 +223,15 @@ class Predictor:
         return self._compile(with_used_features(replace(fold_model, trees=trees)))
 
     def _mean_score(self, fold_models: Sequence[FoldModel], table: Table) -> Floats:
-        source, n_trees = core_source(table), len(fold_models[0].trees)
-        first, *others = self._compiled(fold_models)
-        total = np.empty((table.n_rows, len(fold_models[0].base)))
-        first.add(source, 0, n_trees, self.n_threads, True, None, total)
-        if others:
+        source, first = core_source(table), fold_models[0]
+        n_trees, n_threads = len(first.trees.weight), 1 if table.n_rows == 1 else self.n_threads
+        total = np.empty((table.n_rows, len(first.base)))
+        trees = _COMPILED.get(first) or self._compile(first)
+        trees.add(source, 0, n_trees, n_threads, True, None, total)
+        if len(fold_models) > 1:
             scores = np.empty_like(total)
-            for trees in others:
-                trees.add(source, 0, n_trees, self.n_threads, True, None, scores)
+            for trees in self._compiled(fold_models[1:]):
+                trees.add(source, 0, n_trees, n_threads, True, None, scores)
                 total += scores
             total /= len(fold_models)
         return total

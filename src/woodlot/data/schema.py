@@ -18,9 +18,11 @@ from woodlot.data.choosing import choose_column
 from woodlot.data.column import Column
 from woodlot.data.column_json import column_from_json, column_to_json
 from woodlot.data.encoding import NUMERIC, encode_categories, encode_numbers, encode_text
+from woodlot.data.frame_encoder import FrameEncoder
 from woodlot.data.profile import Profile, positional_names
 from woodlot.data.reading.cells import CORE_DTYPES, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
+from woodlot.data.reading.small_frame import read_small_frame
 from woodlot.data.reading.source import Source, canonical_csc, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.table import Table
@@ -84,7 +86,8 @@ class Schema:
             and X.flags.aligned
             and len(X) <= limits.MAX_ROWS
         ):
-            self._warn_of_absent_names(model_name)
+            if self.named:
+                self._warn_of_absent_names(model_name)
             return Table(X, len(X))
         only = X[0] if type(X) is list and len(X) == 1 else X
         if type(only) is dict and (row := self._encode_row(only)) is not None:
@@ -103,6 +106,21 @@ class Schema:
             for j, position in enumerate(positions)
         )
         return Table(tuple(values), source.n_rows, texts={j: c.coded() for j, c in texts.items()})
+
+    def encode_small_frame(self, X: Any) -> Table | None:
+        """Encode a data frame of few rows as a whole, or return None if `encode` must read X."""
+        if self.word_numbers or type(X) in (dict, list):
+            return None
+        frame = read_small_frame(X, self._frame_encoder.takes_only_numbers)
+        if frame is None or (encoded := self._frame_encoder.encode(frame)) is None:
+            return None
+        numbers, remaining = encoded
+        if not remaining:
+            return Table(numbers, len(numbers))
+        source = Source(len(numbers), len(frame.labels), frame.column)
+        for j, position in remaining:
+            numbers[:, j] = self._encode_column(j, source, position)
+        return Table(numbers, len(numbers))
 
     def to_json(self) -> dict[str, Any]:
         columns = [column_to_json(column) for column in self.columns]
@@ -147,6 +165,10 @@ class Schema:
     def _cell_encoders(self) -> list[tuple[str, CellEncoder]]:
         indexes = self._category_indexes
         return [(c.name, cell_encoder(c, indexes.get(j))) for j, c in enumerate(self.columns)]
+
+    @cached_property
+    def _frame_encoder(self) -> FrameEncoder:
+        return FrameEncoder(self.columns, self._category_indexes)
 
     def _encode_row(self, row: dict[Any, Any]) -> Table | None:
         """Encode one row quickly, or return None if any cell needs a conversion or a check."""

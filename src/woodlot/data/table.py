@@ -15,7 +15,8 @@ from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.text.words import Words
 
 
-@dataclass(frozen=True, slots=True)
+# Nothing changes a table. It is not frozen because that would slow the prediction of one row.
+@dataclass(slots=True)
 class Table:
     """Encoded values, one column for each column of the schema, in the schema's order.
 

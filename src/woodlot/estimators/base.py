@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
-from woodlot.backend.threads import count_threads
 from woodlot.callbacks import checked_callbacks
 from woodlot.config.config import Config
 from woodlot.config.parameters import NOT_SAVED, Params, Rule, checked, seed_from
@@ -169,21 +168,17 @@ class Estimator(BaseEstimator, CommonParameters):
 
     @property
     def _model(self) -> Model:
-        if "_fitted" not in vars(self):
+        if "_fitted" not in self.__dict__:
             check_is_fitted(self)
         return self._fitted
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self._model, self._n_threads, type(self).__name__)
-
-    @property
-    def _n_threads(self) -> int:
-        # It may be set after the fit. The usual value skips the check, for one-row predictions.
+        # n_jobs may be set after the fit. A usual value skips the check, for one-row predictions.
         n_jobs = self.n_jobs
         if type(n_jobs) is not int or not n_jobs:
             n_jobs = checked({"n_jobs": n_jobs}, {})["n_jobs"]
-        return count_threads(n_jobs)
+        return Predictor(self._model, n_jobs, type(self).__name__)
 
     def _scores(self, X: Any, offset: Any = None) -> Floats:
         predictor = self._predictor

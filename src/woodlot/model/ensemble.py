@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -169,7 +170,7 @@ class Model:
     def n_outputs(self) -> int:
         return len(self.fold_models[0].base)
 
-    @property
+    @cached_property
     def n_rounds(self) -> int:
         return len(self.fold_models[0].trees) // self.trees_per_round
 
@@ -187,7 +188,7 @@ class Model:
             if features[j].reading == "number"
         }
 
-    @property
+    @cached_property
     def has_several_outputs(self) -> bool:
         """Whether each raw score is a prediction of its own."""
         return self.task.has_several_outputs
@@ -216,7 +217,7 @@ class Model:
         """The raw scores at the start of training. The base differs if the total was corrected."""
         return self.measures.get("first_score", self.fold_models[0].base)
 
-    @property
+    @cached_property
     def has_offset(self) -> bool:
         return "offset" in self.row_arguments
 
