@@ -1,6 +1,8 @@
 """Compares Woodlot's time, peak memory and test loss with other libraries at the same settings.
 
 Libraries take turns, in an order that reverses on each repeat. A time is the best of the repeats.
+The test loss is compared with that of each peer, from the fastest on. Quantised LightGBM rounds
+gradients at random to a few levels, which acts as a regulariser that the others lack.
 """
 
 import argparse
@@ -87,7 +89,7 @@ def summary(case, results):
         f"{ours['fit']:.3g} s",
         f"**{least('fit') / ours['fit']:.1f}×** {peers[0]}",
         ", ".join(f"{results[name]['fit'] / ours['fit']:.1f}× {name}" for name in peers[1:]),
-        f"{100 * (ours['loss'] / results[peers[0]]['loss'] - 1):+.1f} %",
+        " / ".join(f"{100 * (ours['loss'] / results[name]['loss'] - 1):+.1f} %" for name in peers),
         f"{ours['memory']:.0f} ({least('memory'):.0f})",
         *(f"{least(key) / ours[key]:.1f}×" for key in ("predict", "one row")),
     ]

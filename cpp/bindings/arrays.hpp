@@ -14,6 +14,9 @@
 #include "cpu/data/source.hpp"
 #include "cpu/runtime/buffer.hpp"
 
+// A list of features is one Python object, since a sparse matrix may have very many.
+NB_MAKE_OPAQUE(std::vector<woodlot::Feature>)
+
 namespace woodlot {
 
 namespace nb = nanobind;

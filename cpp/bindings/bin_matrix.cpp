@@ -14,9 +14,26 @@ void check_features(const BinMatrix& matrix, std::span<const int> features) {
   require(std::ranges::all_of(features, exists), "No such feature.");
 }
 
-void make_matrix(BinMatrix* self, std::vector<Binning> binnings, size_t n_rows,
-                 const BinMatrix* base, const std::optional<std::vector<int>>& base_features,
-                 bool sparse) {
+// The binnings share `bounds`, and keep it alive. A feature of numbers has -1 for its `n_codes`.
+void make_matrix(BinMatrix* self, Array<const double> bounds, Array<const int64_t> starts,
+                 Array<const bool> exact, Array<const bool> for_floats, Array<const int> n_codes,
+                 size_t n_rows, const BinMatrix* base,
+                 const std::optional<std::vector<int>>& base_features, bool sparse) {
+  const size_t n = exact.size();
+  const int64_t* const start = starts.data();
+  require(starts.size() == n + 1 && for_floats.size() == n && n_codes.size() == n &&
+              start[0] == 0 && size_t(start[n]) == bounds.size() &&
+              std::ranges::is_sorted(span_of(starts)),
+          "Unequal lengths.");
+  const auto owner = std::make_shared<Array<const double>>(bounds);
+  std::vector<Binning> binnings(n);
+  for (size_t i = 0; i < n; ++i) {
+    binnings[i] =
+        n_codes.data()[i] >= 0
+            ? Binning::of_categories(n_codes.data()[i])
+            : Binning::of_numbers({owner, bounds.data() + start[i]}, int(start[i + 1] - start[i]),
+                                  exact.data()[i], for_floats.data()[i]);
+  }
   require(!base || base->n_rows() == n_rows, "Unequal lengths.");
   require(!base_features || base, "No base.");
   if (base_features) check_features(*base, *base_features);
@@ -30,8 +47,8 @@ nb::object bins_of(nb::handle self, int feature) {
   return column.visit([&]<class Bin>(Bin* bins) -> nb::object {
     if (bins == nullptr) {
       std::vector<Bin> all(matrix.n_rows(), Bin(column.sparse->default_bin));
-      for (size_t i = 0; i < column.sparse->rows.size(); ++i)
-        all[column.sparse->rows[i]] = Bin(column.sparse->bins[i]);
+      for (size_t i = 0; i < column.sparse->size(); ++i)
+        all[column.sparse->rows()[i]] = Bin(column.sparse->bins()[i]);
       return to_numpy(std::move(all)).cast();
     }
     return Result<Bin>(bins, {matrix.n_rows()}, self).cast();
@@ -47,8 +64,8 @@ nb::tuple entries_of(const BinMatrix& matrix, const std::vector<int>& features) 
   for (int feature : features) {
     const SparseColumn* const column = matrix.column(feature).sparse;
     require(column != nullptr, "The column is not sparse.");
-    rows.insert(rows.end(), column->rows.begin(), column->rows.end());
-    bins.insert(bins.end(), column->bins.begin(), column->bins.end());
+    rows.insert(rows.end(), column->rows().begin(), column->rows().end());
+    bins.insert(bins.end(), column->bins().begin(), column->bins().end());
     default_bins.push_back(column->default_bin);
     starts.push_back(std::ssize(rows));
   }
@@ -76,8 +93,8 @@ auto row_hashes(const BinMatrix& matrix, const std::vector<int>& features) {
       }
       const uint64_t usual = hash(column.sparse->default_bin);
       common += usual;
-      for (size_t i = 0; i < column.sparse->rows.size(); ++i)
-        hashes[column.sparse->rows[i]] += hash(column.sparse->bins[i]) - usual;
+      for (size_t i = 0; i < column.sparse->size(); ++i)
+        hashes[column.sparse->rows()[i]] += hash(column.sparse->bins()[i]) - usual;
     }
     for (uint64_t& hash : hashes) hash += common;
   });
@@ -100,16 +117,6 @@ uint64_t matrix_checksum(const BinMatrix& matrix, size_t n_rows, int64_t first_r
 }  // namespace
 
 void bind_bin_matrix(nb::module_& module) {
-  const auto copy = [](const Array<const double>& values) {
-    return std::vector<double>(values.data(), values.data() + values.size());
-  };
-  nb::class_<Binning>(module, "Binning")
-      .def_static("of_categories", Binning::of_categories)
-      .def_static("of_edges",
-                  [=](Array<const double> edges) { return Binning::of_edges(copy(edges)); })
-      .def_static("of_values", [=](Array<const double> values, bool for_floats) {
-        return Binning::of_values(copy(values), for_floats);
-      });
   module.def("quantile_edges", [](Array<const double> sorted, int n_bins, bool for_floats) {
     return to_numpy(quantile_edges(span_of(sorted), n_bins, for_floats));
   });
@@ -118,11 +125,11 @@ void bind_bin_matrix(nb::module_& module) {
   });
 
   nb::class_<BinMatrix>(module, "BinMatrix")
-      .def("__init__", make_matrix, "binnings"_a, "n_rows"_a, "base"_a.none(),
-           "base_features"_a = nb::none(), "sparse"_a = false)
+      .def("__init__", make_matrix, "bounds"_a, "starts"_a, "exact"_a, "for_floats"_a, "n_codes"_a,
+           "n_rows"_a, "base"_a.none(), "base_features"_a = nb::none(), "sparse"_a = false)
       .def(
           "fill",
-          [](BinMatrix& matrix, const HeldSource& held, std::vector<Feature> features,
+          [](BinMatrix& matrix, const HeldSource& held, const std::vector<Feature>& features,
              size_t first_row, int n_threads) {
             require(first_row + held.source.n_rows <= matrix.n_rows(), "Too many rows.");
             matrix.fill(held.with(features), features, first_row, n_threads);

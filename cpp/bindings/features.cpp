@@ -3,6 +3,7 @@
 #include "bindings/arrays.hpp"
 #include "cpu/data/checksum.hpp"
 #include "cpu/data/distinct_values.hpp"
+#include "cpu/data/sparse_bins.hpp"
 #include "cpu/runtime/thread_pool.hpp"
 
 namespace woodlot {
@@ -108,7 +109,7 @@ HeldSource of_sparse(nb::handle entries, nb::handle entry_row, nb::handle entry_
   return pick_rows(std::move(held), n_rows, rows);
 }
 
-nb::list distinct(const HeldSource& held, std::vector<Feature> features, size_t limit,
+nb::list distinct(const HeldSource& held, const std::vector<Feature>& features, size_t limit,
                   int n_threads) {
   auto found =
       without_gil([&] { return distinct_values(held.with(features), features, limit, n_threads); });
@@ -119,16 +120,28 @@ nb::list distinct(const HeldSource& held, std::vector<Feature> features, size_t 
   return answers;
 }
 
-nb::list edges_of(const HeldSource& held, std::vector<Feature> features, int n_bins,
-                  int n_threads) {
-  auto found = without_gil(
-      [&] { return sparse_quantile_edges(held.with(features), features, n_bins, n_threads); });
-  nb::list answers;
-  for (std::vector<double>& edges : found) answers.append(to_numpy(std::move(edges)));
-  return answers;
+nb::tuple sparse_bins(const HeldSource& held, const HeldSource& sample,
+                      const std::vector<Feature>& features, Array<const bool> for_floats,
+                      int max_bins, int n_threads) {
+  require(for_floats.size() == features.size(), "Unequal lengths.");
+  ChosenBins bins = without_gil([&] {
+    return choose_sparse_bins(held.with(features), sample.with(features), features,
+                              span_of(for_floats), max_bins, n_threads);
+  });
+  return nb::make_tuple(to_numpy(std::move(bins.bounds)), to_numpy(std::move(bins.starts)),
+                        to_numpy(std::move(bins.exact)));
 }
 
-void read_features(const HeldSource& held, std::vector<Feature> features, int n_threads,
+// Feature j is the numbers of column j, unless `others` has another for that position.
+void make_features(std::vector<Feature>* self, int n, nb::dict others) {
+  std::vector<Feature> features(n);
+  for (int j = 0; j < n; ++j) features[j].column = j;
+  for (const auto [j, feature] : others)
+    features.at(nb::cast<size_t>(j)) = nb::cast<Feature>(feature);
+  new (self) std::vector<Feature>(std::move(features));
+}
+
+void read_features(const HeldSource& held, const std::vector<Feature>& features, int n_threads,
                    Array<double> out) {
   const Source& source = held.with(features);
   require(out.size() == features.size() * source.n_rows, "Wrong size.");
@@ -180,6 +193,8 @@ void bind_features(nb::module_& module) {
           },
           "column"_a, "reading"_a, "n_codes"_a, "lookup"_a.none());
 
+  nb::class_<std::vector<Feature>>(module, "Features").def("__init__", make_features);
+
   nb::class_<HeldSource>(module, "Source")
       .def_static("of_matrix", of_matrix, "matrix"_a, "rows"_a.none())
       .def_static("of_columns", of_columns, "columns"_a, "rows"_a.none(),
@@ -187,7 +202,7 @@ void bind_features(nb::module_& module) {
       .def_static("of_sparse", of_sparse, "entries"_a, "entry_row"_a, "entry_start"_a, "n_rows"_a,
                   "rows"_a.none())
       .def("distinct", distinct)
-      .def("quantile_edges", edges_of)
+      .def("sparse_bins", sparse_bins)
       .def("read", read_features, "features"_a, "n_threads"_a, "out"_a.noconvert(), WithoutGil());
 
   module.def("checksum", [](Array<const uint64_t> column, int64_t first_row, Key key) {

@@ -1,6 +1,7 @@
 // How one feature's values map to bins, and a split between bins back to a threshold.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -40,51 +41,61 @@ inline double midpoint_for_floats(double low, double high) {
 }
 
 // Bin 0 holds the missing values. A category's bin is its code plus one, and a number's is one more
-// than the count of edges below it.
+// than the count of edges below it. A very wide matrix has many binnings, so each is small.
 struct Binning {
   bool categorical = false;
+  bool exact = false;       // whether each bin has only one value
+  bool for_floats = false;  // whether exact bins are parted by midpoint_for_floats
   int n_bins = 1;
-  std::vector<double> edges;
-  std::vector<double> values;  // each bin's only value, if the bins are exact
-  bool for_floats = false;     // whether exact bins are parted by midpoint_for_floats
+  std::shared_ptr<const double> first_bound = {};
 
-  static Binning of_categories(int n_codes) { return {true, n_codes + 1, {}, {}}; }
+  static Binning of_categories(int n_codes) { return {true, false, false, n_codes + 1}; }
 
-  static Binning of_edges(std::vector<double> edges) {
-    return {false, static_cast<int>(edges.size()) + 2, std::move(edges), {}};
+  // The `n` bounds from `first` on may be part of a larger array.
+  static Binning of_numbers(std::shared_ptr<const double> first, int n, bool exact,
+                            bool for_floats) {
+    exact = exact && n > 0;
+    return {false, exact, for_floats, n + 2 - exact, std::move(first)};
   }
 
-  static Binning of_values(std::vector<double> values, bool for_floats = false) {
-    Binning binning{false, 2, {}, std::move(values), for_floats};
-    for (size_t i = 1; i < binning.values.size(); ++i, ++binning.n_bins)
-      binning.edges.push_back(binning.between(i - 1, i));
-    return binning;
+  // Returns the values of a number's exact bins, or else the edges between its bins.
+  std::span<const double> bounds() const {
+    return {first_bound.get(), categorical ? 0 : size_t(n_bins - 2 + exact)};
+  }
+
+  std::vector<double> edges() const {
+    std::vector<double> all(bounds().begin(), bounds().end() - exact);
+    for (size_t i = 0; exact && i < all.size(); ++i) all[i] = between(i, i + 1);
+    return all;
   }
 
   // Returns the threshold between two of the exact values.
   double between(size_t low, size_t high) const {
-    return (for_floats ? midpoint_for_floats : midpoint)(values[low], values[high]);
+    return (for_floats ? midpoint_for_floats : midpoint)(bounds()[low], bounds()[high]);
   }
 
   // Returns the bin of a value, as Source::read gives it.
   int bin_of(double x) const {
     if (categorical) return static_cast<int>(x) + 1;
-    return x != x ? 0 : static_cast<int>(std::ranges::lower_bound(edges, x) - edges.begin()) + 1;
+    if (x != x) return 0;
+    const auto n_below = int(std::ranges::lower_bound(bounds(), x) - bounds().begin());
+    if (!exact || n_below == 0) return n_below + 1;
+    if (n_below == n_bins - 1) return n_below;
+    return n_below + (x == bounds()[n_below] || x > between(n_below - 1, n_below));
   }
 
   // Returns the threshold in the middle of the space between two bins. With no bin to the right,
   // the split parts the values from the missing values.
   double threshold(int last_left, int first_right) const {
     if (first_right == 0) return kInfinity;
-    if (!values.empty()) return between(last_left - 1, first_right - 1);
-    return edges[(last_left + first_right - 3) / 2];
+    if (exact) return between(last_left - 1, first_right - 1);
+    return bounds()[(last_left + first_right - 3) / 2];
   }
 
   // Returns the last bin on the left of a threshold that `threshold` gave.
   int last_left(double threshold) const {
     if (threshold == kInfinity) return n_bins - 1;
-    const auto& bounds = values.empty() ? edges : values;
-    return static_cast<int>(std::ranges::upper_bound(bounds, threshold) - bounds.begin());
+    return static_cast<int>(std::ranges::upper_bound(bounds(), threshold) - bounds().begin());
   }
 };
 

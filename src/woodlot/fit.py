@@ -144,11 +144,21 @@ class Workers(Pieces, Protocol):
 
 
 class OneMachine:
-    """The workers of a fit in this process, on pieces that are in memory."""
+    """The workers of a fit in this process, on pieces that are in memory.
+
+    Unless it `keeps_pieces`, it lets go of its copies of the table before training, and so can
+    serve only one fit.
+    """
 
     count_threads = staticmethod(count_threads)
 
-    def __init__(self, *pieces: FitArguments, validation: FitArguments | None = None) -> None:
+    def __init__(
+        self,
+        *pieces: FitArguments,
+        validation: FitArguments | None = None,
+        keeps_pieces: bool = True,
+    ) -> None:
+        self._keeps_pieces = keeps_pieces
         self._pieces = [Piece(given) for given in pieces]
         self.validation = Piece(validation, "_val") if validation else None
         self.encoded: list[EncodedRows] = []
@@ -171,4 +181,6 @@ class OneMachine:
             predictor = Predictor(earlier, data.n_threads)
             parts = filter(None, [*self.encoded, job.binning.survey.validation])
             scores = np.concatenate([predictor.scores(part.table) for part in parts])
+        if not self._keeps_pieces:
+            self._pieces, self.encoded = [], []
         return job.run(data, progress, WarmStart(earlier, scores) if earlier else None)

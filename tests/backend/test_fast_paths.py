@@ -142,6 +142,41 @@ def test_a_column_of_many_categories_is_skipped_only_where_it_would_lose(advanta
     assert_same_tree(fold_model, 0, grower.grow(np.arange(9000)), columns, ones)
 
 
+def wide_table(n_rows):
+    """Make 80 columns: signed numbers, counts that are mostly zero, flags, and one with gaps."""
+    rng = np.random.default_rng(n_rows)
+    X = rng.normal(size=(n_rows, 80)).round(1)
+    X[:, 40:70] = rng.integers(200, size=(n_rows, 30)) * (rng.random((n_rows, 30)) < 0.3)
+    X[:, 70:79] = rng.random((n_rows, 9)) < 0.4
+    signal = np.tanh(X) @ rng.normal(size=80) + rng.normal(size=n_rows)
+    X[signal > 4, 79] = np.nan
+    return X, signal
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize(
+    ("n_classes", "params"),
+    [
+        (0, {"l2_regularization": 0.0}),
+        (2, {"l2_regularization": 1.0, "min_samples_leaf": 20, "subsample": 0.8}),
+        (3, {"l2_regularization": 30.0, "min_samples_leaf": 3, "learning_rate": 1.0}),
+    ],
+)
+def test_a_wide_table_is_searched_by_bounds(n_classes, params, n_jobs):
+    X, signal = wide_table(500)
+    y = np.digitize(signal, [0, 3][: n_classes - 1]) if n_classes else signal
+    kind = woodlot.GradientBoostingClassifier if n_classes else woodlot.GradientBoostingRegressor
+    model = kind(preset="textbook", split_gain="newton", n_estimators=2, max_leaf_nodes=16)
+    weights = np.random.default_rng(0).lognormal(size=500)
+    check_boosting(model.set_params(n_jobs=n_jobs, **params), X, y, weights)
+
+
+def test_bounds_hold_in_nodes_whose_mean_is_far_from_their_parents():
+    X, signal = wide_table(400)
+    model = woodlot.GradientBoostingRegressor(preset="textbook", n_estimators=1, max_depth=5)
+    check_boosting(model, X, signal + 300 * X[:, 70])
+
+
 def test_narrow_sums_do_not_overflow_when_every_row_of_a_bin_is_at_the_limit():
     x = np.arange(40_000) // 20_000
     y = (2.0 * x - 1) * (1 - 2**-20)

@@ -7,10 +7,15 @@ from reference.grower import Grower, Limits
 from scipy.special import expit
 
 from woodlot import _core
+from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
 from woodlot.backend.growing import TreeSettings, pack
+from woodlot.data.column import Column
 from woodlot.data.features import Feature
+from woodlot.data.schema import Schema
+from woodlot.data.table import Table
 from woodlot.dataset.splitting.splitters import TRAIN, UNUSED, VALIDATE
+from woodlot.model.bins import Bins
 
 N_ROWS = 1500
 RNG = np.random.default_rng(0)
@@ -20,11 +25,10 @@ FEATURES = [Feature(j, "number") for j in range(3)]
 
 
 def matrix():
-    bins = _core.BinMatrix([_core.Binning.of_values(np.arange(20.0), False)] * 3, N_ROWS, None)
-    features = [_core.Feature(j, _core.Reading.number, 0, None) for j in range(3)]
-    bins.fill(_core.Source.of_matrix(X, None), features, 0, 1)
-    bins.arrange(1)
-    return bins
+    schema = Schema(tuple(Column(f"x{j}", "number") for j in range(3)), named=False)
+    bins = BinMatrix(schema, FEATURES, [Bins(np.arange(20.0), True)] * 3, N_ROWS)
+    bins.fill(Table(X, N_ROWS), 0, 1)
+    return bins.arranged(1)
 
 
 def dataset(y, weights=None):
@@ -146,5 +150,7 @@ def test_words_are_read_as_indicators_and_as_a_sum():
         _core.Feature(0, _core.Reading.word_sum, 0, np.array([0.5, 1, 10, 100, 1000])),
     ]
     values = np.empty((2, 3))
-    _core.Source.of_columns((text,), None).read(features, 1, values)
+    _core.Source.of_columns((text,), None).read(
+        _core.Features(2, dict(enumerate(features))), 1, values
+    )
     assert_array_equal(values, [[1, 0, 0], [1010.5, 0.5, 11.5]])

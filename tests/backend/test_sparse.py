@@ -1,5 +1,6 @@
 """A sparse matrix has kernels of its own, which must give the same model as its dense copy."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import woodlot
+from woodlot.data.column import Column
 from woodlot.dataset.splitting.copies import find_copies
 
 
@@ -98,6 +100,28 @@ def test_copies_are_found_as_in_the_dense_table():
     dense, stored = (dataset_of(booster(0), table, y) for table in tables)
     assert_array_equal(find_copies(stored).codes, find_copies(dense).codes)
     assert find_copies(stored).n_groups < 450
+
+
+def test_a_very_wide_matrix_is_described_as_its_dense_copy_is(tmp_path):
+    X, y = sparse_table(1400, 3000, 2)
+    model = booster(2, max_features=0.5, categorical_features=[4])
+    assert_same_as_dense(model, X, y)
+    columns = model._model.schema.columns
+    assert columns[-1] == Column("x2999", "number")
+    assert [j for j, column in enumerate(columns) if column.kind != "number"] == [4]
+    model.save(tmp_path / "model")
+    for copy in (woodlot.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert copy._model.schema == model._model.schema
+        assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+
+
+def test_a_fit_keeps_no_object_for_each_plain_column():
+    X = sparse.random_array((2000, 50_000), density=1e-3, rng=np.random.default_rng(0))
+    tracemalloc.start()
+    model = booster(2).fit(X, np.arange(2000) % 2)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 60 * model.n_features_in_
 
 
 def test_a_table_of_ten_billion_cells_is_fitted_and_predicted_by_its_entries():

@@ -67,7 +67,10 @@ struct Table {
       source.read(features.back(), 0, sorted.size(), sorted.data());
       std::erase_if(sorted, [](double x) { return x != x; });
       std::ranges::sort(sorted);
-      binnings.push_back(Binning::of_edges(quantile_edges(sorted, column == 3 ? 1000 : 255)));
+      const auto edges =
+          std::make_shared<std::vector<double>>(quantile_edges(sorted, column == 3 ? 1000 : 255));
+      binnings.push_back(
+          Binning::of_numbers({edges, edges->data()}, int(edges->size()), false, false));
     }
     matrix.emplace(binnings, kRows, nullptr, std::nullopt);
     matrix->fill(source, features, 0, n_threads);

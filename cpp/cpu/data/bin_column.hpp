@@ -1,6 +1,7 @@
 // One feature's bins, row by row.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -8,14 +9,35 @@
 
 namespace woodlot {
 
-// Only the rows outside the default bin are listed, ascending.
-struct SparseColumn {
-  std::vector<Row> rows;
-  std::vector<uint16_t> bins;
-  uint16_t default_bin = 0;
+struct BinColumn;
+
+// Only the rows outside the default bin are listed, ascending. A matrix may have very many short
+// columns, so each is small and has one allocation.
+class SparseColumn {
+ public:
+  SparseColumn() = default;
+
+  // Lists a dense column. The default bin is the median's, which is the commonest if any holds most
+  // of the rows.
+  SparseColumn(const BinColumn& dense, int n_bins, size_t n_rows);
+
+  // Adds entries whose rows follow those that the column has.
+  void append(std::span<const Row> new_rows, std::span<const uint16_t> new_bins);
+
+  size_t size() const { return size_; }
+  std::span<const Row> rows() const { return {reinterpret_cast<const Row*>(bytes_.get()), size_}; }
+  std::span<const uint16_t> bins() const {
+    return {reinterpret_cast<const uint16_t*>(rows().data() + size_), size_};
+  }
 
   // Writes the bins of some ascending rows.
   void read(std::span<const Row> wanted, uint16_t* out) const;
+
+  uint16_t default_bin = 0;
+
+ private:
+  uint32_t size_ = 0;
+  std::unique_ptr<std::byte[]> bytes_;  // the rows, and then the bins
 };
 
 // Where one feature's bins are: in `data`, or else in `sparse`.

@@ -1,7 +1,5 @@
 #include "cpu/data/bin_matrix.hpp"
 
-#include <iterator>
-
 #include "cpu/data/bin_finder.hpp"
 #include "cpu/runtime/simd.hpp"
 #include "cpu/runtime/thread_pool.hpp"
@@ -27,6 +25,7 @@ BinMatrix::BinMatrix(std::vector<Binning> binnings, size_t n_rows, const BinMatr
       columns_.push_back(base->columns_[feature]);
     }
   }
+  columns_.reserve(columns_.size() + binnings.size());
   if (sparse) {
     SparseColumn* next = make_sparse_columns(binnings.size());
     for (const Binning& binning : binnings) {
@@ -36,7 +35,9 @@ BinMatrix::BinMatrix(std::vector<Binning> binnings, size_t n_rows, const BinMatr
   } else {
     add_dense_columns(binnings);
   }
-  std::ranges::move(binnings, std::back_inserter(binnings_));
+  binnings.insert(binnings.begin(), binnings_.begin(), binnings_.end());
+  binnings_ = std::move(binnings);
+  first_cell_.reserve(binnings_.size() + 1);
   for (const Binning& binning : binnings_) {
     first_cell_.push_back(first_cell_.back() + binning.n_bins);
     most_bins_ = std::max(most_bins_, binning.n_bins);
@@ -72,8 +73,9 @@ void BinMatrix::fill(const Source& source, std::span<const Feature> features, si
   const auto binnings = std::span(binnings_).last(features.size());
   const auto columns = std::span(columns_).last(features.size());
   std::vector<BinFinder> finders(features.size());
-  parallel_for(features.size(), n_threads,
-               [&](size_t feature, int) { finders[feature] = BinFinder(binnings[feature].edges); });
+  parallel_for(features.size(), n_threads, [&](size_t feature, int) {
+    finders[feature] = BinFinder(binnings[feature].edges());
+  });
 
   const auto bin_block = [&](size_t feature, size_t begin, size_t n) {
     double values[BinFinder::kBlock];
@@ -106,18 +108,17 @@ void BinMatrix::fill_sparse(const Source& source, std::span<const Feature> featu
   const size_t first = columns_.size() - features.size();
   source.for_each_stored(features, n_threads, [&](size_t feature, auto& rows, auto& values) {
     SparseColumn& column = *columns_[first + feature].sparse;
-    column.rows.reserve(column.rows.size() + rows.size());
-    column.bins.reserve(column.rows.size() + rows.size());
+    std::vector<uint16_t> bins(rows.size());
+    size_t n = 0;
     for (size_t i = 0; i < rows.size(); ++i) {
-      const int bin = binnings_[first + feature].bin_of(values[i]);
-      if (bin == column.default_bin) continue;
-      column.rows.push_back(static_cast<Row>(first_row + rows[i]));
-      column.bins.push_back(static_cast<uint16_t>(bin));
+      rows[n] = static_cast<Row>(first_row + rows[i]);
+      bins[n] = static_cast<uint16_t>(binnings_[first + feature].bin_of(values[i]));
+      n += bins[n] != column.default_bin;
     }
+    column.append({rows.data(), n}, {bins.data(), n});
   });
 }
 
-// The default bin is the median's, which is the commonest if any holds most of the rows.
 void BinMatrix::list_dense_columns(int n_threads) {
   std::vector<int> dense;
   for (int feature = 0; feature < n_features(); ++feature) {
@@ -125,17 +126,8 @@ void BinMatrix::list_dense_columns(int n_threads) {
   }
   SparseColumn* const lists = make_sparse_columns(dense.size());
   parallel_for(dense.size(), n_threads, [&](size_t i, int) {
-    SparseColumn& list = *(columns_[dense[i]].sparse = &lists[i]);
-    columns_[dense[i]].visit([&](const auto* bins) {
-      std::vector<size_t> counts(binnings_[dense[i]].n_bins);
-      for (size_t row = 0; row < n_rows_; ++row) ++counts[bins[row]];
-      for (size_t seen = counts[0]; 2 * seen < n_rows_;) seen += counts[++list.default_bin];
-      for (Row row = 0; row < n_rows_; ++row) {
-        if (bins[row] == list.default_bin) continue;
-        list.rows.push_back(row);
-        list.bins.push_back(bins[row]);
-      }
-    });
+    lists[i] = SparseColumn(columns_[dense[i]], binnings_[dense[i]].n_bins, n_rows_);
+    columns_[dense[i]].sparse = &lists[i];
   });
 }
 

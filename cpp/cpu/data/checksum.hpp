@@ -22,8 +22,8 @@ uint64_t checksum(const T* column, size_t n_rows, int64_t first_row, Key key) {
 
 inline uint64_t checksum(const SparseColumn& column, Key key) {
   uint64_t sum = 0;
-  for (size_t i = 0; i < column.rows.size(); ++i)
-    sum += uint64_t{row_bits(key, column.rows[i]) | 1} * (column.bins[i] + 1);
+  for (size_t i = 0; i < column.size(); ++i)
+    sum += uint64_t{row_bits(key, column.rows()[i]) | 1} * (column.bins()[i] + 1);
   return sum;
 }
 

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <mutex>
 
-#include "common/binning.hpp"
 #include "cpu/runtime/thread_pool.hpp"
 
 namespace woodlot {
@@ -63,20 +62,6 @@ std::vector<DistinctValues> distinct_stored(const Source& source, std::span<cons
 }
 
 }  // namespace
-
-std::vector<std::vector<double>> sparse_quantile_edges(const Source& source,
-                                                       std::span<const Feature> features,
-                                                       int n_bins, int n_threads) {
-  std::vector<std::vector<double>> edges(features.size());
-  source.for_each_stored(features, n_threads, [&](size_t i, auto&, std::vector<double>& values) {
-    size_t n_zeros = source.n_rows - values.size();
-    n_zeros += std::erase(values, 0.0);
-    std::erase_if(values, [](double x) { return x != x; });
-    std::ranges::sort(values);
-    edges[i] = quantile_edges(values, n_bins, /*for_floats=*/true, n_zeros);
-  });
-  return edges;
-}
 
 std::vector<DistinctValues> distinct_values(const Source& source, std::span<const Feature> features,
                                             size_t limit, int n_threads) {

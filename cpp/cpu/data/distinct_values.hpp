@@ -13,9 +13,4 @@ using DistinctValues = std::optional<std::vector<double>>;
 std::vector<DistinctValues> distinct_values(const Source& source, std::span<const Feature> features,
                                             size_t limit, int n_threads);
 
-// Returns the quantile_edges of each of a sparse matrix's features.
-std::vector<std::vector<double>> sparse_quantile_edges(const Source& source,
-                                                       std::span<const Feature> features,
-                                                       int n_bins, int n_threads);
-
 }  // namespace woodlot

@@ -33,6 +33,12 @@ DefaultBin find_default_bin(const BinColumn& column, size_t n_rows) {
   });
 }
 
+bool has_missing_values(const BinColumn& column, size_t n_rows) {
+  if (!column.wide) return std::memchr(column.data, 0, n_rows) != nullptr;
+  return column.visit(
+      [=](auto* bins) { return std::find(bins, bins + n_rows, 0) < bins + n_rows; });
+}
+
 }  // namespace
 
 FeatureGroups::FeatureGroups(std::span<const Binning> binnings, std::span<const BinColumn> columns,
@@ -45,8 +51,10 @@ FeatureGroups::FeatureGroups(std::span<const Binning> binnings, std::span<const 
   std::vector<int> lowest_bins(columns.size());
   parallel_for(columns.size(), n_threads, [&](size_t feature, int) {
     defaults_[feature] = find_default_bin(columns[feature], n_rows);
-    lowest_bins[feature] = binnings[feature].n_bins > 1 && binnings[feature].n_bins <= 129 &&
-                           std::memchr(columns[feature].data, 0, n_rows) == nullptr;
+    const bool has_missing = has_missing_values(columns[feature], n_rows);
+    const int n_bins = binnings[feature].n_bins;
+    lowest_bins[feature] = n_bins > 1 && n_bins <= 129 && !has_missing;
+    if (has_missing || binnings[feature].categorical) add_atomically(n_unordered_, 1);
   });
   for (const DefaultBin usual : defaults_)
     share_summed_ += (usual.is_common() ? usual.others : 1.0) / double(defaults_.size());

@@ -87,6 +87,8 @@ class FeatureGroups {
   // Returns the share of all cells that are outside a common default bin.
   double share_summed() const { return share_summed_; }
   size_t n_joint_cells() const { return n_joint_cells_; }
+  // Returns the number of features that have categories or missing values.
+  int n_unordered() const { return n_unordered_; }
 
  private:
   // The least that a slice can hold: a 16-bit feature, a bundle, or a group's sparse features, in
@@ -114,6 +116,7 @@ class FeatureGroups {
   std::vector<int> features_by_unit_;
   double row_cost_ = 0.0, share_summed_ = 0.0;
   size_t n_joint_cells_ = 0;
+  int n_unordered_ = 0;
 };
 
 }  // namespace woodlot

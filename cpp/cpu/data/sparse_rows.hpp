@@ -1,4 +1,5 @@
-// A sparse bin matrix's copy by rows, which says what a node's rows occupy.
+// A bin matrix's entries by rows, which say what a node's rows occupy. An entry is a cell outside
+// its feature's default bin.
 #pragma once
 
 #include "common/binning.hpp"
@@ -6,42 +7,39 @@
 
 namespace woodlot {
 
-// The entries of some features, which are numbered by their place among `features`.
+// The entries of some features, each given as its block.
 //
-// A feature's bins on either side of its default bin are gathered into blocks, from the outermost
-// inwards. A block that has n entries before it holds about 2√n, so the sums of blocks are few, and
-// yet bound the gain of every cut within one closely.
+// A *chain* is a feature's bins on one side of its default bin, gathered into blocks from the
+// outermost inwards. A block that has n entries before it holds about √n, so the sums of
+// blocks are few, and yet bound the gain of every cut within one closely. A feature with categories
+// or missing values has no order, and is one chain of one block.
+//
+// A *panel* is eight chains of like length, which vector code goes through side by side. Each
+// *level* of a panel has one block of each chain, and blocks are numbered level after level.
 struct SparseRows {
-  enum BlockFlag : uint8_t {
-    kOutermost = 1,
-    kOneBin = 2,
-    kUnordered = 4,  // the one block of a feature with categories or missing values
-  };
+  static constexpr uint32_t kLanes = 8;
 
-  struct Entry {
-    uint32_t feature, block;
-  };
-
-  std::vector<int> features;
-  std::vector<uint32_t> first_block{0};  // by feature, and one more
-  std::vector<uint8_t> block_flags;
-  std::vector<size_t> block_start;  // among `block_rows`, which go inwards bin by bin
-  std::vector<Row> block_rows;
+  std::vector<int> features;             // by chain; the last panel may not be full
+  std::vector<uint32_t> first_level{0};  // by panel, and one more
+  std::vector<uint8_t> unordered;        // by panel, with a bit for each chain
+  std::vector<uint8_t> one_bin;          // by level, with a bit for each block of a single bin
+  std::vector<uint32_t> panel_of;        // by level
 
   std::vector<size_t> row_start;
-  std::vector<Entry> entries;
+  std::vector<uint32_t> blocks;
 
-  size_t n_features() const { return first_block.size() - 1; }
-  std::span<const Row> of_block(size_t block) const {
-    return {block_rows.data() + block_start[block], block_rows.data() + block_start[block + 1]};
+  size_t n_panels() const { return unordered.size(); }
+  size_t n_blocks() const { return panel_of.size() * kLanes; }
+  uint32_t chain_of(uint32_t block) const {
+    return panel_of[block / kLanes] * kLanes + block % kLanes;
   }
-  std::span<const Entry> of_row(Row row) const {
-    return {entries.data() + row_start[row], entries.data() + row_start[row + 1]};
+  std::span<const uint32_t> of_row(Row row) const {
+    return {blocks.data() + row_start[row], blocks.data() + row_start[row + 1]};
   }
 };
 
 // Lists parts of about equal size, enough for the threads and for a part's blocks to stay in cache.
-// Features with fewer entries than `fewest` are left out.
+// Chains with fewer entries than `fewest` are left out, since they cannot fill a leaf.
 std::vector<SparseRows> list_by_rows(std::span<const Binning> binnings,
                                      std::span<const BinColumn> columns, size_t n_rows,
                                      size_t fewest, int n_threads);

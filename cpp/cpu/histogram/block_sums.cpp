@@ -1,176 +1,266 @@
 #include "cpu/histogram/block_sums.hpp"
 
 #include <cstring>
+#include <numeric>
 
-#include "platform/compiler.hpp"
+#include "cpu/runtime/simd.hpp"
 
 namespace woodlot {
+namespace {
 
-// Calls visit(entry, row's block of one entry) for each entry of the rows.
+constexpr uint32_t kLanes = SparseRows::kLanes;
+
+// The magnitudes of a node's excesses add up to this, and its weights to under twice as much.
+constexpr int kSumBits = 29;
+// A scale suits a node until the change of mean adds this share to the magnitudes.
+constexpr double kMostDrift = 0.5;
+
+typedef int32_t Int32x8 __attribute__((vector_size(32), may_alias));
+typedef float Float32x8 __attribute__((vector_size(32)));
+
+// The constants of a node's bounds. An excess is in its terms' units, and a weight is a share of
+// the node's. Each allowance for rounding is far larger than a float's errors in the kernel.
+struct BoundRules {
+  float weight_share;    // of one unit of a term's weight
+  float weight_error;    // the most weight that rounding takes from a row
+  float drift;           // what the excess loses for a whole weight, as the mean has changed
+  float penalty_excess;  // what it loses for the penalty
+  float row_error, error;
+  float penalty, least_row, least_side, all_but_penalty;
+  int32_t min_rows, most_rows;
+};
+
+// These take and return vectors by reference, which needs no AVX in the calling convention.
+[[gnu::always_inline]] inline void raise_to(Float32x8& x, const Float32x8& least) {
+  x = x > least ? x : least;
+}
+[[gnu::always_inline]] inline void drop_sign(Float32x8& x) {
+  x = Float32x8(Int32x8(x) & INT32_MAX);
+}
+[[gnu::always_inline]] inline bool any_lane(const Int32x8& mask) {
+  const Terms half = __builtin_shufflevector(mask, mask, 0, 1, 2, 3) |
+                     __builtin_shufflevector(mask, mask, 4, 5, 6, 7);
+  return (Int64x2(half)[0] | Int64x2(half)[1]) != 0;
+}
+
+// Sets the bound of each chain of a panel, and its count of entries. A chain that has no allowed
+// cut gets a bound that is not above 0.
+//
+// A cut inside a block has on its outer side the blocks before it, and at the most all of the
+// block's positive excesses or all of its negative ones.
+[[gnu::always_inline]] inline void bound_panel(const Terms* blocks, const uint8_t* one_bin,
+                                               uint32_t n_levels, const BoundRules& rules,
+                                               Float32x8& bounds, Int32x8& counts) {
+  // The loads leave the chains in this order.
+  constexpr Int32x8 kBits = {1, 4, 16, 64, 2, 8, 32, 128};
+  const Float32x8 zero = {}, least_side = zero + rules.least_side;
+  Int32x8 excess_sum = {}, weight_sum = {}, count = {};
+  Float32x8 most = zero - 1, weight = zero, excess = zero - rules.penalty_excess;
+  for (uint32_t level = 0; level < n_levels; ++level, blocks += kLanes) {
+    const auto* const two = reinterpret_cast<const Int32x8*>(blocks);
+    const Int32x8 low01 = __builtin_shufflevector(two[0], two[1], 0, 8, 1, 9, 4, 12, 5, 13),
+                  low23 = __builtin_shufflevector(two[2], two[3], 0, 8, 1, 9, 4, 12, 5, 13),
+                  high01 = __builtin_shufflevector(two[0], two[1], 2, 10, 3, 11, 6, 14, 7, 15),
+                  high23 = __builtin_shufflevector(two[2], two[3], 2, 10, 3, 11, 6, 14, 7, 15);
+    excess_sum += __builtin_shufflevector(low01, low23, 0, 1, 8, 9, 4, 5, 12, 13);
+    const Int32x8 size = __builtin_shufflevector(low01, low23, 2, 3, 10, 11, 6, 7, 14, 15);
+    weight_sum += __builtin_shufflevector(high01, high23, 0, 1, 8, 9, 4, 5, 12, 13);
+    const Int32x8 n = __builtin_shufflevector(high01, high23, 2, 3, 10, 11, 6, 7, 14, 15);
+
+    const Int32x8 count_before = count;
+    const Float32x8 weight_before = weight, excess_before = excess;
+    count += n;
+    weight = __builtin_convertvector(weight_sum, Float32x8) * rules.weight_share;
+    excess = __builtin_convertvector(excess_sum, Float32x8) -
+             (rules.drift * weight + rules.penalty_excess);
+    const Float32x8 rows = __builtin_convertvector(count, Float32x8);
+
+    // The block may have only one allowed cut, at its end.
+    const Int32x8 one_cut =
+        (n == 1) | (count == rules.min_rows) | ((kBits & int32_t{one_bin[level]}) == kBits);
+    Float32x8 at_end = excess, inside = excess_before + excess;
+    drop_sign(at_end), drop_sign(inside);
+    inside +=
+        __builtin_convertvector(size, Float32x8) + std::abs(rules.drift) * (weight - weight_before);
+    const Float32x8 reach =
+        (one_cut ? at_end : 0.5f * inside) + (rows * rules.row_error + rules.error);
+    Float32x8 outer = (one_cut ? weight : weight_before + rules.least_row) + rules.penalty;
+    Float32x8 inner = rules.all_but_penalty - (weight + rows * rules.weight_error);
+    raise_to(outer, least_side), raise_to(inner, least_side);
+    const Int32x8 allowed = (n > 0) & (count > rules.min_rows - 1) &
+                            ((one_cut ? count - 1 : count_before) < rules.most_rows);
+    raise_to(most, Float32x8(Int32x8(reach * reach / (outer * inner)) | (~allowed & INT32_MIN)));
+  }
+  bounds = __builtin_shufflevector(most, most, 0, 4, 1, 5, 2, 6, 3, 7);
+  counts = __builtin_shufflevector(count, count, 0, 4, 1, 5, 2, 6, 3, 7);
+}
+
+}  // namespace
+
+TermScale::TermScale(const BoundedNode& node, std::span<const Row> rows, const int64_t* pairs)
+    : layout_(node.rules.layout),
+      mean_(node.mean),
+      weight_shift_(std::max(0, bits_for(node.row_weights) - kSumBits - 1)) {
+  double spread = 0;
+  for (Row row : rows) {
+    const int64_t* const pair = pairs + size_t{2} * row;
+    spread += std::abs(double(pair[0]) - mean_ * double(layout_.weight(pair[1])));
+  }
+  // A unit is kept far above the rounding of doubles, here and in the exact search.
+  spread += 1e-4 * std::abs(mean_) * node.weight + 1;
+  excess_scale_ = (1 << kSumBits) / spread;
+}
+
+Terms TermScale::write(std::span<const Row> rows, const int64_t* pairs,
+                       std::vector<Terms>& terms) const {
+  if (terms.size() < rows.size()) terms.resize(rows.size());
+  return vectorised([=, *this, out = terms.data()] {
+    Terms sum = {};
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const int64_t* const pair = pairs + size_t{2} * rows[i];
+      const int64_t weight = layout_.weight(pair[1]);
+      const auto excess =
+          int32_t(nearest((double(pair[0]) - mean_ * double(weight)) * excess_scale_));
+      sum += out[i] = Terms{excess, std::abs(excess), int32_t(weight >> weight_shift_), 1};
+    }
+    return sum;
+  });
+}
+
+bool TermScale::suits(const BoundedNode& node, Terms sum) const {
+  constexpr int32_t kLeastSum = 1 << (kSumBits - 10);
+  const double drift = std::abs(node.mean - mean_) * double(node.row_weights) * excess_scale_;
+  return drift <= kMostDrift * sum[1] && sum[1] >= kLeastSum &&
+         (weight_shift_ == 0 || sum[2] >= kLeastSum);
+}
+
+// Calls visit(block, its row's terms) for each entry of the rows.
 template <class Visitor>
-void BlockSums::for_each_entry(std::span<const Row> rows, const int64_t* pairs, Visitor visit) {
+void BlockSums::for_each_entry(std::span<const Row> rows, const Terms* terms, Visitor visit) {
   constexpr size_t kAhead = 8;
-  const SparseRows& part = *part_;
+  const size_t* const starts = part_->row_start.data();
+  const uint32_t* const blocks = part_->blocks.data();
+  const size_t n_lines =
+      std::min<size_t>(part_->blocks.size() / part_->row_start.size() / 16 + 2, 8);
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i + kAhead < rows.size()) {
-      prefetch(&part.row_start[rows[i + kAhead]]);
-      prefetch(part.entries.data() + part.row_start[rows[i + kAhead / 2]]);
+      prefetch(starts + rows[i + kAhead]);
+      const uint32_t* const later = blocks + starts[rows[i + kAhead / 2]];
+      for (size_t line = 0; line < n_lines; ++line) prefetch(later + 16 * line);
     }
-    const int64_t* const pair = pairs ? pairs + size_t{2} * rows[i] : nullptr;
-    const Block row = pair ? Block{pair[0], pair[1], std::abs(pair[0])} : Block{};
-    for (const SparseRows::Entry entry : part.of_row(rows[i])) visit(entry, row);
+    const Terms row = terms[i];
+    const uint32_t* const end = blocks + starts[rows[i] + 1];
+#pragma GCC unroll 4
+    for (const uint32_t* block = blocks + starts[rows[i]]; block != end; ++block)
+      visit(*block, row);
   }
 }
 
-void BlockSums::clear() {
-  const bool clears_all = has_pairs_ && 3 * occupied_.size() > features_.size();
-  if (clears_all) std::memset(blocks_.data(), 0, blocks_.size() * sizeof(Block));
-  for (uint32_t feature : occupied_) {
-    features_[feature] = {};
-    if (!has_pairs_ || clears_all) continue;
-    std::fill(blocks_.begin() + part_->first_block[feature],
-              blocks_.begin() + part_->first_block[feature + 1], Block{});
+// Calls visit(first, end) for each run of consecutive blocks in the occupied panels.
+template <class Visitor>
+void BlockSums::for_each_run(Visitor visit) const {
+  for (size_t i = 0; i < occupied_.size(); ++i) {
+    const size_t first = part_->first_level[occupied_[i]];
+    while (i + 1 < occupied_.size() && occupied_[i + 1] == occupied_[i] + 1) ++i;
+    visit(first * kLanes, size_t{part_->first_level[occupied_[i] + 1]} * kLanes);
   }
-  occupied_.clear();
-  n_emptied_ = 0;
 }
 
-void BlockSums::set(const SparseRows& part, std::span<const Row> rows, const int64_t* pairs,
-                    const SumLayout& layout) {
-  clear();
-  part_ = &part;
-  has_pairs_ = pairs != nullptr;
-  features_.resize(part.n_features());
-  if (has_pairs_) blocks_.resize(part.block_flags.size());
-  // Where the entries outnumber the blocks, it is quicker to count them from the blocks.
-  if (has_pairs_ && rows.size() * part.entries.size() > blocks_.size() * part.row_start.size()) {
-    for_each_entry(rows, pairs, [blocks = blocks_.data()](SparseRows::Entry entry, Block row) {
-      blocks[entry.block].add(row);
+void BlockSums::set(const SparseRows& part, std::span<const Row> rows, const Terms* terms) {
+  if (std::exchange(part_, &part) != &part) {
+    blocks_.reserve(part.n_blocks());
+    marks_.assign(part.n_panels(), 0);
+    std::memset(blocks_.data(), 0, part.n_blocks() * sizeof(Terms));
+  } else {
+    for_each_run([&](size_t first, size_t end) {
+      std::memset(&blocks_[first], 0, (end - first) * sizeof(Terms));
     });
-    for (uint32_t feature = 0; feature < features_.size(); ++feature) {
-      int64_t packed = 0;
-      for (uint32_t i = part.first_block[feature]; i < part.first_block[feature + 1]; ++i)
-        packed += blocks_[i].packed;
-      features_[feature].n_entries = layout.count(packed);
-      if (packed != 0) occupied_.push_back(feature);
-    }
-    return;
   }
-  FeatureSums* const features = features_.data();
-  for_each_entry(rows, pairs, [=, this, blocks = blocks_.data()](auto entry, Block row) {
-    if (features[entry.feature].n_entries++ == 0) occupied_.push_back(entry.feature);
-    if (pairs != nullptr) blocks[entry.block].add(row);
-  });
-  // Many are quicker to go through in order.
-  if (8 * occupied_.size() < features_.size()) return;
+  Terms* const blocks = blocks_.data();
   occupied_.clear();
-  for (uint32_t feature = 0; feature < features_.size(); ++feature) {
-    if (features_[feature].n_entries > 0) occupied_.push_back(feature);
+  if (rows.size() * part.blocks.size() > 4 * part.n_panels() * part.row_start.size()) {
+    for_each_entry(rows, terms, [=](uint32_t block, Terms row) { blocks[block] += row; });
+    occupied_.resize(part.n_panels());
+    std::iota(occupied_.begin(), occupied_.end(), 0);
+  } else {
+    for_each_entry(rows, terms, [&](uint32_t block, Terms row) {
+      blocks[block] += row;
+      const uint32_t panel = part.panel_of[block / kLanes];
+      if (std::exchange(marks_[panel], 1) == 0) occupied_.push_back(panel);
+    });
+    for (uint32_t panel : occupied_) marks_[panel] = 0;
   }
+  live_ = occupied_;
 }
 
-void BlockSums::subtract(std::span<const Row> rows, const int64_t* pairs) {
-  size_t n_emptied = n_emptied_;
-  FeatureSums* const features = features_.data();
-  for_each_entry(rows, pairs, [=, &n_emptied, blocks = blocks_.data()](auto entry, Block row) {
-    n_emptied += --features[entry.feature].n_entries == 0;
-    features[entry.feature].excess = kInfinity;
-    blocks[entry.block].subtract(row);
+void BlockSums::subtract(std::span<const Row> rows, const Terms* terms) {
+  for_each_entry(rows, terms,
+                 [blocks = blocks_.data()](uint32_t block, Terms row) { blocks[block] -= row; });
+}
+
+void BlockSums::subtract(const BlockSums& others) {
+  vectorised([&] {
+    others.for_each_run([&](size_t first, size_t end) {
+      auto* const to = reinterpret_cast<Int32x8*>(blocks_.data());
+      const auto* const from = reinterpret_cast<const Int32x8*>(others.blocks_.data());
+      for (size_t i = first / 2; i < end / 2; ++i) to[i] -= from[i];
+    });
   });
-  n_emptied_ = n_emptied;
-  drop_emptied();
 }
 
-// A cut that loses terms of magnitudes m and weight h, and is left with the weight a, has an excess
-// of at most (excess · √(a + h) + m) / √a. That is largest at the least a.
-void BlockSums::subtract(const BlockSums& others, const SumLayout& layout,
-                         double least_side_weight) {
-  for (uint32_t feature : others.occupied_) {
-    FeatureSums& sums = features_[feature];
-    n_emptied_ += (sums.n_entries -= others.n_entries(feature)) == 0;
-    Block lost{};
-    for (uint32_t i = part_->first_block[feature], end = part_->first_block[feature + 1]; i < end;
-         ++i) {
-      blocks_[i].subtract(others.blocks_[i]);
-      lost.add(others.blocks_[i]);
-    }
-    if (sums.n_entries == 0) sums = {};
-    if (!std::isfinite(sums.excess)) continue;
-    const auto h = double(layout.weight(lost.packed));
-    const double a = sums.least_weight = std::max(sums.least_weight - h, least_side_weight);
-    sums.excess = (sums.excess * std::sqrt(a + h) + double(lost.size) + std::abs(sums.mean) * h) /
-                  std::sqrt(a);
-  }
-  drop_emptied();
-}
+size_t BlockSums::list_candidates(const BoundedNode& node, const TermScale& scale,
+                                  double least_score, Candidate* candidates) {
+  const CutRules& cut = node.rules;
+  const double weight_share = double(int64_t{1} << scale.weight_shift_) / node.weight;
+  const double weight_error = scale.weight_shift_ > 0 ? weight_share : 0;
+  const double drift = (node.mean - scale.mean_) * node.weight * scale.excess_scale_;
+  const double penalty = cut.l2 / node.weight, least_row = node.least_row_weight / node.weight;
+  const double penalty_excess = node.mean * cut.l2 * scale.excess_scale_;
+  const double largest_excess = (1 << kSumBits) + double(node.n_rows) + std::abs(penalty_excess) +
+                                std::abs(drift) * double(node.row_weights) / node.weight;
+  const BoundRules rules{
+      .weight_share = float(weight_share),
+      .weight_error = float(weight_error),
+      .drift = float(drift),
+      .penalty_excess = float(penalty_excess),
+      .row_error = float(1 + std::abs(drift) * weight_error),
+      .error = float(1e-6 * largest_excess),
+      .penalty = float(penalty),
+      .least_row = float(least_row),
+      .least_side = float(penalty + std::max(double(cut.min_weight) / node.weight,
+                                             double(cut.min_rows) * least_row)),
+      .all_but_penalty = float(1 - penalty - 1e-6),
+      .min_rows = int32_t(cut.min_rows),
+      .most_rows = int32_t(node.n_rows - cut.min_rows)};
+  const double to_score = (1 + 1e-5) / (scale.excess_scale_ * scale.excess_scale_);
+  const float least = std::max(float(least_score / to_score), std::numeric_limits<float>::min());
 
-void BlockSums::drop_emptied() {
-  if (4 * n_emptied_ < occupied_.size()) return;
-  std::erase_if(occupied_, [&](uint32_t feature) { return features_[feature].n_entries == 0; });
-  n_emptied_ = 0;
-}
-
-// A cut inside a block has on its outer side the blocks before it, and at the most all of the
-// block's positive values or all of its negative ones.
-double BlockSums::bound(uint32_t feature, const NodeBounds& node, double gain) {
-  const double wanted = gain / (node.weight * node.weight);
-  const SumLayout layout = node.rules.layout;
-  const double mean = node.mean, least = node.least_side_weight, l2 = node.rules.l2;
-  const int64_t min_rows = node.rules.min_rows;
-  double most = -1, most_excess = -1, most_weight = 0, least_weight = kInfinity, value = 0,
-         weight = l2;
-  int64_t count = 0;
-  const auto note = [&](double excess, double a, double b) {
-    const double cut_gain = excess * excess / (a * b);
-    most = std::max(most, cut_gain);
-    most_excess = std::max(most_excess, cut_gain * b);
-    least_weight = std::min(least_weight, a);
-  };
-  const uint32_t end = n_entries(feature) < min_rows ? 0 : part_->first_block[feature + 1];
-  for (uint32_t i = part_->first_block[feature]; i < end; ++i) {
-    const uint8_t flags = part_->block_flags[i];
-    if (flags & SparseRows::kUnordered) return kInfinity;
-    if (flags & SparseRows::kOutermost) value = 0, weight = l2, count = 0;
-    const Block& block = blocks_[i];
-    if (block.packed == 0) continue;
-    const int64_t n = layout.count(block.packed);
-    const auto g = double(block.value), h = double(layout.weight(block.packed)),
-               size = double(block.size);
-    const double before = value - mean * weight, weight_before = weight;
-    const double rounding = 1e-12 * (std::abs(value) + size + std::abs(mean) * (weight + h));
-    value += g, weight += h, count += n;
-    if (count < min_rows || node.n_rows - (count - n) <= min_rows) continue;
-
-    // The block's terms of g − mean · a add up to `rise`, and their magnitudes to at most `spread`.
-    const bool has_one_cut = n == 1 || flags & SparseRows::kOneBin;
-    const double rise = g - mean * h, spread = size + std::abs(mean) * h;
-    const double excess = rounding + (has_one_cut ? std::abs(before + rise)
-                                                  : std::abs(before + rise / 2) + spread / 2);
-    const double a = std::max(has_one_cut ? weight : weight_before + node.least_row_weight, least);
-    const double b = std::max(node.weight - weight, least);
-    most_weight = std::max(most_weight, weight);
-    if (has_one_cut || excess * excess < wanted * a * b) {
-      note(excess, a, b);
-      continue;
+  return vectorised([&, rules, least, to_score] {
+    Candidate* end = candidates;
+    size_t n_live = 0;
+    for (uint32_t panel : live_) {
+      const size_t first = part_->first_level[panel];
+      Float32x8 bounds;
+      Int32x8 counts;
+      bound_panel(&blocks_[first * kLanes], &part_->one_bin[first],
+                  part_->first_level[panel + 1] - uint32_t(first), rules, bounds, counts);
+      const Int32x8 fills = counts >= rules.min_rows;
+      if (!any_lane(fills)) continue;
+      live_[n_live++] = panel;
+      const uint8_t unordered = part_->unordered[panel];
+      if (unordered != 0) {
+        const Int32x8 is_open = fills & ((Int32x8{1, 2, 4, 8, 16, 32, 64, 128} & unordered) > 0);
+        bounds = is_open ? Float32x8{} + float(kInfinity) : bounds;
+      }
+      if (!any_lane(bounds >= least)) continue;
+      for (uint32_t lane = 0; lane < kLanes; ++lane) {
+        *end = {bounds[lane] * to_score, panel * kLanes + lane};
+        end += bounds[lane] >= least;
+      }
     }
-    // Otherwise a cut is tried after each of the block's rows.
-    double off = before, side = weight_before;
-    int64_t n_outside = count - n;
-    for (Row row : part_->of_block(i)) {
-      if (node.row_labels[row] != node.label) continue;
-      const auto row_weight = double(layout.weight(node.pairs[size_t{2} * row + 1]));
-      off += double(node.pairs[size_t{2} * row]) - mean * row_weight, side += row_weight;
-      if (++n_outside < min_rows || node.n_rows - n_outside < min_rows) continue;
-      note(std::abs(off) + rounding * double(n), std::max(side, least),
-           std::max(node.weight - side, least));
-    }
-  }
-  FeatureSums& sums = features_[feature];
-  sums.excess = most < 0 ? -kInfinity : std::sqrt(most_excess);
-  sums.mean = mean;
-  sums.least_weight = least_weight;
-  sums.root_weight = std::sqrt(most_weight);
-  return most * node.weight * node.weight;
+    live_.resize(n_live);
+    return size_t(end - candidates);
+  });
 }
 
 }  // namespace woodlot

@@ -1,85 +1,81 @@
-// What one node's rows occupy of one part of a sparse matrix, and bounds on the gains there.
+// The sums of one node's rows by block, and the bounds that they put on each chain's gain.
+//
+// The sums are rounded to 32 bits, and the bounds allow for that. They only rule features out, so
+// no tree depends on them.
 #pragma once
 
 #include "cpu/data/sparse_rows.hpp"
+#include "cpu/runtime/buffer.hpp"
 #include "tree/criteria.hpp"
 
 namespace woodlot {
 
-// A node with one value, in the terms of criteria.hpp. With the sum g on the weight a of one side,
-// the gain is (g − mean · a)² · weight² / (a (weight − a)), where `weight` is that of both sides.
-struct NodeBounds {
-  CutRules rules;
-  int64_t n_rows;
-  double mean, weight;
-  double least_row_weight, least_side_weight;
+// What a row adds to a block: its excess, the excess's magnitude, its weight, and a count of one.
+// The excess is the row's value, less its weight times a mean. Around the node's own mean, the
+// magnitudes are small and the bounds are close.
+typedef int32_t Terms __attribute__((vector_size(16)));
 
-  // The node's rows are those with its label.
-  const uint32_t* row_labels;
-  uint32_t label;
-  const int64_t* pairs;
+// A node with one value, in the terms of criteria.hpp. With the sum g on the weight a of one side,
+// the score is (g − mean · a)² · weight² / (a (weight − a)), where `weight` is that of both sides.
+struct BoundedNode {
+  CutRules rules;
+  int64_t n_rows, row_weights;  // `row_weights` is their sum, without the penalty
+  double mean, weight;
+  double least_row_weight;
 };
 
-class BlockSums {
+// How rows become terms. It is set for one node, and may serve the nodes below it.
+class TermScale {
  public:
-  // Starts again with these rows. Without their `pairs`, it only counts each feature's entries.
-  void set(const SparseRows& part, std::span<const Row> rows, const int64_t* pairs,
-           const SumLayout& layout);
+  TermScale() = default;
+  TermScale(const BoundedNode& node, std::span<const Row> rows, const int64_t* pairs);
 
-  // Takes away some of the rows, which were set with their pairs.
-  void subtract(std::span<const Row> rows, const int64_t* pairs);
+  // Writes each row's terms, and returns their sum.
+  Terms write(std::span<const Row> rows, const int64_t* pairs, std::vector<Terms>& terms) const;
 
-  // Takes away rows that have been summed. The bounds are then widened, and not lost.
-  void subtract(const BlockSums& others, const SumLayout& layout, double least_side_weight);
-
-  // Returns every feature that has entries, and maybe some that no longer do.
-  std::span<const uint32_t> occupied() const { return occupied_; }
-  int64_t n_entries(uint32_t feature) const { return features_[feature].n_entries; }
-
-  // Returns false only if no cut of the feature can have this gain. It goes by what `bound` last
-  // found, allowing for the entries lost since then and for the change in the node's mean.
-  bool may_reach(uint32_t feature, const NodeBounds& node, double gain) const {
-    const FeatureSums& sums = features_[feature];
-    const double most =
-        (sums.excess + std::abs(node.mean - sums.mean) * sums.root_weight) * node.weight;
-    const double rest =
-        std::max(node.weight - sums.root_weight * sums.root_weight, node.least_side_weight);
-    return most * std::abs(most) >= gain * rest;
-  }
-
-  // Returns a bound on the gain of the feature's cuts, which is negative if none is allowed. The
-  // bound is made closer wherever it would otherwise reach `gain`.
-  double bound(uint32_t feature, const NodeBounds& node, double gain);
+  // Tells whether the bounds will be close for a node whose terms have this sum.
+  bool suits(const BoundedNode& node, Terms sum) const;
 
  private:
-  struct Block {
-    int64_t value, packed, size;  // `size` is the sum of the values' magnitudes
+  friend class BlockSums;
 
-    void add(const Block& other) {
-      value += other.value, packed += other.packed, size += other.size;
-    }
-    void subtract(const Block& other) {
-      value -= other.value, packed -= other.packed, size -= other.size;
-    }
-  };
+  SumLayout layout_;
+  double mean_ = 0, excess_scale_ = 0;
+  int weight_shift_ = 0;
+};
 
-  struct FeatureSums {
-    // At `mean`, no cut has a larger |g − mean · a| / √a, nor a larger √a, nor a smaller a.
-    double excess = kInfinity, mean = 0, root_weight = 0, least_weight = 0;
-    int64_t n_entries = 0;
-  };
+// A chain that may have a cut whose score reaches `bound`.
+struct Candidate {
+  double bound;
+  uint32_t chain;
+};
 
-  void clear();
-  void drop_emptied();
+// The sums of one part of a matrix.
+class BlockSums {
+ public:
+  // Starts again with these rows.
+  void set(const SparseRows& part, std::span<const Row> rows, const Terms* terms);
+
+  // These take away some of the rows. The terms must have the scale of those that were set.
+  void subtract(std::span<const Row> rows, const Terms* terms);
+  void subtract(const BlockSums& others);
+
+  // Lists the chains in which a cut may reach this score, and returns their number. The list needs
+  // room for every lane of the part.
+  size_t list_candidates(const BoundedNode& node, const TermScale& scale, double least_score,
+                         Candidate* candidates);
+
+ private:
   template <class Visitor>
-  void for_each_entry(std::span<const Row> rows, const int64_t* pairs, Visitor visit);
+  void for_each_entry(std::span<const Row> rows, const Terms* terms, Visitor visit);
+  template <class Visitor>
+  void for_each_run(Visitor visit) const;
 
   const SparseRows* part_ = nullptr;
-  std::vector<Block> blocks_;
-  std::vector<FeatureSums> features_;
-  std::vector<uint32_t> occupied_;
-  size_t n_emptied_ = 0;
-  bool has_pairs_ = false;
+  Buffer<Terms> blocks_;
+  // The blocks are zero outside the occupied panels. Only the live ones can still fill a leaf.
+  std::vector<uint32_t> occupied_, live_;
+  std::vector<uint8_t> marks_;  // by panel, and zero between uses
 };
 
 }  // namespace woodlot

@@ -9,28 +9,56 @@ namespace {
 // would take to sum the blocks.
 constexpr double kLeastShareToBound = 0.03;
 // The sums that are kept for subtraction have together about this many blocks for each entry.
-constexpr double kKeptBlocksPerEntry = 0.7;
+constexpr double kKeptBlocksPerEntry = 0.3, kFewestKeptBlocks = 1 << 18;
 constexpr int64_t kFewestRowsToKeep = 32;
+
+bool can_bound(const BinMatrix& matrix, const SumLayout& layout, const TreeSettings& settings) {
+  return layout.shape == SumShape::pair && settings.criterion != Criterion::poisson &&
+         !settings.random_thresholds &&
+         double(settings.max_features) >= kLeastShareToBound * matrix.n_features();
+}
 
 }  // namespace
 
+// The other searches go through every bin of each offered feature at each node. This one spares
+// that, but takes longer over each row, and only many boosted trees repay listing the entries.
+bool SparseSearch::pays(const BinMatrix& matrix, const SumLayout& layout,
+                        const TreeSettings& settings) {
+  const double n_features = matrix.n_features();
+  const double n_offered = std::min(double(settings.max_features), n_features);
+  const double n_leaves =
+      std::min(settings.max_leaves > 0 ? double(settings.max_leaves) : kInfinity,
+               std::exp2(double(settings.max_depth)));
+  const double n_entries = matrix.groups().share_summed() * n_features * double(matrix.n_rows());
+  const double n_scanned =
+      std::min(n_leaves, 32.0) * double(matrix.n_cells()) * n_offered / n_features;
+  return settings.criterion == Criterion::newton && can_bound(matrix, layout, settings) &&
+         n_offered >= std::max(64.0, n_features / 4) && n_leaves <= 1024 &&
+         matrix.groups().n_unordered() <= n_features / 20 && n_entries < 0.6 * n_scanned;
+}
+
 void SparseSearch::start_tree() {
   const BinMatrix& matrix = *work_.matrix;
-  for (Kept& kept : kept_) free_.push_back(std::move(kept.sums));
+  for (NodeSums& sums : kept_) free_.push_back(std::move(sums));
   kept_.clear();
   const auto parts = matrix.sparse_rows(work_.tree.settings().min_rows_leaf, work_.n_threads);
   if (std::exchange(parts_, parts).data() != parts.data()) free_.clear();
   double n_entries = 0, n_blocks = 1;
   for (const SparseRows& part : parts) {
-    n_entries += double(part.entries.size());
-    n_blocks += double(part.block_flags.size() + part.n_features());
+    n_entries += double(part.blocks.size());
+    n_blocks += double(part.n_blocks());
   }
   entries_a_row_ = n_entries / double(matrix.n_rows());
   entries_a_column_ = n_entries / matrix.n_features();
-  most_kept_ = static_cast<size_t>(std::max(2.0, kKeptBlocksPerEntry * n_entries / n_blocks));
-  const SplitSearch& search = work_.scratch[0].search;
-  uses_bounds_ = search.has_one_value() && !search.draws_thresholds() &&
-                 double(work_.features_offered()) >= kLeastShareToBound * matrix.n_features();
+  most_kept_ = static_cast<size_t>(
+      std::max(2.0, std::max(kKeptBlocksPerEntry * n_entries, kFewestKeptBlocks) / n_blocks));
+  uses_bounds_ = can_bound(matrix, work_.layout(), work_.tree.settings());
+  counts_.resize(parts.size());
+  for (Query& query : queries_) {
+    query.findings.resize(std::max<size_t>(parts.size(), work_.n_threads));
+    for (size_t i = 0; i < parts.size(); ++i)
+      query.findings[i].room.reserve(parts[i].n_panels() * SparseRows::kLanes);
+  }
 
   row_labels_.assign(matrix.n_rows(), UINT32_MAX);
   node_labels_.assign(1, 0);
@@ -40,187 +68,289 @@ void SparseSearch::start_tree() {
     if (uses_bounds_) least = std::min(least, work_.table.data()[size_t{2} * row + 1]);
   }
   least_row_weight_ = double(work_.layout().weight(least));
-  const CutRules& rules = search.rules();
-  least_side_weight_ =
-      rules.l2 + std::max(double(rules.min_weight), double(rules.min_rows) * least_row_weight_);
-  splits_.resize(work_.n_threads);
 }
 
 void SparseSearch::search(std::span<const int> divided, std::span<const int> nodes) {
-  node_labels_.resize(work_.tree.size());
+  const GrowingTree& tree = work_.tree;
+  node_labels_.resize(tree.size());
   for (int node : divided) {
-    const int left = work_.tree[node].left, smaller = work_.tree.smaller_child(node);
+    const int left = tree[node].left, smaller = tree.smaller_child(node);
     node_labels_[left] = node_labels_[left + 1] = node_labels_[node];
     node_labels_[smaller] = smaller;
     for (Row row : work_.rows.rows(smaller, 0)) row_labels_[row] = smaller;
   }
-  // The smaller of two siblings goes first, so that its sums can be taken from its parent's.
-  const bool swaps = nodes.size() == 2 && work_.tree.smaller_child(divided[0]) == nodes[1];
-  subtracted_ = -1;
-  for (size_t i = 0; i < nodes.size(); ++i) search_node(nodes[i ^ swaps]);
-  for (int node : divided) {
-    const auto kept = std::ranges::find(kept_, node, &Kept::node);
-    if (kept == kept_.end()) continue;
-    free_.push_back(std::move(kept->sums));
-    kept_.erase(kept);
+  if (uses_bounds_) return search_by_bounds(divided.empty() ? -1 : divided[0], nodes);
+  for (int node : nodes) {
+    Query& query = queries_[0];
+    start_query(query, node);
+    const double n_entries = double(tree.count(node)) * entries_a_row_;
+    const bool is_large = 4 * n_entries > query.sampler.quota() * (entries_a_column_ + 30);
+    is_large ? search_by_rank(query) : search_by_count(query);
   }
 }
 
+void SparseSearch::start_query(Query& query, int node) {
+  if (double(work_.tree.count(node)) * entries_a_row_ > 1000) checkpoint();
+  query.node = node;
+  query.sampler.start(work_.tree, node, work_.matrix->n_features());
+  query.sampler.draw_all();
+  for (Findings& findings : query.findings) findings.best.score = kNoScore;
+  query.best_score.store(kNoScore, std::memory_order_relaxed);
+}
+
+// Searches every feature that the node is offered.
+void SparseSearch::search_by_rank(Query& query) {
+  constexpr size_t kRun = 64;
+  const FeatureSampler& sampler = query.sampler;
+  const int n_threads =
+      threads_for(sampler.quota() * (entries_a_column_ + 30) / 4, work_.n_threads);
+  for (Scratch& scratch : std::span(work_.scratch).first(n_threads))
+    scratch.search.start_node(work_.tree, query.node);
+  parallel_blocks(sampler.quota(), kRun, n_threads, [&](size_t begin, size_t end, int slot) {
+    for (int rank = int(begin); rank < int(end); ++rank)
+      consider(query.node, sampler.at(rank), rank, work_.scratch[slot], query.findings[slot].best);
+  });
+  Split& best = query.findings[0].best;
+  for (int slot = 1; slot < n_threads; ++slot) best.take_if_better(query.findings[slot].best);
+  for (int rank = sampler.quota(); rank < sampler.size() && !best.found(); ++rank)
+    consider(query.node, sampler.at(rank), rank, work_.scratch[0], best);
+  work_.tree.propose(query.node, best);
+}
+
+// Searches the features in which the node has enough entries to fill a leaf.
+void SparseSearch::search_by_count(Query& query) {
+  const std::span<const Row> rows = work_.rows.rows(query.node, 0);
+  const int n_threads = threads_for(double(rows.size()) * entries_a_row_, work_.n_threads);
+  parallel_for(parts_.size(), n_threads, [&](size_t index, int slot) {
+    const SparseRows& part = parts_[index];
+    std::vector<uint32_t>& counts = counts_[index];
+    Findings& findings = query.findings[index];
+    counts.resize(part.features.size());
+    Candidate* end = findings.room.data();
+    for (Row row : rows) {
+      for (uint32_t block : part.of_row(row)) {
+        const uint32_t chain = part.chain_of(block);
+        if (counts[chain]++ == 0) *end++ = {kInfinity, chain};
+      }
+    }
+    end = std::remove_if(findings.room.data(), end, [&](Candidate found) {
+      return std::exchange(counts[found.chain], 0) < work_.tree.settings().min_rows_leaf;
+    });
+    findings.candidates = {findings.room.data(), end};
+    work_.scratch[slot].search.start_node(work_.tree, query.node);
+    search_candidates(query, index, work_.scratch[slot]);
+  });
+  conclude(query);
+}
+
+// Searches the features whose bounds reach the best score. One parallel step serves both siblings.
+void SparseSearch::search_by_bounds(int parent, std::span<const int> nodes) {
+  const GrowingTree& tree = work_.tree;
+  const int64_t* const pairs = work_.table.data();
+  const auto queries = std::span(queries_).first(nodes.size());
+  const int smaller = parent < 0 ? -1 : tree.smaller_child(parent);
+  // The smaller of two siblings goes first, so that its sums can be taken from its parent's.
+  const bool swaps = nodes.size() == 2 && nodes[1] == smaller;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    start_query(queries[i], nodes[i ^ swaps]);
+    queries[i].bounded = describe(queries[i].node);
+    queries[i].inherits = false;
+  }
+
+  double n_summed = 0;
+  bool shares_scale = false;
+  Terms sibling_total = {};
+  if (const auto kept = std::ranges::find(kept_, parent, &NodeSums::node); kept != kept_.end()) {
+    if (!nodes.empty() && queries.back().node != smaller) {
+      Query& larger = queries.back();
+      sibling_total = kept->scale.write(work_.rows.rows(smaller, 0), pairs, sibling_terms_);
+      kept->total -= sibling_total;
+      larger.inherits = kept->scale.suits(larger.bounded, kept->total);
+      shares_scale = larger.inherits && nodes.size() == 2 &&
+                     kept->scale.suits(queries[0].bounded, sibling_total);
+      if (larger.inherits) larger.sums = std::move(*kept);
+      if (larger.inherits && !shares_scale) n_summed += double(tree.count(smaller));
+    }
+    if (nodes.empty() || !queries.back().inherits) free_.push_back(std::move(*kept));
+    kept_.erase(kept);
+  }
+  for (Query& query : queries) {
+    if (query.inherits) continue;
+    const std::span<const Row> rows = work_.rows.rows(query.node, 0);
+    n_summed += double(rows.size());
+    query.sums = take_sums();
+    if (shares_scale) {
+      query.sums.scale = queries[1].sums.scale;
+      query.sums.total = sibling_total;
+      std::swap(query.terms, sibling_terms_);
+    } else {
+      query.sums.scale = TermScale(query.bounded, rows, pairs);
+      query.sums.total = query.sums.scale.write(rows, pairs, query.terms);
+    }
+  }
+  if (nodes.empty()) return;
+
+  const double cost = (n_summed + 0.01 * double(queries.back().bounded.n_rows)) * entries_a_row_;
+  parallel_for(parts_.size(), threads_for(cost, work_.n_threads), [&](size_t part, int slot) {
+    Scratch& scratch = work_.scratch[slot];
+    for (Query& query : queries) {
+      BlockSums& sums = query.sums.parts[part];
+      if (!query.inherits) {
+        sums.set(parts_[part], work_.rows.rows(query.node, 0), query.terms.data());
+      } else if (shares_scale) {
+        sums.subtract(queries[0].sums.parts[part]);
+      } else {
+        sums.subtract(work_.rows.rows(smaller, 0), sibling_terms_.data());
+      }
+      scratch.search.start_node(tree, query.node);
+      const int64_t best_score = query.best_score.load(std::memory_order_relaxed);
+      const double least =
+          best_score == kNoScore ? scratch.search.least_score() : std::bit_cast<double>(best_score);
+      Candidate* const first = query.findings[part].room.data();
+      query.findings[part].candidates = {
+          first, sums.list_candidates(query.bounded, query.sums.scale, least, first)};
+      search_candidates(query, part, scratch);
+    }
+  });
+  for (Query& query : queries) {
+    conclude(query);
+    query.sums.node = query.node;
+    keep_or_free(std::move(query.sums));
+  }
+}
+
+// Searches the offered candidates from the highest bound down, until the best score is out of
+// reach.
+void SparseSearch::search_candidates(Query& query, size_t part, Scratch& scratch) const {
+  Findings& findings = query.findings[part];
+  const auto rank_of = [&](Candidate candidate) {
+    return query.sampler.rank_of(parts_[part].features[candidate.chain]);
+  };
+  // The bits of scores have the same order as their values.
+  const auto may_win = [&](Candidate candidate) {
+    return std::bit_cast<int64_t>(candidate.bound) >=
+               query.best_score.load(std::memory_order_relaxed) &&
+           rank_of(candidate) < query.sampler.quota();
+  };
+  const auto search = [&](Candidate candidate) {
+    if (!may_win(candidate)) return;
+    consider(query.node, parts_[part].features[candidate.chain], rank_of(candidate), scratch,
+             findings.best);
+    int64_t shared = query.best_score.load(std::memory_order_relaxed);
+    while (findings.best.score > shared &&
+           !query.best_score.compare_exchange_weak(shared, findings.best.score)) {
+    }
+  };
+
+  // The first search rules out most of the others, which then need no sorting.
+  Candidate highest{0, 0};
+  for (const Candidate candidate : findings.candidates) {
+    if (candidate.bound == kInfinity) {
+      search(candidate);
+    } else if (candidate.bound > highest.bound && may_win(candidate)) {
+      highest = candidate;
+    }
+  }
+  if (highest.bound == 0) return;
+  search(highest);
+  std::vector<Candidate>& rest = findings.rest;
+  rest.clear();
+  for (const Candidate candidate : findings.candidates) {
+    if (candidate.bound < kInfinity && may_win(candidate) && candidate.chain != highest.chain)
+      rest.push_back(candidate);
+  }
+  std::ranges::make_heap(rest, {}, &Candidate::bound);
+  for (; !rest.empty() && may_win(rest[0]); rest.pop_back()) {
+    search(rest[0]);
+    std::ranges::pop_heap(rest, {}, &Candidate::bound);
+  }
+}
+
+// Proposes the best split. Without one, it goes through the candidates that were not offered, until
+// one can split the node.
+void SparseSearch::conclude(Query& query) {
+  const FeatureSampler& sampler = query.sampler;
+  Split& best = query.findings[0].best;
+  for (size_t part = 1; part < parts_.size(); ++part)
+    best.take_if_better(query.findings[part].best);
+  if (!best.found() && sampler.quota() < sampler.size()) {
+    std::vector<int> ranks;
+    for (size_t part = 0; part < parts_.size(); ++part) {
+      for (const Candidate candidate : query.findings[part].candidates) {
+        const int rank = sampler.rank_of(parts_[part].features[candidate.chain]);
+        if (rank >= sampler.quota() && rank < sampler.size()) ranks.push_back(rank);
+      }
+    }
+    work_.scratch[0].search.start_node(work_.tree, query.node);
+    std::priority_queue lowest(std::greater<int>(), std::move(ranks));
+    for (; !lowest.empty() && !best.found(); lowest.pop())
+      consider(query.node, sampler.at(lowest.top()), lowest.top(), work_.scratch[0], best);
+  }
+  work_.tree.propose(query.node, best);
+}
+
+// Searches one feature, from the node's rows or from the column's entries, whichever are quicker.
+void SparseSearch::consider(int node, int feature, int rank, Scratch& scratch, Split& best) const {
+  const BinColumn& column = work_.matrix->column(feature);
+  const std::span<const Row> rows = work_.rows.rows(node, 0);
+  const bool reads_rows = column.sparse == nullptr || 16 * rows.size() < column.sparse->size();
+  const size_t size = reads_rows ? rows.size() : column.sparse->size();
+  const int default_bin =
+      column.sparse ? column.sparse->default_bin : work_.matrix->groups().default_bin(feature).bin;
+  if (scratch.bins.size() < size) scratch.bins.resize(size);
+  if (scratch.rows.size() < size) scratch.rows.resize(size);
+  Row* const listed = scratch.rows.data();
+  uint16_t* const bins = scratch.bins.data();
+  size_t n = 0;
+  if (reads_rows) {
+    column.read(rows, bins);
+    for (size_t i = 0; i < size; ++i) {
+      const uint16_t bin = bins[i];
+      listed[n] = rows[i], bins[n] = bin;
+      n += bin != default_bin;
+    }
+  } else {
+    const uint32_t *const labels = row_labels_.data(), label = node_labels_[node];
+    const Row* const entry_rows = column.sparse->rows().data();
+    const uint16_t* const entry_bins = column.sparse->bins().data();
+    for (size_t i = 0; i < size; ++i) {
+      const Row row = entry_rows[i];
+      const bool is_in_node = labels[row] == label;
+      listed[n] = row, bins[n] = entry_bins[i];
+      n += is_in_node;
+    }
+  }
+  if (int64_t(n) < work_.tree.settings().min_rows_leaf) return;
+  scratch.column.consider(scratch.search, {feature, rank, work_.matrix->binnings()[feature]},
+                          {{bins, n}, listed, work_.table.data(), default_bin}, best);
+}
+
+BoundedNode SparseSearch::describe(int node) {
+  const CutRules& rules = work_.scratch[0].search.rules();
+  const int64_t row_weights = work_.tree.weight(node);
+  const double weight = std::max(double(row_weights) + 2 * rules.l2, 1.0);
+  const double mean = double(work_.tree.sums(node)[0]) / weight;
+  return {rules, work_.tree.count(node), row_weights, mean, weight, least_row_weight_};
+}
+
 SparseSearch::NodeSums SparseSearch::take_sums() {
-  if (free_.empty()) return NodeSums(parts_.size());
+  if (free_.empty()) free_.emplace_back().parts.resize(parts_.size());
   NodeSums sums = std::move(free_.back());
   free_.pop_back();
   return sums;
 }
 
 // When there is no room, the smallest node gives up its sums.
-void SparseSearch::keep_or_free(int node, NodeSums sums) {
+void SparseSearch::keep_or_free(NodeSums sums) {
   const GrowingTree& tree = work_.tree;
-  if (!uses_bounds_ || tree[node].left < 0 || tree.count(node) < kFewestRowsToKeep) {
+  if (tree[sums.node].left < 0 || tree.count(sums.node) < kFewestRowsToKeep)
     return free_.push_back(std::move(sums));
-  }
-  kept_.push_back({node, std::move(sums)});
+  kept_.push_back(std::move(sums));
   if (kept_.size() <= most_kept_) return;
-  const auto smallest =
-      std::ranges::min_element(kept_, {}, [&](const Kept& kept) { return tree.count(kept.node); });
-  free_.push_back(std::move(smallest->sums));
+  const auto smallest = std::ranges::min_element(
+      kept_, {}, [&](const NodeSums& kept) { return tree.count(kept.node); });
+  free_.push_back(std::move(*smallest));
   kept_.erase(smallest);
-}
-
-// Calls task(index, scratch, best) on the threads that this many nanoseconds can keep busy.
-template <class Task>
-void SparseSearch::share(size_t n_tasks, double cost, int node, Task task) {
-  const int n_threads = threads_for(cost / 4, work_.n_threads);
-  for (int slot = 0; slot < n_threads; ++slot) {
-    splits_[slot].score = kNoScore;
-    work_.scratch[slot].search.start_node(work_.tree, node);
-  }
-  parallel_for(n_tasks, n_threads,
-               [&](size_t index, int slot) { task(index, work_.scratch[slot], splits_[slot]); });
-  for (int slot = 1; slot < n_threads; ++slot) splits_[0].take_if_better(splits_[slot]);
-}
-
-void SparseSearch::search_node(int node) {
-  GrowingTree& tree = work_.tree;
-  sampler_.start(tree, node, work_.matrix->n_features());
-  sampler_.draw_all();
-  const double n_entries = double(tree.count(node)) * entries_a_row_;
-  if (n_entries > 1000) checkpoint();
-  if (!uses_bounds_ && 4 * n_entries > sampler_.quota() * (entries_a_column_ + 30)) {
-    search_by_rank(node);
-    return tree.propose(node, splits_[0]);
-  }
-
-  const int parent = tree[node].parent;
-  const auto kept = std::ranges::find(kept_, parent, &Kept::node);
-  const bool inherits = kept != kept_.end() && node != tree.smaller_child(parent);
-  NodeSums sums = inherits ? std::move(kept->sums) : take_sums();
-  NodeSums* const of_parent = kept != kept_.end() && !inherits ? &kept->sums : nullptr;
-  if (inherits) kept_.erase(kept);
-  const int64_t* const pairs = uses_bounds_ ? work_.table.data() : nullptr;
-  share(parts_.size(), 4 * n_entries, node, [&](size_t part, Scratch& scratch, Split& best) {
-    if (inherits) {
-      if (subtracted_ != parent)
-        sums[part].subtract(work_.rows.rows(tree.smaller_child(parent), 0), pairs);
-    } else {
-      sums[part].set(parts_[part], work_.rows.rows(node, 0), pairs, work_.layout());
-    }
-    if (of_parent != nullptr)
-      (*of_parent)[part].subtract(sums[part], work_.layout(), least_side_weight_);
-    search_part(node, parts_[part], sums[part], scratch, best);
-  });
-  if (of_parent != nullptr) subtracted_ = parent;
-  if (!splits_[0].found()) search_beyond_quota(node, sums);
-  tree.propose(node, splits_[0]);
-  keep_or_free(node, std::move(sums));
-}
-
-void SparseSearch::search_by_rank(int node) {
-  constexpr int kRun = 64;
-  const int quota = sampler_.quota();
-  share((quota + kRun - 1) / kRun, quota * (entries_a_column_ + 30), node,
-        [&](size_t run, Scratch& scratch, Split& best) {
-          for (int rank = int(run) * kRun, end = std::min(quota, rank + kRun); rank < end; ++rank) {
-            consider(node, sampler_.at(rank), rank, scratch, best);
-          }
-        });
-  for (int rank = quota; rank < sampler_.size() && !splits_[0].found(); ++rank) {
-    consider(node, sampler_.at(rank), rank, work_.scratch[0], splits_[0]);
-  }
-}
-
-void SparseSearch::search_part(int node, const SparseRows& part, BlockSums& sums, Scratch& scratch,
-                               Split& best) const {
-  const CutRules rules = scratch.search.rules();
-  const int64_t* const totals = scratch.search.totals();
-  const double weight = rules.weight(totals[rules.layout.n_values]) + rules.l2;
-  const NodeBounds bounds{rules,
-                          work_.tree.count(node),
-                          double(totals[0]) / weight,
-                          weight,
-                          least_row_weight_,
-                          least_side_weight_,
-                          row_labels_.data(),
-                          node_labels_[node],
-                          work_.table.data()};
-  // A little under the best, since a feature of a lower rank wins a tie, and gains are rounded.
-  const auto gain_to_reach = [&] {
-    return best.found() ? std::bit_cast<double>(best.score) * (1 - 1e-6) : 0.0;
-  };
-  double gain = gain_to_reach();
-  for (uint32_t place : sums.occupied()) {
-    if (sums.n_entries(place) < rules.min_rows) continue;
-    if (uses_bounds_ && !sums.may_reach(place, bounds, gain)) continue;
-    const int feature = part.features[place], rank = sampler_.rank_of(feature);
-    if (rank >= sampler_.quota() || (uses_bounds_ && sums.bound(place, bounds, gain) < gain))
-      continue;
-    consider(node, feature, rank, scratch, best);
-    gain = gain_to_reach();
-  }
-}
-
-// Goes through the occupied features that were not offered, until one can split the node.
-void SparseSearch::search_beyond_quota(int node, const NodeSums& sums) {
-  if (sampler_.quota() == sampler_.size()) return;
-  std::vector<int> ranks;
-  for (size_t part = 0; part < sums.size(); ++part) {
-    for (uint32_t place : sums[part].occupied()) {
-      if (sums[part].n_entries(place) < work_.tree.settings().min_rows_leaf) continue;
-      const int rank = sampler_.rank_of(parts_[part].features[place]);
-      if (rank >= sampler_.quota() && rank < sampler_.size()) ranks.push_back(rank);
-    }
-  }
-  std::priority_queue lowest(std::greater<int>(), std::move(ranks));
-  for (; !lowest.empty() && !splits_[0].found(); lowest.pop()) {
-    consider(node, sampler_.at(lowest.top()), lowest.top(), work_.scratch[0], splits_[0]);
-  }
-}
-
-void SparseSearch::consider(int node, int feature, int rank, Scratch& scratch, Split& best) const {
-  const SparseColumn& column = *work_.matrix->column(feature).sparse;
-  const std::span<const Row> rows = work_.rows.rows(node, 0);
-  const size_t size = column.rows.size();
-  if (scratch.bins.size() < size) scratch.bins.resize(size);
-  if (scratch.rows.size() < size) scratch.rows.resize(size);
-  Row* const listed = scratch.rows.data();
-  uint16_t* const bins = scratch.bins.data();
-  size_t n = 0;
-  if (16 * rows.size() < size) {
-    column.read(rows, bins);
-    for (size_t i = 0; i < rows.size(); ++i) {
-      listed[n] = rows[i], bins[n] = bins[i];
-      n += bins[n] != column.default_bin;
-    }
-  } else {
-    const uint32_t *const labels = row_labels_.data(), label = node_labels_[node];
-    for (size_t i = 0; i < size; ++i) {
-      listed[n] = column.rows[i], bins[n] = column.bins[i];
-      n += labels[column.rows[i]] == label;
-    }
-  }
-  if (int64_t(n) < work_.tree.settings().min_rows_leaf) return;
-  scratch.column.consider(scratch.search, {feature, rank, work_.matrix->binnings()[feature]},
-                          {{bins, n}, listed, work_.table.data(), column.default_bin}, best);
 }
 
 }  // namespace woodlot

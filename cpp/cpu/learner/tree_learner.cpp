@@ -17,29 +17,31 @@ void TreeLearner::set_threads(int n_threads) {
 }
 
 // Each node notes its rows in each shard, which is too much for many nodes on many threads.
-// A sparse matrix is shared out by features instead.
+// A search by entries shares out the features instead.
 void TreeLearner::start_rows(const BinMatrix& matrix, bool many_nodes) {
   work_.matrix = &matrix;
-  const int most_shards = matrix.is_sparse() ? 1 : many_nodes ? 8 : INT32_MAX;
+  const int most_shards = is_by_entry_ ? 1 : many_nodes ? 8 : INT32_MAX;
   work_.rows.start(matrix.n_rows(), std::min(work_.n_threads, most_shards));
 }
 
 const GrowingTree& TreeLearner::grow(const BinMatrix& matrix, const RowStats& stats,
                                      const RowSample& sample, const TreeSettings& settings,
                                      Key key) {
+  is_by_entry_ = matrix.is_sparse() || (work_.communicator->alone() &&
+                                        SparseSearch::pays(matrix, stats.layout, settings));
   start_rows(matrix, settings.max_leaves == 0 && settings.max_depth > 12);
   work_.stats = &stats;
   if (matrix.is_sparse() && !work_.communicator->alone())
     throw std::invalid_argument("Workers cannot share a sparse bin matrix.");
   const SumLayout& layout = stats.layout;
-  work_.table.start(stats, matrix.n_rows(), !matrix.is_sparse());
+  work_.table.start(stats, matrix.n_rows(), !is_by_entry_);
   for (Scratch& scratch : std::span(work_.scratch).first(work_.n_threads)) {
     scratch.search.start_tree(settings, layout, matrix.most_bins());
     scratch.gathered.reserve(StatsTable::kMostGathered * layout.row_width());
     scratch.column.start_tree(layout, matrix.most_bins());
   }
   work_.tree.start(settings, layout, key, fill_root(sample));
-  matrix.is_sparse() ? by_entry_.start_tree() : by_group_.start_tree();
+  is_by_entry_ ? by_entry_.start_tree() : by_group_.start_tree();
   divided_ = {};
   undivided_.clear();
   woodlot::grow(work_.tree, *this);
@@ -72,7 +74,7 @@ int TreeLearner::batch_size() const {
   const bool best_first = work_.tree.settings().max_leaves > 0;
   // On a cluster, round trips cost more than the few nodes that are divided in vain.
   if (!work_.communicator->alone()) return best_first ? 64 : 1024;
-  if (work_.n_threads == 1 || work_.matrix->is_sparse()) return 1;
+  if (work_.n_threads == 1 || is_by_entry_) return 1;
   // A batch makes threads take each other's rows, which only a large team gains from.
   return best_first ? (work_.n_threads + 2) / 3 : 64 * work_.n_threads;
 }
@@ -104,9 +106,9 @@ void TreeLearner::divide_now() {
 }
 
 void TreeLearner::search(std::span<const int> nodes) {
-  if (work_.stats->has_target_values || work_.matrix->is_sparse()) divide_now();
+  if (work_.stats->has_target_values || is_by_entry_) divide_now();
   if (work_.stats->has_target_values) nodes = drop_pure(nodes);
-  if (work_.matrix->is_sparse()) return by_entry_.search(divided_, nodes);
+  if (is_by_entry_) return by_entry_.search(divided_, nodes);
   left_over_.clear();
   while (!nodes.empty()) {
     const bool siblings =
@@ -191,6 +193,7 @@ void TreeLearner::route(const BinMatrix& matrix, const Tree& tree) {
 // A split's node has its number, and the leaves' follow.
 void TreeLearner::route(const BinMatrix& matrix, const Tree& tree,
                         const RowPartition::Marker& mark) {
+  is_by_entry_ = false;
   start_rows(matrix, tree.n_splits() > 4096);
   work_.rows.select(mark);
   const auto node_of = [&](int child) { return child < 0 ? tree.n_splits() + ~child : child; };

@@ -68,6 +68,7 @@ class TreeLearner final : GrowerBackend {
   ColumnSearch by_column_{work_};
   GroupSearch by_group_{work_, by_column_};
   SparseSearch by_entry_{work_};
+  bool is_by_entry_ = false;
   std::span<const int> divided_;
   std::vector<int> undivided_, leaves_, impure_, left_over_;
   std::vector<double> target_ends_;

@@ -55,6 +55,8 @@ class SplitSearch {
   const CutRules& rules() const { return rules_; }
   const SumLayout& layout() const { return rules_.layout; }
   const int64_t* totals() const { return totals_; }
+  // Returns a score that a cut must reach to gain enough. It may be negative.
+  double least_score() const { return (least_gain_ - gain_offset_) / gain_unit_; }
   double direction_of(int feature) const {
     return settings_->monotone.empty() ? 0 : settings_->monotone[feature];
   }

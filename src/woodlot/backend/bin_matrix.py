@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot import _core
-from woodlot.backend.core_table import core_features, core_source
+from woodlot.backend.core_table import core_features, core_source, may_be_float32
 from woodlot.data.features import Feature
+from woodlot.data.lazy_tuple import special_items
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
-from woodlot.model.bins import Bins
+from woodlot.model.bins import Bins, PackedBins
 
 _NO_BINS = Bins(np.empty(0), True)
 
@@ -48,12 +49,11 @@ class BinMatrix:
         sparse: bool = False,
     ) -> None:
         self.schema = schema
-        self.features: tuple[Feature, ...] = (*(base.features if base else ()), *features)
-        self.bins: tuple[Bins, ...] = (*(base.bins if base else ()), *bins)
+        packed = PackedBins.of(bins)
+        self.features: Sequence[Feature] = (*base.features, *features) if base else features
+        self.bins: PackedBins = base.bins.followed_by(packed) if base else packed
         self.n_rows = n_rows
-        binnings = [self._binning(*pair) for pair in zip(features, bins, strict=True)]
-        shared = base._core if base else None
-        self._core: _core.BinMatrix = _core.BinMatrix(binnings, n_rows, shared, None, sparse)
+        self._core: _core.BinMatrix = self._core_matrix(features, packed, base, sparse=sparse)
         self.n_sparse: int = base.n_sparse if base else len(features) if sparse else 0
         """The number of features with sparse columns, which come first."""
         self._is_arranged = False
@@ -81,8 +81,8 @@ class BinMatrix:
         blank.column(len(self.features))[:] = 0
         places = [len(self.features) if j in left_out else j for j in range(len(self.features))]
         masked = copy.copy(self)
-        masked.bins = tuple(blank.bins[j] for j in places)
-        masked._core = _core.BinMatrix([], self.n_rows, blank._core, places)
+        masked.bins = PackedBins.of(blank.bins[j] for j in places)
+        masked._core = self._core_matrix([], PackedBins.of([]), blank, places)
         masked._is_arranged = False
         return masked
 
@@ -98,11 +98,21 @@ class BinMatrix:
         return self._core.checksum(self.n_rows, first_row, n_threads)
 
     def bins_checksum(self) -> int:
-        return zlib.crc32(np.concatenate([bins.bounds for bins in self.bins]).tobytes())
+        return zlib.crc32(self.bins.bounds.data)
 
-    def _binning(self, feature: Feature, bins: Bins) -> _core.Binning:
-        if feature.reading == "category":
-            return _core.Binning.of_categories(self.schema.columns[feature.column].n_codes)
-        if bins.exact:
-            return _core.Binning.of_values(bins.bounds, feature.may_be_float32(self.schema))
-        return _core.Binning.of_edges(bins.bounds)
+    def _core_matrix(
+        self,
+        features: Sequence[Feature],
+        bins: PackedBins,
+        base: BinMatrix | None,
+        base_features: Sequence[int] | None = None,
+        sparse: bool = False,
+    ) -> _core.BinMatrix:
+        n_codes = np.full(len(features), -1, np.int32)
+        for j, feature in special_items(features):
+            if feature.reading == "category":
+                n_codes[j] = self.schema.columns[feature.column].n_codes
+        for_floats = may_be_float32(features, self.schema)
+        binnings = bins.bounds, bins.starts, bins.exact, for_floats, n_codes
+        shared = base._core if base else None
+        return _core.BinMatrix(*binnings, self.n_rows, shared, base_features, sparse)

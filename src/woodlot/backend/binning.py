@@ -6,12 +6,19 @@ import numpy as np
 
 from woodlot import _core
 from woodlot.arrays import Floats
-from woodlot.backend.core_table import core_features, core_source, is_mostly_zero, read_features
+from woodlot.backend.core_table import (
+    core_features,
+    core_source,
+    is_mostly_zero,
+    may_be_float32,
+    read_features,
+)
 from woodlot.backend.keys import sample_rows
 from woodlot.data.features import Feature
+from woodlot.data.lazy_tuple import special_items
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
-from woodlot.model.bins import MAX_BINS, Bins
+from woodlot.model.bins import MAX_BINS, Bins, PackedBins
 
 Distinct = Floats | None
 """A feature's values in ascending order, or None if there are too many."""
@@ -22,6 +29,7 @@ _DAY = 86_400e6
 _PERIODS = {"month": 365, "day_of_year": 365, "day": 30, "weekday": 7, "hour": 1}
 """The period of each calendar part, in days."""
 _FEWEST_PERIODS = 1.25
+_ALWAYS_KEPT = ("number", "category", "lookup")
 
 
 def sample_size(max_bins: int) -> int:
@@ -74,14 +82,10 @@ def choose_bins(
     distinct: Sequence[Distinct],
     sample_of: Callable[[list[int]], Iterable[Floats]],
     max_bins: int,
-    known: dict[int, Bins] | None = None,
 ) -> tuple[Bins, ...]:
-    """Give each value a bin where there are few enough, or else cut at a sample's quantiles.
-
-    `known` has the bins that are already chosen, by the position of their feature.
-    """
+    """Give each value a bin where there are few enough, or else cut at a sample's quantiles."""
     for_floats = [feature.may_be_float32(schema) for feature in features]
-    bins = (known or {}) | _exact_bins(distinct, for_floats)
+    bins = _exact_bins(distinct, for_floats)
     if others := [j for j in range(len(distinct)) if j not in bins]:
         for j, sample in zip(others, sample_of(others), strict=True):
             bins[j] = quantile_bins(sample, max_bins, for_floats[j])
@@ -90,7 +94,7 @@ def choose_bins(
 
 def learn_bins(
     table: Table, features: Sequence[Feature], schema: Schema, max_bins: int, n_threads: int
-) -> tuple[Bins, ...]:
+) -> Sequence[Bins]:
     """Choose each feature's bins from a table that is all in this process."""
 
     def sample_of(chosen: list[int]) -> Iterator[Floats]:
@@ -99,18 +103,16 @@ def learn_bins(
             some = [features[j] for j in chosen[start : start + step]]
             yield from read_features(sample, some, schema, n_threads)
 
-    distinct = find_distinct(table, features, schema, max_bins, n_threads)
     sample = table.take(sample_rows(sample_size(max_bins), table.n_rows, 0, table.n_rows))
-    if not is_mostly_zero(table):
-        return choose_bins(features, schema, distinct, sample_of, max_bins)
-
-    # The core finds the quantiles of sparse numbers from their stored values alone.
-    crowded = [j for j, values in enumerate(distinct) if values is None]
-    numbers = [j for j in crowded if features[j].may_be_float32(schema)]
-    chosen = core_features([features[j] for j in numbers], schema)
-    edges = core_source(sample).quantile_edges(chosen, max_bins, n_threads)
-    known = {j: Bins(bounds, False) for j, bounds in zip(numbers, edges, strict=True)}
-    return choose_bins(features, schema, distinct, sample_of, max_bins, known)
+    if is_mostly_zero(table):
+        # The core chooses the same bins from the stored values alone.
+        read, for_floats = core_features(features, schema), may_be_float32(features, schema)
+        bounds, starts, exact = core_source(table).sparse_bins(
+            core_source(sample), read, for_floats, max_bins, n_threads
+        )
+        return PackedBins(bounds, starts, exact.view(bool))
+    distinct = find_distinct(table, features, schema, max_bins, n_threads)
+    return choose_bins(features, schema, distinct, sample_of, max_bins)
 
 
 def widen_bins(
@@ -135,12 +137,14 @@ def widen_bins(
 
 def without_useless_parts(
     features: Sequence[Feature], bins: Sequence[Bins]
-) -> tuple[tuple[Feature, ...], tuple[Bins, ...]]:
+) -> tuple[Sequence[Feature], Sequence[Bins]]:
     """Leave out the calendar parts that never change, and those that have not yet recurred.
 
     Within one year, the month rises with the date. A tree would take it for the trend, and would
     then predict last January's level for the next.
     """
+    if all(feature.reading in _ALWAYS_KEPT for _, feature in special_items(features)):
+        return features, bins
     pairs = list(zip(features, bins, strict=True))
     dated = {feature.column for feature in features if feature.reading in _PERIODS}
     spans = {
@@ -152,8 +156,7 @@ def without_useless_parts(
             shortest = _FEWEST_PERIODS * _PERIODS[feature.reading] * _DAY
             if spans[feature.column] < shortest:
                 return False
-        is_plain = feature.reading in ("number", "category", "lookup")
-        return is_plain or len(feature_bins.bounds) > feature_bins.exact
+        return feature.reading in _ALWAYS_KEPT or len(feature_bins.bounds) > feature_bins.exact
 
     kept = [j for j, pair in enumerate(pairs) if is_useful(*pair)]
     return tuple(features[j] for j in kept), tuple(bins[j] for j in kept)

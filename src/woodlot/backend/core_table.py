@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from woodlot import _core
 from woodlot.arrays import Floats
 from woodlot.data.clock import utc_offsets
 from woodlot.data.features import Feature
+from woodlot.data.lazy_tuple import special_items
 from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
@@ -37,7 +39,7 @@ def is_mostly_zero(table: Table) -> bool:
     return bool(8 * values.nnz < values.shape[0] * values.shape[1])
 
 
-def core_features(features: Sequence[Feature], schema: Schema) -> list[_core.Feature]:
+def core_features(features: Sequence[Feature], schema: Schema) -> _core.Features:
     readings = dict(_core.Reading.__members__)
 
     def convert(feature: Feature) -> _core.Feature:
@@ -50,7 +52,20 @@ def core_features(features: Sequence[Feature], schema: Schema) -> list[_core.Fea
         lookup = utc_offsets(zone).ravel() if zone else feature.lookup
         return _core.Feature(feature.column, reading, size, lookup)
 
-    return [convert(feature) for feature in features]
+    others = {
+        j: convert(feature)
+        for j, feature in special_items(features)
+        if feature.reading != "number" or feature.column != j
+    }
+    return _core.Features(len(features), others)
+
+
+def may_be_float32(features: Sequence[Feature], schema: Schema) -> NDArray[np.bool_]:
+    """Tell for each feature whether its thresholds must suit both float32 and float64."""
+    answers = np.full(len(features), not schema.plain_midpoints)
+    for j, feature in special_items(features):
+        answers[j] = feature.may_be_float32(schema)
+    return answers
 
 
 def read_features(

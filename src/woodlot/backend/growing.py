@@ -19,7 +19,7 @@ from woodlot._core import (
 from woodlot._core import Dataset as CoreDataset
 from woodlot._core import Objective as CoreObjective
 from woodlot._core import Tree as GrownTree
-from woodlot.data.features import Feature
+from woodlot.data.features import Feature, are_categories
 from woodlot.model.trees import Trees
 
 __all__ = [
@@ -73,7 +73,8 @@ class TreeSettings:
         return min(self.max_features or n_features, n_features)
 
     def core(self, features: Sequence[Feature]) -> _core.TreeSettings:
-        columns = [feature.column for feature in features]
+        is_constrained = any(self.monotone) or self.interactions
+        columns = [feature.column for feature in features] if is_constrained else []
         return _core.TreeSettings(
             criterion=_core.Criterion[self.criterion],
             max_depth=min(self.max_depth or _UNLIMITED, _UNLIMITED),
@@ -109,7 +110,7 @@ def pack(
 
     With `consume`, the grown trees are left empty, so that a forest is never in memory twice.
     """
-    arrays = _core.pack(grown, [feature.reading == "category" for feature in features], consume)
+    arrays = _core.pack(grown, are_categories(features).tolist(), consume)
     arrays["children"] = arrays["children"].reshape(-1, 2)
     arrays["values"] = arrays["values"].reshape(-1, grown[0].width)
     return Trees(weight=np.array(weights, np.float64), **arrays)

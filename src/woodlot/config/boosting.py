@@ -11,6 +11,7 @@ from woodlot.config.config import Finisher, Plan
 from woodlot.config.constraints import interaction_groups, monotone_columns
 from woodlot.config.presets import PresetConfig
 from woodlot.data.features import calendar_features, plain_features
+from woodlot.data.lazy_tuple import special_items
 from woodlot.data.warning import warn
 from woodlot.dataset.shape import Shape
 from woodlot.dataset.splitting.holdout import Holdout
@@ -49,7 +50,7 @@ class BoostingConfig(PresetConfig):
         is_tuned, schema = self.preset != "textbook", shape.schema
         monotone = monotone_columns(self.monotonic_cst, schema, shape.n_classes)
         # The textbook makes no further features, and a constraint would not hold for them.
-        derivable = {j: c for j, c in enumerate(schema.columns) if is_tuned and not monotone[j]}
+        derivable = {j: c for j, c in special_items(schema.columns) if is_tuned and not monotone[j]}
         # An encoding from a first fit's targets would leak them into the later rounds.
         encodable = {} if self.warm_start else derivable
         encoded = frozenset(j for j, c in encodable.items() if c.n_codes > _FEW_CATEGORIES)
@@ -73,8 +74,9 @@ class BoostingConfig(PresetConfig):
             and shape.has_time
             and not (self.warm_start or shape.is_tiny),
         )
-        calendar = (part for part in calendar_features(schema) if part.column in derivable)
-        features = (*plain_features(schema, monotone), *calendar)
+        features = plain_features(schema, monotone)
+        if calendar := [part for part in calendar_features(schema) if part.column in derivable]:
+            features = (*features, *calendar)
         return Plan(self, features, method, self._finishers(shape, method))
 
     def _settings(

@@ -26,7 +26,7 @@ class Plan(Generic[T]):
 
     config: Config
     """The configuration, with every value that depends on the table filled in."""
-    features: tuple[Feature, ...]
+    features: Sequence[Feature]
     method: Method[T]
     finishers: Sequence[Finisher[T]] = ()
 

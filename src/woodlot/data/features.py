@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.data.column import Column
+from woodlot.data.lazy_tuple import LazyTuple, special_items
 from woodlot.data.schema import Schema
 from woodlot.data.text.tokens import WHOLE
 
@@ -88,17 +90,24 @@ def word_count(j: int, column: Column) -> Feature:
     return Feature(j, "word_sum", ones, WORD_COUNT)
 
 
-def plain_features(schema: Schema, monotone: Sequence[int] = ()) -> tuple[Feature, ...]:
+def plain_features(schema: Schema, monotone: Sequence[int] = ()) -> Sequence[Feature]:
     """Return a feature for each column, or for each common word of a text.
 
     A constant stands in if every column is ignored. An ordered category that has a direction in
     `monotone` is split by its order, not into sets.
     """
     ranked = {j for j, direction in enumerate(monotone) if direction and schema.columns[j].ranks}
+    by_column = {
+        j: [_rank(j, column)] if j in ranked else _plain(j, column)
+        for j, column in special_items(schema.columns)
+    }
+    if isinstance(schema.columns, LazyTuple) and all(len(f) == 1 for f in by_column.values()):
+        special = {j: feature for j, [feature] in by_column.items()}
+        return LazyTuple(len(schema.columns), lambda j: Feature(j, "number"), special)
     features = tuple(
         feature
-        for j, column in enumerate(schema.columns)
-        for feature in ([_rank(j, column)] if j in ranked else _plain(j, column))
+        for j in range(len(schema.columns))
+        for feature in (by_column[j] if j in by_column else [Feature(j, "number")])
     )
     return features or (Feature(0, "lookup", np.zeros(1), "constant"),)
 
@@ -106,8 +115,14 @@ def plain_features(schema: Schema, monotone: Sequence[int] = ()) -> tuple[Featur
 def calendar_features(schema: Schema) -> tuple[Feature, ...]:
     """Return the recurring parts of each date. The year adds nothing to the date's order."""
     parts: tuple[Reading, ...] = ("month", "day", "weekday", "day_of_year", "hour")
-    dates = [j for j, column in enumerate(schema.columns) if column.kind == "datetime"]
+    dates = [j for j, column in special_items(schema.columns) if column.kind == "datetime"]
     return tuple(Feature(j, part) for j in dates for part in parts)
+
+
+def are_categories(features: Sequence[Feature]) -> NDArray[np.bool_]:
+    answers = np.zeros(len(features), bool)
+    answers[[j for j, feature in special_items(features) if feature.reading == "category"]] = True
+    return answers
 
 
 def _rank(j: int, column: Column) -> Feature:

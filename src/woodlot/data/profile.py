@@ -45,6 +45,10 @@ class ColumnProfile:
     """The number of short fractions, if the column has a name and no number beyond ±1."""
 
 
+PLAIN_NUMBERS = ColumnProfile("number", None)
+"""The profile that the ordinary columns of a large matrix share."""
+
+
 @dataclass(frozen=True, slots=True)
 class Profile:
     names: tuple[str, ...]
@@ -189,7 +193,9 @@ def _ordinary_matrix_columns(
     kind: Kind = "boolean" if matrix.dtype.kind == "b" else "number"
     positions = np.flatnonzero(ordinary).tolist()
     if not count_missing:
-        return dict.fromkeys(positions, ColumnProfile(kind, None))
+        return dict.fromkeys(
+            positions, PLAIN_NUMBERS if kind == "number" else ColumnProfile(kind, None)
+        )
     return {j: ColumnProfile(kind, int(n_missing[j])) for j in positions}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import repeat
@@ -19,7 +20,8 @@ from woodlot.data.column import Column
 from woodlot.data.column_json import column_from_json, column_to_json
 from woodlot.data.encoding import NUMERIC, encode_categories, encode_numbers, encode_text
 from woodlot.data.frame_encoder import FrameEncoder
-from woodlot.data.profile import Profile, positional_names
+from woodlot.data.lazy_tuple import LazyTuple, special_items
+from woodlot.data.profile import PLAIN_NUMBERS, Profile, positional_names
 from woodlot.data.reading.cells import CORE_DTYPES, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
 from woodlot.data.reading.small_frame import read_small_frame
@@ -30,6 +32,7 @@ from woodlot.data.training_file import TrainingFile
 from woodlot.data.warning import warn
 
 _ABSENT = object()
+_FEWEST_LAZY_COLUMNS = 2_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Schema:
     where one side has no names at all: an array's columns, which are called x0, x1 and so on.
     """
 
-    columns: tuple[Column, ...]
+    columns: Sequence[Column]
     named: bool
     """True if the training columns had text for names."""
     na_values: tuple[str, ...] = ()
@@ -63,17 +66,22 @@ class Schema:
     @cached_property
     def word_numbers(self) -> dict[int, dict[str, int]]:
         """The position of each term in its vocabulary, for each text column."""
-        texts = ((j, column) for j, column in enumerate(self.columns) if column.kind == "text")
+        texts = ((j, column) for j, column in special_items(self.columns) if column.kind == "text")
         return {j: {word: i for i, word in enumerate(column.words)} for j, column in texts}
 
     @cached_property
     def row_number_columns(self) -> tuple[int, ...]:
-        return tuple(j for j, column in enumerate(self.columns) if column.row_range)
+        return tuple(j for j, column in special_items(self.columns) if column.row_range)
 
     @classmethod
     def from_profile(cls, table: Profile) -> Schema:
         if not table.n_rows:
             raise ValueError("X has no rows (0 samples), so there is nothing to learn from.")
+        special = [j for j, seen in enumerate(table.columns) if seen is not PLAIN_NUMBERS]
+        if len(table.columns) - len(special) >= _FEWEST_LAZY_COLUMNS:
+            chosen = {j: choose_column(table.names[j], table.columns[j], table) for j in special}
+            lazy = LazyTuple(len(table.columns), lambda j: Column(f"x{j}", "number"), chosen)
+            return cls(lazy, table.named)
         columns = map(choose_column, table.names, table.columns, repeat(table))
         return cls(tuple(columns), table.named)
 
@@ -154,12 +162,14 @@ class Schema:
     @cached_property
     def _plain_row_shape(self) -> tuple[int] | None:
         """The shape of a numeric array's row, if such an array needs no encoding or checking."""
-        is_plain = all(column.kind in ("number", "ignored") for column in self.columns)
+        is_plain = all(
+            column.kind in ("number", "ignored") for _, column in special_items(self.columns)
+        )
         return (len(self.columns),) if is_plain else None
 
     @cached_property
     def _category_indexes(self) -> dict[int, CategoryIndex]:
-        return {j: CategoryIndex(c) for j, c in enumerate(self.columns) if c.kind == "category"}
+        return {j: CategoryIndex(c) for j, c in special_items(self.columns) if c.kind == "category"}
 
     @cached_property
     def _cell_encoders(self) -> list[tuple[str, CellEncoder]]:
@@ -201,7 +211,7 @@ class Schema:
             return matrix
         encoded: dict[int, Any] = {
             j: self._encode_column(j, source, j)
-            for j, column in enumerate(self.columns)
+            for j, column in special_items(self.columns)
             if column.kind not in ("number", "ignored")
         }
         # The other kinds were only checked: a number stays the number it was.
@@ -221,7 +231,7 @@ class Schema:
     def _positions(self, source: Source, model_name: str) -> range | list[int]:
         """Return where each column is in the source, with -1 for an ignored one that is absent."""
         width = len(self.columns)
-        if source.names == self.names:
+        if source.names is not None and source.names == self.names:
             return range(width)
         if source.names is not None:
             found = {name: position for position, name in enumerate(source.names)}

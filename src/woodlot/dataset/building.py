@@ -54,8 +54,8 @@ class Binning:
     """A surveyed table's features, and the bins of each."""
 
     survey: Survey
-    features: tuple[Feature, ...]
-    bins: tuple[Bins, ...]
+    features: Sequence[Feature]
+    bins: Sequence[Bins]
 
     def empty_matrix(self, n_rows: int, sparse: bool = False) -> BinMatrix:
         return BinMatrix(self.survey.shape.schema, self.features, self.bins, n_rows, sparse=sparse)
@@ -85,11 +85,11 @@ class Binning:
 
 def learn_bins(
     pieces: Pieces, survey: Survey, features: Sequence[Feature], max_bins: int, n_threads: int
-) -> tuple[Bins, ...]:
+) -> Sequence[Bins]:
     """Choose the features' bins, which do not depend on how the table is cut into pieces."""
     shape, places = survey.shape, survey.places
 
-    def learn_alone(place: Place, piece: Piece) -> tuple[Bins, ...]:
+    def learn_alone(place: Place, piece: Piece) -> Sequence[Bins]:
         table = survey.encode(place, piece).table
         return binning.learn_bins(table, features, shape.schema, max_bins, n_threads)
 

@@ -157,7 +157,7 @@ class Estimator(BaseEstimator, CommonParameters):
     def _fit(
         self, given: FitArguments, callbacks: Any = None, validation: FitArguments | None = None
     ) -> Self:
-        fit_estimator(self, OneMachine(given, validation=validation), callbacks)
+        fit_estimator(self, OneMachine(given, validation=validation, keeps_pieces=False), callbacks)
         return self
 
     def _adopt(self, result: FitResult, params: Params) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.backend.keys import draw_below
+from woodlot.data.lazy_tuple import special_items
 from woodlot.data.reading.source import canonical_csc
 from woodlot.data.table import Table
 from woodlot.dataset.dataset import Dataset
@@ -27,7 +28,7 @@ def rewarded_date(model: Model, trained: Validated) -> int | None:
     features, columns = trained.data.matrix.features, model.schema.columns
     dates = [
         j
-        for j, feature in enumerate(features)
+        for j, feature in special_items(features)
         if feature.reading == "number" and columns[feature.column].kind == "datetime"
     ]
     if not dates:

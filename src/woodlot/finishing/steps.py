@@ -45,4 +45,4 @@ def check_dates(model: Model, trained: Validated, warns: bool = False) -> Model:
 
 def keep_bins(model: Model, trained: Trained) -> Model:
     """Keep the bins in the model, so that a warm start can grow its trees on the same ones."""
-    return replace(model, bins=trained.data.matrix.bins)
+    return replace(model, bins=tuple(trained.data.matrix.bins))

@@ -82,7 +82,7 @@ def some_queries(table: Table, targets: Targets, max_rows: int | None) -> Rows:
 def columns_in_use(model: Model) -> list[int]:
     """Return the positions of the columns that some tree splits on."""
     used = ((m.features, np.flatnonzero(np.bincount(m.trees.feature))) for m in model.fold_models)
-    return sorted({features[j].column for features, positions in used for j in positions})
+    return sorted({features[int(j)].column for features, positions in used for j in positions})
 
 
 def read_columns(model: Model, table: Table, wanted: list[int]) -> list[Floats]:

@@ -1,6 +1,6 @@
 """A fitted model: its trees, and how their answers become a prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.data.features import Feature
+from woodlot.data.features import Feature, are_categories
 from woodlot.data.schema import Schema
 from woodlot.model.bins import Bins
 from woodlot.model.trees import Trees
@@ -41,14 +41,14 @@ RowArgument = Literal["offset", "groups", "time"]
 class FoldModel:
     """One ensemble. Boosting may have one for each fold, with its own target encoding."""
 
-    features: tuple[Feature, ...]
+    features: Sequence[Feature]
     trees: Trees
     base: Floats
     """The value of each raw score before any tree is added."""
 
     @property
     def is_category(self) -> NDArray[np.bool_]:
-        return np.array([feature.reading == "category" for feature in self.features])
+        return are_categories(self.features)
 
     def gain_by_feature(self, by_tree: Floats) -> NDArray[Any]:
         """Share out an amount for each tree among the features, in proportion to their gain."""
