@@ -7,12 +7,12 @@
 namespace woodlot {
 namespace {
 
-constexpr double kBlocksInCache = 1 << 16, kFewestEntriesInRow = 4;
+constexpr double kBlocksInCache = 1 << 15, kFewestEntriesInRow = 4;
 
 // Returns a block's entries, in units of √(the entries before it). A long column has finer blocks,
 // since it costs more to search in vain.
 double block_size(const SparseColumn& column) {
-  return std::sqrt(std::sqrt(2500 / double(column.size() + 1)));
+  return std::min(1.0, std::sqrt(std::sqrt(2500 / double(column.size() + 1))));
 }
 
 // The way that a chain runs through its feature's bins, towards the default bin.

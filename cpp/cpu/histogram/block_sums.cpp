@@ -156,41 +156,49 @@ void BlockSums::for_each_entry(std::span<const Row> rows, const Terms* terms, Vi
   }
 }
 
-// Calls visit(first, end) for each run of consecutive blocks in the occupied panels.
-template <class Visitor>
-void BlockSums::for_each_run(Visitor visit) const {
-  for (size_t i = 0; i < occupied_.size(); ++i) {
-    const size_t first = part_->first_level[occupied_[i]];
-    while (i + 1 < occupied_.size() && occupied_[i + 1] == occupied_[i] + 1) ++i;
-    visit(first * kLanes, size_t{part_->first_level[occupied_[i] + 1]} * kLanes);
+void BlockSums::clear(const SparseRows& part) {
+  if (std::exchange(part_, &part) != &part || holds_all_) {
+    blocks_.reserve(part.n_blocks() + 1);
+    std::memset(blocks_.data(), 0, (part.n_blocks() + 1) * sizeof(Terms));
+  } else {
+    for (uint32_t panel : live_) {
+      std::fill(&blocks_[size_t{part.first_level[panel]} * kLanes],
+                &blocks_[size_t{part.first_level[panel + 1]} * kLanes], Terms{});
+    }
   }
+  live_.clear();
 }
 
 void BlockSums::set(const SparseRows& part, std::span<const Row> rows, const Terms* terms) {
-  if (std::exchange(part_, &part) != &part) {
-    blocks_.reserve(part.n_blocks());
-    marks_.assign(part.n_panels(), 0);
-    std::memset(blocks_.data(), 0, part.n_blocks() * sizeof(Terms));
-  } else {
-    for_each_run([&](size_t first, size_t end) {
-      std::memset(&blocks_[first], 0, (end - first) * sizeof(Terms));
-    });
-  }
-  Terms* const blocks = blocks_.data();
-  occupied_.clear();
-  if (rows.size() * part.blocks.size() > 4 * part.n_panels() * part.row_start.size()) {
-    for_each_entry(rows, terms, [=](uint32_t block, Terms row) { blocks[block] += row; });
-    occupied_.resize(part.n_panels());
-    std::iota(occupied_.begin(), occupied_.end(), 0);
-  } else {
-    for_each_entry(rows, terms, [&](uint32_t block, Terms row) {
-      blocks[block] += row;
-      const uint32_t panel = part.panel_of[block / kLanes];
-      if (std::exchange(marks_[panel], 1) == 0) occupied_.push_back(panel);
-    });
-    for (uint32_t panel : occupied_) marks_[panel] = 0;
-  }
-  live_ = occupied_;
+  clear(part);
+  holds_all_ = true;
+  for_each_entry(rows, terms,
+                 [blocks = blocks_.data()](uint32_t block, Terms row) { blocks[block] += row; });
+  live_.resize(part.n_panels());
+  std::iota(live_.begin(), live_.end(), 0);
+}
+
+// An entry of a panel that is not live adds zero to a spare block, which avoids a branch.
+void BlockSums::set_few(const SparseRows& part, std::span<const Row> rows, const Terms* terms,
+                        int64_t min_rows) {
+  clear(part);
+  holds_all_ = false;
+  counts_.resize(part.features.size());
+  is_live_.resize(part.n_panels());
+  const uint32_t* const panel_of = part.panel_of.data();
+  uint32_t *const counts = counts_.data(), *const is_live = is_live_.data();
+  for_each_entry(rows, terms, [=, this](uint32_t block, Terms) {
+    const uint32_t panel = panel_of[block / kLanes];
+    if (++counts[panel * kLanes + block % kLanes] == min_rows && !std::exchange(is_live[panel], 1))
+      live_.push_back(panel);
+  });
+  const auto spare = static_cast<uint32_t>(part.n_blocks());
+  for_each_entry(rows, terms, [=, blocks = blocks_.data()](uint32_t block, Terms row) {
+    const uint32_t panel = panel_of[block / kLanes], mask = 0 - is_live[panel];
+    counts[panel * kLanes + block % kLanes] = 0;
+    blocks[(block & mask) | (spare & ~mask)] += row & int32_t(mask);
+  });
+  for (uint32_t panel : live_) is_live[panel] = 0;
 }
 
 void BlockSums::subtract(std::span<const Row> rows, const Terms* terms) {
@@ -199,12 +207,10 @@ void BlockSums::subtract(std::span<const Row> rows, const Terms* terms) {
 }
 
 void BlockSums::subtract(const BlockSums& others) {
-  vectorised([&] {
-    others.for_each_run([&](size_t first, size_t end) {
-      auto* const to = reinterpret_cast<Int32x8*>(blocks_.data());
-      const auto* const from = reinterpret_cast<const Int32x8*>(others.blocks_.data());
-      for (size_t i = first / 2; i < end / 2; ++i) to[i] -= from[i];
-    });
+  vectorised([to = reinterpret_cast<Int32x8*>(blocks_.data()),
+              from = reinterpret_cast<const Int32x8*>(others.blocks_.data()),
+              n = part_->n_blocks() / 2] {
+    for (size_t i = 0; i < n; ++i) to[i] -= from[i];
   });
 }
 

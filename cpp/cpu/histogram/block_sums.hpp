@@ -56,6 +56,11 @@ class BlockSums {
   // Starts again with these rows.
   void set(const SparseRows& part, std::span<const Row> rows, const Terms* terms);
 
+  // Starts again with a few rows, and sums only the panels in which they can fill a leaf. Such sums
+  // cannot take part in a subtraction.
+  void set_few(const SparseRows& part, std::span<const Row> rows, const Terms* terms,
+               int64_t min_rows);
+
   // These take away some of the rows. The terms must have the scale of those that were set.
   void subtract(std::span<const Row> rows, const Terms* terms);
   void subtract(const BlockSums& others);
@@ -68,14 +73,13 @@ class BlockSums {
  private:
   template <class Visitor>
   void for_each_entry(std::span<const Row> rows, const Terms* terms, Visitor visit);
-  template <class Visitor>
-  void for_each_run(Visitor visit) const;
+  void clear(const SparseRows& part);
 
   const SparseRows* part_ = nullptr;
   Buffer<Terms> blocks_;
-  // The blocks are zero outside the occupied panels. Only the live ones can still fill a leaf.
-  std::vector<uint32_t> occupied_, live_;
-  std::vector<uint8_t> marks_;  // by panel, and zero between uses
+  std::vector<uint32_t> live_;              // the panels in which a chain may still fill a leaf
+  bool holds_all_ = false;                  // or else the blocks are zero outside the live panels
+  std::vector<uint32_t> counts_, is_live_;  // by chain and by panel, and zero between uses
 };
 
 }  // namespace woodlot

@@ -10,7 +10,8 @@ namespace {
 constexpr double kLeastShareToBound = 0.03;
 // The sums that are kept for subtraction have together about this many blocks for each entry.
 constexpr double kKeptBlocksPerEntry = 0.3, kFewestKeptBlocks = 1 << 18;
-constexpr int64_t kFewestRowsToKeep = 32;
+// A node is small if it has fewer entries than this for each block.
+constexpr double kSmallEntriesPerBlock = 0.3;
 
 bool can_bound(const BinMatrix& matrix, const SumLayout& layout, const TreeSettings& settings) {
   return layout.shape == SumShape::pair && settings.criterion != Criterion::poisson &&
@@ -49,6 +50,7 @@ void SparseSearch::start_tree() {
     n_blocks += double(part.n_blocks());
   }
   entries_a_row_ = n_entries / double(matrix.n_rows());
+  small_rows_ = kSmallEntriesPerBlock * n_blocks / std::max(entries_a_row_, 1e-9);
   entries_a_column_ = n_entries / matrix.n_features();
   most_kept_ = static_cast<size_t>(
       std::max(2.0, std::max(kKeptBlocksPerEntry * n_entries, kFewestKeptBlocks) / n_blocks));
@@ -166,7 +168,7 @@ void SparseSearch::search_by_bounds(int parent, std::span<const int> nodes) {
       sibling_total = kept->scale.write(work_.rows.rows(smaller, 0), pairs, sibling_terms_);
       kept->total -= sibling_total;
       larger.inherits = kept->scale.suits(larger.bounded, kept->total);
-      shares_scale = larger.inherits && nodes.size() == 2 &&
+      shares_scale = larger.inherits && nodes.size() == 2 && !is_small(smaller) &&
                      kept->scale.suits(queries[0].bounded, sibling_total);
       if (larger.inherits) larger.sums = std::move(*kept);
       if (larger.inherits && !shares_scale) n_summed += double(tree.count(smaller));
@@ -195,7 +197,10 @@ void SparseSearch::search_by_bounds(int parent, std::span<const int> nodes) {
     Scratch& scratch = work_.scratch[slot];
     for (Query& query : queries) {
       BlockSums& sums = query.sums.parts[part];
-      if (!query.inherits) {
+      if (!query.inherits && is_small(query.node)) {
+        sums.set_few(parts_[part], work_.rows.rows(query.node, 0), query.terms.data(),
+                     tree.settings().min_rows_leaf);
+      } else if (!query.inherits) {
         sums.set(parts_[part], work_.rows.rows(query.node, 0), query.terms.data());
       } else if (shares_scale) {
         sums.subtract(queries[0].sums.parts[part]);
@@ -343,8 +348,7 @@ SparseSearch::NodeSums SparseSearch::take_sums() {
 // When there is no room, the smallest node gives up its sums.
 void SparseSearch::keep_or_free(NodeSums sums) {
   const GrowingTree& tree = work_.tree;
-  if (tree[sums.node].left < 0 || tree.count(sums.node) < kFewestRowsToKeep)
-    return free_.push_back(std::move(sums));
+  if (tree[sums.node].left < 0 || is_small(sums.node)) return free_.push_back(std::move(sums));
   kept_.push_back(std::move(sums));
   if (kept_.size() <= most_kept_) return;
   const auto smallest = std::ranges::min_element(

@@ -59,12 +59,13 @@ class SparseSearch {
   void conclude(Query& query);
   void consider(int node, int feature, int rank, Scratch& scratch, Split& best) const;
 
+  bool is_small(int node) const { return double(work_.tree.count(node)) < small_rows_; }
   BoundedNode describe(int node);
   NodeSums take_sums();
   void keep_or_free(NodeSums sums);
 
   Workspace& work_;
-  double entries_a_row_ = 0, entries_a_column_ = 0, least_row_weight_ = 0;
+  double entries_a_row_ = 0, entries_a_column_ = 0, least_row_weight_ = 0, small_rows_ = 0;
   bool uses_bounds_ = false;
 
   // A node's rows are those with its label. The larger child has its parent's.

@@ -117,7 +117,7 @@ class Schema:
 
     def encode_small_frame(self, X: Any) -> Table | None:
         """Encode a data frame of few rows as a whole, or return None if `encode` must read X."""
-        if self.word_numbers or type(X) in (dict, list):
+        if self.word_numbers or type(X) in (dict, list) or type(self.columns) is LazyTuple:
             return None
         frame = read_small_frame(X, self._frame_encoder.takes_only_numbers)
         if frame is None or (encoded := self._frame_encoder.encode(frame)) is None:
