@@ -44,20 +44,21 @@ struct BoundRules {
 }
 
 // Sets the bound of each chain of a panel, and its count of entries. A chain that has no allowed
-// cut gets a bound that is not above 0.
+// cut gets a bound that is not above 0. Empty levels may be left out.
 //
 // A cut inside a block has on its outer side the blocks before it, and at the most all of the
 // block's positive excesses or all of its negative ones.
 [[gnu::always_inline]] inline void bound_panel(const Terms* blocks, const uint8_t* one_bin,
-                                               uint32_t n_levels, const BoundRules& rules,
-                                               Float32x8& bounds, Int32x8& counts) {
+                                               std::span<const uint32_t> levels,
+                                               const BoundRules& rules, Float32x8& bounds,
+                                               Int32x8& counts) {
   // The loads leave the chains in this order.
   constexpr Int32x8 kBits = {1, 4, 16, 64, 2, 8, 32, 128};
   const Float32x8 zero = {}, least_side = zero + rules.least_side;
   Int32x8 excess_sum = {}, weight_sum = {}, count = {};
   Float32x8 most = zero - 1, weight = zero, excess = zero - rules.penalty_excess;
-  for (uint32_t level = 0; level < n_levels; ++level, blocks += kLanes) {
-    const auto* const two = reinterpret_cast<const Int32x8*>(blocks);
+  for (size_t level : levels) {
+    const auto* const two = reinterpret_cast<const Int32x8*>(blocks + level * kLanes);
     const Int32x8 low01 = __builtin_shufflevector(two[0], two[1], 0, 8, 1, 9, 4, 12, 5, 13),
                   low23 = __builtin_shufflevector(two[2], two[3], 0, 8, 1, 9, 4, 12, 5, 13),
                   high01 = __builtin_shufflevector(two[0], two[1], 2, 10, 3, 11, 6, 14, 7, 15),
@@ -161,10 +162,7 @@ void BlockSums::clear(const SparseRows& part) {
     blocks_.reserve(part.n_blocks() + 1);
     std::memset(blocks_.data(), 0, (part.n_blocks() + 1) * sizeof(Terms));
   } else {
-    for (uint32_t panel : live_) {
-      std::fill(&blocks_[size_t{part.first_level[panel]} * kLanes],
-                &blocks_[size_t{part.first_level[panel + 1]} * kLanes], Terms{});
-    }
+    for (size_t level : live_) std::fill_n(&blocks_[level * kLanes], kLanes, Terms{});
   }
   live_.clear();
 }
@@ -174,31 +172,40 @@ void BlockSums::set(const SparseRows& part, std::span<const Row> rows, const Ter
   holds_all_ = true;
   for_each_entry(rows, terms,
                  [blocks = blocks_.data()](uint32_t block, Terms row) { blocks[block] += row; });
-  live_.resize(part.n_panels());
+  live_.resize(part.panel_of.size());
   std::iota(live_.begin(), live_.end(), 0);
 }
 
-// An entry of a panel that is not live adds zero to a spare block, which avoids a branch.
+// An entry of a panel that cannot fill a leaf adds zero to a spare block, which avoids a branch.
 void BlockSums::set_few(const SparseRows& part, std::span<const Row> rows, const Terms* terms,
                         int64_t min_rows) {
   clear(part);
   holds_all_ = false;
   counts_.resize(part.features.size());
-  is_live_.resize(part.n_panels());
+  fills_leaf_.assign(part.n_panels(), min_rows == 1);
+  level_bits_.resize(part.panel_of.size() / 64 + 1);
   const uint32_t* const panel_of = part.panel_of.data();
-  uint32_t *const counts = counts_.data(), *const is_live = is_live_.data();
-  for_each_entry(rows, terms, [=, this](uint32_t block, Terms) {
-    const uint32_t panel = panel_of[block / kLanes];
-    if (++counts[panel * kLanes + block % kLanes] == min_rows && !std::exchange(is_live[panel], 1))
-      live_.push_back(panel);
-  });
+  uint32_t* const counts = counts_.data();
+  uint8_t* const fills_leaf = fills_leaf_.data();
+  uint64_t* const level_bits = level_bits_.data();
+  if (min_rows > 1) {
+    for_each_entry(rows, terms, [=](uint32_t block, Terms) {
+      const uint32_t panel = panel_of[block / kLanes];
+      if (++counts[panel * kLanes + block % kLanes] == min_rows) fills_leaf[panel] = true;
+    });
+  }
   const auto spare = static_cast<uint32_t>(part.n_blocks());
   for_each_entry(rows, terms, [=, blocks = blocks_.data()](uint32_t block, Terms row) {
-    const uint32_t panel = panel_of[block / kLanes], mask = 0 - is_live[panel];
+    const uint32_t level = block / kLanes, panel = panel_of[level],
+                   mask = -uint32_t{fills_leaf[panel]};
     counts[panel * kLanes + block % kLanes] = 0;
     blocks[(block & mask) | (spare & ~mask)] += row & int32_t(mask);
+    level_bits[level / 64] |= uint64_t{mask & 1} << level % 64;
   });
-  for (uint32_t panel : live_) is_live[panel] = 0;
+  for (uint32_t word = 0; word < level_bits_.size(); ++word) {
+    for (uint64_t bits = std::exchange(level_bits[word], 0); bits != 0; bits &= bits - 1)
+      live_.push_back(word * 64 + std::countr_zero(bits));
+  }
 }
 
 void BlockSums::subtract(std::span<const Row> rows, const Terms* terms) {
@@ -243,16 +250,22 @@ size_t BlockSums::list_candidates(const BoundedNode& node, const TermScale& scal
 
   return vectorised([&, rules, least, to_score] {
     Candidate* end = candidates;
-    size_t n_live = 0;
-    for (uint32_t panel : live_) {
-      const size_t first = part_->first_level[panel];
+    uint32_t *const first = live_.data(), *const last = first + live_.size(), *kept = first;
+    for (uint32_t* next = first; next != last;) {
+      const uint32_t panel = part_->panel_of[*next], end_level = part_->first_level[panel + 1];
+      size_t n_levels = std::min<size_t>(end_level - *next, last - next);
+      if (!holds_all_)
+        n_levels = std::find_if(next, next + n_levels,
+                                [=](uint32_t level) { return level >= end_level; }) -
+                   next;
+      const std::span<const uint32_t> levels(next, n_levels);
+      next += n_levels;
       Float32x8 bounds;
       Int32x8 counts;
-      bound_panel(&blocks_[first * kLanes], &part_->one_bin[first],
-                  part_->first_level[panel + 1] - uint32_t(first), rules, bounds, counts);
+      bound_panel(blocks_.data(), part_->one_bin.data(), levels, rules, bounds, counts);
       const Int32x8 fills = counts >= rules.min_rows;
       if (!any_lane(fills)) continue;
-      live_[n_live++] = panel;
+      kept = kept == levels.data() ? next : std::copy(levels.begin(), levels.end(), kept);
       const uint8_t unordered = part_->unordered[panel];
       if (unordered != 0) {
         const Int32x8 is_open = fills & ((Int32x8{1, 2, 4, 8, 16, 32, 64, 128} & unordered) > 0);
@@ -264,7 +277,7 @@ size_t BlockSums::list_candidates(const BoundedNode& node, const TermScale& scal
         end += bounds[lane] >= least;
       }
     }
-    live_.resize(n_live);
+    live_.resize(kept - first);
     return size_t(end - candidates);
   });
 }

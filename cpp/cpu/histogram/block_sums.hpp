@@ -77,9 +77,14 @@ class BlockSums {
 
   const SparseRows* part_ = nullptr;
   Buffer<Terms> blocks_;
-  std::vector<uint32_t> live_;              // the panels in which a chain may still fill a leaf
-  bool holds_all_ = false;                  // or else the blocks are zero outside the live panels
-  std::vector<uint32_t> counts_, is_live_;  // by chain and by panel, and zero between uses
+  // The live levels ascend. They are in the panels in which a chain may still fill a leaf.
+  std::vector<uint32_t> live_;
+  bool holds_all_ = false;  // or else only the occupied levels are live, and all others are zero
+
+  // These serve `set_few`. The counts and the bits are zero between uses.
+  std::vector<uint32_t> counts_;     // by chain
+  std::vector<uint8_t> fills_leaf_;  // by panel
+  std::vector<uint64_t> level_bits_;
 };
 
 }  // namespace woodlot
