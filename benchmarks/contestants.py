@@ -72,6 +72,16 @@ def forest(library, task, threads, trees=20):
     return _pick(module, "RandomForest", task)(**settings, **binning)
 
 
+def extra_trees(library, task, threads):
+    """Build 20 fully grown extra trees, with √n columns at each node and the default bins."""
+    if library == "Woodlot":
+        import woodlot as module
+    else:
+        from sklearn import ensemble as module
+    settings = {"n_estimators": 20, "max_features": "sqrt", "n_jobs": threads, "random_state": 0}
+    return _pick(module, "ExtraTrees", task)(**settings)
+
+
 def adaboost(library, task, threads):
     """Build an AdaBoost model of 100 stumps. scikit-learn's can use only one thread."""
     if library == "Woodlot":

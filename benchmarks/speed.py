@@ -19,6 +19,7 @@ from measure import apart, fit_and_predict, print_header, print_row
 _FAST = ("Woodlot", "XGBoost", "LightGBM quantised")
 _LIGHT = ("Woodlot", "LightGBM", "LightGBM quantised")
 _BINNING = ("Woodlot", "oneDAL")
+_EXTRA = ("Woodlot", "scikit-learn")
 
 
 def synthetic(*arguments, **keywords):
@@ -43,6 +44,8 @@ CASES = {
     "forest-classes": (synthetic(200_000), c.forest, _BINNING),
     "forest-regression": (synthetic(200_000, task="regression"), c.forest, _BINNING),
     "forest-titanic": (real("titanic"), partial(c.forest, trees=100), c.FORESTS),
+    "extra-classes": (synthetic(200_000), c.extra_trees, _EXTRA),
+    "extra-regression": (synthetic(200_000, task="regression"), c.extra_trees, _EXTRA),
     "adaboost": (synthetic(20_000), c.adaboost, c.ADABOOSTS),
 }
 
@@ -59,7 +62,7 @@ def run(case, library, folder, threads):
 
 def contest(case, options):
     libraries = CASES[case][2]
-    if options.all_peers and not case.startswith("sparse"):
+    if options.all_peers and not case.startswith(("sparse", "extra")):
         # scikit-learn's boosting takes no category of more than 255 codes.
         everyone = {"boosting": c.BOOSTERS[:-1], "forest": c.FORESTS, "adaboost": c.ADABOOSTS}
         libraries = everyone[case.split("-")[0]]

@@ -20,7 +20,7 @@ class Grower {
       for (int node : batch_) tree_.keep(node);
       expand();
       for (size_t i = children_.size(); i-- > 0;) {
-        if (has_split(children_[i])) open.push_back(children_[i]);
+        if (has_split(children_[i]) && !tree_[children_[i]].divided) open.push_back(children_[i]);
       }
     }
   }
@@ -91,7 +91,7 @@ void grow(GrowingTree& tree, GrowerBackend& backend) {
   const int root = 0;
   if (!tree.may_split(root)) return;
   backend.search({&root, 1});
-  if (tree[root].left < 0) return;
+  if (tree[root].left < 0 || tree[root].divided) return;
   Grower grower(tree, backend);
   if (const int64_t max_leaves = tree.settings().max_leaves; max_leaves > 0) {
     grower.best_first(max_leaves);

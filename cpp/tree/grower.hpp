@@ -19,7 +19,8 @@ class GrowerBackend {
   virtual void divide(std::span<const int> nodes) = 0;
 
   // Proposes the best split of each node: the root, or children of the nodes just divided, with
-  // siblings side by side.
+  // siblings side by side. If the leaves are not limited, it may go on to grow the whole subtree of
+  // a node, which it then marks as divided.
   virtual void search(std::span<const int> nodes) = 0;
 };
 

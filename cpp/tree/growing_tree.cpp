@@ -13,7 +13,43 @@ void GrowingTree::start(const TreeSettings& settings, const SumLayout& layout, K
   free_slots_.clear();
   categories_.clear();
   sums_.assign(totals.begin(), totals.end());
+  // Room that is never used costs nothing, whereas moving a deep tree's nodes does.
+  if (settings.max_leaves == 0 && settings.max_depth > 20) {
+    const int64_t most_leaves = layout.count(totals[layout.n_values]) / settings.min_rows_leaf;
+    nodes_.reserve(std::min<size_t>(most_leaves * 17 / 8, 1 << 20));
+  }
   add_node(child_key(tree_key, Stream::root), -1, 0);
+  const double all_weight = double(weight(0)) * layout_.weight_unit;
+  least_gain_ = settings.min_impurity_decrease * all_weight * (1 - 1e-9);
+}
+
+void GrowingTree::start_below(const GrowingTree& whole, int id) {
+  settings_ = whole.settings_;
+  layout_ = whole.layout_;
+  least_gain_ = whole.least_gain_;
+  nodes_.assign(1, whole[id]);
+  nodes_[0].slot = 0;
+  free_slots_.clear();
+  categories_.clear();
+  sums_.assign(whole.sums(id), whole.sums(id) + layout_.width);
+}
+
+void GrowingTree::graft(int id, const GrowingTree& subtree) {
+  const int node_shift = size() - 1, slot_shift = static_cast<int>(sums_.size() / layout_.width);
+  const auto shift = [=, category_shift = categories_.size()](Node& node) {
+    node.parent = node.parent == 0 ? id : node.parent + node_shift;
+    node.left += node.left < 0 ? 0 : node_shift;
+    node.slot += node.slot < 0 ? 0 : slot_shift;
+    node.first_category += category_shift;
+  };
+  const int parent = nodes_[id].parent;
+  release_slot(nodes_[id]);
+  shift(nodes_[id] = subtree[0]);
+  nodes_[id].parent = parent;
+  for (const Node& node : std::span(subtree.nodes_).subspan(1)) shift(nodes_.emplace_back(node));
+  sums_.insert(sums_.end(), subtree.sums_.begin(), subtree.sums_.end());
+  for (int slot : subtree.free_slots_) free_slots_.push_back(slot + slot_shift);
+  categories_.insert(categories_.end(), subtree.categories_.begin(), subtree.categories_.end());
 }
 
 int GrowingTree::take_slot() {
@@ -57,16 +93,8 @@ std::span<const uint16_t> GrowingTree::categories(int id, bool left) const {
   return left ? std::span(first, node.cut.left) : std::span(first + node.cut.left, node.cut.right);
 }
 
-bool GrowingTree::may_split(int id) const {
-  return nodes_[id].sole_class < 0 && nodes_[id].depth < settings_->max_depth &&
-         count(id) >= std::max(settings_->min_rows_split, 2 * settings_->min_rows_leaf);
-}
-
 void GrowingTree::propose(int id, const Split& split) {
-  const double all_weight = double(weight(0)) * layout_.weight_unit;
-  if (!split.found() || split.gain < settings_->min_impurity_decrease * all_weight * (1 - 1e-9)) {
-    return;
-  }
+  if (!split.found() || split.gain < least_gain_) return;
   const int left_slot = take_slot(), right_slot = take_slot();
   const size_t width = layout_.width;
   const int64_t* totals = sums(id);

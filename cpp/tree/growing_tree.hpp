@@ -32,6 +32,12 @@ class GrowingTree {
   void start(const TreeSettings& settings, const SumLayout& layout, Key tree_key,
              std::span<const int64_t> totals);
 
+  // Starts as a copy of one leaf of another tree, to be grown apart from it.
+  void start_below(const GrowingTree& whole, int id);
+
+  // Puts a tree that was started below this leaf in its place. The other nodes are added in order.
+  void graft(int id, const GrowingTree& subtree);
+
   const TreeSettings& settings() const { return *settings_; }
   const SumLayout& layout() const { return layout_; }
   int size() const { return static_cast<int>(nodes_.size()); }
@@ -48,7 +54,10 @@ class GrowingTree {
   // Returns the bins on one side of a categorical split.
   std::span<const uint16_t> categories(int id, bool left) const;
 
-  bool may_split(int id) const;
+  bool may_split(int id) const {
+    return nodes_[id].sole_class < 0 && nodes_[id].depth < settings_->max_depth &&
+           count(id) >= std::max(settings_->min_rows_split, 2 * settings_->min_rows_leaf);
+  }
 
   // Gives the node two children, unless the split gains too little.
   void propose(int id, const Split& split);
@@ -68,6 +77,7 @@ class GrowingTree {
 
   const TreeSettings* settings_ = nullptr;
   SumLayout layout_;
+  double least_gain_ = 0.0;
   std::vector<Node> nodes_;
   std::vector<int64_t> sums_;
   std::vector<int> free_slots_, preorder_;

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from reference.compare import (
     arrays_of,
     assert_same_tree,
@@ -96,6 +96,43 @@ def test_tiny_nodes_with_ties_and_without_gaps(n_rows, n_classes):
     y = rng.permutation(n_rows) % (n_classes or 4)
     kind = woodlot.DecisionTreeClassifier if n_classes else woodlot.DecisionTreeRegressor
     check_forest(kind(min_samples_leaf=1 + n_rows % 2), X, y)
+
+
+LANES = {
+    "many bins": {"numbers": (250, 900, 200, 90, 250)},
+    "few bins and ties": {"numbers": (2, 3, 2, 5, 4, 2, 2)},
+    "groups of unlike bins": {"numbers": (2,) * 14 + (250, 250)},
+}
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+@pytest.mark.parametrize(("gaps", "min_samples_leaf"), [(0.0, 1), (0.1, 1), (0.1, 4)])
+@pytest.mark.parametrize("shape", LANES)
+def test_features_in_lanes(shape, gaps, min_samples_leaf, n_classes):
+    table = random_table(1, 400, levels=(), gaps=gaps, **LANES[shape])
+    kind = woodlot.RandomForestClassifier if n_classes else woodlot.RandomForestRegressor
+    forest = kind(n_estimators=1, max_features=0.9, min_samples_leaf=min_samples_leaf)
+    check_forest(forest, table.X, table.target(n_classes))
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("offset", [0.0, 1e9])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_subtrees_match_a_tree_that_is_grown_node_by_node(n_jobs, offset, splitter):
+    """A limit on the leaves turns subtrees off, and so the copies of their rows.
+
+    The offset leaves few bits for the differences between targets.
+    """
+    table = random_table(2, 33_000, numbers=(3, 2, 40, 250, 900), levels=(7,))
+    y = table.signal + offset * (table.X[:, 0] > table.X[:, 0].min())
+    kind = woodlot.ExtraTreesRegressor if splitter == "random" else woodlot.RandomForestRegressor
+    forest = kind(1, max_features=3, categorical_features=table.categories, n_jobs=n_jobs)
+    trees, expected = (
+        clone(forest).set_params(max_leaf_nodes=most).fit(table.X, y)._model.fold_models[0].trees
+        for most in (None, len(y))
+    )
+    for name in ("feature", "threshold", "children", "missing_left", "values", "deviation"):
+        assert_array_equal(getattr(trees, name), getattr(expected, name))
 
 
 @pytest.mark.parametrize("n_jobs", [1, 5])

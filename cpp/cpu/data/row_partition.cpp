@@ -85,6 +85,36 @@ void RowPartition::divide(const BinMatrix& matrix, const BinSplit& split, int no
   ranges_[right * n_shards_ + shard] = {middle, range.end};
 }
 
+void RowPartition::list(int node, std::vector<Row>& listed) const {
+  listed.clear();
+  for (size_t shard = 0; shard < n_shards_; ++shard) {
+    const std::span<const Row> part = rows(node, shard);
+    listed.insert(listed.end(), part.begin(), part.end());
+  }
+}
+
+void RowPartition::arrange(int node, std::span<const Row> ordered, int first_new,
+                           std::span<const Range> ranges) {
+  make_room(first_new + static_cast<int>(ranges.size()));
+  std::vector<uint32_t> places(ordered.size() + 1);  // where each row goes in the shard
+  std::vector<Row> kept(ordered.size() + 1);
+  for (size_t shard = 0; shard < n_shards_; ++shard) {
+    const uint32_t begin = ranges_[node * n_shards_ + shard].begin;
+    uint32_t n_kept = 0;
+    for (size_t i = 0; i < ordered.size(); ++i) {
+      places[i] = begin + n_kept;
+      kept[n_kept] = ordered[i];
+      n_kept += n_shards_ == 1 || ordered[i] / block_ % n_shards_ == shard;
+    }
+    places.back() = begin + n_kept;
+    std::copy_n(kept.begin(), n_kept, rows_.data() + shard * shard_size_ + begin);
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      ranges_[(first_new + i) * n_shards_ + shard] = {places[ranges[i].begin],
+                                                      places[ranges[i].end]};
+    }
+  }
+}
+
 BinSplit BinSplit::of(const Tree& tree, int split, const BinMatrix& matrix) {
   BinSplit found{tree.feature[split], tree.missing_left[split] != 0};
   if (const Binning& binning = matrix.binnings()[found.feature]; binning.categorical) {

@@ -31,6 +31,10 @@ struct BinSplit {
 // threads share nothing, and within it a node's rows stay ascending.
 class RowPartition {
  public:
+  struct Range {
+    uint32_t begin, end;
+  };
+
   void start(size_t n_rows, int most_shards);
 
   // Puts in node 0 the rows for which `mark` sets in[i] to 1 and not 0. Shards are marked at once.
@@ -93,11 +97,14 @@ class RowPartition {
   void divide(const BinMatrix& matrix, const BinSplit& split, int node, int left, int right,
               size_t shard, std::vector<uint8_t>& marks);
 
- private:
-  struct Range {
-    uint32_t begin, end;
-  };
+  // Sets `listed` to the node's rows, shard after shard.
+  void list(int node, std::vector<Row>& listed) const;
 
+  // Gives the node's rows a new order, and gives ranges of that to the nodes from `first_new` on.
+  void arrange(int node, std::span<const Row> ordered, int first_new,
+               std::span<const Range> ranges);
+
+ private:
   size_t n_rows_ = 0, n_shards_ = 1, block_ = 0, shard_size_ = 0;
   Buffer<Row> rows_, spare_;
   std::vector<Range> ranges_;

@@ -1,6 +1,7 @@
 #include "cpu/learner/column_search.hpp"
 
 #include "cpu/learner/small_search.hpp"
+#include "cpu/learner/subtree.hpp"
 
 namespace woodlot {
 namespace {
@@ -20,6 +21,12 @@ double ColumnSearch::cost(int64_t n_rows) const {
       work_.layout().shape == SumShape::pair) {
     return double(work_.features_offered()) * (1.5 * double(n_rows) + 20);
   }
+  // In a tree whose weights are counts of draws, a small node's features are searched in lanes.
+  const bool is_pair = work_.layout().shape == SumShape::pair && !work_.stats->quantized;
+  if (is_pair && leaves_out && work_.tree.weight(0) <= 16 * work_.tree.count(0))
+    return double(work_.features_offered()) * (1.5 * double(n_rows) + 0.3 * bins);
+  if (is_pair && n_rows > kMostSmallRows)
+    return double(work_.features_offered()) * (1.7 * double(n_rows) + 1.7 * bins);
   const double n_summed =
       double(n_rows) * (leaves_out ? work_.matrix->groups().share_summed() : 1.0);
   return double(work_.features_offered()) * (1.3 * double(n_rows) + n_summed * (per_row - 1.3) +
@@ -36,7 +43,14 @@ void ColumnSearch::search(std::span<const int> nodes) {
       queries_.push_back({node});
     }
   }
-  if (!small_.empty()) search_small_nodes();
+  if (has_independent_subtrees(work_.tree.settings())) {
+    std::mutex mutex;
+    parallel_for(small_.size(), work_.n_threads, [&](size_t i, int slot) {
+      grow_subtree(work_, small_[i], work_.scratch[slot], mutex);
+    });
+  } else if (!small_.empty()) {
+    search_small_nodes();
+  }
   while (!queries_.empty()) search_large_nodes();
 }
 
@@ -54,8 +68,8 @@ void ColumnSearch::search_small_nodes() {
     const int node = small_[task / n_pieces];
     Split& best = splits_[task];
     best.score = kNoScore;
-    search_small(work_, node, static_cast<int>(task % n_pieces), n_pieces, work_.scratch[slot],
-                 best);
+    search_small_piece(work_, node, static_cast<int>(task % n_pieces), n_pieces,
+                       work_.scratch[slot], best);
     if (n_pieces == 1 && !best.found()) {
       search_small_beyond_quota(work_, node, work_.scratch[slot], best);
     }

@@ -16,21 +16,95 @@ constexpr auto kInOrder = [] {
   return places;
 }();
 
-// A node whose rows' stats have been gathered.
+// Each search goes on from where the node's sampler has got to.
 class SmallNode {
  public:
-  SmallNode(const Workspace& work, std::span<const Row> rows, Scratch& scratch)
-      : matrix_(*work.matrix),
-        rows_(rows),
+  SmallNode(const ListedNode& node, const Workspace& work, Scratch& scratch)
+      : node_(node),
+        matrix_(*work.matrix),
+        rows_(node.rows),
         scratch_(scratch),
+        sampler_(scratch.sampler),
         search_(scratch.search),
         stats_(scratch.gathered.data()) {
-    std::fill_n(bins_, kMostTinyRows, 0);
+    node.copy ? node.copy->gather(rows_, scratch.gathered.data())
+              : work.table.gather(rows_, scratch.gathered.data());
+    search_.start_node(node.tree, node.id);
+    sampler_.start(node.tree, node.id, matrix_.n_features());
+    has_lanes_ = scratch.lanes.start_node(search_, rows_, stats_);
   }
 
-  void consider_next(Split& best) {
-    const int rank = scratch_.sampler.drawn(), feature = scratch_.sampler.next();
-    const OfferedFeature offered{feature, rank, matrix_.binnings()[feature]};
+  // Considers the features up to rank `end`.
+  void search(int end, Split& best) {
+    // Every split of two rows has the same gain, though a vector's may be rounded differently.
+    if (rows_.size() == 2 && search_.layout().shape != SumShape::vector)
+      return search_for_any(end, best);
+    while (sampler_.drawn() < end) {
+      FeatureLanes features;
+      while (sampler_.drawn() < end && features.size < FeatureLanes::kMost) {
+        const OfferedFeature offered = next();
+        if (suits_a_lane(offered)) {
+          features.add(offered, node_.column(matrix_, offered.feature));
+        } else {
+          consider(offered, best);
+        }
+      }
+      if (features.size == 0) return;
+      for (unsigned left = scratch_.lanes.consider(features, best); left != 0; left &= left - 1) {
+        const FeatureLanes::Lane& lane = features.lanes[std::countr_zero(left)];
+        consider({lane.feature, lane.rank, matrix_.binnings()[lane.feature]}, best);
+      }
+    }
+  }
+
+  // Considers the features up to rank `end`, until one can split the node.
+  void search_for_any(int end, Split& best) {
+    while (sampler_.drawn() < end && !best.found()) {
+      const OfferedFeature offered = next();
+      if (rows_.size() > 2 || !suits_a_lane(offered) || !consider_two_rows(offered, best))
+        consider(offered, best);
+    }
+  }
+
+ private:
+  OfferedFeature next() {
+    const int rank = sampler_.drawn(), feature = sampler_.next();
+    return {feature, rank, matrix_.binnings()[feature]};
+  }
+
+  bool suits_a_lane(OfferedFeature offered) const {
+    // Many bins that are mostly empty are better searched from the few rows that they hold.
+    if (rows_.size() > kMostTinyRows && offered.binning.n_bins > 32 &&
+        !search_.draws_thresholds() && matrix_.groups().default_bin(offered.feature).is_common())
+      return false;
+    return has_lanes_ && !offered.binning.categorical &&
+           offered.binning.n_bins <= FeatureLanes::kMostBins &&
+           search_.direction_of(offered.feature) == 0;
+  }
+
+  // Returns false, having done nothing, if a value is missing.
+  bool consider_two_rows(OfferedFeature offered, Split& best) {
+    FeatureLanes features;
+    features.add(offered, node_.column(matrix_, offered.feature));
+    const int first = features.lanes[0].bin(rows_[0]), second = features.lanes[0].bin(rows_[1]);
+    const int low = std::min(first, second), high = std::max(first, second);
+    if (low == high || low == 0) return low == high;
+    Cut cut{offered.feature, uint16_t(low), uint16_t(high)};
+    if (search_.draws_thresholds()) {
+      cut.left = uint16_t(search_.draw_last_left(offered.feature, low, high, false));
+      cut.right = cut.left + 1;
+    }
+    const int64_t* const left = stats_ + 2 * (second < first);
+    search_.offer_sums(cut, offered.rank, left[0], left[1], best);
+    return true;
+  }
+
+  void consider(OfferedFeature offered, Split& best) {
+    vectorised([&] { consider_alone(offered, best); });
+  }
+
+  void consider_alone(OfferedFeature offered, Split& best) {
+    const int feature = offered.feature, rank = offered.rank;
     const size_t n = rows_.size();
     const bool is_number = !offered.binning.categorical;
     if (is_number && search_.draws_thresholds()) {
@@ -43,12 +117,11 @@ class SmallNode {
       if (!has_missing)
         return consider_tiny<kMostTinyRows>(search_, feature, rank, n, bins_, stats_, best);
     } else {
-      matrix_.column(feature, n).read(rows_, bins_);
+      node_.column(matrix_, feature).read(rows_, bins_);
     }
     consider_read(offered, best);
   }
 
- private:
   // Fewer rows than this do not repay setting up a vector loop.
   static constexpr size_t kFewRows = 16;
 
@@ -70,7 +143,8 @@ class SmallNode {
   };
 
   Seen read_few(int feature) {
-    const BinColumn& column = matrix_.column(feature, rows_.size());
+    std::fill_n(bins_, kMostTinyRows, 0);
+    const BinColumn& column = node_.column(matrix_, feature);
     return column.visit([&, stride = column.stride, rows = rows_](const auto* bins) {
       unsigned lowest = UINT16_MAX, any = 0;
       for (size_t i = 0; i < rows.size(); ++i) {
@@ -102,7 +176,7 @@ class SmallNode {
 
   template <bool kFew>
   void consider_random(OfferedFeature offered, Split& best) {
-    const BinColumn& column = matrix_.column(offered.feature, rows_.size());
+    const BinColumn& column = node_.column(matrix_, offered.feature);
     uint16_t lowest = UINT16_MAX, below_lowest_value = UINT16_MAX, highest = 0;
     const auto note = [&](uint16_t bin) {
       lowest = std::min(lowest, bin);
@@ -130,12 +204,8 @@ class SmallNode {
       value += stats_[2 * i] & if_left;
       weight += stats_[2 * i + 1] & if_left;
     });
-    const int64_t* const totals = search_.totals();
-    const int64_t score =
-        score_of_one_value(0, 0, {&value, 0, totals[0]}, {&weight, 0, totals[1]}, search_.rules(),
-                           search_.direction_of(offered.feature));
-    search_.offer({offered.feature, uint16_t(last_left), uint16_t(last_left + 1)}, offered.rank,
-                  score, value, weight, best);
+    search_.offer_sums({offered.feature, uint16_t(last_left), uint16_t(last_left + 1)},
+                       offered.rank, value, weight, best);
   }
 
   // One cut needs three cells: the missing values', the left side's and the rest.
@@ -153,61 +223,46 @@ class SmallNode {
     std::fill_n(cells, 3 * layout.width, 0);
   }
 
+  const ListedNode& node_;
   const BinMatrix& matrix_;
   std::span<const Row> rows_;
   Scratch& scratch_;
+  FeatureSampler& sampler_;
   SplitSearch& search_;
   const int64_t* stats_;
+  bool has_lanes_;
   uint16_t bins_[kMostSmallRows];
 };
 
-// Considers the features of rank `first` onwards, for as long as `go_on()`.
-template <class GoOn>
-void search_from(const Workspace& work, int node, int first, Scratch& scratch, Split& best,
-                 GoOn go_on) {
-  std::span<const Row> rows = work.rows.rows(node, 0);
-  if (work.rows.n_shards() > 1) {
-    scratch.rows.clear();
-    work.rows.for_each_chunk(node, 0, work.rows.n_shards(), kMostSmallRows, [&](auto chunk) {
-      scratch.rows.insert(scratch.rows.end(), chunk.begin(), chunk.end());
-    });
-    rows = scratch.rows;
-  }
-  work.table.gather(rows, scratch.gathered.data());
-  scratch.search.start_node(work.tree, node);
-  while (scratch.sampler.drawn() < first) scratch.sampler.next();
-  vectorised([&] {
-    SmallNode small(work, rows, scratch);
-    while (go_on()) small.consider_next(best);
-  });
+ListedNode listed(const Workspace& work, int node, Scratch& scratch) {
+  if (work.rows.n_shards() == 1) return {work.tree, node, work.rows.rows(node, 0)};
+  work.rows.list(node, scratch.rows);
+  return {work.tree, node, scratch.rows};
 }
-
-struct SearchUntil {
-  const FeatureSampler& sampler;
-  const Split& best;
-  int end;
-  bool first_will_do;
-
-  bool operator()() const { return sampler.drawn() < end && !(first_will_do && best.found()); }
-};
 
 }  // namespace
 
-void search_small(const Workspace& work, int node, int piece, int n_pieces, Scratch& scratch,
-                  Split& best) {
-  scratch.sampler.start(work.tree, node, work.matrix->n_features());
+void search_small(const ListedNode& node, const Workspace& work, Scratch& scratch, Split& best) {
+  SmallNode small(node, work, scratch);
+  small.search(scratch.sampler.quota(), best);
+  small.search_for_any(scratch.sampler.size(), best);
+}
+
+void search_small_piece(const Workspace& work, int node, int piece, int n_pieces, Scratch& scratch,
+                        Split& best) {
+  const ListedNode whole = listed(work, node, scratch);
+  SmallNode small(whole, work, scratch);
   const int64_t quota = scratch.sampler.quota();
-  // Every split of two rows has the same gain, though a vector's may be rounded differently.
-  const SearchUntil until{scratch.sampler, best, static_cast<int>(quota * (piece + 1) / n_pieces),
-                          work.tree.count(node) == 2 && work.layout().shape != SumShape::vector};
-  search_from(work, node, static_cast<int>(quota * piece / n_pieces), scratch, best, until);
+  while (scratch.sampler.drawn() < quota * piece / n_pieces) scratch.sampler.next();
+  small.search(static_cast<int>(quota * (piece + 1) / n_pieces), best);
 }
 
 void search_small_beyond_quota(const Workspace& work, int node, Scratch& scratch, Split& best) {
   if (work.features_offered() == work.matrix->n_features()) return;
-  scratch.sampler.start(work.tree, node, work.matrix->n_features());
-  const SearchUntil until{scratch.sampler, best, scratch.sampler.size(), true};
-  search_from(work, node, scratch.sampler.quota(), scratch, best, until);
+  const ListedNode whole = listed(work, node, scratch);
+  SmallNode small(whole, work, scratch);
+  while (scratch.sampler.drawn() < scratch.sampler.quota()) scratch.sampler.next();
+  small.search_for_any(scratch.sampler.size(), best);
 }
 
 }  // namespace woodlot

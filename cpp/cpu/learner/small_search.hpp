@@ -7,10 +7,27 @@
 namespace woodlot {
 
 inline constexpr int64_t kMostSmallRows = StatsTable::kMostGathered;
+static_assert(kMostSmallRows <= LaneSearch::kMostRows);
 
-// Considers one of `n_pieces` equal shares of the features offered to the node.
-void search_small(const Workspace& work, int node, int piece, int n_pieces, Scratch& scratch,
-                  Split& best);
+// A node of `tree`, and all its rows.
+struct ListedNode {
+  const GrowingTree& tree;
+  int id;
+  std::span<const Row> rows;
+  const RowCopy* copy = nullptr;  // if set, the rows are those of this copy
+
+  const BinColumn& column(const BinMatrix& matrix, int feature) const {
+    return copy ? copy->column(feature) : matrix.column(feature, rows.size());
+  }
+};
+
+// Considers the features offered to the node, and if need be the others.
+void search_small(const ListedNode& node, const Workspace& work, Scratch& scratch, Split& best);
+
+// These are the two steps of that, for threads that share a node of the workspace's tree. The first
+// considers one of `n_pieces` equal shares of the features offered.
+void search_small_piece(const Workspace& work, int node, int piece, int n_pieces, Scratch& scratch,
+                        Split& best);
 
 // Goes through the features that were not offered, up to the first that can split the node.
 void search_small_beyond_quota(const Workspace& work, int node, Scratch& scratch, Split& best);

@@ -126,24 +126,13 @@ void TreeLearner::search(std::span<const int> nodes) {
   by_column_.search(left_over_);
 }
 
-// Compares the stats of two of the node's rows, which are in cache where their targets are not.
-bool TreeLearner::is_plainly_impure(int node) const {
-  const std::span<const Row> rows = work_.rows.rows(node, 0);
-  if (rows.size() < 2) return false;
-  const SumLayout& layout = work_.layout();
-  const auto mean = [&](Row row) {
-    const int64_t* const stats = work_.table.data() + size_t(layout.width) * row;
-    return double(stats[0]) / double(layout.weight(stats[layout.n_values]));
-  };
-  return std::abs(mean(rows[0]) - mean(rows[1])) > work_.stats->target_tolerance;
-}
-
 std::span<const int> TreeLearner::drop_pure(std::span<const int> nodes) {
   // Each node has its highest target value and minus its lowest, up to the first two that differ.
   target_ends_.assign(2 * nodes.size(), -kInfinity);
   for (size_t i = 0; i < nodes.size(); ++i) {
     double &highest = target_ends_[2 * i], &minus_lowest = target_ends_[2 * i + 1];
-    if (is_plainly_impure(nodes[i])) highest = minus_lowest = kInfinity;
+    if (work_.is_plainly_impure(work_.rows.rows(nodes[i], 0), work_.table.data()))
+      highest = minus_lowest = kInfinity;
     for (int shard = 0; shard < work_.rows.n_shards(); ++shard) {
       for (Row row : work_.rows.rows(nodes[i], shard)) {
         if (highest > -minus_lowest) break;

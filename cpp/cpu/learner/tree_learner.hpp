@@ -57,7 +57,6 @@ class TreeLearner final : GrowerBackend {
   std::vector<int64_t> add_up_shards(std::vector<int64_t> sums, size_t width) const;
   void route(const BinMatrix& matrix, const Tree& tree, const RowPartition::Marker& mark);
   void divide_now();
-  bool is_plainly_impure(int node) const;
   std::span<const int> drop_pure(std::span<const int> nodes);
 
   int batch_size() const override;

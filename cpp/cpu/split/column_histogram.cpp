@@ -37,7 +37,9 @@ void ColumnHistogram::start_tree(const SumLayout& layout, int max_bins) {
 
 void ColumnHistogram::consider(SplitSearch& search, OfferedFeature offered, BinnedRows rows,
                                Split& best) {
-  const size_t bins_a_row = search.scans_quickly(offered.binning) ? 8 : 1;
+  const size_t bins_a_row = !search.scans_quickly(offered.binning) ? 1
+                            : g_simd == Simd::avx512               ? 8
+                                                                   : 4;
   with_row_type(search.layout(), [&]<class StatsRow>() {
     if (rows.bins.size() * bins_a_row >= size_t(offered.binning.n_bins)) {
       consider_all_bins<StatsRow>(search, offered, rows, best);

@@ -37,7 +37,7 @@ void SplitSearch::start_tree(const TreeSettings& settings, const SumLayout& layo
   zeros_.assign(layout.width, 0);
   pooled_.resize(layout.width);
   lane_gains_.resize(layout.shape == SumShape::vector ? 4 * stride_ : 0);
-  scans_quickly_ = g_simd == Simd::avx512 && has_one_value() && !settings.random_thresholds;
+  scans_quickly_ = g_simd != Simd::portable && has_one_value() && !settings.random_thresholds;
 }
 
 void SplitSearch::start_node(const GrowingTree& tree, int node) {

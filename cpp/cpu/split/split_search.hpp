@@ -70,6 +70,14 @@ class SplitSearch {
     best.left_sums[0] = left_value, best.left_sums[1] = left_weight;
   }
 
+  // Scores one cut from the sums on its left, and offers it.
+  void offer_sums(const Cut& cut, int rank, int64_t left_value, int64_t left_weight, Split& best) {
+    const int64_t score =
+        score_of_one_value(0, 0, {&left_value, 0, totals_[0]}, {&left_weight, 0, totals_[1]},
+                           rules_, direction_of(cut.feature));
+    offer(cut, rank, score, left_value, left_weight, best);
+  }
+
  private:
   int64_t* running(int lane) { return &running_[size_t(lane) * stride_]; }
   RunningSums side(int lane, const int64_t* extra) {

@@ -1,7 +1,7 @@
 #include "cpu/split/wide_scans.hpp"
 
 #include "cpu/runtime/simd.hpp"
-#include "platform/compiler.hpp"
+#include "cpu/split/vectors.hpp"
 
 #ifdef WOODLOT_X86
 #include <immintrin.h>
@@ -70,11 +70,70 @@ int64_t scan_pairs(const int64_t*, int, bool, const int64_t*, const CutRules&, d
 }
 #endif
 
+// This is score_of_one_value too, without instructions for running sums. The cuts that the rules
+// allow are one run of bins. Half of a vector sums the left sides from the start of that run, and
+// the other half sums the right sides from its end, since either side gives the same gain.
+int64_t scan_from_both_ends(const int64_t* pairs, int n_bins, bool missing_left,
+                            const int64_t* totals, const CutRules rules, double direction) {
+  const Int64x2* const cells = reinterpret_cast<const Int64x2*>(pairs);
+  const auto is_enough = [&](int64_t packed) {
+    return (rules.layout.count(packed) >= rules.min_rows) &
+           (rules.layout.weight(packed) >= rules.min_weight);
+  };
+  Int64x2 left = {}, right = {};
+  (missing_left ? left : right) = cells[0];
+  int64_t low = 0, high = n_bins - 1;
+  do {
+    if (++low == n_bins) return kNoScore;
+    left += cells[low];
+  } while (!(is_enough(left[1]) & (cells[low][1] != 0)));
+  for (; !is_enough(right[1]); right += cells[high--]) {
+    if (high == low) return kNoScore;
+  }
+  if (low == high) {
+    const int64_t value = left[0], weight = left[1];
+    return score_of_one_value(0, low, {&value, 0, totals[0]}, {&weight, 0, totals[1]}, rules,
+                              direction);
+  }
+
+  // A cut after an empty bin repeats the one before it, which wins the tie.
+  const double total_weight = small_to_double(rules.layout.weight(totals[1]));
+  const Doublex4 directions = {direction, direction, -direction, -direction};
+  Int64x4 position = kPositionMask - 2 * Int64x4{low, low + 1, high, high - 1};
+  Int64x4 sums = __builtin_shufflevector(left, right, 0, 1, 2, 3), best = Int64x4{} + kNoScore;
+  while (true) {
+    const Int64x4 next = sums + __builtin_shufflevector(cells[low + 1], cells[high], 0, 1, 2, 3);
+    const Int64x4 value = __builtin_shufflevector(sums, next, 0, 4, 2, 6);
+    const auto packed = (Uint64x4)__builtin_shufflevector(sums, next, 1, 5, 3, 7);
+    const Doublex4 weight =
+        (Doublex4)((packed >> rules.layout.count_bits) + std::bit_cast<uint64_t>(kIntegerShift)) -
+        kIntegerShift;
+    const Doublex4 a = weight + rules.l2, b = (total_weight - weight) + rules.l2;
+    Doublex4 this_side, other_side;
+    to_doubles(value, this_side);
+    to_doubles(totals[0] - value, other_side);
+    const Doublex4 d = this_side * b - other_side * a;
+    Int64x4 score =
+        (((Int64x4)(d * d / (a * b)) + (kPositionMask + 1) / 2) & ~kPositionMask) | position;
+    if (direction != 0.0) score |= d * directions > 0.0;
+    best = score > best ? score : best;
+    low += 2, high -= 2;
+    if (low > high) break;
+    sums = next + __builtin_shufflevector(cells[low], cells[high + 1], 0, 1, 2, 3);
+    position += Int64x4{-4, -4, 4, 4};
+  }
+  return std::max(std::max(best[0], best[1]), std::max(best[2], best[3]));
+}
+
 }  // namespace
 
 int64_t best_of_all_bins(const int64_t* pairs, int n_bins, bool missing_left, const int64_t* totals,
                          const CutRules& rules, double direction) {
-  return scan_pairs(pairs, n_bins, missing_left, totals, rules, direction);
+  if (g_simd == Simd::avx512)
+    return scan_pairs(pairs, n_bins, missing_left, totals, rules, direction);
+  return vectorised([=, &rules] {
+    return scan_from_both_ends(pairs, n_bins, missing_left, totals, rules, direction);
+  });
 }
 
 // With the node's sum T, criteria.hpp's Lb − Ra is L (a + b) − Ta. Four lanes go together.

@@ -8,7 +8,7 @@
 namespace woodlot {
 
 // Returns the best score_of_one_value of the cuts after the occupied bins from 1 on, with the bin
-// as the position. It needs AVX-512.
+// as the position.
 int64_t best_of_all_bins(const int64_t* pairs, int n_bins, bool missing_left, const int64_t* totals,
                          const CutRules& rules, double direction);
 

@@ -33,9 +33,9 @@ class MeanStrategy final : public ForestStrategy {
     tree.give_each_leaf_a_row();
     for (int k = 0; k < tree.width; ++k) {
       const std::vector<double> ends = leaf_ends(learner, targets_[k]);
-      const std::vector<double> sums = leaf_sums(learner, weights, k);
+      const std::vector<double> means = leaf_means(learner, weights, k);
       for (int leaf = 0; leaf < tree.n_leaves(); ++leaf) {
-        const double mean = targets_[k].centre + sums[leaf] / double(learner.leaf_weight(leaf));
+        const double mean = targets_[k].centre + means[leaf];
         // Adding zero turns -0 into 0, whichever of the two came first.
         tree.leaf_values(leaf)[k] = std::clamp(mean, -ends[2 * leaf + 1], ends[2 * leaf]) + 0.0;
       }
@@ -68,23 +68,23 @@ class MeanStrategy final : public ForestStrategy {
     return ends;
   }
 
-  // Returns each leaf's weighted sum of distances from the centre. The search's scale suits only
+  // Returns each leaf's weighted mean distance from the centre. The search's scale suits only
   // the widest target, so the others are summed again.
-  std::vector<double> leaf_sums(const TreeLearner& learner, TreeWeights weights, int k) const {
+  std::vector<double> leaf_means(const TreeLearner& learner, TreeWeights weights, int k) const {
     const NumericTarget y = targets_[k];
     const double scale = scale_for(weights.total() * y.reach, 62);
-    std::vector<double> sums;
-    sums.reserve(learner.leaf_nodes().size());
-    if (scale == search_scale(weights)) {
-      for (int node : learner.leaf_nodes())
-        sums.push_back(double(learner.tree().sums(node)[k]) / scale);
-      return sums;
-    }
     const auto add = [&](size_t, std::span<const Row> rows, int64_t& sum) {
       for (Row row : rows) sum += y.term(y[row], scale, weights[row]);
     };
-    for (int64_t sum : learner.sums_by_leaf(add)) sums.push_back(double(sum) / scale);
-    return sums;
+    const std::vector<int64_t> sums =
+        scale == search_scale(weights) ? std::vector<int64_t>() : learner.sums_by_leaf(add);
+    const std::span<const int> nodes = learner.leaf_nodes();
+    std::vector<double> means(nodes.size());
+    for (size_t leaf = 0; leaf < nodes.size(); ++leaf) {
+      const int64_t sum = sums.empty() ? learner.tree().sums(nodes[leaf])[k] : sums[leaf];
+      means[leaf] = double(sum) / scale / double(learner.leaf_weight(leaf));
+    }
+    return means;
   }
 
   // Errors are summed as shares of their leaf's range, so that each leaf has the full precision.

@@ -19,6 +19,7 @@ from woodlot.model.bins import Bins
 from woodlot.model.ensemble import Model
 
 _CELLS_AT_ONCE = 1 << 21
+_SPLITS_AT_ONCE = 1 << 16
 
 
 class BinnedPredictor:
@@ -35,7 +36,7 @@ class BinnedPredictor:
         """Prepare a fold model. With `texts`, word scores are prediction's and not out of fold."""
         fold_model = model.fold_models[fold]
         trees = fold_model.trees
-        used = np.flatnonzero(np.bincount(trees.feature, minlength=1)).tolist() or [0]
+        used = _used_features(trees.feature, len(fold_model.features))
         self.features = [fold_model.features[j] for j in used]
         self._stored = _stored_values(matrix, used) if matrix.n_sparse else None
         self._readers = [] if self._stored else [_reader(matrix, j, texts or {}) for j in used]
@@ -43,7 +44,9 @@ class BinnedPredictor:
             Feature(i, "category" if feature.reading == "category" else "number")
             for i, feature in enumerate(self.features)
         )
-        trees = replace(trees, feature=np.searchsorted(used, trees.feature).astype(np.int32))
+        if used[-1] >= len(used):
+            places = np.searchsorted(used, np.arange(used[-1] + 1)).astype(np.int32)
+            trees = replace(trees, feature=places.take(trees.feature))
         schema = Schema(tuple(model.schema.columns[f.column] for f in self.features), named=False)
         alone = replace(fold_model, features=plain, trees=trees)
         self.predictor = Predictor(replace(model, schema=schema, fold_models=(alone,)), n_threads)
@@ -79,6 +82,19 @@ class HeldOutRows:
         return (
             trees.scores(table) if self.voters is None else trees.scores_among(table, self.voters)
         )
+
+
+def _used_features(by_split: NDArray[np.int32], n_features: int) -> list[int]:
+    """Return the features that the splits use, and at least one.
+
+    A forest has millions of splits, but its first few usually use every feature.
+    """
+    is_used = np.zeros(max(n_features, 1), bool)
+    for start in range(0, len(by_split), _SPLITS_AT_ONCE):
+        is_used[by_split[start : start + _SPLITS_AT_ONCE]] = True
+        if is_used.all():
+            break
+    return np.flatnonzero(is_used).tolist() or [0]
 
 
 def _stored_values(matrix: BinMatrix, used: list[int]) -> Table:

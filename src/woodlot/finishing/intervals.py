@@ -45,6 +45,8 @@ _LEAST_SPREAD = 0.02
 
 def informative_features(model: Model, features: Sequence[Feature]) -> list[int]:
     """Choose the features that the spread is modelled on, from the columns that gain the most."""
+    if len(model.schema.columns) <= _MOST_COLUMNS:
+        return list(range(len(features)))
     gains = model.gain_by_column()
     gains[[column.kind == "ignored" for column in model.schema.columns]] = -1.0
     columns = set(np.argsort(-gains, kind="stable")[:_MOST_COLUMNS].tolist())
