@@ -34,6 +34,11 @@ std::span<T> span_of(const Array<T>& array) {
 }
 
 template <class T>
+std::vector<T> vector_of(const Array<const T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+template <class T>
 T* data_of(const std::optional<Array<T>>& array) {
   return array ? array->data() : nullptr;
 }
@@ -95,12 +100,14 @@ struct HeldSource {
 };
 
 void bind_features(nb::module_& module);
+void bind_text(nb::module_& module);
 void bind_bin_matrix(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_trees(nb::module_& module);
 void bind_forest(nb::module_& module);
 void bind_adaboost(nb::module_& module);
 void bind_boosting(nb::module_& module);
+void bind_linear(nb::module_& module);
 void bind_objectives(nb::module_& module);
 void bind_prediction(nb::module_& module);
 

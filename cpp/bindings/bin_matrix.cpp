@@ -4,7 +4,8 @@
 
 #include "bindings/arrays.hpp"
 #include "cpu/data/checksum.hpp"
-#include "cpu/runtime/thread_pool.hpp"
+#include "cpu/runtime/radix_sort.hpp"
+#include "cpu/runtime/row_loops.hpp"
 
 namespace woodlot {
 namespace {
@@ -55,6 +56,22 @@ nb::object bins_of(nb::handle self, int feature) {
   });
 }
 
+// Returns the features' bins in some ascending rows, as features × rows.
+auto bins_at(const BinMatrix& matrix, const std::vector<int>& features, Array<const int64_t> wanted,
+             int n_threads) {
+  check_features(matrix, features);
+  const auto exists = [&](int64_t row) { return size_t(row) < matrix.n_rows(); };
+  require(std::ranges::all_of(span_of(wanted), exists), "No such row.");
+  const std::vector<Row> rows(wanted.data(), wanted.data() + wanted.size());
+  std::vector<uint16_t> bins(features.size() * rows.size());
+  without_gil([&] {
+    parallel_for(features.size(), n_threads, [&](size_t j, int) {
+      matrix.column(features[j]).read(rows, bins.data() + j * rows.size());
+    });
+  });
+  return to_numpy(std::move(bins));
+}
+
 // Returns where each feature's entries start, their rows and bins, and each feature's default bin.
 nb::tuple entries_of(const BinMatrix& matrix, const std::vector<int>& features) {
   check_features(matrix, features);
@@ -74,7 +91,7 @@ nb::tuple entries_of(const BinMatrix& matrix, const std::vector<int>& features) 
 }
 
 // Returns for each row the sum of a hash of its bin in each of the features.
-auto row_hashes(const BinMatrix& matrix, const std::vector<int>& features) {
+auto row_hashes(const BinMatrix& matrix, const std::vector<int>& features, int n_threads) {
   check_features(matrix, features);
   std::vector<uint64_t> hashes(matrix.n_rows());
   without_gil([&] {
@@ -85,9 +102,8 @@ auto row_hashes(const BinMatrix& matrix, const std::vector<int>& features) {
       const BinColumn& column = matrix.column(feature);
       if (column.data != nullptr) {
         column.visit([&](const auto* bins) {
-          vectorised([=, out = hashes.data(), n = hashes.size()] {
-            for (size_t row = 0; row < n; ++row) out[row] += hash(bins[row]);
-          });
+          for_each_row(hashes.size(), n_threads,
+                       [=, out = hashes.data()](size_t row) { out[row] += hash(bins[row]); });
         });
         continue;
       }
@@ -114,12 +130,30 @@ uint64_t matrix_checksum(const BinMatrix& matrix, size_t n_rows, int64_t first_r
   return std::reduce(sums.begin(), sums.end());
 }
 
+// Returns the quantile_edges of each sample, whose values may be in any order, or missing.
+nb::list edges_of_samples(const std::vector<Array<const double>>& samples, int n_bins,
+                          const std::vector<bool>& for_floats, int n_threads) {
+  require(for_floats.size() == samples.size(), "Unequal lengths.");
+  std::vector<std::vector<double>> edges(samples.size());
+  without_gil([&] {
+    parallel_for(samples.size(), n_threads, [&](size_t i, int) {
+      std::vector<double> values = vector_of(samples[i]);
+      std::erase_if(values, [](double x) { return x != x; });
+      // Adding zero turns -0 into 0, so that the edges do not depend on which comes first.
+      for (double& x : values) x += 0.0;
+      radix_sort(values);
+      edges[i] = quantile_edges(values, n_bins, for_floats[i]);
+    });
+  });
+  nb::list answers;
+  for (std::vector<double>& of_sample : edges) answers.append(to_numpy(std::move(of_sample)));
+  return answers;
+}
+
 }  // namespace
 
 void bind_bin_matrix(nb::module_& module) {
-  module.def("quantile_edges", [](Array<const double> sorted, int n_bins, bool for_floats) {
-    return to_numpy(quantile_edges(span_of(sorted), n_bins, for_floats));
-  });
+  module.def("quantile_edges", edges_of_samples);
   module.def("without_rounding_errors", [](Array<const double> values) {
     return to_numpy(without_rounding_errors(span_of(values)));
   });
@@ -137,6 +171,7 @@ void bind_bin_matrix(nb::module_& module) {
           WithoutGil())
       .def("arrange", &BinMatrix::arrange, WithoutGil())
       .def("bins", bins_of)
+      .def("bins_at", bins_at)
       .def("entries", entries_of)
       .def("row_hashes", row_hashes)
       .def("checksum", matrix_checksum, WithoutGil());

@@ -1,3 +1,4 @@
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
 
@@ -29,19 +30,27 @@ auto make_cpu_boosting(const Dataset& data, const TreeSettings& tree, const Held
 }
 
 void add_fold(BoostingBackend& self, const BinMatrix& matrix,
-              const std::optional<Array<const uint8_t>>& roles, const Array<const double>& start,
-              Key seed) {
-  const size_t n_rows = self.n_rows(), n_outputs = self.n_outputs();
+              const std::optional<Array<const uint8_t>>& roles, Key seed) {
+  const size_t n_rows = self.n_rows();
   require(matrix.n_rows() == n_rows && (!roles || roles->size() == n_rows), "Unequal lengths.");
-  require(start.size() == n_outputs || start.size() == n_rows * n_outputs, "Wrong size.");
   const auto is_role = [](uint8_t role) { return Role{role} <= Role::unused; };
   require(!roles || std::ranges::all_of(span_of(*roles), is_role), "No such role.");
-  self.add_fold(matrix, reinterpret_cast<const Role*>(data_of(roles)), span_of(start), seed);
+  self.add_fold(matrix, reinterpret_cast<const Role*>(data_of(roles)), seed);
 }
 
-void set_scores(BoostingBackend& self, size_t fold, const Array<const double>& scores) {
-  require(scores.size() == self.n_rows() * self.n_outputs(), "Wrong size.");
-  self.set_scores(fold, span_of(scores));
+void set_scores(BoostingBackend& self,
+                const std::vector<std::pair<double, std::vector<Array<const double>>>>& given) {
+  const size_t width = self.n_outputs();
+  std::vector<WeightedScores> terms;
+  for (const auto& [weight, by_fold] : given) {
+    require(by_fold.size() == self.n_folds(), "Not the scores of each fold.");
+    terms.push_back({weight, {}});
+    for (const Array<const double>& scores : by_fold) {
+      require(scores.size() == width || scores.size() == self.n_rows() * width, "Wrong size.");
+      terms.back().by_fold.push_back(span_of(scores));
+    }
+  }
+  self.set_scores(terms);
 }
 
 void set_gradients(BoostingBackend& self, size_t fold, const Array<const double>& gradient,
@@ -100,9 +109,9 @@ void bind_boosting(nb::module_& module) {
 
   nb::class_<BoostingBackend>(module, "BoostingBackend")
       // Set-up.
-      .def("add_fold", add_fold, "matrix"_a, "roles"_a.noconvert().none(), "start"_a, "seed"_a,
+      .def("add_fold", add_fold, "matrix"_a, "roles"_a.noconvert().none(), "seed"_a,
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), WithoutGil())
-      .def("set_scores", set_scores, "fold"_a, "scores"_a, WithoutGil())
+      .def("set_scores", set_scores, "terms"_a, WithoutGil())
       .def("set_stopping_weights", set_stopping_weights, "weights"_a, WithoutGil())
       // Rounds.
       .def("grow", &BoostingBackend::grow)

@@ -1,6 +1,7 @@
 #include "cpu/data/dataset.hpp"
 
 #include "bindings/arrays.hpp"
+#include "cpu/data/alike_rows.hpp"
 #include "cpu/data/sample_weights.hpp"
 #include "cpu/runtime/exact_sums.hpp"
 #include "cpu/runtime/quantiles.hpp"
@@ -60,6 +61,24 @@ void bind_dataset(nb::module_& module) {
         }));
       },
       "values"_a, "groups"_a.none(), "n_groups"_a, "communicator"_a, "n_threads"_a);
+
+  module.def("count_by_group", [](Array<const int32_t> groups, size_t n_groups,
+                                  const Communicator& communicator, int n_threads) {
+    return to_numpy(without_gil(
+        [&] { return count_by_group(span_of(groups), n_groups, communicator, n_threads); }));
+  });
+
+  module.def("first_rows",
+             [](Array<const uint64_t> keys) { return to_numpy(first_rows(span_of(keys))); });
+
+  module.def("nearest_distances", [](Array<const float> points, size_t n_probes, size_t n_nearest,
+                                     double farthest, int n_threads) {
+    require(points.ndim() == 2 && n_probes <= points.shape(1) && n_nearest > 0, "Wrong size.");
+    return to_numpy(without_gil([&] {
+      return nearest_distances(span_of(points), points.shape(1), n_probes, n_nearest, farthest,
+                               n_threads);
+    }));
+  });
 
   module.def(
       "quantile",

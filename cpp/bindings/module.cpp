@@ -22,6 +22,7 @@ NB_MODULE(_core, module) {
   module.def("model_threads", model_threads);
 #endif
   bind_features(module);
+  bind_text(module);
   bind_bin_matrix(module);
   bind_dataset(module);
   bind_trees(module);
@@ -30,4 +31,5 @@ NB_MODULE(_core, module) {
   bind_boosting(module);
   bind_objectives(module);
   bind_prediction(module);
+  bind_linear(module);
 }

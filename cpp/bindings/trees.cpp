@@ -1,6 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings/arrays.hpp"
+#include "cpu/runtime/thread_pool.hpp"
 #include "tree/tree.hpp"
 #include "tree/tree_settings.hpp"
 
@@ -47,15 +48,10 @@ void restore(Tree& tree, const PickledTree& state) {
   });
 }
 
-// Moves a tree that was grown on a matrix of one feature to that feature's place in the table.
-Tree on_feature(Tree tree, int32_t feature) {
-  std::ranges::fill(tree.feature, feature);
-  return tree;
-}
-
 // Joins the trees' arrays, end to end. If `consume`, the trees are left empty, array by array, so
 // that a forest is never in memory twice.
-nb::dict pack(std::vector<Tree*> trees, std::vector<bool> categorical, bool consume) {
+nb::dict pack(std::vector<Tree*> trees, std::vector<bool> categorical, bool consume,
+              int n_threads) {
   std::vector<int64_t> split_start{0}, set_start{0}, first_row{0}, first_set{0};
   for (const Tree* tree : trees) {
     split_start.push_back(split_start.back() + tree->n_splits());
@@ -68,27 +64,34 @@ nb::dict pack(std::vector<Tree*> trees, std::vector<bool> categorical, bool cons
   if (split_start.back() + std::ssize(trees) > INT32_MAX) {
     throw std::length_error("The model has more than 2,147,483,647 leaves, which is the limit.");
   }
+  n_threads = threads_for(double(split_start.back()), n_threads);
+  const auto for_each_tree = [&](auto task) {
+    const nb::gil_scoped_release released;
+    parallel_blocks(trees.size(), trees.size() / 64 + 1, n_threads,
+                    [&](size_t begin, size_t end, int) {
+                      for (size_t i = begin; i < end; ++i) task(i);
+                    });
+  };
   const auto joined = [&]<class T>(std::vector<T> Tree::* field) {
-    size_t size = 0;
-    for (const Tree* tree : trees) size += (tree->*field).size();
-    Buffer<T> all(size);
-    T* next = all.data();
-    for (Tree* tree : trees) {
-      next = std::ranges::copy(tree->*field, next).out;
-      if (consume) tree->*field = std::vector<T>();
-    }
-    return to_numpy(std::move(all), size);
+    std::vector<size_t> starts{0};
+    for (const Tree* tree : trees) starts.push_back(starts.back() + (tree->*field).size());
+    Buffer<T> all(starts.back());
+    for_each_tree([&](size_t i) {
+      std::ranges::copy(trees[i]->*field, all.data() + starts[i]);
+      if (consume) trees[i]->*field = std::vector<T>();
+    });
+    return to_numpy(std::move(all), starts.back());
   };
   auto feature = joined(&Tree::feature), value_row = joined(&Tree::value_row);
   auto threshold = joined(&Tree::threshold);
-  for (size_t i = 0; i < trees.size(); ++i) {
+  for_each_tree([&](size_t i) {
     for (int64_t split = split_start[i]; split < split_start[i + 1]; ++split) {
       if (categorical[feature.data()[split]]) threshold.data()[split] += double(first_set[i]);
     }
     for (size_t leaf = split_start[i] + i; leaf <= split_start[i + 1] + i; ++leaf) {
       value_row.data()[leaf] += static_cast<int32_t>(first_row[i]);
     }
-  }
+  });
   nb::dict arrays;
   arrays["split_start"] = to_numpy(std::move(split_start));
   arrays["output"] = tabulate(trees.size(), [&](size_t i) { return trees[i]->output; });
@@ -125,7 +128,6 @@ void bind_trees(nb::module_& module) {
   nb::class_<Tree>(module, "Tree")
       .def_ro("width", &Tree::width)
       .def_ro("offered", &Tree::offered)
-      .def("on_feature", on_feature)
       .def("__getstate__", state_of)
       .def("__setstate__", restore);
   module.def("pack", pack);

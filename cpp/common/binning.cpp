@@ -14,21 +14,23 @@ struct Run {
 // Joins the runs that are equal as floats, if they differ only by rounding errors or hold at most
 // `few_rows`. Other such runs stay apart, since their differences may be all that a feature holds,
 // as when it is offset by 1e9.
-std::vector<Run> join_equal_floats(const std::vector<Run>& runs, double few_rows) {
-  std::vector<Run> joined;
+void join_equal_floats(std::vector<Run>& runs, double few_rows) {
+  size_t n_kept = 0;
   for (size_t first = 0, end = 0; first < runs.size(); first = end) {
     Run all{runs[first].low, runs[first].low, 0};
     for (; end < runs.size() && float(runs[end].low) == float(all.low); ++end)
       all.high = runs[end].high, all.count += runs[end].count;
-    const bool are_whole = all.low == std::floor(all.low) && all.high == std::floor(all.high);
-    const bool is_rounding = !are_whole && all.high - all.low <= 0x1p-40 * std::abs(all.low);
-    if (end - first < runs.size() && (is_rounding || all.count <= few_rows)) {
-      joined.push_back(all);
+    const auto is_rounding = [&] {
+      const bool are_whole = all.low == std::floor(all.low) && all.high == std::floor(all.high);
+      return !are_whole && all.high - all.low <= 0x1p-40 * std::abs(all.low);
+    };
+    if (end - first < runs.size() && (all.count <= few_rows || is_rounding())) {
+      runs[n_kept++] = all;
     } else {
-      joined.insert(joined.end(), runs.begin() + first, runs.begin() + end);
+      for (size_t run = first; run < end; ++run) runs[n_kept++] = runs[run];
     }
   }
-  return joined;
+  runs.resize(n_kept);
 }
 
 }  // namespace
@@ -36,14 +38,16 @@ std::vector<Run> join_equal_floats(const std::vector<Run>& runs, double few_rows
 std::vector<double> without_rounding_errors(std::span<const double> values) {
   std::vector<Run> runs;
   for (double value : values) runs.push_back({value, value, 1});
+  join_equal_floats(runs, 0);
   std::vector<double> kept;
-  for (const Run& run : join_equal_floats(runs, 0)) kept.push_back(run.low);
+  for (const Run& run : runs) kept.push_back(run.low);
   return kept;
 }
 
 std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins, bool for_floats,
                                    size_t n_zeros) {
   std::vector<Run> runs;
+  runs.reserve(sorted.size() + 1);
   for (double value : sorted) {
     if (runs.empty() || runs.back().low != value) runs.push_back({value, value, 0});
     ++runs.back().count;
@@ -52,7 +56,7 @@ std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins, b
     runs.insert(std::ranges::lower_bound(runs, 0.0, {}, &Run::low), {0.0, 0.0, double(n_zeros)});
   // Two rows, or an eighth of a bin, are too few to need an edge between them.
   if (for_floats)
-    runs = join_equal_floats(runs, std::max(2.0, double(sorted.size() + n_zeros) / n_bins / 8));
+    join_equal_floats(runs, std::max(2.0, double(sorted.size() + n_zeros) / n_bins / 8));
   const auto count = [&](size_t run) { return runs[run].count; };
 
   // Setting common values aside lowers the share, which may make others common.

@@ -20,6 +20,12 @@ struct BoostingSettings {
   bool gradient_sampling = false;
 };
 
+// Raw scores for each fold model: those of each row, or one row of them for all.
+struct WeightedScores {
+  double weight;
+  std::vector<std::span<const double>> by_fold;
+};
+
 // A back end owns the scores, gradients and rows of a whole fit, for several fold models. Arrays
 // hold this worker's rows, and losses are taken over all workers. Scores and gradients are passed
 // as rows × outputs.
@@ -28,18 +34,18 @@ class BoostingBackend {
   virtual ~BoostingBackend() = default;
 
   virtual size_t n_rows() const = 0;
+  virtual size_t n_folds() const = 0;
   virtual size_t n_outputs() const = 0;
   virtual size_t trees_per_round() const = 0;
 
   // ---- Set-up.
 
-  // Adds a fold model. With no `roles`, all rows train. `start` holds the first scores of each row,
-  // or one row of scores for all. The matrix and the roles must outlive the back end.
-  virtual void add_fold(const BinMatrix& matrix, const Role* roles, std::span<const double> start,
-                        Key seed) = 0;
+  // Adds a fold model. With no `roles`, all rows train. The matrix and the roles must outlive the
+  // back end.
+  virtual void add_fold(const BinMatrix& matrix, const Role* roles, Key seed) = 0;
 
-  // Starts a fold model again from these scores, which are given as for `add_fold`.
-  virtual void set_scores(size_t fold, std::span<const double> start) = 0;
+  // Starts the fold models, or starts them again, from the sum of these terms.
+  virtual void set_scores(const std::vector<WeightedScores>& terms) = 0;
 
   // Sets each row's weight in `stopping_loss`.
   virtual void set_stopping_weights(std::span<const double> weights) = 0;

@@ -85,12 +85,13 @@ def prepare(
         config.text_features,
         config.cv,
         known.schema if known else None,
+        workers.count_threads(config.n_jobs),
     )
     table = survey(workers, reading)
     plan = config.resolve(table.shape)
     start = earlier.continued_by(plan, table.shape) if earlier else None
 
-    n_threads, features = workers.count_threads(config.n_jobs), plan.features
+    n_threads, features = reading.n_threads, plan.features
     if known:
         features = tuple(f for f in known.fold_models[0].features if not f.is_encoding)
     if start and start.bins:

@@ -41,7 +41,8 @@ def boosting(y, name, parameters, n_outputs, subsample=1.0, **options):
     state = _core.cpu_boosting(
         dataset(y), tree, objective, True, True, subsample, np.inf, is_custom, **options
     )
-    state.add_fold(matrix(), None, np.zeros(n_outputs), 0)
+    state.add_fold(matrix(), None, 0)
+    state.set_scores([(1.0, [np.zeros(n_outputs)])])
     return state
 
 
@@ -121,7 +122,8 @@ def test_the_stopping_and_left_out_losses_are_those_of_their_rows(subsample):
     backend = _core.cpu_boosting(
         dataset(Y, weights), tree, objective, True, True, subsample, np.inf, False
     )
-    backend.add_fold(matrix(), roles, np.zeros(3), 0)
+    backend.add_fold(matrix(), roles, 0)
+    backend.set_scores([(1.0, [np.zeros(3)])])
     with pytest.raises(ValueError, match="No stopping weights"):
         backend.stopping_loss(0)
     backend.set_stopping_weights(stopping_weights)

@@ -178,7 +178,9 @@ void boost(const char* name, const Table& table, const Dataset& data, const char
   tree.cautious_sets = true;
   const auto backend = cpu_boosting(data, tree, make_objective(loss, parameters), settings);
   BoostingBackend& state = *backend;
-  state.add_fold(*table.matrix, nullptr, std::vector<double>(state.n_outputs(), 0.5), 5);
+  const std::vector<double> start(state.n_outputs(), 0.5);
+  state.add_fold(*table.matrix, nullptr, 5);
+  state.set_scores({{1.0, {start}}});
   std::vector<Tree> trees;
   for (int round = 0; round < 2; ++round) {
     if (before_round) before_round(state);

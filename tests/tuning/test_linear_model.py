@@ -6,34 +6,67 @@ from reference.internals import started
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import woodlot
+from woodlot.backend.linear import LinearSample, fit_linear_models, loss_of_gradient, loss_of_link
 from woodlot.backend.predictor import apply_link
-from woodlot.tuning.linear_model import LinearModel
+
+N_ROWS = 1500
+RNG = np.random.default_rng(0)
+WEIGHTS = RNG.uniform(0.5, 1.5, N_ROWS)
+X = np.column_stack([RNG.lognormal(size=(N_ROWS, 3)).round(1), RNG.integers(2, size=N_ROWS)])
+Y = np.log(X[:, 0] + 0.1) - X[:, 1] / 2 + X[:, 3] + RNG.normal(size=N_ROWS)
 
 
-@pytest.mark.parametrize("n_classes", [0, 2, 4])
-def test_it_reaches_the_penalised_optimum(n_classes):
-    rng = np.random.default_rng(0)
-    X, weights = rng.lognormal(size=(500, 4)), rng.uniform(0.5, 1.5, 500)
-    y = np.log(X[:, 0]) - X[:, 1] / 2 + rng.normal(size=500)
-    y = (
-        np.digitize(y, [-1, 0, -2][: n_classes - 1] if n_classes == 2 else [-2, -1, 0])
-        if n_classes
-        else y
-    )
-    kind = woodlot.GradientBoostingClassifier if n_classes else woodlot.GradientBoostingRegressor
-    booster = started(kind(preset="textbook"), X, y)
+def standard(values):
+    values = values - np.average(values, weights=WEIGHTS)
+    return values / np.sqrt(np.average(values**2, weights=WEIGHTS))
+
+
+def design():
+    """Write out the design matrix of X, whose columns have a bin for each value."""
+    columns = [np.full(N_ROWS, 8.0), 1.5 * (X[:, 3] - np.average(X[:, 3], weights=WEIGHTS))]
+    for x in X.T[:3]:
+        score, rank = standard(x), standard(np.sign(x[:, None] - x) @ WEIGHTS)
+        columns += [score / np.sqrt(1 + (score / 4) ** 2), 0.5 * rank, 0.3 * standard(rank**2)]
+    return np.column_stack(columns)
+
+
+def linear_scores(matrix, loss, width):
+    features = range(len(matrix.features))
+    bins = matrix.bins_at(features, np.arange(N_ROWS), 1)
+    start = np.zeros((N_ROWS, width))
+    sample = LinearSample(matrix.arranged(1), features, bins, WEIGHTS, start, loss)
+    [[table]] = fit_linear_models([sample], [10.0], 2)
+    return table.scores(start[0], 2).reshape(N_ROWS, width)
+
+
+def textbook(kind, y):
+    return started(kind(preset="textbook"), X, y)
+
+
+@pytest.mark.parametrize("edges", [[], [0], [-1, 0], [-2, -1, 0, 1], [-2, -1, 0, 1, 2]], ids=len)
+def test_it_reaches_the_penalised_optimum(edges):
+    y = np.digitize(Y, edges) if edges else Y
+    kind = woodlot.GradientBoostingClassifier if edges else woodlot.GradientBoostingRegressor
+    booster = textbook(kind, y)
     data, objective = booster.folds.data, booster.settings.objective
-    loss = objective.linear_loss(data.targets, weights, data.prior)
-    model = LinearModel(data.matrix, weights, np.zeros((500, len(booster.folds.base))), loss)
-    tables = model.fit(10.0)
-    found = apply_link(objective.link, sum(t[data.matrix.column(j)] for j, t in enumerate(tables)))
+    width = len(booster.folds.base)
+    loss = objective.linear_loss(data.targets, WEIGHTS, data.prior, width)
+    found = apply_link(objective.link, linear_scores(data.matrix, loss, width))
 
-    peer = LogisticRegression(C=0.1, solver="newton-cg") if n_classes else Ridge(10.0)
-    peer.set_params(fit_intercept=False).fit(model._design, y, weights)
-    expected = (
-        peer.predict_proba(model._design) if n_classes else peer.predict(model._design)[:, None]
-    )
+    peer = LogisticRegression(C=0.1, solver="newton-cg") if edges else Ridge(10.0)
+    peer.set_params(fit_intercept=False).fit(design(), y, WEIGHTS)
+    expected = peer.predict_proba(design()) if edges else peer.predict(design())[:, None]
     assert np.abs(found - expected).mean() < 0.01
+
+
+def test_a_gradient_from_python_gives_what_the_cores_own_does():
+    matrix = textbook(woodlot.GradientBoostingRegressor, Y).folds.data.matrix
+    y = np.column_stack([Y > 0, Y > 1]).astype(float)
+    in_core = loss_of_link("sigmoid", y, np.ones(2), 0.1)
+    in_python = loss_of_gradient(lambda scores: apply_link("sigmoid", scores) - y, 2, 0.1)
+    assert np.array_equal(linear_scores(matrix, in_core, 2), linear_scores(matrix, in_python, 2))
+    with pytest.raises(ZeroDivisionError):
+        linear_scores(matrix, loss_of_gradient(lambda scores: 1 / 0, 2, 0.1), 2)
 
 
 @pytest.mark.parametrize(

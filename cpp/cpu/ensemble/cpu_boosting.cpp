@@ -65,28 +65,33 @@ class CpuBoosting final : public BoostingBackend {
   }
 
   size_t n_rows() const override { return data_.n_rows(); }
+  size_t n_folds() const override { return folds_.size(); }
   size_t n_outputs() const override { return trees_per_fold_ * leaf_width_; }
   size_t trees_per_round() const override { return folds_.size() * trees_per_fold_; }
 
-  void add_fold(const BinMatrix& matrix, const Role* roles, std::span<const double> start,
-                Key seed) override {
+  void add_fold(const BinMatrix& matrix, const Role* roles, Key seed) override {
     folds_.push_back({matrix, seed,
                       ScoreUpdater(data_, weights_, roles, objective_, settings_.custom_gradients),
                       Buffer<uint32_t>(trees_per_fold_ * n_rows())});
-    set_scores(folds_.size() - 1, start);
   }
 
-  void set_scores(size_t fold, std::span<const double> start) override {
-    ScoreUpdater& updater = folds_.at(fold).updater;
-    const size_t stride = start.size() == n_outputs() ? 0 : n_outputs();
-    updater.update(data_.n_threads, [&](size_t begin, size_t end) {
-      for (int output = 0; output < updater.n_outputs(); ++output) {
-        double* const scores = updater.scores(output);
-        for (size_t row = begin; row < end; ++row) scores[row] = start[row * stride + output];
-      }
-    });
+  void set_scores(const std::vector<WeightedScores>& terms) override {
     losses_.resize(folds_.size());
-    losses_[fold] = {updater.training_loss(), updater.validation_loss()};
+    learners_.all().share(folds_.size(), [&](size_t fold, LearnerLease lease) {
+      ScoreUpdater& updater = folds_[fold].updater;
+      updater.update(lease.n_threads, [&](size_t begin, size_t end) {
+        for (int output = 0; output < updater.n_outputs(); ++output) {
+          double* const scores = updater.scores(output);
+          std::fill(scores + begin, scores + end, 0.0);
+          for (const WeightedScores& term : terms) {
+            const double *const given = term.by_fold[fold].data() + output, weight = term.weight;
+            const size_t stride = term.by_fold[fold].size() == n_outputs() ? 0 : n_outputs();
+            for (size_t row = begin; row < end; ++row) scores[row] += weight * given[row * stride];
+          }
+        }
+      });
+      losses_[fold] = {updater.training_loss(), updater.validation_loss()};
+    });
   }
 
   void set_stopping_weights(std::span<const double> weights) override {

@@ -3,6 +3,28 @@
 #include "cpu/runtime/row_loops.hpp"
 
 namespace woodlot {
+namespace {
+
+// Calls add(row, totals) for each row, on totals that start at zero. Returns those of all workers.
+template <class Add>
+std::vector<int64_t> add_up(size_t n_rows, size_t n_totals, const Communicator& communicator,
+                            int n_threads, Add add) {
+  n_threads = threads_for(double(n_rows) - 2.0 * double(n_totals), n_threads);
+  // The spare room keeps the threads' totals in different cache lines.
+  std::vector<std::vector<int64_t>> totals(n_threads, std::vector<int64_t>(n_totals + 16));
+  parallel_blocks(n_rows, kRowBlock, n_threads, [&](size_t begin, size_t end, int slot) {
+    for (size_t row = begin; row < end; ++row) add(row, totals[slot].data());
+  });
+  std::vector<int64_t> all = std::move(totals[0]);
+  for (int slot = 1; slot < n_threads; ++slot) {
+    std::ranges::transform(all, totals[slot], all.begin(), std::plus());
+  }
+  all.resize(n_totals);
+  communicator.sum(all);
+  return all;
+}
+
+}  // namespace
 
 std::vector<double> exact_sums(std::span<const double> values, const int32_t* groups,
                                size_t n_groups, const Communicator& communicator, int n_threads) {
@@ -11,26 +33,25 @@ std::vector<double> exact_sums(std::span<const double> values, const int32_t* gr
   const double scale = scale_for(communicator.max(max_over(values.size(), n_threads, size)), bits);
   // What rounding leaves of each term is summed too, which doubles the precision.
   const double finer = std::ldexp(1.0, bits);
-  n_threads = threads_for(double(values.size()) - 4.0 * double(n_groups), n_threads);
-  std::vector<std::vector<int64_t>> sums(n_threads, std::vector<int64_t>(2 * n_groups + 16));
-  parallel_blocks(values.size(), kRowBlock, n_threads, [&](size_t begin, size_t end, int slot) {
-    for (size_t row = begin; row < end; ++row) {
-      int64_t* const sum = &sums[slot][groups == nullptr ? 0 : 2 * size_t(groups[row])];
-      const int64_t whole = nearest(values[row] * scale);
-      sum[0] += whole;
-      sum[1] += nearest((values[row] * scale - double(whole)) * finer);
-    }
-  });
-  std::vector<int64_t>& all = sums[0];
-  for (int slot = 1; slot < n_threads; ++slot) {
-    std::ranges::transform(all, sums[slot], all.begin(), std::plus());
-  }
-  communicator.sum(all);
+  const auto add = [=](size_t row, int64_t* sums) {
+    int64_t* const sum = &sums[groups == nullptr ? 0 : 2 * size_t(groups[row])];
+    const int64_t whole = nearest(values[row] * scale);
+    sum[0] += whole;
+    sum[1] += nearest((values[row] * scale - double(whole)) * finer);
+  };
+  const std::vector<int64_t> all =
+      add_up(values.size(), 2 * n_groups, communicator, n_threads, add);
   std::vector<double> result(n_groups);
   for (size_t i = 0; i < n_groups; ++i) {
     result[i] = (double(all[2 * i]) + double(all[2 * i + 1]) / finer) / scale;
   }
   return result;
+}
+
+std::vector<int64_t> count_by_group(std::span<const int32_t> groups, size_t n_groups,
+                                    const Communicator& communicator, int n_threads) {
+  return add_up(groups.size(), n_groups, communicator, n_threads,
+                [=](size_t row, int64_t* counts) { ++counts[groups[row]]; });
 }
 
 }  // namespace woodlot

@@ -181,12 +181,13 @@ class Booster:
             self.gradients.sample_keys(),
             settings.gradient_sampling,
         )
-        scores = folds.earlier.scores if folds.earlier else None
-        start = data.targets.plus_offset(folds.base if scores is None else scores)
         for fold, matrix in enumerate(folds.matrices):
             roles = folds.splits[fold].row_roles if folds.splits else None
             key = key_for(settings.seed, Purpose.TREES, fold)
-            backend.add_fold(matrix.arranged(data.n_threads), roles, start, key)
+            backend.add_fold(matrix.arranged(data.n_threads), roles, key)
+        scores = folds.earlier.scores if folds.earlier else None
+        start = data.targets.plus_offset(folds.base if scores is None else scores)
+        backend.set_scores([(1.0, [start] * len(folds.matrices))])
         return backend
 
     def _choose_stopping_score(self) -> Callable[[int], float]:

@@ -79,7 +79,7 @@ class Forest:
         forest = self._earlier.model.fold_models[0] if self._earlier else None
         if rounds:
             grown = [round_.trees[0] for round_ in rounds]
-            trees = pack(grown, [1.0] * len(grown), features, consume=True)
+            trees = pack(grown, [1.0] * len(grown), features, self.data.n_threads, consume=True)
             if forest:
                 trees = forest.trees.followed_by(trees, forest.is_category)
             forest = FoldModel(features, trees, base)

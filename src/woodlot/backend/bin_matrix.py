@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot import _core
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.core_table import core_features, core_source, may_be_float32
 from woodlot.data.features import Feature
 from woodlot.data.lazy_tuple import special_items
@@ -62,6 +63,28 @@ class BinMatrix:
         features = core_features(self.features, self.schema)
         self._core.fill(core_source(table), features, first_row, n_threads)
 
+    def fill_from_lookups(
+        self, lookups: Sequence[tuple[Floats, NDArray[np.int32]]], n_threads: int
+    ) -> None:
+        """Fill in each feature from some values, and the position among them of each row's."""
+        source = _core.Source.of_columns(tuple(positions for _, positions in lookups), None)
+        features = {
+            j: _core.Feature(j, _core.Reading.lookup, 0, np.append(np.nan, values))
+            for j, (values, _) in enumerate(lookups)
+        }
+        self._core.fill(source, _core.Features(len(features), features), 0, n_threads)
+
+    def count_bins(self, feature: int) -> int:
+        """Return the feature's number of bins, with that of the missing values."""
+        column, bins = self.schema.columns[self.features[feature].column], self.bins[feature]
+        if self.features[feature].reading == "category":
+            return column.n_codes + 1
+        return len(bins.bounds) + (1 if bins.exact else 2)
+
+    def bins_at(self, features: Sequence[int], rows: Rows, n_threads: int) -> NDArray[np.uint16]:
+        """Return a row for each feature, of its bins in these ascending rows."""
+        return self._core.bins_at(features, rows, n_threads).reshape(len(features), len(rows))
+
     def column(self, feature: int) -> NDArray[Any]:
         """Return the feature's bins, of 8 or 16 bits: a view, unless the column is sparse."""
         return self._core.bins(feature)
@@ -69,9 +92,9 @@ class BinMatrix:
     def entries(self, features: Sequence[int]) -> Entries:
         return Entries(*self._core.entries(features))
 
-    def row_hashes(self, features: Sequence[int]) -> NDArray[np.uint64]:
+    def row_hashes(self, features: Sequence[int], n_threads: int) -> NDArray[np.uint64]:
         """Hash each row's bins. The hashes of several sets of features add up, modulo 2^64."""
-        return self._core.row_hashes(features)
+        return self._core.row_hashes(features, n_threads)
 
     def without(self, left_out: Collection[int]) -> BinMatrix:
         """Return a matrix in which these features are always missing, so that no tree uses them."""

@@ -1,6 +1,6 @@
 """Choosing each feature's bins, from findings that add up across the pieces of a table."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -54,12 +54,12 @@ def merge_distinct(parts: Sequence[Distinct], limit: int) -> Distinct:
     return values if len(values) <= limit else None
 
 
-def quantile_bins(sample: Floats, max_bins: int, for_floats: bool = False) -> Bins:
-    """Cut at the sample's quantiles. With `for_floats`, float32 and float64 get the same bins."""
-    # Adding zero turns -0 into 0, so that the edges do not depend on which the sort puts first.
-    ordered = np.sort(sample) + 0.0
-    present = ordered[: ordered.searchsorted(np.nan)]
-    return Bins(_core.quantile_edges(present, max_bins, for_floats), False)
+def quantile_bins(
+    samples: Sequence[Floats], max_bins: int, n_threads: int, for_floats: Sequence[bool] = ()
+) -> list[Bins]:
+    """Cut at each sample's quantiles. With `for_floats`, float32 and float64 get the same bins."""
+    edges = _core.quantile_edges(samples, max_bins, for_floats or [False] * len(samples), n_threads)
+    return [Bins(bounds, False) for bounds in edges]
 
 
 def _exact_bins(distinct: Sequence[Distinct], for_floats: Sequence[bool]) -> dict[int, Bins]:
@@ -80,15 +80,19 @@ def choose_bins(
     features: Sequence[Feature],
     schema: Schema,
     distinct: Sequence[Distinct],
-    sample_of: Callable[[list[int]], Iterable[Floats]],
+    sample_of: Callable[[list[int]], list[Floats]],
     max_bins: int,
+    n_threads: int,
 ) -> tuple[Bins, ...]:
     """Give each value a bin where there are few enough, or else cut at a sample's quantiles."""
     for_floats = [feature.may_be_float32(schema) for feature in features]
     bins = _exact_bins(distinct, for_floats)
-    if others := [j for j in range(len(distinct)) if j not in bins]:
-        for j, sample in zip(others, sample_of(others), strict=True):
-            bins[j] = quantile_bins(sample, max_bins, for_floats[j])
+    others = [j for j in range(len(distinct)) if j not in bins]
+    step = max(n_threads, _CELLS_AT_ONCE // sample_size(max_bins))
+    for start in range(0, len(others), step):
+        some = others[start : start + step]
+        found = quantile_bins(sample_of(some), max_bins, n_threads, [for_floats[j] for j in some])
+        bins.update(zip(some, found, strict=True))
     return tuple(bins[j] for j in range(len(distinct)))
 
 
@@ -97,11 +101,8 @@ def learn_bins(
 ) -> Sequence[Bins]:
     """Choose each feature's bins from a table that is all in this process."""
 
-    def sample_of(chosen: list[int]) -> Iterator[Floats]:
-        step = max(1, _CELLS_AT_ONCE // sample.n_rows)
-        for start in range(0, len(chosen), step):
-            some = [features[j] for j in chosen[start : start + step]]
-            yield from read_features(sample, some, schema, n_threads)
+    def sample_of(chosen: list[int]) -> list[Floats]:
+        return list(read_features(sample, [features[j] for j in chosen], schema, n_threads))
 
     sample = table.take(sample_rows(sample_size(max_bins), table.n_rows, 0, table.n_rows))
     if is_mostly_zero(table):
@@ -112,7 +113,7 @@ def learn_bins(
         )
         return PackedBins(bounds, starts, exact.view(bool))
     distinct = find_distinct(table, features, schema, max_bins, n_threads)
-    return choose_bins(features, schema, distinct, sample_of, max_bins)
+    return choose_bins(features, schema, distinct, sample_of, max_bins, n_threads)
 
 
 def widen_bins(
@@ -129,7 +130,7 @@ def widen_bins(
         values = merge_distinct([bins[j].bounds, others], MAX_BINS)
         for_floats = features[j].may_be_float32(schema)
         if values is None:
-            wider[j] = quantile_bins(bins[j].bounds, MAX_BINS, for_floats)
+            wider[j] = quantile_bins([bins[j].bounds], MAX_BINS, 1, [for_floats])[0]
         else:
             wider[j] = _exact_bins([values], [for_floats])[0]
     return tuple(wider)

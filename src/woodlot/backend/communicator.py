@@ -44,6 +44,10 @@ class Communicator:
         """Sum the values in each bin over all workers. The order of the rows does not matter."""
         return _core.exact_sums(values, bins, n_bins, self.core, n_threads)
 
+    def counts(self, bins: NDArray[np.int32], n_bins: int, n_threads: int) -> NDArray[np.int64]:
+        """Count the rows in each bin over all workers."""
+        return _core.count_by_group(bins, n_bins, self.core, n_threads)
+
     def quantile(
         self, values: Floats, weights: Floats | None, alpha: float, n_threads: int
     ) -> float:
@@ -66,10 +70,11 @@ class Communicator:
         return -self.max(-value)
 
     def concatenate(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Join all the workers' values, which must be of 64 bits, end to end."""
+        """Join all the workers' numbers end to end."""
         if self.size == 1:
             return values
+        wide = np.ascontiguousarray(values, f"{values.dtype.kind}8")
         lengths = self.stack(np.array([len(values)], np.int64)).ravel()
         whole = np.zeros((lengths.sum(), *values.shape[1:]), np.int64)
-        whole[lengths[: self.rank].sum() :][: len(values)] = values.view(np.int64)
-        return self.sum(whole).view(values.dtype)
+        whole[lengths[: self.rank].sum() :][: len(values)] = wide.view(np.int64)
+        return self.sum(whole).view(wide.dtype).astype(values.dtype, copy=False)

@@ -103,6 +103,7 @@ def pack(
     grown: Sequence[GrownTree],
     weights: Sequence[float],
     features: Sequence[Feature],
+    n_threads: int = 1,
     *,
     consume: bool = False,
 ) -> Trees:
@@ -110,7 +111,7 @@ def pack(
 
     With `consume`, the grown trees are left empty, so that a forest is never in memory twice.
     """
-    arrays = _core.pack(grown, are_categories(features).tolist(), consume)
+    arrays = _core.pack(grown, are_categories(features).tolist(), consume, n_threads)
     arrays["children"] = arrays["children"].reshape(-1, 2)
     arrays["values"] = arrays["values"].reshape(-1, grown[0].width)
     return Trees(weight=np.array(weights, np.float64), **arrays)

@@ -19,7 +19,7 @@ _MANY_FRACTIONS = 15
 """The fewest fractions from which a column is taken to hold only fractions."""
 
 
-def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
+def choose_column(name: str, seen: ColumnProfile, table: Profile, n_threads: int) -> Column:
     """Decide how one column is read."""
     if seen.kind is None:
         # Nothing but missing values: no tree can split on it, and its dtype later may be anything.
@@ -42,7 +42,7 @@ def choose_column(name: str, seen: ColumnProfile, table: Profile) -> Column:
         return Column(name, seen.kind, zone=zone, n_missing=seen.n_missing, calendar_zone=local)
     return (
         _parsed_column(name, seen, table.n_rows)
-        or _text_column(name, seen, table.n_rows)
+        or _text_column(name, seen, table.n_rows, n_threads)
         or _category_column(name, seen, table.n_rows)
     )
 
@@ -69,10 +69,10 @@ def _parsed_column(name: str, seen: ColumnProfile, n_rows: int) -> Column | None
     )
 
 
-def _text_column(name: str, seen: ColumnProfile, n_rows: int) -> Column | None:
+def _text_column(name: str, seen: ColumnProfile, n_rows: int, n_threads: int) -> Column | None:
     """Return a column of words if the texts are prose, and otherwise None."""
     if seen.is_text or (seen.is_text is None and not seen.is_declared and is_prose(seen.counts)):
-        if words := learn_vocabulary(seen.counts, n_rows):
+        if words := learn_vocabulary(seen.counts, n_rows, n_threads):
             return Column(name, "text", n_missing=seen.n_missing, words=words, keeps_signs=True)
         if seen.is_text:
             warn(

@@ -1,6 +1,5 @@
 """Turning a column's cells, of whatever dtype, into the numbers that its kind calls for."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -12,7 +11,7 @@ from woodlot.data.categories import UNSEEN, CategoryIndex, as_category, parse_nu
 from woodlot.data.clock import clock_to_utc, common_zone, microseconds, zone_name
 from woodlot.data.column import Column, Kind
 from woodlot.data.reading.cells import Cells, Coded, Numbers, Value, kind_of
-from woodlot.data.text.words import Words
+from woodlot.data.text.words import TermNumbers, Words
 from woodlot.data.warning import warn
 from woodlot.data.written_dates import parse_date
 from woodlot.data.written_numbers import parse_amount
@@ -61,13 +60,13 @@ def encode_categories(column: Column, index: CategoryIndex, cells: Cells) -> NDA
     return coded.spread(codes, -1, np.int32)
 
 
-def encode_text(column: Column, numbers: Mapping[str, int], cells: Cells) -> Words:
+def encode_text(column: Column, numbers: TermNumbers, cells: Cells, n_threads: int) -> Words:
     """Return each row's terms, cutting up each distinct text once. A missing value has none."""
     if isinstance(cells, Numbers) and cells.kind not in NUMERIC:
         _require_all_missing(column, cells)
     coded = cells.coded()
     texts = ["" if value is None else str(as_category(value)) for value in coded.used_values()]
-    return Words.of([*texts, ""], numbers, column.keeps_signs).take(coded.codes)
+    return Words.of([*texts, ""], numbers, column.keeps_signs, n_threads).take(coded.codes)
 
 
 def encode_numbers(column: Column, cells: Cells) -> NDArray[Any]:

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from woodlot.data.reading.small_frame import read_small_frame
 from woodlot.data.reading.source import Source, canonical_csc, open_table
 from woodlot.data.reading.sparse_column import SparseColumn
 from woodlot.data.table import Table
+from woodlot.data.text.words import TermNumbers
 from woodlot.data.training_file import TrainingFile
 from woodlot.data.warning import warn
 
@@ -64,28 +65,31 @@ class Schema:
         return self.names if is_made_up else ()
 
     @cached_property
-    def word_numbers(self) -> dict[int, dict[str, int]]:
+    def word_numbers(self) -> dict[int, TermNumbers]:
         """The position of each term in its vocabulary, for each text column."""
         texts = ((j, column) for j, column in special_items(self.columns) if column.kind == "text")
-        return {j: {word: i for i, word in enumerate(column.words)} for j, column in texts}
+        return {j: TermNumbers(zip(column.words, count())) for j, column in texts}
 
     @cached_property
     def row_number_columns(self) -> tuple[int, ...]:
         return tuple(j for j, column in special_items(self.columns) if column.row_range)
 
     @classmethod
-    def from_profile(cls, table: Profile) -> Schema:
+    def from_profile(cls, table: Profile, n_threads: int = 1) -> Schema:
         if not table.n_rows:
             raise ValueError("X has no rows (0 samples), so there is nothing to learn from.")
         special = [j for j, seen in enumerate(table.columns) if seen is not PLAIN_NUMBERS]
         if len(table.columns) - len(special) >= _FEWEST_LAZY_COLUMNS:
-            chosen = {j: choose_column(table.names[j], table.columns[j], table) for j in special}
+            chosen = {
+                j: choose_column(table.names[j], table.columns[j], table, n_threads)
+                for j in special
+            }
             lazy = LazyTuple(len(table.columns), lambda j: Column(f"x{j}", "number"), chosen)
             return cls(lazy, table.named)
-        columns = map(choose_column, table.names, table.columns, repeat(table))
+        columns = map(choose_column, table.names, table.columns, repeat(table), repeat(n_threads))
         return cls(tuple(columns), table.named)
 
-    def encode(self, X: Any, model_name: str = "the model") -> Table:
+    def encode(self, X: Any, model_name: str = "the model", n_threads: int = 1) -> Table:
         """Return X as numbers, in the schema's column order. Numeric data is not copied."""
         if (
             type(X) is np.ndarray
@@ -108,7 +112,7 @@ class Schema:
             return Table(self._encode_matrix(source), source.n_rows)
         texts = {j: source.cells(positions[j], self.names[j]) for j in self.word_numbers}
         values = (
-            encode_text(self.columns[j], self.word_numbers[j], texts[j])
+            encode_text(self.columns[j], self.word_numbers[j], texts[j], n_threads)
             if j in texts
             else self._encode_column(j, source, position)
             for j, position in enumerate(positions)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
@@ -97,19 +97,19 @@ def learn_bins(
         table, size = survey.encode(place, piece).table, binning.sample_size(max_bins)
         rows = sample_rows(size, shape.n_rows, place.first_row, place.n_rows)
         distinct = binning.find_distinct(table, features, shape.schema, max_bins, n_threads)
-        return distinct, read_features(table.take(rows), features, shape.schema)
+        return distinct, read_features(table.take(rows), features, shape.schema, n_threads)
 
     # A lone piece need not read a sample of the features that turn out to have few values.
     if len(places) == 1:
         return pieces.map({i: partial(learn_alone, at) for i, at in places.items()}, itemgetter(0))
     samples = pieces.map({i: partial(sample, at) for i, at in places.items()}, list)
 
-    def sample_of(chosen: list[int]) -> Iterator[Floats]:
-        return (np.concatenate([values[j] for _, values in samples]) for j in chosen)
+    def sample_of(chosen: list[int]) -> list[Floats]:
+        return [np.concatenate([values[j] for _, values in samples]) for j in chosen]
 
     by_feature = zip(*(distinct for distinct, _ in samples), strict=True)
     distinct = [binning.merge_distinct(parts, max_bins) for parts in by_feature]
-    return binning.choose_bins(features, shape.schema, distinct, sample_of, max_bins)
+    return binning.choose_bins(features, shape.schema, distinct, sample_of, max_bins, n_threads)
 
 
 def build_dataset(

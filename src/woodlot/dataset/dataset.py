@@ -189,8 +189,8 @@ class Dataset:
     def gather(self, rows: Rows, features: list[int]) -> BinMatrix:
         """Collect these rows from every worker, as a matrix of these features."""
         matrix = self.matrix
-        local = np.stack([matrix.column(j)[rows] for j in features], axis=1)
-        bins = self.communicator.concatenate(local.astype(np.int64))
+        local = np.stack([matrix.column(j).take(rows) for j in features])
+        bins = self.communicator.concatenate(local.T)
         chosen = [matrix.features[j] for j in features], [matrix.bins[j] for j in features]
         gathered = BinMatrix(matrix.schema, *chosen, len(bins))
         for j in range(len(features)):
@@ -200,10 +200,7 @@ class Dataset:
     def gather_targets(self, rows: Rows) -> Targets:
         """Collect the targets of these rows from every worker."""
         local, concatenate = self.targets.take(rows), self.communicator.concatenate
-        arrays: dict[str, Any] = {
-            name: concatenate(array.astype(f"{array.dtype.kind}8")).astype(array.dtype)
-            for name, array in local.arrays.items()
-        }
+        arrays: dict[str, Any] = {name: concatenate(array) for name, array in local.arrays.items()}
         return replace(local, **arrays)
 
     @property

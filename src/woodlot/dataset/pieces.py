@@ -76,11 +76,12 @@ class Piece:
         return profile(self._source, categorical_features, rows, text_features, targets.for_schema)
 
     def encode(
-        self, reader: TargetReader, schema: Schema, place: Place | None = None
+        self, reader: TargetReader, schema: Schema, place: Place | None = None, n_threads: int = 1
     ) -> EncodedRows:
         if self._encoded is None:
             targets, rows = self.read_targets(reader)
-            table = schema.encode(self.given.features if self._source is None else self._source)
+            source = self.given.features if self._source is None else self._source
+            table = schema.encode(source, n_threads=n_threads)
             kept = table if rows is None else table.take(rows)
             place = place or Place(0, len(targets), 0)
             self._encoded = EncodedRows(kept, targets, rows, table.n_rows, place)

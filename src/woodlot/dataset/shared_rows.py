@@ -25,8 +25,7 @@ class SharedRows:
         """Return the view of an array that has a value for each of this worker's rows."""
         if not self._is_needed:
             return values
-        shared = values[self._is_shared].astype(f"{values.dtype.kind}8")
-        all_shared = self._communicator.concatenate(shared).astype(values.dtype)
+        all_shared = self._communicator.concatenate(values[self._is_shared])
         return np.concatenate([values[~self._is_shared], all_shared])
 
     def local(self, view: NDArray[Any]) -> NDArray[Any]:

@@ -40,6 +40,8 @@ class Reading:
     cv: Any
     schema: Schema | None = None
     """The schema, if it is known already and need not be learnt."""
+    n_threads: int = 1
+    """The threads that a task on one piece may use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +52,10 @@ class Survey:
     places: Mapping[int, Place]
     """The place of each piece that has rows of positive weight, by the piece's number."""
     validation: EncodedRows | None
+    n_threads: int
 
     def encode(self, place: Place, piece: Piece) -> EncodedRows:
-        encoded = piece.encode(self.reader, self.shape.schema, place)
+        encoded = piece.encode(self.reader, self.shape.schema, place, self.n_threads)
         if len(encoded.targets) != place.n_rows:
             raise ValueError(
                 f"A partition had {place.n_rows:,} rows when first read, and now has "
@@ -96,7 +99,7 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
         check_aligned_across([part.digests for part in found])
 
     n_rows, places = sum(part.n_rows for part in found), _places(found)
-    schema = reading.schema if whole is None else Schema.from_profile(whole)
+    schema = reading.schema if whole is None else Schema.from_profile(whole, reading.n_threads)
     assert schema is not None
     limits.check_shape(n_rows, len(schema.columns))
     examples = Targets.concatenate([found[i].examples for i in places])
@@ -118,7 +121,8 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
     )
     held_out = pieces.validation
     validation = _encode_like(held_out, examples, schema, reader) if held_out else None
-    return Survey(shape, reader, sum(part.n_given for part in found), places, validation)
+    n_given = sum(part.n_given for part in found)
+    return Survey(shape, reader, n_given, places, validation, reading.n_threads)
 
 
 def _find(reading: Reading, number: int, piece: Piece) -> tuple[Profile | None, _Findings]:

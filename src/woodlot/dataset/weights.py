@@ -66,7 +66,7 @@ def totals_by(
 ) -> Floats:
     """Return each bin's sum of the values, or its number of rows."""
     if values is None:
-        return communicator.sum(np.bincount(bins, minlength=n_bins)).astype(np.float64)
+        return communicator.counts(bins, n_bins, n_threads).astype(np.float64)
     return communicator.exact_sums(values, bins, n_bins, n_threads)
 
 

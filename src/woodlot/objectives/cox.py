@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats, Rows
+from woodlot.backend.linear import LinearLoss, loss_of_gradient
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.shared_rows import SharedRows
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE, Split, roles_by_fold
 from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import Model
-from woodlot.objectives.objective import Gradients, JointGradients, LinearLoss, OrderObjective
+from woodlot.objectives.objective import Gradients, JointGradients, OrderObjective
 
 
 class Cox(OrderObjective):
@@ -51,11 +52,14 @@ class Cox(OrderObjective):
         measures["event_times"], measures["baseline_hazard"] = risk_sets.event_times, hazard
         return replace(model, measures=measures)
 
-    def linear_loss(self, targets: Targets, weights: Floats, prior: Floats) -> LinearLoss:
+    def linear_loss(
+        self, targets: Targets, weights: Floats, prior: Floats, width: int
+    ) -> LinearLoss:
         assert targets.event is not None
         risk_sets, event = RiskSets.of(targets, weights), targets.event
-        return LinearLoss(
+        return loss_of_gradient(
             lambda scores: (risk_sets.evaluate(scores[:, 0]).expected_events - event)[:, None],
+            width,
             float(event.mean()),
         )
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.growing import BoostingBackend, CoreObjective
+from woodlot.backend.linear import LinearLoss, loss_of_gradient
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, Split
 from woodlot.metrics.metric import Metric
@@ -16,7 +17,7 @@ from woodlot.model.ensemble import Link
 from woodlot.objectives import score_scale
 from woodlot.objectives.best_constant import best_constant
 from woodlot.objectives.loss_function import DIVERGENCE_ADVICE, Function, LossFunction
-from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, LinearLoss, Objective
+from woodlot.objectives.objective import LONGEST_LOG_STEP, Gradients, Objective
 from woodlot.objectives.stopping_score import GAUSS_POINTS, LossFromGradients, StoppingScore
 from woodlot.objectives.validation import Validation
 
@@ -78,7 +79,7 @@ class CustomObjective(Objective):
             gathered = communicator.concatenate(loss.trial(scores)[rows])
             return np.nan_to_num(gathered / np.where(curvatures > 0, curvatures, np.inf))
 
-        return LinearLoss(gradient, 1.0)
+        return loss_of_gradient(gradient, len(first_score), 1.0)
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return self.default.core(data, self.default.first_score(data))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.growing import BoostingBackend, CoreObjective
+from woodlot.backend.linear import LinearLoss, loss_of_link
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import Split
@@ -24,17 +24,6 @@ from woodlot.objectives.validation import Validation
 
 LONGEST_LOG_STEP = 10.0
 """The largest leaf on a logarithmic scale, where rows with tiny hessians would leap too far."""
-
-
-@dataclass(frozen=True)
-class LinearLoss:
-    """The loss that a linear start is fitted to."""
-
-    gradient: Callable[[Floats], Floats]
-    """A function from raw scores to the unweighted gradient, by row and raw score."""
-    curvature: float | None = None
-    """A typical row's hessian, or None for least squares."""
-    couples_outputs: bool = False
 
 
 class Gradients:
@@ -163,20 +152,18 @@ class Objective(ABC):
         """Return the loss itself on these rows of every worker, if `linear_loss` lacks its link."""
         return None
 
-    def linear_loss(self, targets: Targets, weights: Floats, prior: Floats) -> LinearLoss:
-        """Return the likelihood that suits the link, for a linear start on these rows to fit."""
+    def linear_loss(
+        self, targets: Targets, weights: Floats, prior: Floats, width: int
+    ) -> LinearLoss:
+        """Return the likelihood that suits the link, for a linear start of `width` raw scores."""
         y, link = targets.y.reshape(len(targets), -1), self.link
-        if link in ("identity", "sorted"):
-            return LinearLoss(lambda scores: scores - y)
-        if link == "exp":
-            return LinearLoss(lambda scores: (apply_link(link, scores) - y) / prior, 1.0)
         if link == "softmax":
             y = y == np.arange(len(prior))
-        return LinearLoss(
-            lambda scores: apply_link(link, scores)[:, -y.shape[1] :] - y,
-            float((prior * (1 - prior)).mean()) / 2,
-            couples_outputs=link == "softmax",
-        )
+        y = np.broadcast_to(y, (len(y), width)).astype(np.float64, "C")
+        units = np.ones(width) * (prior if link == "exp" else 1.0)
+        is_of_chances = link in ("logistic", "sigmoid", "softmax")
+        curvature = float((prior * (1 - prior)).mean()) / 2 if is_of_chances else 1.0
+        return loss_of_link(link, y, units, curvature)
 
     def gradient_unit(self, data: Dataset) -> float | Floats:
         """Return the factor that turns the true gradients and hessians into the core's."""

@@ -33,7 +33,9 @@ class Validation:
         self.n_kept = max(1, sum(not split.is_trial for split in splits))
         self._training_weight, self.weight = float(data.n_training), 0.0
         if splits:
-            by_part = [(data.totals(s.parts, s.roles.size), s.roles.ravel()) for s in splits]
+            partings = {id(s.parts): s for s in splits}
+            totals = {key: data.totals(s.parts, s.roles.size) for key, s in partings.items()}
+            by_part = [(totals[id(s.parts)], s.roles.ravel()) for s in splits]
             validated, unused = (
                 np.array([weights[roles == role].sum() for weights, roles in by_part])
                 for role in (VALIDATE, UNUSED)

@@ -120,11 +120,8 @@ def choose_weights(candidates: Sequence[Finished], score_of: ScoreFunction) -> F
     useful = [c for c, is_in in zip(candidates, is_useful, strict=True) if is_in]
 
     def score_of_mean(weights: Floats) -> float:
-        terms = [(weight, c.scores) for weight, c in zip(weights, useful, strict=True) if weight]
-        return score_of(
-            sum((weight * scores[fold] for weight, scores in terms), np.zeros(1))
-            for fold in range(len(useful[0].scores))
-        )
+        pairs = zip(weights, useful, strict=True)
+        return score_of([(weight, candidate.scores) for weight, candidate in pairs if weight])
 
     weights = np.zeros(len(candidates))
     weights[is_useful] = blend_weights([c.score for c in useful], score_of_mean)

@@ -8,19 +8,15 @@ import numpy as np
 
 from woodlot.algorithms.boosting import Booster, Folds
 from woodlot.algorithms.rounds import Round
-from woodlot.arrays import Floats, Mask
+from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.growing import GrownTree, TreeSettings
-from woodlot.dataset.dataset import Dataset
+from woodlot.backend.linear import BinTable, LinearSample, fit_linear_models
 from woodlot.dataset.splitting.splitters import TRAIN
 from woodlot.model.ensemble import Model
 from woodlot.objectives.objective import Objective
-from woodlot.tuning.linear_model import LinearModel, as_trees, count_bins
 from woodlot.tuning.run import Run
 from woodlot.tuning.score_function import score_function
-
-Tables = Sequence[list[Floats]]
-"""What each bin adds to each raw score, by fold model and feature."""
 
 _PENALTIES = 10.0, 1.0
 _MOST_FEATURES = 100
@@ -74,13 +70,18 @@ def fit_linear_start(standard: Run) -> LinearStart | None:
     if not features[0]:
         return None
 
-    models = (_model(settings.objective, folds, *pair) for pair in enumerate(features))
-    by_fold = [[model.fit(penalty) for penalty in _PENALTIES] for model in models]
-    score_of = score_function(settings, folds)
-    tables = max(zip(*by_fold, strict=True), key=lambda t: score_of(_scores(folds, features, t)))
+    data, score_of = folds.data, score_function(settings, folds)
+
+    def score(tables: Sequence[BinTable]) -> float:
+        scores = (t.scores(folds.base, data.n_threads).reshape(-1, len(folds.base)) for t in tables)
+        return score_of([(1.0, list(map(data.targets.plus_offset, scores)))])
+
+    samples = [_sample(settings.objective, folds, *pair) for pair in enumerate(features)]
+    by_fold = fit_linear_models(samples, _PENALTIES, data.n_threads)
+    tables = max(zip(*by_fold, strict=True), key=score)
     booster = Booster(settings, folds)
     return LinearStart(
-        booster.repeat((trees, 1.0) for trees in _trees(settings.tree, folds, features, tables)),
+        booster.repeat((trees, 1.0) for trees in _trees(settings.tree, folds, tables)),
         [(fold_model.trees.gain * fold_model.trees.weight).sum() for fold_model in grown],
         folds.data.weights is not None,
     )
@@ -97,7 +98,7 @@ def _choose_features(
         if monotone and monotone[feature.column]:
             return False
         most_bins = _MOST_CATEGORIES + 1 if feature.reading == "category" else np.inf
-        return 2 < count_bins(matrix, j) <= most_bins
+        return 2 < matrix.count_bins(j) <= most_bins
 
     ranked = (np.argsort(-gain, kind="stable")[: 10 * _MOST_FEATURES].tolist() for gain in gains)
     usable = [list(filter(is_usable, features)) for features in ranked]
@@ -105,33 +106,27 @@ def _choose_features(
     return [sorted(features[:n_features]) for features in usable]
 
 
-def _model(objective: Objective, folds: Folds, fold: int, features: list[int]) -> LinearModel:
-    """Set up one fold's linear model, on a sample of its training rows."""
-    data, size = folds.data, int(np.clip(_SCORES // len(folds.base), *_ROWS))
+def _sample(objective: Objective, folds: Folds, fold: int, features: list[int]) -> LinearSample:
+    """Gather a sample of one fold's training rows from every worker."""
+    data, matrix, gathered = folds.data, folds.matrices[fold], folds.data.communicator.concatenate
+    size = int(np.clip(_SCORES // len(folds.base), *_ROWS))
     rows = data.sample(folds.splits[fold].rows(TRAIN), size)
-    sample = replace(data, matrix=folds.matrices[fold]).gather(rows, features)
-    targets, weights = data.gather_targets(rows), np.ones(sample.n_rows)
-    if data.weights is not None:
-        weights = data.communicator.concatenate(data.weights[rows])
-    start = targets.plus_offset(np.tile(folds.base, (sample.n_rows, 1)))
+    bins, targets = (
+        gathered(matrix.bins_at(features, rows, data.n_threads).T).T,
+        data.gather_targets(rows),
+    )
+    weights = np.ones(len(targets)) if data.weights is None else gathered(data.weights[rows])
+    start = targets.plus_offset(np.tile(folds.base, (len(targets), 1)))
     loss = objective.exact_linear_loss(data, rows, folds.base)
-    loss = loss or objective.linear_loss(targets, weights, data.prior)
-    return LinearModel(sample, weights, start, loss)
-
-
-def _scores(folds: Folds, features: list[list[int]], tables: Tables) -> Iterator[Floats]:
-    """Yield each fold model's raw scores for all the rows."""
-    for matrix, chosen, fold_tables in zip(folds.matrices, features, tables, strict=True):
-        pairs = zip(chosen, fold_tables, strict=True)
-        terms = (table.take(matrix.column(j), axis=0) for j, table in pairs)
-        yield folds.data.targets.plus_offset(sum(terms, folds.base))
+    loss = loss or objective.linear_loss(targets, weights, data.prior, len(folds.base))
+    return LinearSample(matrix.arranged(data.n_threads), features, bins, weights, start, loss)
 
 
 def _trees(
-    tree: TreeSettings, folds: Folds, features: list[list[int]], tables: Tables
+    tree: TreeSettings, folds: Folds, tables: Sequence[BinTable]
 ) -> Iterator[Sequence[GrownTree]]:
     """Yield each round's trees, which keep to the limits that the other trees have."""
-    data, by_fold = folds.data, []
+    data = folds.data
     limits = TreeSettings(criterion="newton", max_depth=tree.max_depth, max_leaves=tree.max_leaves)
     fewest = max(tree.min_rows_leaf, math.ceil(tree.min_rows_split / 2))
     if data.weights is None:
@@ -139,20 +134,6 @@ def _trees(
         limits = replace(limits, min_weight_leaf=fewest)
     else:
         limits = replace(limits, min_rows_leaf=fewest)
-    for fold, (matrix, chosen) in enumerate(zip(folds.matrices, features, strict=True)):
-        trains = folds.splits[fold].row_roles == TRAIN
-        weights = counts = _weights_by_bin(data, matrix, chosen, trains)
-        if data.weights is not None:
-            counts = _weights_by_bin(replace(data, weights=None), matrix, chosen, trains)
-        by_fold.append(as_trees(matrix, chosen, tables[fold], weights, counts, limits))
+    settings, pairs = limits.core(data.matrix.features[:1]), zip(tables, folds.splits, strict=True)
+    by_fold = [table.as_trees(data.core, split.row_roles, settings) for table, split in pairs]
     return zip(*by_fold, strict=True)
-
-
-def _weights_by_bin(
-    data: Dataset, matrix: BinMatrix, features: Sequence[int], is_in: Mask
-) -> list[Floats]:
-    """Return, for each feature, the weight of these rows in each bin."""
-    return [
-        data.totals(matrix.column(j).astype(np.int32), count_bins(matrix, j), is_in)
-        for j in features
-    ]

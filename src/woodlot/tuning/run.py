@@ -59,7 +59,8 @@ class Run:
             return earlier
         features = folds.matrices[fold].features
         grown = [tree for r in self.rounds for tree in r.trees[fold * step : (fold + 1) * step]]
-        trees = pack(grown, [r.weight for r in self.rounds for _ in range(step)], features)
+        weights = [r.weight for r in self.rounds for _ in range(step)]
+        trees = pack(grown, weights, features, folds.data.n_threads)
         if earlier:
             trees = earlier.trees.followed_by(trees, earlier.is_category)
         return FoldModel(features, trees, folds.base)

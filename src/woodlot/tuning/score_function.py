@@ -1,14 +1,16 @@
 """The score that early stopping watches, as a function of any raw scores."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import count
 
 from woodlot.algorithms.boosting import Booster, BoostingSettings, Folds
 from woodlot.arrays import Floats
 
-ScoreFunction = Callable[[Iterable[Floats]], float]
-"""Takes each fold model's raw scores for all rows, and scores them on its validation rows."""
+Terms = Sequence[tuple[float, Sequence[Floats]]]
+"""Raw scores as a weighted sum. A term has a weight, and each fold model's scores for all rows."""
+ScoreFunction = Callable[[Terms], float]
+"""Scores each fold model's raw scores on its validation rows."""
 
 
 def score_function(settings: BoostingSettings, folds: Folds) -> ScoreFunction:
@@ -18,9 +20,8 @@ def score_function(settings: BoostingSettings, folds: Folds) -> ScoreFunction:
     """
     scratch, calls = cache(lambda: Booster(settings, folds)), count(1)
 
-    def score(by_fold: Iterable[Floats]) -> float:
-        for fold, scores in enumerate(by_fold):
-            scratch().backend.set_scores(fold, scores.ravel())
+    def score(terms: Terms) -> float:
+        scratch().backend.set_scores(terms)
         return scratch().stopping_score(next(calls))
 
     return score

@@ -1,7 +1,9 @@
 """Free text: its terms, telling it from other columns, and its vocabulary."""
 
+import pickle
 import tracemalloc
 import warnings
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,8 @@ from woodlot.data.column import Column
 from woodlot.data.profile import merge, profile
 from woodlot.data.schema import Schema
 from woodlot.data.text import vocabulary
-from woodlot.data.text.tokens import terms_of, whole_term
+from woodlot.data.text.tokens import WHOLE, terms_of, whole_term
+from woodlot.data.text.words import TermNumbers, Words
 
 WORDS = {
     "English": "stale fresh bread came late again and the box was open",
@@ -63,6 +66,41 @@ def column_of(cells, **options):
 )
 def test_terms(text, terms):
     assert terms_of(text) == terms
+
+
+def random_texts(pieces, n_texts):
+    rng = np.random.default_rng(0)
+    return ["".join(rng.choice(pieces, rng.integers(12))) for _ in range(n_texts)]
+
+
+@pytest.mark.parametrize("keeps_signs", [True, False])
+def test_the_core_cuts_ascii_as_the_patterns_cut_any_text(keeps_signs):
+    pieces = [*"aB_19 +++--..#''", *"\t\n\0()[,;:=/<>!?%$@&*^~", "ab", "abc", ":-", " ", " "]
+    for text in random_texts(pieces, 20_000):
+        # The dash is no part of any term, but has the patterns do the cutting.
+        assert terms_of(text, keeps_signs) == terms_of(f"{text}—", keeps_signs), text
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_terms_are_counted_and_found_alike_on_any_threads(n_threads):
+    texts = random_texts([*"abcé+  ", "é" * 20], 600)
+    counts = Counter(texts)
+    n_rows_with = Counter(term for text in texts for term in terms_of(text))
+    kept = [term for term, n in n_rows_with.items() if n > 1 and len(term) <= 60]
+    words = vocabulary.learn_vocabulary(counts, len(texts), n_threads)
+    terms = [word for word in words if not word.startswith(WHOLE)]
+    assert terms == sorted(kept, key=lambda term: (-n_rows_with[term], term))
+
+    numbers = TermNumbers(zip(words, range(len(words)), strict=True))
+    found = Words.of(texts, numbers, True, n_threads)
+    for text, row in zip(texts, np.split(found.words, found.starts[1:-1]), strict=True):
+        known = {*terms_of(text), whole_term(text)} & numbers.keys()
+        assert row.tolist() == sorted(map(numbers.get, known))
+    assert pickle.loads(pickle.dumps(numbers)) == numbers
+
+    values = np.arange(len(words)) ** 2
+    many = found.take(np.tile(np.arange(len(texts)), 20))
+    assert np.array_equal(many.sums(values, n_threads), many.matrix(len(words)) @ values)
 
 
 def test_a_model_from_before_signs_were_kept_drops_them():

@@ -1,13 +1,15 @@
 """Cutting a text into terms: words, pairs of words and signs, or n-grams where no spaces are.
 
 A saved vocabulary is matched against these terms, so a change here changes the model file's format.
-The standard library does all the work, which keeps one row quick and a forked child safe.
+The core cuts an ASCII text, by the same rules and on many threads. Any other text is cut here.
 """
 
 import re
 import unicodedata
 from functools import cache
 from itertools import groupby, pairwise
+
+from woodlot import _core
 
 IDEOGRAPHS = "\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 """The characters of Chinese and Japanese, as a regular expression's ranges."""
@@ -38,17 +40,20 @@ _INVISIBLE = re.compile("[\u00ad\u200c\u200d\ufe0f]")
 
 def terms_of(text: str, keeps_signs: bool = True) -> set[str]:
     """Return a text's terms. Letter case and Unicode's compatible forms make no difference."""
+    return set(_core.terms_of(core_text(text, keeps_signs), keeps_signs))
+
+
+def core_text(text: str, keeps_signs: bool = True) -> str | list[str]:
+    """Return a text as the core takes it: in lower case if it is ASCII, or else as its terms."""
     text = _folded(text)
-    word = _word_pattern(text.isascii(), keeps_signs)
     if text.isascii():
-        terms = _words_and_pairs(word.findall(text))
-    else:
-        parts, terms = _UNSPACED_RUN.split(text), set()
-        for spaced in parts[::2]:
-            terms |= _words_and_pairs(word.findall(spaced))
-        for run in parts[1::2]:
-            terms |= _n_grams(_mark_patterns()[0].findall(run))
-    return terms.union(_LONE_SIGN.findall(text)) if keeps_signs else terms
+        return text
+    parts, terms = _UNSPACED_RUN.split(text), set()
+    for spaced in parts[::2]:
+        terms |= _words_and_pairs(_word_pattern(keeps_signs).findall(spaced))
+    for run in parts[1::2]:
+        terms |= _n_grams(_mark_patterns()[0].findall(run))
+    return list(terms.union(_LONE_SIGN.findall(text)) if keeps_signs else terms)
 
 
 def whole_term(text: str) -> str | None:
@@ -77,12 +82,12 @@ def _n_grams(characters: list[str]) -> set[str]:
 
 
 @cache
-def _word_pattern(is_ascii: bool, keeps_signs: bool) -> re.Pattern[str]:
-    letters = r"\w+" if is_ascii else rf"\w[\w{_marks()}]*"
+def _word_pattern(keeps_signs: bool) -> re.Pattern[str]:
+    letters = rf"\w[\w{_marks()}]*"
     word = f"{letters}(?:'{letters})*"
     if keeps_signs:
         word = f"(?:{_SIGN_BEFORE})?{word}(?:{_SIGN_AFTER})?"
-    return re.compile(word, re.ASCII) if is_ascii else re.compile(f"{word}|[{_EMOJI}]")
+    return re.compile(f"{word}|[{_EMOJI}]")
 
 
 @cache

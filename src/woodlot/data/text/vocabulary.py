@@ -9,8 +9,9 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from woodlot import _core
 from woodlot.data.column import MAX_WORDS, Category
-from woodlot.data.text.tokens import IDEOGRAPHS, UNSPACED_LETTERS, terms_of, whole_term
+from woodlot.data.text.tokens import IDEOGRAPHS, UNSPACED_LETTERS, core_text, whole_term
 
 _LONGEST_TERM = 60
 _FEWEST_ROWS_OF_A_LABEL, _MOST_LABELS_KEPT = 3, 5000
@@ -46,19 +47,18 @@ def is_prose(counts: Mapping[Category, int]) -> bool:
     return n_words >= (_FEWEST_WORDS if is_varied else _LONG_LABEL)
 
 
-def learn_vocabulary(counts: Mapping[Category, int], n_rows: int) -> tuple[str, ...]:
+def learn_vocabulary(
+    counts: Mapping[Category, int], n_rows: int, n_threads: int
+) -> tuple[str, ...]:
     """Return the terms in the most rows, commonest first, except those in one row or in all.
 
     The common whole texts come last. Two labels may have much the same words and yet be different
     things, so each stays a separate category.
     """
-    n_rows_with: Counter[str] = Counter()
-    for text, n in _sample(counts):
-        terms = terms_of(text)
-        n_rows_with.update(terms if n == 1 else dict.fromkeys(terms, n))
-    kept = [t for t, n in n_rows_with.items() if 1 < n < n_rows and len(t) <= _LONGEST_TERM]
-    labels = _common_labels(counts, n_rows)
-    return (*_commonest(kept, n_rows_with, MAX_WORDS - len(labels)), *labels)
+    sample, labels = list(_sample(counts)), _common_labels(counts, n_rows)
+    texts, weights = [core_text(text) for text, _ in sample], [n for _, n in sample]
+    most = MAX_WORDS - len(labels)
+    return (*_core.commonest_terms(texts, weights, n_rows, _LONGEST_TERM, most, n_threads), *labels)
 
 
 def _common_labels(counts: Mapping[Category, int], n_rows: int) -> list[str]:
@@ -67,11 +67,7 @@ def _common_labels(counts: Mapping[Category, int], n_rows: int) -> list[str]:
         if whole := whole_term(str(value)):
             n_rows_with[whole] += n
     kept = [term for term, n in n_rows_with.items() if _FEWEST_ROWS_OF_A_LABEL <= n < n_rows]
-    return _commonest(kept, n_rows_with, _MOST_LABELS_KEPT)
-
-
-def _commonest(terms: list[str], n_rows_with: Mapping[str, int], most: int) -> list[str]:
-    return sorted(sorted(terms), key=n_rows_with.__getitem__, reverse=True)[:most]
+    return sorted(sorted(kept), key=n_rows_with.__getitem__, reverse=True)[:_MOST_LABELS_KEPT]
 
 
 def _sample(counts: Mapping[Category, int]) -> Iterator[tuple[str, int]]:

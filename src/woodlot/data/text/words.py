@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.text.tokens import terms_of, whole_term
+from woodlot import _core
+from woodlot.data.text.tokens import core_text, whole_term
+
+
+class TermNumbers(dict[str, int]):
+    """The number of each known term. It must not change once it has been used."""
+
+    @cached_property
+    def core(self) -> _core.Vocabulary:
+        terms = [term.encode(errors="surrogatepass") for term in self]
+        return _core.Vocabulary(terms, list(self.values()))
+
+    def __getstate__(self) -> None:
+        """Leave the core's copy out of a pickle."""
 
 
 class Words(NamedTuple):
@@ -19,16 +32,13 @@ class Words(NamedTuple):
     words: NDArray[np.int32]
 
     @classmethod
-    def of(cls, texts: Iterable[str], numbers: Mapping[str, int], keeps_signs: bool) -> Words:
+    def of(
+        cls, texts: Sequence[str], numbers: TermNumbers, keeps_signs: bool, n_threads: int = 1
+    ) -> Words:
         """Encode texts by the `numbers` of their terms. A term with no number is left out."""
-        starts, words = array("q", [0]), array("i")
-        for text in texts:
-            terms = terms_of(text, keeps_signs)
-            if whole := whole_term(text):
-                terms.add(whole)
-            words.extend(sorted(map(numbers.__getitem__, numbers.keys() & terms)))
-            starts.append(len(words))
-        return cls(np.array(starts, np.int64), np.array(words, np.int32))
+        wholes = [numbers.get(whole, -1) if whole else -1 for whole in map(whole_term, texts)]
+        prepared = [core_text(text, keeps_signs) for text in texts]
+        return cls(*numbers.core.encode(prepared, wholes, keeps_signs, n_threads))
 
     @classmethod
     def of_matrix(cls, matrix: Any) -> Words:
@@ -46,6 +56,14 @@ class Words(NamedTuple):
         positions = np.repeat(self.starts[:-1][rows] - starts[:-1], lengths)
         positions += np.arange(len(positions))
         return Words(starts, self.words[positions])
+
+    def transposed(self, n_words: int) -> Words:
+        """Return the rows that have each word, in the same form."""
+        return Words.of_matrix(self.matrix(n_words).tocsc())
+
+    def sums(self, values: NDArray[np.int64], n_threads: int) -> NDArray[np.int64]:
+        """Return each row's sum of the values of its words."""
+        return _core.sums_of_lists(self.starts, self.words, values, n_threads)
 
     def matrix(self, n_words: int) -> Any:
         """Return a SciPy CSR array of int64, with a 1 where a row has a word."""

@@ -13,7 +13,6 @@ from woodlot.backend.binning import quantile_bins
 from woodlot.data.features import Feature
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, Split
-from woodlot.model.bins import Bins
 
 Statistic = tuple[str, float, Floats]
 """A label, a mean, and the excess over that mean."""
@@ -22,11 +21,15 @@ _MOST_CLASSES = 8
 """The most classes (the commonest) or targets (the first) that get a feature each."""
 _SMOOTHING = 10.0
 """A category's mean is shrunk as if it had this many more average rows."""
+_QUANTILES = (np.arange(4096) + 0.5) / 4096
 
 
 @dataclass(frozen=True, eq=False)
 class _Cells:
-    """The combinations of a part and a bin that some row has, in the order of the parts."""
+    """The combinations of a part and a bin, in the order of the parts.
+
+    Where there are many, only those that some row has are listed.
+    """
 
     parts: NDArray[np.int64]
     bins: NDArray[np.int64]
@@ -75,7 +78,7 @@ def encode_targets(
     for _, alike in groupby(splits, lambda split: id(split.parts)):
         first, *others = alike
         sums = [_add_up(data, j, first, by_row) for j in chosen]
-        yield from (_matrix(data.matrix, sums, split, max_bins) for split in (first, *others))
+        yield from (_matrix(data, sums, split, max_bins) for split in (first, *others))
 
 
 def statistics_of(data: Dataset, start: Floats) -> Iterator[Statistic]:
@@ -105,11 +108,15 @@ def _add_up(data: Dataset, feature: int, split: Split, by_row: list[Statistic]) 
     column = data.matrix.features[feature].column
     n_bins = data.matrix.schema.columns[column].n_codes + 1
     keys = split.parts * n_bins + data.matrix.column(feature)
-    is_occupied = np.zeros(split.roles.size * n_bins, np.bool_)
-    is_occupied[keys] = True
-    is_occupied[data.communicator.concatenate(np.flatnonzero(is_occupied))] = True
-    cells = _Cells(*np.divmod(np.flatnonzero(is_occupied), n_bins), n_bins)
-    cell_of_row = is_occupied.cumsum(dtype=np.int32)[keys] - 1
+    n_keys = split.roles.size * n_bins
+    occupied, cell_of_row = np.arange(n_keys), keys
+    if n_keys > data.n_training // 4:
+        is_occupied = np.zeros(n_keys, np.bool_)
+        is_occupied[keys] = True
+        is_occupied[data.communicator.concatenate(np.flatnonzero(is_occupied))] = True
+        occupied = np.flatnonzero(is_occupied)
+        cell_of_row = (is_occupied.cumsum(dtype=np.int32) - 1).take(keys)
+    cells = _Cells(*np.divmod(occupied, n_bins), n_bins)
 
     def sums(values: Floats | None) -> Floats:
         return data.totals(cell_of_row, len(cells.bins), values)
@@ -118,8 +125,8 @@ def _add_up(data: Dataset, feature: int, split: Split, by_row: list[Statistic]) 
     return _ColumnSums(column, cells, cell_of_row, sums(None), statistics)
 
 
-def _matrix(base: BinMatrix, columns: list[_ColumnSums], split: Split, max_bins: int) -> BinMatrix:
-    features, all_bins, contents = [], [], []
+def _matrix(data: Dataset, columns: list[_ColumnSums], split: Split, max_bins: int) -> BinMatrix:
+    base, features, samples, by_row = data.matrix, [], [], []
     for sums in columns:
         counts, visible_counts = sums.cells.visible_sums(sums.weights, split)
         encodings = [("count", counts, counts[sums.cells.bins])]
@@ -128,19 +135,20 @@ def _matrix(base: BinMatrix, columns: list[_ColumnSums], split: Split, max_bins:
             lookup = mean + total / (counts + _SMOOTHING)
             encodings.append((label, lookup, mean + visible / (visible_counts + _SMOOTHING)))
         for label, lookup, by_cell in encodings:
-            bins = _bins_by_weight(lookup, counts, max_bins)
             features.append(Feature(sums.column, "lookup", lookup, label))
-            all_bins.append(bins)
-            contents.append((bins.bounds.searchsorted(by_cell) + 1, sums.cell_of_row))
-    matrix = BinMatrix(base.schema, features, all_bins, base.n_rows, base)
-    for j, (bin_of_cell, cell_of_row) in enumerate(contents, len(base.features)):
-        column = matrix.column(j)
-        bin_of_cell.astype(column.dtype).take(cell_of_row, out=column, mode="clip")
+            samples.append(_sample_by_weight(lookup, counts))
+            by_row.append((by_cell, sums.cell_of_row))
+    if not features:
+        return base
+    bins = quantile_bins(samples, max_bins, data.n_threads)
+    matrix = BinMatrix(base.schema, features, bins, base.n_rows, base)
+    matrix.fill_from_lookups(by_row, data.n_threads)
     return matrix
 
 
-def _bins_by_weight(values: Floats, weights: Floats, max_bins: int) -> Bins:
+def _sample_by_weight(values: Floats, weights: Floats) -> Floats:
+    """Return the values at evenly spaced quantiles."""
     order = np.argsort(values, kind="stable")
     so_far = np.cumsum(weights[order])
-    points = (np.arange(4096) + 0.5) / 4096 * so_far[-1]
-    return quantile_bins(values[order[so_far.searchsorted(points)]], max_bins)
+    n_up_to = (_QUANTILES * so_far[-1]).searchsorted(so_far, "right")
+    return values[order].repeat(n_up_to - np.append(0, n_up_to[:-1]))

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.arrays import Floats
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.binning import quantile_bins, sample_size
 from woodlot.backend.core_table import read_features
 from woodlot.data.features import Feature
 from woodlot.data.table import Table
+from woodlot.data.text.words import Words
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.encoding.target_encoding import Statistic, statistics_of
 from woodlot.dataset.splitting.splitters import TRAIN, Split
@@ -46,10 +47,8 @@ def encode_words(
     sample = data.sample(np.arange(data.training_rows.stop), sample_size(max_bins))
     for base, split in zip(matrices, splits, strict=True):
         scored = [pair for models in by_column for pair in models.scores(split)]
-        bins = [
-            quantile_bins(data.communicator.concatenate(scores[sample]), max_bins)
-            for _, scores in scored
-        ]
+        samples = [data.communicator.concatenate(scores[sample]) for _, scores in scored]
+        bins = quantile_bins(samples, max_bins, data.n_threads)
         matrix = BinMatrix(base.schema, [f for f, _ in scored], bins, base.n_rows, base)
         for j, (_, scores) in enumerate(scored, len(base.features)):
             matrix.column(j)[:] = matrix.bins[j].bounds.searchsorted(scores) + 1
@@ -62,7 +61,8 @@ class _WordModels:
     def __init__(self, data: Dataset, column: int, statistics: Sequence[Statistic]) -> None:
         self._data, self._column, self._statistics = data, column, statistics
         self._schema, words = data.matrix.schema, data.texts[column]
-        self._presence = words.matrix(len(self._schema.columns[column].words))
+        self._by_row = words
+        self._by_word = words.transposed(len(self._schema.columns[column].words))
         self._table = Table((words,) * (column + 1), data.matrix.n_rows)
         self._fitted: dict[tuple[int, bytes], list[Feature]] = {}
 
@@ -72,14 +72,17 @@ class _WordModels:
         for part in range(split.roles.size):
             rows = np.flatnonzero(split.parts == part)
             features = self._features(split, split.visible_parts(part))
-            scores[:, rows] = read_features(self._table.take(rows), features, self._schema)
+            scores[:, rows] = read_features(
+                self._table.take(rows), features, self._schema, self._data.n_threads
+            )
         return list(zip(self._features(split, split.roles.ravel() == TRAIN), scores, strict=True))
 
     def _features(self, split: Split, parts: NDArray[np.bool_]) -> list[Feature]:
         """Return a feature for each statistic, fitted on the rows of these parts."""
         key = id(split.parts), parts.tobytes()
         if key not in self._fitted:
-            ridge = _Ridge(self._data, self._presence, np.flatnonzero(parts[split.parts]))
+            rows = np.flatnonzero(parts[split.parts])
+            ridge = _Ridge(self._data, self._by_row, self._by_word, rows)
             self._fitted[key] = [
                 Feature(self._column, "word_sum", ridge.fit(mean, excess), f"{label} by its words")
                 for label, mean, excess in self._statistics
@@ -90,8 +93,8 @@ class _WordModels:
 class _Ridge:
     """A ridge regression on some rows of every worker. Every sum over rows is of integers."""
 
-    def __init__(self, data: Dataset, presence: NDArray[np.int64], rows: NDArray[np.int64]) -> None:
-        self._data, self._rows, self._presence = data, rows, presence[rows]
+    def __init__(self, data: Dataset, by_row: Words, by_word: Words, rows: Rows) -> None:
+        self._data, self._by_row, self._by_word, self._rows = data, by_row, by_word, rows
         self._weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
         self._total, self._counts = self._sums(np.ones(len(rows)))
 
@@ -125,7 +128,8 @@ class _Ridge:
                 break
             direction = residual / diagonal + size / before * direction
             integers, unit = _rounded(direction, np.abs(direction).max())
-            scores = self._presence @ integers * unit - (shares * direction).sum()
+            sums = self._by_row.sums(integers, self._data.n_threads)[self._rows]
+            scores = sums * unit - (shares * direction).sum()
             change = self._sums(scores)[1] + penalties * direction
             step = size / (direction * change).sum()
             solution, residual = solution + step * direction, residual - step * change
@@ -135,7 +139,10 @@ class _Ridge:
         """Return the weighted sum over all the rows, and over the rows that have each word."""
         terms, communicator = self._weights * values, self._data.communicator
         integers, unit = _rounded(terms, communicator.max(np.abs(terms).max(initial=0.0)))
-        counts = communicator.sum(np.append(self._presence.T @ integers, integers.sum()))
+        of_all_rows = np.zeros(self._data.matrix.n_rows, np.int64)
+        of_all_rows[self._rows] = integers
+        by_word = self._by_word.sums(of_all_rows, self._data.n_threads)
+        counts = communicator.sum(np.append(by_word, integers.sum()))
         sums = counts.astype(np.float64) * unit
         return float(sums[-1]), sums[:-1]
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
+from woodlot.backend.alike_rows import first_rows
 from woodlot.data.schema import TINY_TABLE
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.groups import Groups
@@ -49,7 +50,7 @@ def find_copies(data: Dataset) -> Groups | None:
     ]
     if data.n_training <= TINY_TABLE or data.targets.groups is not None or not features:
         return None
-    hashes = matrix.row_hashes(features)[rows]
+    hashes = matrix.row_hashes(features, data.n_threads)[rows]
     merged = with_near_copies_merged(data, features, hashes)
     if copies := _copies_among(data, features, merged, _LEAST_SHARE):
         return copies
@@ -60,7 +61,7 @@ def find_copies(data: Dataset) -> Groups | None:
         labels = labels[:_LABELS_AT_AN_END] + labels[-_LABELS_AT_AN_END:]
     for label in labels:
         others = [j for j in features if j != label]
-        without = hashes - matrix.row_hashes([label])[rows]
+        without = hashes - matrix.row_hashes([label], data.n_threads)[rows]
         if copies := _copies_among(data, others, without, _LEAST_SHARE_WITHOUT_LABEL):
             return copies
     return None
@@ -92,8 +93,7 @@ def _copies_among(
 
 def _has_many_repeats(keys: Hashes, labels: NDArray[np.int32], least_share: float) -> bool:
     """Tell whether enough rows of some class repeat the key of an earlier row."""
-    is_repeat = np.ones(len(keys))
-    is_repeat[np.unique(keys, return_index=True)[1]] = 0
+    is_repeat = first_rows(keys) < np.arange(len(keys))
     fewest = np.maximum(_FEWEST, least_share * np.bincount(labels))
     return bool(np.any(np.bincount(labels, is_repeat) >= fewest))
 

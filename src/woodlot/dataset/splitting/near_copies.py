@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats, Rows
+from woodlot.backend.alike_rows import first_rows, nearest_distances
 from woodlot.dataset.dataset import Dataset
 
 Hashes = NDArray[np.uint64]
@@ -34,39 +35,49 @@ def with_near_copies_merged(data: Dataset, features: list[int], hashes: Hashes) 
     noisy = [j for j in features if len(matrix.bins[j].bounds) >= _FEWEST_BINS]
     if len(noisy) < _FEWEST_FEATURES or data.n_training > _MOST_ROWS:
         return hashes
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
 
     def hashes_of(some: list[int]) -> Hashes:
-        return data.communicator.concatenate(matrix.row_hashes(some)[data.training_rows])
+        local = matrix.row_hashes(some, data.n_threads)[data.training_rows]
+        return data.communicator.concatenate(local)[first]
 
-    distinct, first = np.unique(data.communicator.concatenate(hashes), return_index=True)
+    all_hashes = data.communicator.concatenate(hashes)
+    first = np.flatnonzero(first_rows(all_hashes) == np.arange(len(all_hashes)))
+    first = first[all_hashes[first].argsort()]
     chosen = sorted(noisy, key=lambda j: -len(matrix.bins[j].bounds))[:_MOST_FEATURES]
-    kinds = hashes_of(sorted(set(features) - set(noisy)))[first]
+    kinds = hashes_of(sorted(set(features) - set(noisy)))
     # Many rows at one point, as where most cells are zero, are no copies and are slow to search.
-    _, places, sizes = np.unique(kinds + hashes_of(chosen)[first], False, True, True)
-    searched = np.flatnonzero(sizes[places] <= _MOST_COPIES)
-    if not len(searched):
-        return hashes
+    places = first_rows(kinds + hashes_of(chosen))
+    searched = np.flatnonzero(np.bincount(places)[places] <= _MOST_COPIES)
+    values = [_standardised(data, j, first[searched]) for j in chosen]
     # Rows that differ in a feature without noise lie too far apart to be neighbours.
-    apart = _FAR * np.unique(kinds, return_inverse=True)[1]
-    points = np.column_stack([*(_standardised(data, j)[first] for j in chosen), apart])
-    rows, others = (searched[ends] for ends in _near_pairs(points[searched]))
-    if not len(rows):
+    if not _probes_find_copies(
+        np.stack([*values, _FAR * first_rows(kinds[searched])]), data.n_threads
+    ):
         return hashes
-    links = coo_array((np.ones(len(rows)), (rows, others)), (len(first), len(first)))
-    components = connected_components(links, directed=False)[1]
-    leaders = np.unique(components, return_index=True)[1]
-    return distinct[leaders[components[distinct.searchsorted(hashes)]]]
+    apart = _FAR * np.unique(kinds, return_inverse=True)[1][searched]
+    rows, others = (searched[ends] for ends in _near_pairs(np.column_stack([*values, apart])))
+    distinct = all_hashes[first]
+    return distinct[_leaders(rows, others, len(first))[distinct.searchsorted(hashes)]]
 
 
-def _standardised(data: Dataset, feature: int) -> Floats:
-    """Return a feature's values in all workers' rows. A missing value lies far from the rest."""
-    bounds = np.nan_to_num(data.matrix.bins[feature].bounds, posinf=0.0, neginf=0.0)
+def _standardised(data: Dataset, feature: int, rows: Rows) -> Floats:
+    """Return a feature's values in these of all workers' rows. A missing value lies far off."""
+    bounds = data.matrix.bins[feature].bounds
+    bounds = np.where(np.isfinite(bounds), bounds, 0.0)
     bounds = bounds / np.abs(bounds).max()
     values = (bounds - bounds.mean()) / bounds.std()
-    bins = data.matrix.column(feature)[data.training_rows].astype(np.int64)
-    return np.concatenate([[-_FAR], values, values[-1:]])[data.communicator.concatenate(bins)]
+    bins = data.communicator.concatenate(data.matrix.column(feature)[data.training_rows])
+    return np.concatenate([[-_FAR], values, values[-1:]]).take(bins.take(rows))
+
+
+def _probes_find_copies(points: Floats, n_threads: int) -> bool:
+    """Tell whether enough of the first points have a near copy. Each column is a point.
+
+    The points are in the order of their hashes, so the first ones are a random sample.
+    """
+    (nearest, farthest), n_probes = _limits(len(points)), min(_PROBES, points.shape[1])
+    distances = nearest_distances(points, n_probes, _MOST_COPIES + 1, farthest, n_threads)
+    return int(np.count_nonzero(_count_near(distances.clip(nearest)))) >= _FEWEST_FOUND
 
 
 def _near_pairs(points: Floats) -> tuple[Rows, Rows]:
@@ -74,18 +85,28 @@ def _near_pairs(points: Floats) -> tuple[Rows, Rows]:
     from scipy.spatial import KDTree
 
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    nearest, farthest = (limit * math.sqrt(points.shape[1] - 1) for limit in (_NEAREST, _FARTHEST))
+    nearest, farthest = _limits(points.shape[1])
+    distances, others = tree.query(points, _MOST_COPIES + 1, 1.0, 2, farthest)
+    n_near = _count_near(distances.clip(nearest, farthest))
+    rows, rank = np.nonzero(np.arange(_MOST_COPIES) < n_near[:, None])
+    return rows, others[rows, rank + 1]
 
-    def pairs_of(rows: Rows) -> tuple[Rows, Rows]:
-        # A point's first neighbour is itself.
-        distances, others = tree.query(points[rows], _MOST_COPIES + 1, 1.0, 2, farthest)
-        distances = distances.clip(nearest, farthest)
-        n_near = (distances[:, 1:] >= _GAP * distances[:, :-1]).argmax(axis=1)
-        at, rank = np.nonzero(np.arange(_MOST_COPIES) < n_near[:, None])
-        return rows[at], others[at, rank + 1]
 
-    # The points are in the order of their hashes, so the first ones are a random sample.
-    found = pairs_of(np.arange(min(_PROBES, len(points))))[0]
-    if len(np.unique(found)) < _FEWEST_FOUND:
-        return found[:0], found[:0]
-    return pairs_of(np.arange(len(points)))
+def _limits(n_dimensions: int) -> tuple[float, float]:
+    """Return the least and the greatest distance that are told apart. One dimension is the kind."""
+    return _NEAREST * math.sqrt(n_dimensions - 1), _FARTHEST * math.sqrt(n_dimensions - 1)
+
+
+def _count_near(distances: Floats) -> NDArray[np.int64]:
+    """Count each point's neighbours before the first gap. Its first distance is to itself."""
+    return (distances[:, 1:] >= _GAP * distances[:, :-1]).argmax(axis=1)
+
+
+def _leaders(rows: Rows, others: Rows, n_points: int) -> Rows:
+    """Return, for each point, the first one that a chain of these pairs links it to."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(rows)), (rows, others)), (n_points, n_points))
+    components = connected_components(links, directed=False)[1]
+    return first_rows(components.astype(np.uint64))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -38,7 +39,7 @@ class Split:
     holds_out_copies: bool = False
     """True for a trial in which no validation row has a copy among the training rows."""
 
-    @property
+    @cached_property
     def row_roles(self) -> NDArray[np.uint8]:
         return self.roles.take(self.parts)
 

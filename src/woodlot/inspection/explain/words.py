@@ -7,7 +7,7 @@ from woodlot.backend.predictor import Predictor
 from woodlot.data.features import WORD_COUNT, Feature
 from woodlot.data.table import Table
 from woodlot.data.text.tokens import WHOLE, terms_of
-from woodlot.data.text.words import Words
+from woodlot.data.text.words import TermNumbers, Words
 from woodlot.inspection.arguments import columns_in_use, copy_columns
 from woodlot.model.ensemble import Model
 
@@ -50,7 +50,7 @@ def with_word(model: Model, column: int, rows: Words, word: int) -> Words:
     if term.startswith(WHOLE):
         return Words.of([term.removeprefix(WHOLE)], numbers, described.keeps_signs).take(each_row)
     parts = {part: numbers[part] for part in terms_of(term, described.keeps_signs) & numbers.keys()}
-    added = Words.of([term], parts, described.keeps_signs).take(each_row)
+    added = Words.of([term], TermNumbers(parts), described.keeps_signs).take(each_row)
     return Words.of_matrix(rows.matrix(n_terms) + added.matrix(n_terms))
 
 
