@@ -21,10 +21,11 @@ class BinFinder {
     const size_t n_cells = std::min<size_t>(8 * edges.size() + 1, 1 << 16);
     last_cell_ = double(n_cells - 1);
     if (edges.size() > 2) {
-      // The outermost edges are often far out, or infinite.
-      low_ = edges[1];
-      const double scale = last_cell_ / (edges[edges.size() - 2] - low_);
+      // The outermost edges are often far out, or infinite. They get the end cells to themselves,
+      // which spares every value a comparison.
+      const double scale = (last_cell_ - 2) / (edges[edges.size() - 2] - edges[1]);
       scale_ = std::isfinite(scale) ? scale : 0.0;
+      if (scale_ > 0) low_ = edges[1] - 1.5 / scale_;
     }
     first_edge_.assign(n_cells, 0);
     for (double edge : edges) ++first_edge_[cell(edge)];

@@ -17,9 +17,19 @@ class CompactTrees {
 
   // Branch 2s leads left from split s, and 2s + 1 right; the trees' roots follow. Each holds what
   // it leads to: a split's code, feature and left branch, or else kLeafCode and its own number.
-  struct Branch {
-    uint16_t code, feature;
-    uint32_t next;
+  // They share a word, so that a step of a walk loads them at once.
+  class Branch {
+   public:
+    Branch(uint16_t code, uint16_t feature, uint32_t next)
+        : word_(code | uint64_t{feature} << 16 | uint64_t{next} << 32) {}
+
+    uint32_t code() const { return uint16_t(word_); }
+    uint32_t feature() const { return uint32_t(word_) >> 16; }
+    uint32_t next() const { return uint32_t(word_ >> 32); }
+    bool is_leaf() const { return code() >> 15; }  // Only kLeafCode has its top bit set.
+
+   private:
+    uint64_t word_;
   };
 
   static bool can_hold(const PackedTrees& trees, size_t n_features) {

@@ -3,21 +3,23 @@
 namespace woodlot {
 namespace {
 
-// Calls finish(i) for each walker that is done, and move(from, to) for each other, to close the
-// gaps. Returns how many remain. The answers are gathered as bits first: a store whose address
-// waited for one of them would hold up the loads for the next.
-template <class IsDone, class Finish, class Move>
-size_t drop_finished(size_t n_walkers, IsDone is_done, Finish finish, Move move) {
-  size_t n_kept = 0;
+// Calls `finish` on each walker that is done, closes the gaps, and returns how many remain. The
+// answers are gathered as bits first: a store whose address waited for one of them would hold up
+// the loads for the next.
+template <class Walker, class IsDone, class Finish>
+size_t drop_finished(Walker* walkers, size_t n_walkers, IsDone is_done, Finish finish) {
+  Walker* end_of_kept = walkers;
   for (size_t first = 0; first < n_walkers; first += 64) {
+    Walker* const group = walkers + first;
     const size_t size = std::min<size_t>(64, n_walkers - first);
     uint64_t done = 0;
-    for (size_t i = first + size; i > first; --i) done = 2 * done + is_done(i - 1);
+#pragma GCC unroll 4
+    for (size_t i = size; i > 0; --i) done = 2 * done + is_done(group[i - 1]);
     uint64_t kept = ~done & (~uint64_t{0} >> (64 - size));
-    for (; done != 0; done &= done - 1) finish(first + std::countr_zero(done));
-    for (; kept != 0; kept &= kept - 1) move(first + std::countr_zero(kept), n_kept++);
+    for (; done != 0; done &= done - 1) finish(group[unsigned(std::countr_zero(done))]);
+    for (; kept != 0; kept &= kept - 1) *end_of_kept++ = group[unsigned(std::countr_zero(kept))];
   }
-  return n_kept;
+  return end_of_kept - walkers;
 }
 
 }  // namespace
@@ -104,8 +106,7 @@ void Walk::advance_by_value(size_t n_walkers) {
   const uint8_t* const categorical = categorical_.data();
   Walker* __restrict const walkers = walkers_.data();
   int32_t* __restrict const leaves = leaves_.data();
-  const auto step = [&](size_t i) {
-    Walker& walker = walkers[i];
+  const auto step = [&](Walker& walker) {
     const size_t split = walker.first_split + walker.node, feature = trees.feature[split];
     const bool right = kIsPlain ? values[feature] > trees.threshold[split]
                                 : trees.goes_right(split, values[feature * n_rows + walker.row],
@@ -114,9 +115,8 @@ void Walk::advance_by_value(size_t n_walkers) {
     return walker.node < 0;
   };
   while (n_walkers > 0) {
-    n_walkers = drop_finished(
-        n_walkers, step, [&](size_t i) { leaves[walkers[i].number] = ~walkers[i].node; },
-        [&](size_t from, size_t to) { walkers[to] = walkers[from]; });
+    n_walkers = drop_finished(walkers, n_walkers, step,
+                              [&](const Walker& walker) { leaves[walker.number] = ~walker.node; });
   }
 }
 
@@ -127,69 +127,70 @@ void Walk::advance_by_code(int tree, uint32_t first_row, size_t n_walkers, int32
   constexpr int kStepsAtOnce = 4;
   constexpr size_t kLanes = 4;
   const CompactTrees::Branch* const branches = compact_->branches();
+  const int32_t* const children = trees_.children;
   const uint8_t* const missing_left = trees_.missing_left;
   const size_t n_all = n_walkers, stride = features_.size();
-  uint32_t at[kMostWalkers], rows[kMostWalkers], last[kMostWalkers];
-  const uint16_t* codes[kMostWalkers];
+  struct CodeWalker {
+    uint32_t branch, row;
+    const uint16_t* codes;
+  };
+  CodeWalker walkers[kMostWalkers];
+  uint32_t last[kMostWalkers];
   const uint32_t root = compact_->root(tree);
   const uint16_t* row_codes = &codes_[first_row * stride];
-  for (uint32_t i = 0; i < n_all; ++i, row_codes += stride) {
-    at[i] = root, rows[i] = i, codes[i] = row_codes;
-  }
-  const auto step = [&](size_t i, uint32_t from) -> uint32_t {
-    const CompactTrees::Branch& branch = branches[from];
-    const uint16_t code = codes[i][branch.feature];
-    if (code == branch.code) [[unlikely]] {
-      return settle_tie(branch, first_row + rows[i]);
+#pragma GCC unroll 4
+  for (uint32_t i = 0; i < n_all; ++i, row_codes += stride) walkers[i] = {root, i, row_codes};
+
+  const auto step = [&](const CodeWalker& walker, size_t from) -> uint32_t {
+    const CompactTrees::Branch branch = branches[from];
+    const uint32_t code = walker.codes[branch.feature()];
+    const uint32_t difference = branch.code() - code;
+    if (difference == 0) [[unlikely]] {
+      return settle_tie(from, first_row + walker.row);
     }
-    uint32_t next = branch.next + (code > branch.code);
+    uint32_t next = branch.next() + (difference >> 31);
     if constexpr (kHasMissing) {
-      next +=
-          (code == 0) & (branch.code != CompactTrees::kLeafCode) & !missing_left[branch.next / 2];
+      next += (code == 0) & !branch.is_leaf() & !missing_left[branch.next() / 2];
     }
     return next;
   };
-  const auto move = [&](size_t from, size_t to) {
-    at[to] = at[from], rows[to] = rows[from], codes[to] = codes[from];
-  };
-  const auto is_done = [&](size_t i) { return branches[at[i]].code == CompactTrees::kLeafCode; };
-  const auto finish = [&](size_t i) {
-    last[rows[i]] = at[i];
-    prefetch(trees_.children + at[i]);
-  };
-  // Moves each walker to `next_of` it. Copies of the first walker fill the last lanes.
-  const auto advance = [&](auto next_of) {
-    for (size_t i = n_walkers; i % kLanes != 0; ++i) move(0, i);
-    for (size_t first = 0; first < n_walkers; first += kLanes) {
-      uint32_t next[kLanes];
+  // Calls visit(walker) for each walker. Copies of the first fill the last lanes.
+  const auto for_each = [&](auto visit) {
+    for (size_t i = n_walkers; i % kLanes != 0; ++i) walkers[i] = walkers[0];
+    for (CodeWalker* lanes = walkers; lanes < walkers + n_walkers; lanes += kLanes) {
 #pragma GCC unroll 4
-      for (size_t lane = 0; lane < kLanes; ++lane) next[lane] = next_of(first + lane);
-#pragma GCC unroll 4
-      for (size_t lane = 0; lane < kLanes; ++lane) at[first + lane] = next[lane];
+      for (size_t lane = 0; lane < kLanes; ++lane) visit(lanes[lane]);
     }
   };
   // The top levels of a large tree stay in cache, and few walks end there.
   const int n_top_levels = std::min<int>(8, std::bit_width(unsigned(trees_.n_splits(tree))) / 2);
   for (int level = 0; level < n_top_levels; level += 2) {
-    advance([&](size_t i) { return step(i, step(i, at[i])); });
+    for_each(
+        [&](CodeWalker& walker) { walker.branch = step(walker, step(walker, walker.branch)); });
   }
   while (n_walkers > 0) {
     for (int turn = 0; turn < kStepsAtOnce; ++turn) {
-      advance([&](size_t i) {
-        const uint32_t next = step(i, at[i]);
-        prefetch(branches + next);
-        return next;
+      for_each([&](CodeWalker& walker) {
+        walker.branch = step(walker, walker.branch);
+        prefetch(branches + walker.branch);
       });
     }
-    n_walkers = drop_finished(n_walkers, is_done, finish, move);
+    n_walkers = drop_finished(
+        walkers, n_walkers,
+        [&](const CodeWalker& walker) { return branches[walker.branch].is_leaf(); },
+        [&](const CodeWalker& walker) {
+          prefetch(children + walker.branch);
+          last[walker.row] = walker.branch;
+        });
   }
-  for (size_t i = 0; i < n_all; ++i) leaves[first_row + i] = ~trees_.children[last[i]];
+  for (size_t i = 0; i < n_all; ++i) leaves[first_row + i] = ~children[last[i]];
 }
 
 // This stays out of line, so that the steps that call it are short.
-[[gnu::noinline]] uint32_t Walk::settle_tie(const CompactTrees::Branch& branch, size_t row) const {
-  const double x = values_[branch.feature * n_rows_ + row];
-  return branch.next + trees_.goes_right(branch.next / 2, x, categorical_[branch.feature]);
+[[gnu::noinline]] uint32_t Walk::settle_tie(size_t from, size_t row) const {
+  const CompactTrees::Branch branch = compact_->branches()[from];
+  const double x = values_[branch.feature() * n_rows_ + row];
+  return branch.next() + trees_.goes_right(branch.next() / 2, x, categorical_[branch.feature()]);
 }
 
 }  // namespace woodlot

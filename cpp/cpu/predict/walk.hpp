@@ -46,7 +46,7 @@ class Walk {
   void advance_by_value(size_t n_walkers);
   template <bool kHasMissing>
   void advance_by_code(int tree, uint32_t first_row, size_t n_walkers, int32_t* leaves);
-  uint32_t settle_tie(const CompactTrees::Branch& branch, size_t row) const;
+  uint32_t settle_tie(size_t from, size_t row) const;
 
   const PackedTrees& trees_;
   const CompactTrees* compact_;
