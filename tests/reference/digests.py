@@ -54,6 +54,7 @@ FITS = {
         0,
         {"n_estimators": 5, "loss": "tweedie", "monotonic_cst": {1: 1}},
     ),
+    "blend": ("GradientBoostingClassifier", SMALL, 3, {"learning_rate": 0.4, "n_folds": 2}),
 }
 
 
