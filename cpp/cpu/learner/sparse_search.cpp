@@ -21,8 +21,8 @@ bool can_bound(const BinMatrix& matrix, const SumLayout& layout, const TreeSetti
 
 }  // namespace
 
-// The other searches go through every bin of each offered feature at each node. This one spares
-// that, but takes longer over each row, and only many boosted trees repay listing the entries.
+// This search adds up the entries of all features, offered or not. Only many boosted trees repay
+// listing them.
 bool SparseSearch::pays(const BinMatrix& matrix, const SumLayout& layout,
                         const TreeSettings& settings) {
   const double n_features = matrix.n_features();
@@ -30,12 +30,17 @@ bool SparseSearch::pays(const BinMatrix& matrix, const SumLayout& layout,
   const double n_leaves =
       std::min(settings.max_leaves > 0 ? double(settings.max_leaves) : kInfinity,
                std::exp2(double(settings.max_depth)));
-  const double n_entries = matrix.groups().share_summed() * n_features * double(matrix.n_rows());
-  const double n_scanned =
-      std::min(n_leaves, 32.0) * double(matrix.n_cells()) * n_offered / n_features;
-  return settings.criterion == Criterion::newton && can_bound(matrix, layout, settings) &&
-         n_offered >= std::max(64.0, n_features / 4) && n_leaves <= 1024 &&
-         matrix.groups().n_unordered() <= n_features / 20 && n_entries < 0.6 * n_scanned;
+  if (settings.criterion != Criterion::newton || !can_bound(matrix, layout, settings) ||
+      n_offered < 64 || n_leaves > 1024 || matrix.groups().n_unordered() > n_features / 20) {
+    return false;
+  }
+  // A search by column reads the offered features of each row. A search by group subtracts every
+  // bin at each node, and scans those that are offered. The factors were measured.
+  const double entries_a_row = matrix.groups().share_summed() * n_features;
+  const double n_bins_visited =
+      std::min(n_leaves, 32.0) * double(matrix.n_cells()) * (1 + n_offered / n_features);
+  return entries_a_row < 1.6 * n_offered &&
+         entries_a_row * double(matrix.n_rows()) < 0.22 * n_bins_visited;
 }
 
 void SparseSearch::start_tree() {
