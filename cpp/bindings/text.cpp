@@ -3,6 +3,7 @@
 #include <nanobind/stl/variant.h>
 
 #include "bindings/arrays.hpp"
+#include "cpu/text/distinct_texts.hpp"
 #include "cpu/text/vocabulary.hpp"
 
 namespace woodlot {
@@ -40,6 +41,16 @@ auto commonest(const std::vector<Text>& texts, const std::vector<int64_t>& n_row
   return commonest_terms(texts, n_rows, all_rows, longest, most, n_threads);
 }
 
+// Returns the first row of each code, and each row's code.
+nb::tuple distinct_texts(Array<const int64_t> starts, Array<const uint8_t> bytes, int n_threads) {
+  const auto ends = span_of(starts);
+  require(!ends.empty() && ends.front() >= 0 && size_t(ends.back()) <= bytes.size(), "Wrong size.");
+  Buffer<int32_t> codes(ends.size());
+  auto firsts =
+      without_gil([&] { return number_texts(ends, span_of(bytes), n_threads, codes.data()); });
+  return nb::make_tuple(to_numpy(std::move(firsts)), to_numpy(std::move(codes), ends.size() - 1));
+}
+
 auto sums(Array<const int64_t> starts, Array<const int32_t> numbers, Array<const int64_t> values,
           int n_threads) {
   require(starts.size() > 0 && size_t(span_of(starts).back()) == numbers.size(), "Wrong size.");
@@ -55,6 +66,7 @@ void bind_text(nb::module_& module) {
       .def("encode", encode);
   module.def("terms_of", terms_of);
   module.def("commonest_terms", commonest, WithoutGil());
+  module.def("distinct_texts", distinct_texts);
   module.def("sums_of_lists", sums);
 }
 

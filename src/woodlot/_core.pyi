@@ -78,6 +78,9 @@ def commonest_terms(
     n_threads: int,
     /,
 ) -> list[str]: ...
+def distinct_texts(
+    starts: NDArray[np.int64], encoded: NDArray[np.uint8], n_threads: int, /
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
 def sums_of_lists(
     starts: NDArray[np.int64],
     numbers: NDArray[np.int32],

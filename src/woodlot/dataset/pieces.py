@@ -69,10 +69,10 @@ class Piece:
         return self._targets[reader]
 
     def profile(
-        self, reader: TargetReader, categorical_features: Any, text_features: Any
+        self, reader: TargetReader, categorical_features: Any, text_features: Any, n_threads: int
     ) -> Profile:
         targets, rows = self.read_targets(reader)
-        self._source = open_table(self.given.features).keeping_cells()
+        self._source = open_table(self.given.features).keeping_cells(n_threads)
         return profile(self._source, categorical_features, rows, text_features, targets.for_schema)
 
     def encode(

@@ -130,7 +130,9 @@ def _find(reading: Reading, number: int, piece: Piece) -> tuple[Profile | None, 
     try:
         targets, rows = piece.read_targets(reader)
         if reading.schema is None:
-            seen = piece.profile(reader, reading.categorical_features, reading.text_features)
+            seen = piece.profile(
+                reader, reading.categorical_features, reading.text_features, reading.n_threads
+            )
     except ValueError as error:
         if not reader.is_partition:
             raise

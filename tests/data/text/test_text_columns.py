@@ -17,6 +17,7 @@ from woodlot.data.column import Column
 from woodlot.data.profile import merge, profile
 from woodlot.data.schema import Schema
 from woodlot.data.text import vocabulary
+from woodlot.data.text.distinct_texts import factorise_texts
 from woodlot.data.text.tokens import WHOLE, terms_of, whole_term
 from woodlot.data.text.words import TermNumbers, Words
 
@@ -101,6 +102,18 @@ def test_terms_are_counted_and_found_alike_on_any_threads(n_threads):
     values = np.arange(len(words)) ** 2
     many = found.take(np.tile(np.arange(len(texts)), 20))
     assert np.array_equal(many.sums(values, n_threads), many.matrix(len(words)) @ values)
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+@pytest.mark.parametrize("dtype", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+def test_a_column_is_factorised_in_the_order_of_its_rows(dtype, n_threads):
+    texts = [text or None for text in random_texts(["a", "é", "long "], 7000)]
+    whole = pa.array(texts, dtype)
+    for column in whole[5:], pa.chunked_array([whole[5:9], whole[9:]]), pa.nulls(9, dtype):
+        expected = [text or "" for text in column.to_pylist()]
+        values, codes = factorise_texts(column, n_threads)
+        assert values == list(dict.fromkeys(expected))
+        assert [values[code] for code in codes] == expected
 
 
 def test_a_model_from_before_signs_were_kept_drops_them():

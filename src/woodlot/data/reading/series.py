@@ -1,4 +1,4 @@
-"""Reading one pandas, polars or pyarrow column, with that library's own factorising.
+"""Reading one pandas, polars or pyarrow column.
 
 A library is imported only once the caller has handed us one of its objects.
 """
@@ -20,6 +20,7 @@ from woodlot.data.reading.cells import (
     from_masked,
     from_objects,
 )
+from woodlot.data.text.distinct_texts import factorise_texts
 
 _FEW_ROWS = 500
 """The number of rows below which a dict factorises a column sooner than its library does."""
@@ -44,23 +45,23 @@ def is_series(value: Any) -> bool:
     )
 
 
-def read_cells(column: Any, title: str) -> Cells:
+def read_cells(column: Any, title: str, n_threads: int = 1) -> Cells:
     """Read a 1-D array or a series. `title` names it in errors."""
     try:
         if isinstance(column, np.ndarray):
             return from_array(column)
         if is_a(column, "pandas", "Series"):
-            return _from_pandas(column)
+            return _from_pandas(column, n_threads)
         if is_a(column, "polars", "Series"):
             return _from_polars(column)
-        return _from_arrow(column)
+        return _from_arrow(column, n_threads)
     except TypeError as error:
         raise TypeError(f"{title} cannot be used: {error}") from None
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{title} cannot be used: {error}") from None
 
 
-def _from_pandas(series: Any) -> Cells:
+def _from_pandas(series: Any, n_threads: int) -> Cells:
     import pandas as pd
 
     dtype = series.dtype
@@ -79,10 +80,12 @@ def _from_pandas(series: Any) -> Cells:
     if isinstance(dtype, pd.StringDtype):
         if len(array) < _FEW_ROWS:
             return from_objects(np.asarray(array).tolist())
+        if dtype.storage != "python":
+            return _from_arrow(array.__arrow_array__(), n_threads)
         codes, values = array.factorize()
         return from_codes(values.tolist(), codes)
     if isinstance(dtype, pd.ArrowDtype):
-        return _from_arrow(array.__arrow_array__())
+        return _from_arrow(array.__arrow_array__(), n_threads)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return _instants(array.tz_convert(None).to_numpy(), dtype.tz)
     if isinstance(dtype, pd.PeriodDtype):
@@ -155,7 +158,7 @@ def _polars_codes(series: Any) -> NDArray[np.int32]:
     return codes
 
 
-def _from_arrow(array: Any) -> Cells:
+def _from_arrow(array: Any, n_threads: int) -> Cells:
     import pyarrow as pa
 
     dtype, types = array.type, pa.types
@@ -164,6 +167,8 @@ def _from_arrow(array: Any) -> Cells:
         # The chunks' categories together may outgrow the type of their indices.
         array = array.cast(pa.dictionary(pa.int32(), dtype.value_type, dtype.ordered))
     elif dtype in (pa.string(), pa.large_string(), pa.string_view()):
+        if len(array) >= _FEW_ROWS:
+            return from_codes(*factorise_texts(array, n_threads))
         array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()

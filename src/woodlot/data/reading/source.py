@@ -35,11 +35,13 @@ class Source:
     """The columns read so far, for a frame that will be read twice."""
     is_unordered: bool = False
     """True if the columns' order means nothing, as with the keys of a JSON object."""
+    n_threads: int = 1
+    """The threads that may read a column."""
 
     def cells(self, position: int, name: str) -> Cells:
         if self.kept is not None and position in self.kept:
             return self.kept[position]
-        cells = read_cells(self.column(position), f"Column {name!r}")
+        cells = read_cells(self.column(position), f"Column {name!r}", self.n_threads)
         if self.kept is not None:
             self.kept[position] = cells
         return cells
@@ -48,8 +50,8 @@ class Source:
         """Return the column at this position if it is a frame's sparse column of numbers."""
         return as_sparse_column(self.column(position)) if self.matrix is None else None
 
-    def keeping_cells(self) -> Source:
-        return replace(self, kept={}) if self.matrix is None else self
+    def keeping_cells(self, n_threads: int = 1) -> Source:
+        return replace(self, kept={}, n_threads=n_threads) if self.matrix is None else self
 
 
 def open_table(X: Any, title: str = "X") -> Source:
