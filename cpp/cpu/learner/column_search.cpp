@@ -15,8 +15,9 @@ double ColumnSearch::cost(int64_t n_rows) const {
   const double width = work_.layout().width;
   const double bins = double(work_.matrix->n_cells()) / work_.matrix->n_features();
   const double per_row = work_.layout().shape == SumShape::vector ? 3.5 + 0.35 * width : 3.9;
+  const bool is_small = n_rows <= most_small_rows(work_.tree.settings(), work_.layout());
   // A small node skips the rows in a default bin. Workers must choose alike, so they never do.
-  const bool leaves_out = work_.communicator->alone() && n_rows <= kMostSmallRows;
+  const bool leaves_out = work_.communicator->alone() && is_small;
   if (leaves_out && work_.tree.settings().random_thresholds &&
       work_.layout().shape == SumShape::pair) {
     return double(work_.features_offered()) * (1.5 * double(n_rows) + 20);
@@ -25,7 +26,7 @@ double ColumnSearch::cost(int64_t n_rows) const {
   const bool is_pair = work_.layout().shape == SumShape::pair && !work_.stats->quantized;
   if (is_pair && leaves_out && work_.tree.weight(0) <= 16 * work_.tree.count(0))
     return double(work_.features_offered()) * (1.5 * double(n_rows) + 0.3 * bins);
-  if (is_pair && n_rows > kMostSmallRows)
+  if (is_pair && !is_small)
     return double(work_.features_offered()) * (1.7 * double(n_rows) + 1.7 * bins);
   const double n_summed =
       double(n_rows) * (leaves_out ? work_.matrix->groups().share_summed() : 1.0);
@@ -36,8 +37,9 @@ double ColumnSearch::cost(int64_t n_rows) const {
 void ColumnSearch::search(std::span<const int> nodes) {
   small_.clear();
   queries_.clear();
+  const int64_t most_small = most_small_rows(work_.tree.settings(), work_.layout());
   for (int node : nodes) {
-    if (work_.communicator->alone() && work_.tree.count(node) <= kMostSmallRows) {
+    if (work_.communicator->alone() && work_.tree.count(node) <= most_small) {
       small_.push_back(node);
     } else {
       queries_.push_back({node});

@@ -6,16 +6,16 @@ namespace woodlot {
 
 // A feature group is copied by row. A feature that has no place of its own there is copied alone.
 void RowCopy::fill(const HistogramInput& input, std::span<const Row> rows) {
-  constexpr size_t kMostRows = StatsTable::kMostGathered, kBytes = FeatureGroup::kMostBytes;
+  constexpr size_t kBytes = FeatureGroup::kMostBytes;
   const BinMatrix& matrix = *input.matrix;
-  const size_t n = rows.size();
+  const size_t n = rows.size(), room = std::bit_ceil(n);
   originals_.assign(rows.begin(), rows.end());
   width_ = input.layout().row_width();
-  stats_.reserve(kMostRows * width_);
+  stats_.reserve(room * width_);
   input.table.gather(rows, stats_.data());
 
   columns_.resize(matrix.n_features());
-  bins_.reserve(kMostRows * (matrix.n_features() + matrix.groups().all().size() * kBytes) + kBytes);
+  bins_.reserve(room * (matrix.n_features() + matrix.groups().all().size() * kBytes) + kBytes);
   uint16_t* next = bins_.data();
   for (const FeatureGroup& group : matrix.groups().all()) {
     uint8_t* const to = reinterpret_cast<uint8_t*>(next);

@@ -8,7 +8,7 @@ namespace woodlot {
 
 class RowCopy {
  public:
-  // Copies the bins and the stats of at most StatsTable::kMostGathered rows.
+  // Copies the bins and the stats of these rows.
   void fill(const HistogramInput& input, std::span<const Row> rows);
 
   Row original(Row row) const { return originals_[row]; }

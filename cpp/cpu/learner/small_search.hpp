@@ -6,8 +6,14 @@
 
 namespace woodlot {
 
-inline constexpr int64_t kMostSmallRows = StatsTable::kMostGathered;
-static_assert(kMostSmallRows <= LaneSearch::kMostRows);
+inline constexpr int64_t kMostSmallRows = 4 * StatsTable::kMostGathered;
+
+// Returns the most rows of a small node. A random cut of one value needs no histogram, so that
+// search pays on larger nodes.
+inline int64_t most_small_rows(const TreeSettings& settings, const SumLayout& layout) {
+  const bool needs_no_histogram = settings.random_thresholds && layout.shape == SumShape::pair;
+  return needs_no_histogram ? kMostSmallRows : StatsTable::kMostGathered;
+}
 
 // A node of `tree`, and all its rows.
 struct ListedNode {

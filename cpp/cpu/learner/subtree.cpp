@@ -24,8 +24,8 @@ class SubtreeGrower {
     Row spare[kMostSmallRows];
     Row* const lists[] = {scratch_.rows.data(), spare};
     struct Open {
-      int node, list;
-    } open[kMostSmallRows];
+      uint16_t node, list;
+    } open[kMostSmallRows / 2 + 1];  // each has at least two rows
     size_t n_open = 0;
     for (open[n_open++] = {0, 0}; n_open > 0;) {
       const auto [node, list] = open[--n_open];
@@ -43,9 +43,9 @@ class SubtreeGrower {
       // A single row is a leaf. The row at either end of a node is put in place in case it is one.
       lists[0][begin] = lists[!list][begin];
       lists[0][end - 1] = lists[!list][end - 1];
-      open[n_open] = {left + 1, !list};
+      open[n_open] = {uint16_t(left + 1), !list};
       n_open += end - middle > 1;
-      open[n_open] = {left, !list};
+      open[n_open] = {uint16_t(left), !list};
       n_open += middle - begin > 1;
     }
     for (Row& row : scratch_.rows) row = original(row);
@@ -55,7 +55,7 @@ class SubtreeGrower {
   // A copy pays if the table is too large for the cache, and the subtree reads most of its bins.
   bool repays_a_copy(size_t n_rows) const {
     const int64_t n_features = work_.matrix->n_features();
-    return work_.matrix->n_rows() > 16 * kMostSmallRows && n_rows >= 32 &&
+    return work_.matrix->n_rows() > 1 << 15 && n_rows >= 32 &&
            n_features <= std::min<int64_t>(8 * work_.features_offered(), 128);
   }
 

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "cpu/learner/leaf_sweep.hpp"
+#include "cpu/learner/small_search.hpp"
 
 namespace woodlot {
 
@@ -37,7 +38,7 @@ const GrowingTree& TreeLearner::grow(const BinMatrix& matrix, const RowStats& st
   work_.table.start(stats, matrix.n_rows(), !is_by_entry_);
   for (Scratch& scratch : std::span(work_.scratch).first(work_.n_threads)) {
     scratch.search.start_tree(settings, layout, matrix.most_bins());
-    scratch.gathered.reserve(StatsTable::kMostGathered * layout.row_width());
+    scratch.gathered.reserve(most_small_rows(settings, layout) * layout.row_width());
     scratch.column.start_tree(layout, matrix.most_bins());
   }
   work_.tree.start(settings, layout, key, fill_root(sample));

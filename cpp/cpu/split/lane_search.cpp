@@ -97,12 +97,12 @@ struct LaneSearch::Estimates {
   }
 };
 
-void LaneSearch::make_room() {
+void LaneSearch::make_room(size_t n_rows) {
   constexpr size_t kLanes = FeatureLanes::kMost;
-  centred_.resize(kMostRows);
-  terms_.resize(kMostRows);
-  bins_.reserve(kMostRows * kLanes);
-  std::fill_n(bins_.data(), kMostRows * kLanes, 1);
+  centred_.resize(n_rows);
+  terms_.resize(n_rows);
+  bins_.reserve(n_rows * kLanes);
+  std::fill_n(bins_.data(), n_rows * kLanes, 1);
   cells_.reserve(FeatureLanes::kMostBins * kLanes);
   std::fill_n(cells_.data(), FeatureLanes::kMostBins * kLanes, 0);
 }
@@ -117,7 +117,7 @@ bool LaneSearch::start_node(SplitSearch& search, std::span<const Row> rows, cons
   const bool has_small_weights =
       search.rules().l2 == 0 && weight_ >= 2 && kWide.holds(rows.size(), weight_);
   if (!has_small_weights && !search.draws_thresholds()) return false;
-  if (terms_.empty()) make_room();
+  if (terms_.size() < rows.size()) make_room(std::bit_ceil(rows.size() + 3));
   return true;
 }
 

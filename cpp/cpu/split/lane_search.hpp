@@ -43,8 +43,6 @@ struct FeatureLanes {
 // bound on the error. Only those that may then be the best get their exact score.
 class LaneSearch {
  public:
-  static constexpr size_t kMostRows = 2048;
-
   // Takes the node that `search` has started, with its rows' pairs of stats, which are read four at
   // a time. Returns false if this search does not suit the node.
   bool start_node(SplitSearch& search, std::span<const Row> rows, const int64_t* pairs);
@@ -56,7 +54,7 @@ class LaneSearch {
  private:
   struct Estimates;
 
-  void make_room();
+  void make_room(size_t n_rows);
   void round_values(int bits);
   void read_bins(const FeatureLanes& features);
   void estimate_by_rows(Estimates& estimates);
