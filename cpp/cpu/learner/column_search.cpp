@@ -22,12 +22,14 @@ double ColumnSearch::cost(int64_t n_rows) const {
       work_.layout().shape == SumShape::pair) {
     return double(work_.features_offered()) * (1.5 * double(n_rows) + 20);
   }
-  // In a tree whose weights are counts of draws, a small node's features are searched in lanes.
-  const bool is_pair = work_.layout().shape == SumShape::pair && !work_.stats->quantized;
-  if (is_pair && leaves_out && work_.tree.weight(0) <= 16 * work_.tree.count(0))
-    return double(work_.features_offered()) * (1.5 * double(n_rows) + 0.3 * bins);
-  if (is_pair && !is_small)
-    return double(work_.features_offered()) * (1.7 * double(n_rows) + 1.7 * bins);
+  // Pairs are summed faster where no bin is common, as an addition then seldom waits for the last.
+  if (work_.layout().shape == SumShape::pair && !work_.stats->quantized &&
+      work_.communicator->alone() && work_.matrix->groups().share_summed() > 0.9) {
+    if (!is_small) return double(work_.features_offered()) * 1.7 * (double(n_rows) + bins);
+    // Where the weights are counts of draws, a small node's features are searched in lanes.
+    if (work_.tree.weight(0) <= 16 * work_.tree.count(0))
+      return double(work_.features_offered()) * (1.5 * double(n_rows) + 0.3 * bins);
+  }
   const double n_summed =
       double(n_rows) * (leaves_out ? work_.matrix->groups().share_summed() : 1.0);
   return double(work_.features_offered()) * (1.3 * double(n_rows) + n_summed * (per_row - 1.3) +

@@ -122,6 +122,7 @@ bool LaneSearch::start_node(SplitSearch& search, std::span<const Row> rows, cons
 }
 
 unsigned LaneSearch::consider(const FeatureLanes& features, Split& best) {
+  if (features.size == 1) return 1;
   if (search_->draws_thresholds())
     return vectorised([&] { return consider_random_cuts(features, best); });
   return vectorised([&] { return consider_best_cuts(features, best); });

@@ -48,7 +48,7 @@ class LaneSearch {
   bool start_node(SplitSearch& search, std::span<const Row> rows, const int64_t* pairs);
 
   // Replaces `best` if one of the features has a better cut. Returns a bit for each lane that is
-  // left for the caller to search, such as a likely one with missing values.
+  // left for the caller to search, such as a lone one, or a likely one with missing values.
   unsigned consider(const FeatureLanes& features, Split& best);
 
  private:
