@@ -155,9 +155,7 @@ def main():
     parser.add_argument("--data", help="a folder of real tables")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument(
-        "--crowded", action="store_true", help="also a high n_jobs, and two fits"
-    )
+    parser.add_argument("--crowded", action="store_true", help="also a high n_jobs, and two fits")
     parser.add_argument("--sizes", action="store_true", help="vary the table, and not the threads")
     options = parser.parse_args()
     if options.sizes:
