@@ -14,7 +14,7 @@ from woodlot import _core
 from woodlot.arrays import Floats, Rows
 from woodlot.backend.core_table import core_features, core_source, may_be_float32
 from woodlot.data.features import Feature
-from woodlot.data.lazy_tuple import special_items
+from woodlot.data.lazy_tuple import LazyTuple, special_items
 from woodlot.data.schema import Schema
 from woodlot.data.table import Table
 from woodlot.model.bins import Bins, PackedBins
@@ -51,6 +51,8 @@ class BinMatrix:
     ) -> None:
         self.schema = schema
         packed = PackedBins.of(bins)
+        # Models keep these features, so they must be immutable.
+        features = features if isinstance(features, LazyTuple) else tuple(features)
         self.features: Sequence[Feature] = (*base.features, *features) if base else features
         self.bins: PackedBins = base.bins.followed_by(packed) if base else packed
         self.n_rows = n_rows
