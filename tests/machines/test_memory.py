@@ -50,9 +50,15 @@ def test_a_fit_fails_cleanly_until_it_has_enough(family, threads_are_started):
     in_child(fit_in_little_memory, family, threads_are_started)
 
 
+def deep_in_the_stack(function, depth=100):
+    """Call the function below many calls, each of which takes room on the system's stack."""
+    return next(map(deep_in_the_stack, [function], [depth - 1])) if depth else function()
+
+
 def start_threads_without_addresses():
     X, y = table()
-    expected = fitted_answers("forest", X, y, n_jobs=1)
+    # The system ends any program whose stack cannot grow, so the stack is grown beforehand.
+    expected = deep_in_the_stack(lambda: fitted_answers("forest", X, y, n_jobs=1))
     found, _ = attempts(lambda: fitted_answers("forest", X, y), MB, resource.RLIMIT_AS)
     assert_array_equal(found, expected)
 

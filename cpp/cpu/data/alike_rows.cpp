@@ -6,14 +6,14 @@
 namespace woodlot {
 namespace {
 
-constexpr size_t kBlock = 512;
+constexpr size_t kAlikeBlock = 512;
 
 // Enters the points from `begin` on, up to a block of them, into a probe's ascending list of its
 // least squared distances.
 void visit_block(std::span<const float> points, size_t n_points, size_t probe, size_t begin,
                  std::span<double> least) {
-  const size_t n = std::min(kBlock, n_points - begin);
-  float squares[kBlock] = {};
+  const size_t n = std::min(kAlikeBlock, n_points - begin);
+  float squares[kAlikeBlock] = {};
   for (size_t start = 0; start < points.size(); start += n_points) {
     const float *const others = &points[start + begin], centre = points[start + probe];
     for (size_t i = 0; i < n; ++i) squares[i] += (others[i] - centre) * (others[i] - centre);
@@ -51,7 +51,7 @@ std::vector<double> nearest_distances(std::span<const float> points, size_t n_po
   // Several probes share each reading of a block.
   parallel_blocks(n_probes, 10, n_threads, [&](size_t first, size_t end, int) {
     vectorised([&] {
-      for (size_t begin = 0; begin < n_points; begin += kBlock) {
+      for (size_t begin = 0; begin < n_points; begin += kAlikeBlock) {
         for (size_t probe = first; probe < end; ++probe) {
           visit_block(points, n_points, probe, begin, {&least[probe * n_nearest], n_nearest});
         }

@@ -8,7 +8,7 @@
 namespace woodlot {
 namespace {
 
-constexpr size_t kBlock = 2048;
+constexpr size_t kTableBlock = 2048;
 
 // The rows of one bin, with their weight in fixed point.
 struct BinTotal {
@@ -57,11 +57,11 @@ BinTable::BinTable(const BinMatrix& matrix, std::vector<int> features, std::vect
 }
 
 void BinTable::write_scores(const double* base, int n_threads, double* scores) const {
-  parallel_blocks(n_rows(), kBlock, n_threads, [&](size_t begin, size_t end, int) {
+  parallel_blocks(n_rows(), kTableBlock, n_threads, [&](size_t begin, size_t end, int) {
     const size_t n = end - begin, width = width_;
     double* const block = scores + begin * width;
-    Row rows[kBlock];
-    uint16_t bins[kBlock];
+    Row rows[kTableBlock];
+    uint16_t bins[kTableBlock];
     std::iota(rows, rows + n, static_cast<Row>(begin));
     for (size_t i = 0; i < n; ++i) std::copy_n(base, width, block + i * width);
     for (size_t j = 0; j < features_.size(); ++j) {
