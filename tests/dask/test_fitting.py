@@ -133,8 +133,10 @@ def test_only_bins_move_between_workers(client, tmp_path):
     X = da.random.default_rng(0).normal(size=(400_000, 10), chunks=(25_000, 10))
     before = sum(client.run(received).values())
     w.dask.fit(w.AdaBoostClassifier(n_estimators=1, max_bins=255), X, X[:, 0] > 0, client=client)
-    # Ten bins and a label, for a row of eighty bytes.
-    assert 0 < sum(client.run(received).values()) - before < 400_000 * 15
+    # A row of eighty bytes becomes ten bins and a label of four bytes. The scheduler decides which
+    # partitions move, so the bound allows for all of them, and for the bin edges' whole sample.
+    bins, sample = 400_000 * 15, 32_640 * 81
+    assert 0 < sum(client.run(received).values()) - before < bins + sample
 
 
 def test_a_sample_of_validation_rows(client, table, in_partitions):
