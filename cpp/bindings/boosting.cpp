@@ -65,9 +65,10 @@ void set_stopping_weights(BoostingBackend& self, const Array<const double>& weig
   self.set_stopping_weights(span_of(weights));
 }
 
-void revisit(BoostingBackend& self, std::vector<Tree> trees) {
+template <auto queue>
+void queue_grown(BoostingBackend& self, std::vector<Tree> trees) {
   require(trees.size() == self.trees_per_round(), "Not one round's trees.");
-  self.revisit(std::move(trees));
+  (self.*queue)(std::move(trees));
 }
 
 void run(BoostingBackend& self, const std::vector<BoostingBackend*>& others) { self.run(others); }
@@ -115,7 +116,8 @@ void bind_boosting(nb::module_& module) {
       .def("set_stopping_weights", set_stopping_weights, "weights"_a, WithoutGil())
       // Rounds.
       .def("grow", &BoostingBackend::grow)
-      .def("revisit", revisit)
+      .def("revisit", queue_grown<&BoostingBackend::revisit>)
+      .def("refit", queue_grown<&BoostingBackend::refit>)
       .def("add_trees", &BoostingBackend::add_trees)
       .def("run", run, "others"_a = std::vector<BoostingBackend*>(), WithoutGil())
       .def("take_round", &BoostingBackend::take_round)

@@ -59,6 +59,10 @@ class BoostingBackend {
   // Queues a round whose trees were grown before, fold by fold.
   virtual void revisit(std::vector<Tree> trees) = 0;
 
+  // Queues a round whose trees keep their splits, but take their leaves' values, weights and counts
+  // afresh from all the training rows.
+  virtual void refit(std::vector<Tree> trees) = 0;
+
   // Has the round last queued move the scores by `rate` times its steps, and then update the
   // gradients and the losses.
   virtual void add_trees(double rate) = 0;
@@ -95,7 +99,7 @@ class BoostingBackend {
   virtual void copy_residuals(size_t fold, double* out) const = 0;
   virtual void copy_hessians(size_t fold, double* out) const = 0;
 
-  // Writes each row's leaf in one of the trees last grown or revisited.
+  // Writes each row's leaf in one of the trees last grown, revisited or refitted.
   virtual void copy_leaves(size_t tree, uint32_t* out) const = 0;
 
   // Writes 1 for each row that gives the leaf values of the fold's trees in that round, else 0.

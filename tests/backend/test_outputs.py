@@ -76,6 +76,19 @@ def test_boosting_searches_several_targets_in_their_scales_and_steps_in_their_un
     assert_allclose(pack(one_round(state, 0.0), [1.0], FEATURES).values, means, rtol=1e-5)
 
 
+def test_a_refitted_tree_keeps_its_splits_and_has_the_means_of_all_the_rows():
+    state = boosting(Y, "multi_squared_error", [1.0] * 3, 3, subsample=0.3)
+    grown = one_round(state, 0.0)
+    leaves = state.leaves(0)
+    state.refit(grown)
+    state.run()
+    before, after = (pack(trees, [1.0], FEATURES) for trees in (grown, state.take_round()))
+    assert_array_equal(after.threshold, before.threshold)
+    assert_allclose(after.values, [Y[leaves == leaf].mean(axis=0) for leaf in range(6)], rtol=1e-5)
+    assert_array_equal(after.cover, np.bincount(leaves))
+    assert before.cover.sum() < N_ROWS / 2
+
+
 def test_several_labels_are_independent_logistic_outputs():
     y = (Y > 0.5).astype(float)
     state = boosting(y, "multi_label_log_loss", [], 3)

@@ -100,6 +100,7 @@ class CpuBoosting final : public BoostingBackend {
 
   void grow(int64_t round) override { queue(std::vector<Tree>(trees_per_round())).number = round; }
   void revisit(std::vector<Tree> trees) override { queue(std::move(trees)); }
+  void refit(std::vector<Tree> trees) override { queue(std::move(trees)).refits = true; }
 
   void add_trees(double rate) override {
     if (queued_.empty()) throw std::invalid_argument("No round is queued.");
@@ -208,6 +209,7 @@ class CpuBoosting final : public BoostingBackend {
     std::vector<Losses> losses;
     std::optional<int64_t> number = {};  // set if the trees are to be grown
     std::optional<double> rate = {};     // set if they are to be added to the scores
+    bool refits = false;
   };
 
   Round& queue(std::vector<Tree> trees) {
@@ -252,6 +254,10 @@ class CpuBoosting final : public BoostingBackend {
       } else {
         part.learner().find_leaves(folds_[fold].matrix, round.trees[index], false, leaves(index));
       }
+      if (round.refits) {
+        const RowSample all{.roles = updater(fold).roles()};
+        set_leaves(round.trees[index], index, all, true, part.n_threads);
+      }
     });
     if (round.rate) move_scores(fold, &round.trees[first], *round.rate, lease.n_threads);
     round.losses[fold] = {updater(fold).training_loss(), updater(fold).validation_loss()};
@@ -290,11 +296,17 @@ class CpuBoosting final : public BoostingBackend {
     const GrowingTree& grown = learner.grow(fold.matrix, stats, rows, tree_settings_, key);
     Tree tree = grown.finalize(fold.matrix.binnings(), cover(learner));
     learner.find_leaves(fold.matrix, tree, true, leaves(index));
+    set_leaves(tree, index, rows, samples_by_gradient(), lease.n_threads);
+    return tree;
+  }
 
+  // Gives each leaf its step from these rows, and with `recounts` their weight and number too.
+  void set_leaves(Tree& tree, size_t index, const RowSample& rows, bool recounts, int n_threads) {
+    const FoldModel& fold = folds_[index / trees_per_fold_];
+    const auto output = static_cast<int>(index % trees_per_fold_);
     const BoostingLeaves leaf_stats(
         fold.updater, rows, leaves(index),
-        {output, leaf_width_, tree_settings_.l2, settings_.max_step, lease.n_threads},
-        samples_by_gradient(), tree);
+        {output, leaf_width_, tree_settings_.l2, settings_.max_step, n_threads}, recounts, tree);
     tree.width = leaf_width_;
     tree.output = output;
     const auto steps_of = [&](const auto& loss) { return loss.leaf_values(leaf_stats); };
@@ -302,7 +314,6 @@ class CpuBoosting final : public BoostingBackend {
                                              : std::visit(steps_of, fold.updater.objective());
     tree.give_each_leaf_a_row();
     make_monotone(tree, tree_settings_.monotone);
-    return tree;
   }
 
   // Returns the weight of each leaf's rows, or for a sample by gradient, a multiple of an estimate.

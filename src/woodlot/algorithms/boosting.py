@@ -119,12 +119,17 @@ class Booster:
             self.backend.run()
             yield from self.take_rounds()
 
-    def repeat(self, grown: Iterable[tuple[Sequence[GrownTree], float]]) -> list[Round]:
-        """Add rounds whose trees are already grown, each with its weight."""
+    def repeat(
+        self, grown: Iterable[tuple[Sequence[GrownTree], float]], refits: bool = False
+    ) -> list[Round]:
+        """Add rounds whose trees are already grown, each with its weight.
+
+        With `refits`, the trees keep only their splits, and their leaves are fitted again.
+        """
         grown, rounds = iter(grown), list[Round]()
         while batch := list(islice(grown, self._most_queued)):
             for trees, weight in batch:
-                self._queue_again(trees, weight)
+                self._queue_again(trees, weight, refits)
             self.backend.run()
             rounds += self.take_rounds()
         return rounds
@@ -148,8 +153,12 @@ class Booster:
         """Return the mean loss on the training rows and on the validation rows."""
         return self.gradients.losses(self.reported, self.n_rounds)
 
-    def _queue_again(self, trees: Sequence[GrownTree], weight: float) -> None:
-        self.backend.revisit(trees)
+    def _queue_again(self, trees: Sequence[GrownTree], weight: float, refits: bool = False) -> None:
+        if refits:
+            self.gradients.compute(self.backend, self.n_rounds)
+            self.backend.refit(trees)
+        else:
+            self.backend.revisit(trees)
         self.backend.add_trees(weight)
         self._queued_rates.append(weight)
 
