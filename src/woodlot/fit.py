@@ -89,6 +89,8 @@ def prepare(
     )
     table = survey(workers, reading)
     plan = config.resolve(table.shape)
+    if config.trend and (time := table.shape.row_arguments["time"]) is not None:
+        table = table.timed_by(time)
     start = earlier.continued_by(plan, table.shape) if earlier else None
 
     n_threads, features = reading.n_threads, plan.features

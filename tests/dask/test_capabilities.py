@@ -165,6 +165,13 @@ def test_time_and_groups(check):
     check(classifier(**BY_TIME), "two", time=["sorted"], groups=["shop"])
 
 
+def test_a_trend(check):
+    """Some workers have none of a trial model's rows."""
+    estimator = regressor(preset="textbook", loss="poisson", trend=True)
+    fitted = check(estimator, "positive", ["sorted"], time="sorted", sample_weight=["weight"])
+    assert all(w.describe(fitted).trend)
+
+
 def test_a_forest_with_groups_or_time(check, forest):
     check(forest, "number", groups=["shop"])
     check(forest.set_params(oob_score=False), "number", time=["sorted"])

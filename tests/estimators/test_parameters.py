@@ -70,7 +70,7 @@ CONDITIONS = {
     "random_state": {"max_features": 1},
 }
 TESTED_APART = {"blend", "cv", "n_jobs", "oob_score", "scoring", "verbose", "warm_start"}
-TESTED_APART |= {"estimator", "init", "text_features"}
+TESTED_APART |= {"estimator", "init", "text_features", "trend"}
 
 
 def has_one_value(case, name):
@@ -100,7 +100,7 @@ def test_a_parameter_has_an_effect(case, name):
 @pytest.mark.parametrize(("case", "name"), EVERY_PARAMETER)
 def test_a_bad_value_gets_one_message_that_names_the_parameter(case, name):
     values = ["nonsense", np.nan, -1.5, object(), [[["x"]]]]
-    if name not in ("verbose", "oob_score", "warm_start", "bootstrap"):
+    if name not in ("verbose", "oob_score", "warm_start", "bootstrap", "trend"):
         values.append(True)
     for value in values:
         with pytest.raises(ValueError, match=name) as caught:

@@ -59,6 +59,7 @@ SAMPLES = {
     ),
     "offset": ("GradientBoostingRegressor", "weeks", _BOOSTING | {"loss": "poisson"}),
     "later_rows": ("RandomForestRegressor", "price", _FOREST),
+    "trend": ("GradientBoostingRegressor", "price", _BOOSTING | {"trend": True}),
     "blend": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "imported": ("HistGradientBoostingRegressor", "price", {"max_iter": 3, "max_depth": 3}),
 }
@@ -111,6 +112,12 @@ def fit(name, n_jobs=1):
         X, arguments = widened(X).drop("advert"), {"offset": "exposure"}
     elif name == "later_rows":
         X, y = X.select("listed", "area"), y + X["listed"].rank() / 100
+    elif name == "trend":
+        X, y, arguments = (
+            X.select("listed", "area"),
+            y + X["listed"].rank() / 100,
+            {"time": "listed"},
+        )
     elif name == "ranking":
         arguments = {"groups": np.arange(len(X)) % 30}
     model = getattr(woodlot, kind)(**params, n_jobs=n_jobs).fit(X, y, **arguments)

@@ -17,6 +17,8 @@ from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.heavy_rows import capped_weights
 from woodlot.dataset.splitting.splitters import Split
+from woodlot.dataset.targets import Targets
+from woodlot.model.trend import Trend
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.stopping_score import by_scorer
 from woodlot.objectives.validation import Validation
@@ -62,6 +64,23 @@ class Folds:
     earlier: WarmStart | None = None
     has_outliers: bool = False
     """True if the target has outliers that were left for the trees to learn."""
+    trends: Sequence[Trend] = ()
+    """Each fold model's line in time, if the model has a trend."""
+
+    def completed(self, scores: Floats, fold: int, targets: Targets) -> Floats:
+        """Add a fold model's trend and the offset, if there are any, to these rows' raw scores."""
+        if self.trends and targets.time is not None:
+            scores = scores + self.trends[fold].at(targets.time)
+        return targets.plus_offset(scores)
+
+    def first_scores(self) -> list[Floats]:
+        """Return each fold model's raw scores for all rows, before this fit's first round."""
+        targets, n_folds = self.data.targets, len(self.matrices)
+        if self.earlier and self.earlier.scores is not None:
+            return [targets.plus_offset(self.earlier.scores)] * n_folds
+        if not self.trends:
+            return [targets.plus_offset(self.base)] * n_folds
+        return [self.completed(self.base, fold, targets) for fold in range(n_folds)]
 
 
 class Booster:
@@ -194,9 +213,7 @@ class Booster:
             roles = folds.splits[fold].row_roles if folds.splits else None
             key = key_for(settings.seed, Purpose.TREES, fold)
             backend.add_fold(matrix.arranged(data.n_threads), roles, key)
-        scores = folds.earlier.scores if folds.earlier else None
-        start = data.targets.plus_offset(folds.base if scores is None else scores)
-        backend.set_scores([(1.0, [start] * len(folds.matrices))])
+        backend.set_scores([(1.0, folds.first_scores())])
         return backend
 
     def _choose_stopping_score(self) -> Callable[[int], float]:

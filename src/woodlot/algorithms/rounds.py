@@ -69,7 +69,7 @@ class WarmStart:
 
     model: Model
     scores: Floats | None
-    """A boosted model's raw scores for the rows, without their offset."""
+    """A boosted model's raw scores for the rows, with any trend but without their offset."""
 
 
 def training_facts(data: Dataset, earlier: WarmStart | None = None) -> dict[str, Any]:

@@ -68,6 +68,11 @@ def may_be_float32(features: Sequence[Feature], schema: Schema) -> NDArray[np.bo
     return answers
 
 
+def read_numbers(table: Table, column: int, schema: Schema) -> Floats:
+    """Return one column as numbers, with NaN for a missing value. A date is in microseconds."""
+    return read_features(table, [Feature(column, "number")], schema)[0]
+
+
 def read_features(
     table: Table, features: Sequence[Feature], schema: Schema, n_threads: int = 1
 ) -> Floats:

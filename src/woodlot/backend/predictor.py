@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from woodlot import _core
 from woodlot.arrays import Floats
-from woodlot.backend.core_table import core_features, core_source
+from woodlot.backend.core_table import core_features, core_source, read_numbers
 from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.threads import count_threads
 from woodlot.data.row_numbers import refuse_new_rows
@@ -99,14 +99,23 @@ class Predictor:
         return self.link(self.scores(self.encode(X, offset)))
 
     def scores(self, table: Table) -> Floats:
-        """The raw scores, the table's offset included: a row a row, a column an output."""
+        """The raw scores, any trend and offset included: a row a row, a column an output."""
         model = self.model
         if model.combine not in ("sum", "mean"):
             return self._by_block(table, lambda leaves: self._median(self._values(leaves)))
         scores = self._mean_score(model.fold_models, table)
         if model.combine == "mean":
             scores /= model.n_rounds
-        return _with_offset(scores, table)
+        if model.trend:
+            scores += self.trend_scores(table)
+        return scores if table.offset is None else scores + table.offset
+
+    def trend_scores(self, table: Table) -> Floats:
+        """Return what the trend adds to the raw scores, which is 0 if the model has none."""
+        trend, schema = self.model.trend, self.model.schema
+        if trend is None:
+            return np.zeros((table.n_rows, self.model.n_outputs))
+        return trend.at(read_numbers(table, trend.column, schema))
 
     def staged_scores(self, table: Table) -> Iterator[Floats]:
         """The raw scores after each round."""
@@ -121,13 +130,17 @@ class Predictor:
         # each compiled alone.
         n_used = len(np.unique(model.fold_models[0].trees.feature))
         is_wide = n_used > _FEW_FEATURES and n_used * table.n_rows > _CELLS_TO_REPAY_COMPILING
+        line = self.trend_scores(table)
         for first in range(0, self._n_trees, step):
             for fold_model, trees, total in zip(model.fold_models, compiled, sums, strict=True):
                 start = 0 if is_wide else first
                 adding = self._compile_round(fold_model, first) if is_wide else trees
                 adding.add(source, start, start + step, self.n_threads, first == 0, None, total)
             count = first + step if model.combine == "mean" else len(sums)
-            yield _with_offset(sum(sums[1:], sums[0]) / count, table)
+            scores = sum(sums[1:], sums[0]) / count
+            if model.trend:
+                scores += line
+            yield scores if table.offset is None else scores + table.offset
 
     def scores_among(self, table: Table, voters: NDArray[np.bool_]) -> Floats:
         """A forest's scores from only the trees marked in voters[tree, row]; NaN with none."""
@@ -194,6 +207,8 @@ class Predictor:
         for trees in self._compiled(model.fold_models):
             trees.add_shap(source, self.n_threads, values)
         values /= model.n_rounds if model.combine == "mean" else len(model.fold_models)
+        if trend := model.trend:
+            values[:, trend.column] += self.trend_scores(table) - trend.levels
         return values
 
     def shap_interactions(self, table: Table, columns: Sequence[int]) -> Floats:
@@ -205,6 +220,8 @@ class Predictor:
         for trees in self._compiled(model.fold_models):
             trees.add_shap_interactions(source, places, self.n_threads, values)
         values /= model.n_rounds if model.combine == "mean" else len(model.fold_models)
+        if (trend := model.trend) and (place := places[trend.column]) >= 0:
+            values[:, place, place] += self.trend_scores(table) - trend.levels
         return values
 
     @property
@@ -259,7 +276,3 @@ class Predictor:
             rows = np.arange(start, min(start + step, table.n_rows))
             answers[rows] = answer(self.leaves(table.take(rows)))
         return answers
-
-
-def _with_offset(scores: Floats, table: Table) -> Floats:
-    return scores if table.offset is None else scores + table.offset

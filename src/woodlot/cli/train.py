@@ -35,6 +35,11 @@ if TYPE_CHECKING:
     type=click.Choice(["tuned", "best", "textbook"]),
     help="Boosting's settings. By default, tuned; best is more accurate, and takes longer.",
 )
+@click.option(
+    "--trend",
+    is_flag=True,
+    help="For boosted regression with --time, add a straight line that goes on into the future.",
+)
 @options.task
 @click.option(
     "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A parameter. Repeatable."
@@ -51,6 +56,7 @@ def train(
     roles: options.ColumnRoles,
     family: str,
     preset: str | None,
+    trend: bool,
     task: str | None,
     settings: tuple[str, ...],
     out: str | None,
@@ -72,6 +78,13 @@ def train(
             raise click.UsageError(f"--preset needs --model boosting, not {family}.")
         if params.setdefault("preset", preset) != preset:
             raise click.UsageError("--preset and --set preset disagree. Give only one.")
+    if trend:
+        if family != "boosting":
+            raise click.UsageError(f"--trend needs --model boosting, not {family}.")
+        if "time" not in roles.row_arguments:
+            raise click.UsageError("--trend needs --time, the column that the line follows.")
+        if params.setdefault("trend", True) is not True:
+            raise click.UsageError("--trend and --set trend disagree. Give only one.")
 
     from sklearn.utils import get_tags
 
@@ -94,6 +107,8 @@ def train(
         check_fit_arguments(estimator, **{str(k): v for k, v in roles.row_arguments.items()})
         if len(roles.targets) > 1 and not get_tags(estimator).target_tags.multi_output:
             raise click.UsageError(f"--model {family} takes only one --target.")
+        if trend and "trend" not in estimator.get_params():
+            raise click.UsageError(f"--trend is for regression, but the task is {task.name}.")
         check_names(params, estimator.get_params(), type(estimator).__name__)
         if on_terminal:
             unsaved = "" if path else " Without --out, it will not be saved."

@@ -18,6 +18,7 @@ from woodlot.dataset.splitting.holdout import Holdout
 from woodlot.dataset.splitting.splitters import ENCODING_FOLDS, KFold, Splitter, TimeWindows
 from woodlot.finishing import boosting as steps
 from woodlot.finishing.steps import add_intervals, check_dates, keep_bins
+from woodlot.model.trend import TIME_KINDS
 from woodlot.objectives import objective_for
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.scorers import is_scorer, named_scorer, title_of
@@ -63,6 +64,7 @@ class BoostingConfig(PresetConfig):
             encodes_words=encodes_words,
             checks_copies=self.validates(shape) and not is_given_rows,
             starts_at_zero=self._starts_at_zero(shape),
+            trend_column=self._trend_column(shape, monotone) if self.trend else None,
         )
         settings = self._settings(shape, objective, monotone, bool(encoded))
         method = BoostingMethod(
@@ -123,6 +125,7 @@ class BoostingConfig(PresetConfig):
         warns_of_dates = is_tuned and has_random_folds and not shape.task.predicts_order
         steps_if: list[tuple[Finisher[TrainedBoosting], bool]] = [
             (steps.match_total, is_tuned and settings.objective.link == "exp"),
+            (steps.credit_trend, self.trend),
             (steps.finish_by_objective, True),
             (add_intervals, True),
             (partial(check_dates, warns=warns_of_dates), True),
@@ -189,6 +192,33 @@ class BoostingConfig(PresetConfig):
                 "X_val."
             )
         return scorer, title
+
+    def _trend_column(self, shape: Shape, monotone: tuple[int, ...]) -> int:
+        name = shape.row_arguments.get("time")
+        if name is None:
+            given = (
+                "is an array, which predict would not have" if shape.has_time else "is not given"
+            )
+            raise ValueError(
+                f"trend=True needs time= to name a column of X, but time {given}. Put the dates or "
+                "numbers in a column of a data frame, and pass its name to fit."
+            )
+        column = shape.schema.names.index(name) if name in shape.schema.names else None
+        if column is None or shape.schema.columns[column].kind not in TIME_KINDS:
+            raise ValueError(
+                f"trend=True needs the time {name!r} to be a feature that is read as dates or "
+                "numbers. It cannot also be a category, the groups or the offset."
+            )
+        if monotone and monotone[column]:
+            raise ValueError(
+                f"trend=True cannot keep to monotonic_cst on the time {name!r}. Leave out one."
+            )
+        if callable(self.loss):
+            raise ValueError(
+                "trend=True is for the built-in losses. With a function as the loss, pass a line "
+                "of your own as offset=."
+            )
+        return column
 
     def _starts_at_zero(self, shape: Shape) -> bool:
         is_plain = self.preset == "textbook" and self.loss in _LOSSES_FROM_ZERO

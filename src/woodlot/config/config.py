@@ -54,6 +54,7 @@ class Config(ABC):
     monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None
     cv: Any = None
     oob_score: bool | str | Callable[..., float] = False
+    trend: bool = False
     warm_start: bool = False
     random_state: int
     n_jobs: int | None

@@ -86,6 +86,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "n_jobs": (NONE, Rule("a whole number other than 0", lambda v: _is_whole(v) and v != 0)),
     "verbose": (BOOLEAN, whole(-1)),
     "n_estimators": (whole(1, MAX_ROUNDS),),
+    "trend": (BOOLEAN,),
     "warm_start": (BOOLEAN,),
     "bootstrap": (BOOLEAN,),
     "max_samples": (whole(1, 2**31 - 1), SHARE, NONE),

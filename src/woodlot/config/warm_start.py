@@ -12,7 +12,7 @@ from woodlot.model.ensemble import Model
 
 _KEPT = (
     *("categorical_features", "text_features", "max_bins", "random_state", "bootstrap", "voting"),
-    *("preset", "loss", "quantile", "power", "monotonic_cst", "interaction_cst"),
+    *("preset", "loss", "quantile", "power", "monotonic_cst", "interaction_cst", "trend"),
 )
 
 
@@ -47,6 +47,11 @@ class EarlierFit:
             raise ValueError(
                 f"warm_start cannot {'leave out the' if model.has_offset else 'add an'} offset, "
                 f"since the first fit had {'one' if model.has_offset else 'none'}."
+            )
+        if model.trend and shape.row_arguments["time"] != model.row_arguments["time"]:
+            raise ValueError(
+                f"warm_start cannot change the time from {model.row_arguments['time']!r}, which "
+                "the trend follows."
             )
         wanted, fitted = plan.method.n_rounds, model.n_rounds
         if wanted < fitted:

@@ -49,7 +49,8 @@ class BinnedPredictor:
             trees = replace(trees, feature=places.take(trees.feature))
         schema = Schema(tuple(model.schema.columns[f.column] for f in self.features), named=False)
         alone = replace(fold_model, features=plain, trees=trees)
-        self.predictor = Predictor(replace(model, schema=schema, fold_models=(alone,)), n_threads)
+        model = replace(model, schema=schema, fold_models=(alone,), trend=None)
+        self.predictor = Predictor(model, n_threads)
 
     def table(self, rows: Rows) -> Table:
         """Return values that take the same paths as these rows do. The rows must ascend."""
@@ -63,7 +64,7 @@ class BinnedPredictor:
         return (rows[start : start + step] for start in range(0, max(1, len(rows)), step))
 
     def scores(self, rows: Rows) -> Floats:
-        """Return the raw scores of these rows, without any offset."""
+        """Return the raw scores of these rows, without any trend or offset."""
         return np.concatenate([self.predictor.scores(self.table(b)) for b in self.blocks(rows)])
 
 

@@ -1,6 +1,6 @@
 """The facts about a training table that a setting may depend on."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from woodlot.data.schema import TINY_TABLE, Schema
@@ -21,7 +21,8 @@ class Shape:
     n_targets: int
     n_groups: int
     """The number of groups, counted only as far as `MOST_GROUPS_COUNTED`."""
-    row_arguments: Collection[RowArgument]
+    row_arguments: Mapping[RowArgument, str | None]
+    """The row arguments, each with its column's name, or None if it is an array."""
     has_validation: bool
     given_splits: GivenSplits | None
     """The rows that `cv` comes to."""

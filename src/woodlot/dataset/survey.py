@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.backend.core_table import read_numbers
 from woodlot.data import limits
 from woodlot.data.profile import Profile, merge
 from woodlot.data.reading.source import count_rows
@@ -53,6 +54,13 @@ class Survey:
     """The place of each piece that has rows of positive weight, by the piece's number."""
     validation: EncodedRows | None
     n_threads: int
+    time_column: int | None = None
+    """The column from which the rows' times are taken, if they must be as prediction reads them."""
+
+    def timed_by(self, name: str) -> Self:
+        """Return a survey in which each row, of a validation set too, has this column's time."""
+        timed = replace(self, time_column=self.shape.schema.names.index(name))
+        return replace(timed, validation=self.validation and timed._timed(self.validation))
 
     def encode(self, place: Place, piece: Piece) -> EncodedRows:
         encoded = piece.encode(self.reader, self.shape.schema, place, self.n_threads)
@@ -61,7 +69,13 @@ class Survey:
                 f"A partition had {place.n_rows:,} rows when first read, and now has "
                 f"{len(encoded.targets):,}. It must be the same each time: seed it or persist it."
             )
-        return encoded
+        return self._timed(encoded)
+
+    def _timed(self, rows: EncodedRows) -> EncodedRows:
+        if self.time_column is None:
+            return rows
+        time = read_numbers(rows.table, self.time_column, self.shape.schema)
+        return replace(rows, targets=replace(rows.targets, time=time))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +129,7 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
         n_classes=examples.n_classes,
         n_targets=examples.y.shape[1] if examples.y.ndim == 2 else 1,
         n_groups=min(len(groups), MOST_GROUPS_COUNTED),
-        row_arguments=tuple(examples.row_arguments),
+        row_arguments=examples.row_arguments,
         has_validation=pieces.validation is not None,
         given_splits=found[0].splits,
     )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats, Rows
 from woodlot.model.ensemble import RowArgument
-from woodlot.tasks import Task
+from woodlot.tasks import REGRESSION, Task
 from woodlot.tasks.target_values import TargetValues
 
 NO_ROWS: Rows = np.empty(0, np.int64)
@@ -61,6 +61,11 @@ class Targets(TargetValues):
 
     def take(self, rows: Rows | slice) -> Targets:
         return replace(self, **{name: array[rows] for name, array in self.arrays.items()})
+
+    def one_target(self, k: int) -> Targets:
+        """Return one of several columns of numbers, with its offset."""
+        offset = None if self.offset is None else self.offset[:, [k]]
+        return replace(self, task=REGRESSION, y=self.y[:, k].copy(), offset=offset)
 
     def less_offset(self) -> Floats:
         return self.y if self.offset is None else self.y - self.offset.reshape(self.y.shape)

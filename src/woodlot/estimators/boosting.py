@@ -99,7 +99,8 @@ class GradientBoosting(FeatureDrawer):
             on groups that a model has not seen.
         time
             The name of a column of dates or numbers, which stays a feature, or each row's value.
-            Validation is on later rows, and the final model learns from all.
+            Validation is on later rows, and the final model learns from all. A regressor with
+            `trend=True` needs a name.
         callbacks
             Functions that get a `RoundResult` after each round. One that returns True ends the fit.
         monitor
@@ -195,6 +196,7 @@ class GradientBoostingRegressor(StagedRegressor, GradientBoosting):
     quantile: float | Sequence[float] | None = None
     alpha: float | None = None
     power: float | None = None
+    trend: bool = False
     cv: Any = None
     scoring: str | Callable[..., float] = "loss"
     init: str | None = None

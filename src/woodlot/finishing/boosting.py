@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from woodlot.algorithms.boosting import Booster
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
 from woodlot.model.ensemble import Measure, Model
@@ -24,6 +25,16 @@ def match_total(model: Model, trained: TrainedBoosting) -> Model:
         fold_models=tuple(replace(fold, base=fold.base + shift) for fold in model.fold_models),
         measures={**model.measures, "first_score": trained.folds.base},
     )
+
+
+def credit_trend(model: Model, trained: TrainedBoosting) -> Model:
+    """Measure the trend's share of the fall in the training loss, for the time's importance."""
+    assert model.trend is not None
+    settings, folds = trained.run.booster.settings, replace(trained.folds, earlier=None)
+    flat, sloped = (Booster(settings, f).losses()[0] for f in (replace(folds, trends=()), folds))
+    by_line, by_trees = max(0.0, flat - sloped), max(0.0, sloped - model.measures["train_loss"][-1])
+    share = by_line / (by_line + by_trees or 1.0)
+    return replace(model, trend=replace(model.trend, gain_share=float(share)))
 
 
 def finish_by_objective(model: Model, trained: TrainedBoosting) -> Model:

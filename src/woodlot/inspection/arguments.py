@@ -80,9 +80,10 @@ def some_queries(table: Table, targets: Targets, max_rows: int | None) -> Rows:
 
 
 def columns_in_use(model: Model) -> list[int]:
-    """Return the positions of the columns that some tree splits on."""
+    """Return the positions of the columns that some tree splits on, or that a trend follows."""
     used = ((m.features, np.flatnonzero(np.bincount(m.trees.feature))) for m in model.fold_models)
-    return sorted({features[int(j)].column for features, positions in used for j in positions})
+    columns = {features[int(j)].column for features, positions in used for j in positions}
+    return sorted(columns | {model.trend.column} if model.trend else columns)
 
 
 def read_columns(model: Model, table: Table, wanted: list[int]) -> list[Floats]:

@@ -18,10 +18,12 @@ from woodlot.inspection.printing.formatting import (
     significant,
 )
 from woodlot.inspection.printing.strict_json import plain
+from woodlot.model.ensemble import Model
 from woodlot.tasks import TASKS
 
 _MOST_LISTED = 4
 _MOST_CLASSES_LISTED = 12
+_MICROSECONDS_A_DAY = 86_400e6
 _ROW_ARGUMENTS = {
     "offset": "An offset, {}, is added to each row's raw score, and is needed to predict.",
     "time": "Its training rows had a time, {}, so that validation is on later rows.",
@@ -141,6 +143,9 @@ class Description(Result):
     row_arguments
         The arguments among "offset", "groups" and "time" that `fit` was given, each with its
         column's name, or None for an array.
+    trend
+        The slope of the line in time, for each raw score, or None if the model has no trend. It is
+        for each day if the time is a date or a duration, and otherwise for each unit.
     task
         "classification", "regression", "ranking", "survival", "multioutput", "multilabel" or
         "quantiles".
@@ -166,6 +171,7 @@ class Description(Result):
     chosen: tuple[str, ...]
     columns: tuple[ColumnDescription, ...]
     row_arguments: dict[str, str | None]
+    trend: tuple[float, ...] | None
     task: str
     outputs: tuple[str, ...] | None
     candidates: tuple[CandidateDescription, ...]
@@ -203,7 +209,7 @@ class Description(Result):
         return [
             self.summary,
             self._aim(),
-            *row_argument_sentences(self.row_arguments, self.task),
+            *row_argument_sentences(self),
             *self._later_rows(),
             *self._blend(),
             Grid(("column", "read as", "missing", "importance", "notes"), columns, "llrrl"),
@@ -270,6 +276,7 @@ def describe(model: Estimator) -> Description:
             _column(c, derived[j], gains[j]) for j, c in enumerate(fitted.schema.columns)
         ),
         row_arguments={str(name): column for name, column in fitted.row_arguments.items()},
+        trend=_slopes(fitted),
         task=fitted.task.name,
         outputs=outputs_of(fitted),
         candidates=tuple(
@@ -285,14 +292,30 @@ def _weight_of(candidate: CandidateDescription) -> str:
     return "as a start" if is_start else percent(candidate.weight)
 
 
-def row_argument_sentences(row_arguments: Mapping[str, str | None], task: str) -> list[str]:
-    sentences = _ROW_ARGUMENTS | {"groups": TASKS[task].wording.in_groups}
-    return [
-        sentences[name].format(
+def _slopes(model: Model) -> tuple[float, ...] | None:
+    if model.trend is None:
+        return None
+    is_number = model.schema.columns[model.trend.column].kind == "number"
+    return tuple((model.trend.slopes * (1.0 if is_number else _MICROSECONDS_A_DAY)).tolist())
+
+
+def row_argument_sentences(description: Description) -> list[str]:
+    """Say what the model does with an offset, groups and a time."""
+    templates = _ROW_ARGUMENTS | {"groups": TASKS[description.task].wording.in_groups}
+    sentences = [
+        templates[name].format(
             "given as an array" if column is None else f"from the column {short(column)}"
         )
-        for name, column in row_arguments.items()
+        for name, column in description.row_arguments.items()
     ]
+    if description.trend:
+        time = next(c for c in description.columns if c.name == description.row_arguments["time"])
+        sentences.append(
+            f"It has a trend, which goes on beyond the training rows: the raw score changes by "
+            f"{listed(map(significant, description.trend), _MOST_LISTED)} for each "
+            f"{'unit' if time.kind == 'number' else 'day'} of {short(time.name)}."
+        )
+    return sentences
 
 
 def has_custom_loss(params: Mapping[str, Any]) -> bool:

@@ -20,6 +20,7 @@ from woodlot.model.ensemble import (
     RowArgument,
 )
 from woodlot.model.tree_checks import check_trees, is_finite, require, within
+from woodlot.model.trend import TIME_KINDS, Trend
 
 MEASURES_BY_ROUND: dict[str, tuple[Measure, ...]] = {
     "adaboost": ("errors",),
@@ -42,6 +43,8 @@ def check_model(model: Model) -> None:
     _check_family(model)
     _check_measures(model)
     _check_row_arguments(model)
+    if model.trend:
+        _check_trend(model.trend, model)
     if model.candidates:
         _check_candidates(model)
     if model.has_survival_curves:
@@ -179,6 +182,20 @@ def _check_row_arguments(model: Model) -> None:
         require(argument in get_args(RowArgument), f"fit has no argument {argument!r:.60}")
         require(column is None or isinstance(column, str), f"its {argument} column has no name")
     require(model.family == "boosting" or not model.has_offset, "only boosting has an offset")
+
+
+def _check_trend(trend: Trend, model: Model) -> None:
+    columns, lines = model.schema.columns, (trend.levels, trend.slopes)
+    require(
+        model.family == "boosting"
+        and 0 <= trend.column < len(columns)
+        and columns[trend.column].kind in TIME_KINDS
+        and columns[trend.column].name == model.row_arguments.get("time")
+        and np.isfinite(trend.origin)
+        and 0 <= trend.gain_share <= 1
+        and all(len(array) == model.n_outputs and is_finite(array) for array in lines),
+        "its trend is not valid",
+    )
 
 
 def _check_candidates(model: Model) -> None:

@@ -13,6 +13,7 @@ from woodlot.data.features import Feature, are_categories
 from woodlot.data.schema import Schema
 from woodlot.model.bins import Bins
 from woodlot.model.trees import Trees
+from woodlot.model.trend import Trend
 from woodlot.tasks import Task
 
 Family = Literal["tree", "forest", "adaboost", "boosting"]
@@ -119,8 +120,8 @@ class Candidate:
 class Model:
     """A fitted model of any family and task.
 
-    Each fold model's trees combine into raw scores. The mean over the fold models, plus any offset,
-    goes through the link and becomes the prediction.
+    Each fold model's trees combine into raw scores. The mean over the fold models, plus any trend
+    and any offset, goes through the link and becomes the prediction.
     """
 
     task: Task
@@ -134,6 +135,7 @@ class Model:
     The sigmoid turns each of several labels' scores into its probability of the second class.
     """
     trees_per_round: int = 1
+    trend: Trend | None = None
 
     classes: NDArray[Any]
     """The classes, or an empty array if y holds numbers. Several labels share two classes."""
@@ -244,4 +246,8 @@ class Model:
                 by_tree = np.ones_like(by_tree)  # A lone tree with no say still decides.
             by_feature = fold_model.gain_by_feature(by_tree)
             np.add.at(gains, [feature.column for feature in fold_model.features], by_feature)
-        return gains / (gains.sum() or 1.0)
+        gains /= gains.sum() or 1.0
+        if self.trend:
+            gains *= 1 - self.trend.gain_share
+            gains[self.trend.column] += self.trend.gain_share
+        return gains

@@ -20,6 +20,7 @@ from woodlot.model.ensemble import Candidate, ConformalIntervals, FoldModel, Lat
 from woodlot.model.sparse_arrays import Arrays
 from woodlot.model.tagged import from_tagged_array, to_tagged_array
 from woodlot.model.trees import Trees
+from woodlot.model.trend import Trend
 from woodlot.tasks import TASKS
 from woodlot.tasks.target_values import NO_CLASSES
 
@@ -43,6 +44,7 @@ _TREE_ARRAYS = {
 _OPTIONAL_TREE_ARRAYS = {"row_count": (np.uint32, 1), "variance": (np.float32, 1)}
 _INTERVAL_ARRAYS = ("knots", "spreads", "errors")
 _LATER_NUMBERS = ("after", "horizon", "growth")
+_TREND_NUMBERS, _TREND_ARRAYS = ("origin", "gain_share"), ("levels", "slopes")
 _KEYS = {
     "missing_left": "gap_left",
     "set_categories": "set_levels",
@@ -92,6 +94,10 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
     }
     if model.reads_as_source:
         document["reads_as_source"] = True
+    if trend := model.trend:
+        numbers = {name: float(getattr(trend, name)) for name in _TREND_NUMBERS}
+        document["trend"] = {"column": int(trend.column), **numbers}
+        arrays |= {f"trend/{name}": getattr(trend, name) for name in _TREND_ARRAYS}
     document["calibration"] = _lay_out_intervals(model.intervals, "calibration", arrays)
     if later := model.later_intervals:
         document["later_calibration"] = {
@@ -125,6 +131,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         schema=schema,
         classes=NO_CLASSES if classes is None else from_tagged_array(classes),
         fold_models=_fold_models(field(document, "members", list), "members", arrays, schema),
+        trend=_trend(document.get("trend"), arrays),
         prior=_array(arrays, "prior"),
         measures=measures,
         intervals=_intervals(field(document, "calibration", list), "calibration", arrays, schema),
@@ -222,6 +229,14 @@ def _fold_model(entry: Any, folder: str, arrays: Arrays, numbers: list[Feature])
     }
     trees = {name: _array(arrays, f"{folder}/{_key(name)}", *form) for name, form in forms.items()}
     return FoldModel(features=features, trees=Trees(**trees), base=_array(arrays, f"{folder}/base"))
+
+
+def _trend(entry: Any, arrays: Arrays) -> Trend | None:
+    if entry is None:
+        return None
+    parts: dict[str, Any] = {name: field(entry, name, float) for name in _TREND_NUMBERS}
+    parts |= {name: _array(arrays, f"trend/{name}") for name in _TREND_ARRAYS}
+    return Trend(column=field(entry, "column", int), **parts)
 
 
 def _by_folder(by_target: Sequence[Any], root: str) -> dict[str, Any]:

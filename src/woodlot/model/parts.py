@@ -17,7 +17,7 @@ def with_used_features(fold_model: FoldModel) -> FoldModel:
 
 
 def narrowed(model: Model, fold_model: FoldModel) -> tuple[Model, list[int]]:
-    """Make a model of this fold model alone, without the columns that none of its trees read.
+    """Make a model of this fold model's trees alone, without the columns that none of them read.
 
     Returns it with the positions that its columns have in the whole table.
     """
@@ -26,5 +26,5 @@ def narrowed(model: Model, fold_model: FoldModel) -> tuple[Model, list[int]]:
     place = {column: k for k, column in enumerate(columns)}
     features = tuple(replace(f, column=place[f.column]) for f in fold_model.features)
     schema = Schema(tuple(model.schema.columns[j] for j in columns), named=True)
-    narrow = replace(model, schema=schema, fold_models=(replace(fold_model, features=features),))
-    return narrow, columns
+    fold_models = (replace(fold_model, features=features),)
+    return replace(model, schema=schema, fold_models=fold_models, trend=None), columns

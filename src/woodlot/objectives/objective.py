@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -133,6 +133,14 @@ class Objective(ABC):
     @abstractmethod
     def first_score(self, data: Dataset) -> Floats:
         """Return the constant raw scores with the least loss, once any offset is added to them."""
+
+    def first_residuals(self, data: Dataset) -> Floats:
+        """Return each row's negative gradient at the first score, for a loss of one number."""
+        raise NotImplementedError
+
+    def by_raw_score(self, data: Dataset) -> Iterator[tuple[Objective, Dataset]]:
+        """Yield the loss and the targets of each of a regressor's raw scores."""
+        yield self, data
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         """Return the core's objective, which gives the gradients, the loss and the leaf values."""

@@ -21,6 +21,9 @@ class SquaredError(Objective):
             return data.prior
         return np.array([data.mean(data.targets.less_offset())])
 
+    def first_residuals(self, data: Dataset) -> Floats:
+        return data.targets.less_offset() - self.first_score(data)
+
     def metric(self, baseline: Floats) -> Metric:
         return Metric("rmse", lambda y, p, w: math.sqrt(_mean((y - p[:, 0]) ** 2, w)))
 
@@ -30,6 +33,9 @@ class AbsoluteError(Objective):
 
     def first_score(self, data: Dataset) -> Floats:
         return np.array([data.quantile(data.targets.less_offset(), 0.5)])
+
+    def first_residuals(self, data: Dataset) -> Floats:
+        return 2 * Quantile(0.5).first_residuals(data)
 
     def metric(self, baseline: Floats) -> Metric:
         return Metric("mae", lambda y, p, w: _mean(np.abs(y - p[:, 0]), w))
@@ -47,6 +53,15 @@ class Quantile(Objective):
 
     def first_score(self, data: Dataset) -> Floats:
         return np.array([data.quantile(data.targets.less_offset(), self.quantile)])
+
+    def first_residuals(self, data: Dataset) -> Floats:
+        errors = data.targets.less_offset() - self.first_score(data)
+        residuals, is_tied = (
+            np.where(errors < 0, self.quantile - 1, self.quantile),
+            (errors == 0).astype(np.float64),
+        )
+        # The loss has a corner at an error of 0. Such rows take the slope that balances the others.
+        return residuals - is_tied * data.mean(residuals) / (data.mean(is_tied) or 1.0)
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return CoreObjective(self.name, [self.quantile])

@@ -1,6 +1,6 @@
 """The losses that have a raw score for each of several targets, labels or quantiles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,7 @@ from woodlot.dataset.dataset import Dataset
 from woodlot.model.ensemble import Model
 from woodlot.objectives.classification import BinaryLogLoss
 from woodlot.objectives.objective import Objective
-from woodlot.objectives.regression import Quantile
+from woodlot.objectives.regression import Quantile, SquaredError
 from woodlot.tasks import CLASSIFICATION, QUANTILES
 
 
@@ -28,6 +28,10 @@ class MultiSquaredError(Objective):
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return CoreObjective(self.name, self._deviations(data, first_score).tolist())
+
+    def by_raw_score(self, data: Dataset) -> Iterator[tuple[Objective, Dataset]]:
+        for k in range(data.targets.n_raw_scores):
+            yield SquaredError(), replace(data, targets=data.targets.one_target(k))
 
     def gradient_unit(self, data: Dataset) -> Floats:
         return 1 / self._deviations(data, self.first_score(data))
@@ -69,6 +73,9 @@ class MultiQuantile(Objective):
 
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return CoreObjective(self.name, list(self.quantiles))
+
+    def by_raw_score(self, data: Dataset) -> Iterator[tuple[Objective, Dataset]]:
+        return ((Quantile(q), data) for q in self.quantiles)
 
     def resolved_parameters(self) -> dict[str, Any]:
         return {"loss": "quantile"}

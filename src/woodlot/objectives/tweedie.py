@@ -53,6 +53,11 @@ class Tweedie(Objective):
         expected = apply_link("exp", (2 - self.power) * offset)[:, 0]
         return np.log([data.mean(observed) / data.mean(expected)])
 
+    def first_residuals(self, data: Dataset) -> Floats:
+        scores = data.targets.plus_offset(self.first_score(data)[None])
+        factors = apply_link("exp", (1 - self.power) * scores)[:, 0]
+        return (data.targets.y - apply_link("exp", scores)[:, 0]) * factors
+
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         # The general formula divides by zero at the two ends.
         if self.power == 1:

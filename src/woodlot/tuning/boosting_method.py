@@ -80,7 +80,10 @@ class TrainedBoosting(Validated):
         for fold, matrix in enumerate(matrices):
             binned = BinnedPredictor(model, fold, matrix, data.n_threads, data.texts)
             total = total + binned.scores(rows)
-        return data.targets.plus_offset(total / len(matrices))
+        scores = total / len(matrices)
+        if model.trend and data.targets.time is not None:
+            scores += model.trend.at(data.targets.time)
+        return data.targets.plus_offset(scores)
 
     def out_of_sample(self, model: Model, size: int | None = None) -> OutOfSample | None:
         booster = self.run.booster

@@ -9,13 +9,17 @@ import numpy as np
 
 from woodlot.algorithms.boosting import BoostingSettings, Folds
 from woodlot.algorithms.rounds import WarmStart
+from woodlot.arrays import Floats
+from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.encoding.target_encoding import encode_targets
 from woodlot.dataset.encoding.word_encoding import encode_words
 from woodlot.dataset.splitting.copies import find_copies
-from woodlot.dataset.splitting.splitters import CopyTrials, Splitter
+from woodlot.dataset.splitting.splitters import CopyTrials, Split, Splitter
 from woodlot.dataset.splitting.time_features import LeftOut
+from woodlot.objectives.objective import Objective
+from woodlot.tuning.trend import fit_trends, with_trend_as_offset
 
 _GROUPS_HELD_OUT = 2_000
 """Copy trials are added, up to five, until they hold out this many distinct rows between them."""
@@ -32,6 +36,8 @@ class FoldSettings:
     """True if each text column also gets a linear score of its words."""
     checks_copies: bool = False
     starts_at_zero: bool = False
+    trend_column: int | None = None
+    """The column of the time, if each fold model starts from a straight line in it."""
 
 
 def make_folds(
@@ -56,6 +62,27 @@ def make_folds(
         splits += CopyTrials(copies, 5, n_trials).split(data, key)
     splits = splits[:1] * (len(left_out) - 1) + splits
 
+    trends = []
+    if earlier and earlier.model.trend:
+        trends = [earlier.model.trend]
+    elif folding.trend_column is not None:
+        trends = fit_trends(objective, data, folding.trend_column, base, splits)
+    if trends and splits:
+        # An encoding is then of what the fold model's own line leaves, and so does not drift.
+        matrices = [
+            _encode(folding, objective, with_trend_as_offset(data, trend), base, [split])[0]
+            for split, trend in zip(splits, trends, strict=True)
+        ]
+    else:
+        matrices = _encode(folding, objective, data, base, splits)
+    matrices = [choice.applied_to(matrix) for matrix, choice in zip(matrices, cycle(left_out))]
+    return Folds(data, data, base, splits, matrices, earlier, trends=trends)
+
+
+def _encode(
+    folding: FoldSettings, objective: Objective, data: Dataset, base: Floats, splits: list[Split]
+) -> list[BinMatrix]:
+    """Return each split's matrix, with the encodings that it learns from its training rows."""
     matrices = [data.matrix] * max(1, len(splits))
     if folding.encoded or folding.encodes_words:
         start = objective.first_predictions(data, data.targets.plus_offset(base[None]))
@@ -63,5 +90,4 @@ def make_folds(
         matrices = list(encode_targets(data, folding.encoded, splits, folding.max_bins, start))
     if folding.encodes_words:
         matrices = list(encode_words(data, matrices, splits, folding.max_bins, start))
-    matrices = [choice.applied_to(matrix) for matrix, choice in zip(matrices, cycle(left_out))]
-    return Folds(data, data, base, splits, matrices, earlier)
+    return matrices

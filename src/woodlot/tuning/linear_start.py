@@ -74,7 +74,8 @@ def fit_linear_start(standard: Run) -> LinearStart | None:
 
     def score(tables: Sequence[BinTable]) -> float:
         scores = (t.scores(folds.base, data.n_threads).reshape(-1, len(folds.base)) for t in tables)
-        return score_of([(1.0, list(map(data.targets.plus_offset, scores)))])
+        completed = [folds.completed(s, fold, data.targets) for fold, s in enumerate(scores)]
+        return score_of([(1.0, completed)])
 
     samples = [_sample(settings.objective, folds, *pair) for pair in enumerate(features)]
     by_fold = fit_linear_models(samples, _PENALTIES, data.n_threads)
@@ -116,7 +117,7 @@ def _sample(objective: Objective, folds: Folds, fold: int, features: list[int]) 
         data.gather_targets(rows),
     )
     weights = np.ones(len(targets)) if data.weights is None else gathered(data.weights[rows])
-    start = targets.plus_offset(np.tile(folds.base, (len(targets), 1)))
+    start = folds.completed(np.tile(folds.base, (len(targets), 1)), fold, targets)
     loss = objective.exact_linear_loss(data, rows, folds.base)
     loss = loss or objective.linear_loss(targets, weights, data.prior, len(folds.base))
     return LinearSample(matrix.arranged(data.n_threads), features, bins, weights, start, loss)

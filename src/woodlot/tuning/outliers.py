@@ -15,7 +15,6 @@ from woodlot.arrays import Floats, Mask
 from woodlot.data.schema import TINY_TABLE
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.heavy_rows import largest
-from woodlot.tasks import REGRESSION
 
 Trial = Callable[[Dataset], Floats]
 """A function that trains quick fold models on one target, and returns out-of-fold predictions."""
@@ -55,9 +54,8 @@ def limit_outliers(data: Dataset, trial: Trial, n_different: tuple[int, int]) ->
         return _limit(data, "y", trial, n_different)
     found = []
     for k, name in enumerate(targets.column_names or range(targets.y.shape[1])):
-        offset = None if targets.offset is None else targets.offset[:, [k]]
-        one = replace(targets, task=REGRESSION, y=targets.y[:, k].copy(), offset=offset)
-        found.append(_limit(replace(data, targets=one), f"Target {name!r}", trial, n_different))
+        one = replace(data, targets=targets.one_target(k))
+        found.append(_limit(one, f"Target {name!r}", trial, n_different))
     warnings = tuple(warning for outliers in found for warning in outliers.warnings)
     if warnings:
         data = _with_target(data, np.column_stack([each.limited.targets.y for each in found]))

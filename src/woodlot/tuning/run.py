@@ -13,6 +13,7 @@ from woodlot.algorithms.rounds import Progress, Round, training_facts
 from woodlot.arrays import Floats
 from woodlot.backend.growing import pack
 from woodlot.model.ensemble import FoldModel, Measure, Model
+from woodlot.model.trend import Trend
 from woodlot.tuning.stopping import EarlyStopping, MemorisingLimit, ShrinkageFloor
 
 IsHopeless = Callable[[Sequence[Round]], bool]
@@ -48,6 +49,7 @@ class Run:
             combine="sum",
             link=booster.settings.objective.link,
             trees_per_round=booster.trees_per_round,
+            trend=Trend.mean(folds.trends[: booster.validation.n_kept]) if folds.trends else None,
             measures={name: self._history(name) for name in names},
             **training_facts(folds.given, folds.earlier),
         )

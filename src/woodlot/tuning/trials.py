@@ -26,6 +26,7 @@ class Trials:
     def outliers(self, data: Dataset) -> Outliers:
         """Test the target's outliers, by trials whose leaves are small enough to isolate them."""
         folding, trial = self._quick(KFold(5, 5), n_rounds=60, patience=5)
+        folding = replace(folding, trend_column=None)
         trial = replace(
             trial, rate=0.25, tree=replace(trial.tree, min_rows_leaf=1, max_features=1.0)
         )

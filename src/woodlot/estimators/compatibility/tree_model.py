@@ -30,6 +30,7 @@ def model_of_tree(model: Model, number: int) -> Model:
         combine="mean",
         link="identity",
         trees_per_round=1,
+        trend=None,
         row_arguments={k: column for k, column in model.row_arguments.items() if k != "offset"},
         fingerprint=None,
         measures={},

@@ -15,7 +15,6 @@ from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
 from woodlot.metrics.standard import log_loss
-from woodlot.model.ensemble import Model
 
 Voters = NDArray[np.bool_]
 
@@ -53,10 +52,12 @@ def out_of_bag_voters(forest: Forest, n_trees: int, rows: NDArray[np.int64]) -> 
     return (bits[:, rows // 8] >> rows % 8 & 1).astype(np.bool_)
 
 
-def starting_scores(model: Model, table: Table) -> Floats:
-    """Return the raw scores before any tree: a constant, plus any offset."""
+def starting_scores(predictor: Predictor, table: Table) -> Floats:
+    """Return the raw scores before any tree: a constant, plus any trend and any offset."""
+    model = predictor.model
     start = model.first_score if model.combine == "sum" else model.prior
-    return np.tile(start, (table.n_rows, 1)) if table.offset is None else start + table.offset
+    start = start + predictor.trend_scores(table)
+    return start if table.offset is None else start + table.offset
 
 
 def stages(
@@ -80,7 +81,7 @@ def _scores(
 ) -> Iterator[tuple[int, Floats]]:
     fitted = predictor.model
     if 0 in rounds:
-        yield 0, starting_scores(fitted, table)
+        yield 0, starting_scores(predictor, table)
     if voters is None and fitted.combine != "median":
         staged = enumerate(predictor.staged_scores(table), 1)
         yield from ((number, scores) for number, scores in staged if number in rounds)

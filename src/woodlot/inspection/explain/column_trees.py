@@ -38,6 +38,8 @@ class ColumnTrees:
         is_worthwhile = np.count_nonzero(by_column) > _FEW_COLUMNS
         is_sum = model.combine in ("sum", "mean")
         self._has_few_trees = (by_column < whole / 2) & is_worthwhile & is_sum
+        if model.trend:
+            self._has_few_trees[model.trend.column] = False
         self.cost = float(np.where(self._has_few_trees, by_column, whole)[by_column > 0].sum())
         """The cost of scoring one row once for each column that is in use."""
 

@@ -78,13 +78,15 @@ class Explanation(Result):
         The result of `predict_proba`, or None if the model is no classifier. A model of several
         labels has each label's probability of the second class.
     scores
-        The raw scores: what the trees combine into, plus any offset.
+        The raw scores: what the trees combine into, plus any trend and any offset.
     base
-        The raw scores before any tree, without the offset.
+        The raw scores before any tree, without the trend and the offset.
+    trend
+        The amount that the line in time adds to each raw score, or None if the model has none.
     offset
         The amount that the row's offset adds to each raw score, or None if the model has none.
     row
-        The value of each column that some tree splits on, as text.
+        The value of each column that the model uses, as text.
     words
         The effect of each word in the row's text columns, the largest first: how much higher the
         prediction, or the predicted class's probability, is than without that word. A model of
@@ -97,6 +99,7 @@ class Explanation(Result):
     probabilities: Floats | None
     scores: Floats
     base: Floats
+    trend: Floats | None
     offset: Floats | None
     row: Mapping[str, str]
     words: Mapping[str, float]
@@ -105,7 +108,7 @@ class Explanation(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the whole explanation as plain values that strict JSON can hold."""
-        names = ("prediction", "probabilities", "scores", "base", "offset", "row", "words")
+        names = "prediction", "probabilities", "scores", "base", "trend", "offset", "row", "words"
         model = self._model
         facts = {
             "family": model.family,
@@ -147,7 +150,8 @@ class Explanation(Result):
 
     @property
     def _from_trees(self) -> Floats:
-        return self.scores - self.base - (0.0 if self.offset is None else self.offset)
+        added = (term for term in (self.trend, self.offset) if term is not None)
+        return self.scores - self.base - sum(added)
 
     def _path_grid(self) -> Grid:
         model, paths = self._model, self.paths[:_MOST_PATHS]
@@ -174,15 +178,17 @@ class Explanation(Result):
 
     def _sum(self) -> str:
         model, paths, score = self._model, self.paths, self.scores[0]
-        offset = "" if self.offset is None else f" + {figure(self.offset[0])} (the offset)"
+        added = "" if self.offset is None else f" + {figure(self.offset[0])} (the offset)"
+        if self.trend is not None:
+            added += f" + {figure(self.trend[0])} (the trend in {model.row_arguments['time']})"
         if len(paths) <= _MOST_PATHS and len({(p.fold_model, p.weight) for p in paths}) == 1:
             terms = " + ".join(figure(path.value[0]) for path in paths)
-            text = f"{figure(self.base[0])}{offset} + {paths[0].weight:g} × ({terms})"
+            text = f"{figure(self.base[0])}{added} + {paths[0].weight:g} × ({terms})"
         else:
             trees = counted(model.n_rounds, "tree")
             if len(model.fold_models) > 1:
                 trees += f", as a mean over {len(model.fold_models)} fold models"
-            text = f"{figure(self.base[0])} (the start){offset}"
+            text = f"{figure(self.base[0])} (the start){added}"
             text += f" + {figure(self._from_trees[0])} ({trees})"
         text = f"{text.replace('+ -', '- ')} = {figure(score)}"
         if self.probabilities is not None and model.n_classes:
@@ -196,6 +202,7 @@ class Explanation(Result):
         """Return the terms that add up to each of a boosted model's raw scores, as text."""
         terms = {
             "start": self.base,
+            "trend": self.trend,
             "offset": self.offset,
             "trees": self._from_trees,
             "score": self.scores,
@@ -271,6 +278,7 @@ def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
         probabilities=answers if len(fitted.classes) else None,
         scores=scores[0],
         base=np.mean([fold_model.base for fold_model in fitted.fold_models], axis=0),
+        trend=predictor.trend_scores(table)[0] if fitted.trend else None,
         offset=None if table.offset is None else table.offset[0] + np.zeros(fitted.n_outputs),
         row={columns[j].name: text_of(j) for j in used},
         words=word_effects(predictor, table, 0 if outputs_of(fitted) else int(answers.argmax())),

@@ -31,7 +31,7 @@ def shap_values(
     A column and the features derived from it count as one. The raw score is the scale on which
     the model is a sum: a forest's probabilities, AdaBoost's say for each class, boosting's
     log-odds, and a regressor's prediction, or its logarithm under a Poisson, gamma or Tweedie loss.
-    For a ranker it is the score, and for survival the log risk.
+    For a ranker it is the score, and for survival the log risk. A trend counts for the time column.
 
     Parameters
     ----------
@@ -119,6 +119,8 @@ def scale_of(model: Model) -> str:
 
 def _mean_scores(model: Model) -> Floats:
     means = np.mean([_mean_sum(fold_model) for fold_model in model.fold_models], axis=0)
+    if model.trend:
+        means += model.trend.levels
     return means / model.n_rounds if model.combine == "mean" else means
 
 

@@ -36,7 +36,7 @@ def column_table(description: Description) -> Iterator[Element]:
     n_used = sum(column.importance > 0 for column in everything)
     used = "them all" if n_used == len(everything) > 1 else f"{n_used:,}"
     yield tag("p.lead", f"It was given {counted(len(everything), 'column')} and uses {used}.")
-    sentences = row_argument_sentences(description.row_arguments, description.task)
+    sentences = row_argument_sentences(description)
     yield from (tag("p", text) for text in sentences)
     labelled = list(
         zip(short_labels([column.name for column in everything]), everything, strict=True)

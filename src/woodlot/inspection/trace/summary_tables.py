@@ -51,6 +51,7 @@ def boosting_overview(model: Model, rounds: Sequence[TracedRound]) -> list[Block
     start = listed(map(figure, model.first_score), 6)
     scale = "each class's score" if model.link == "softmax" else scale_of(model)
     title = f"Start: {start}, in {scale}" if model.link == "identity" else f"Start: {scale} {start}"
+    title += f", plus the trend in {model.row_arguments['time']}" if model.trend else ""
     title += ", plus each row's offset" if model.has_offset else ""
     rates = {round_.figures["learning_rate"] for round_ in rounds}
     title += f". Each round adds {' or '.join(f'{rate:g}' for rate in sorted(rates))} × γ."

@@ -23,7 +23,7 @@ def export(model: Estimator, path: str | os.PathLike[str]) -> None:
     path
         A name that ends in ``.onnx`` or ``.tl``. ONNX takes the training columns by name,
         categories and any offset included, and needs the ``onnx`` extra. Treelite takes a matrix of
-        numbers and no offset, and needs the ``treelite`` extra.
+        numbers and no offset or trend, and needs the ``treelite`` extra.
 
     Raises
     ------

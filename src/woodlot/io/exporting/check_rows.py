@@ -10,6 +10,7 @@ from woodlot.arrays import Floats
 from woodlot.io.exporting.check_values import check_values, goes_right, read
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.trees import Trees
+from woodlot.model.trend import Trend
 
 Route = tuple[int, list[tuple[int, bool]]]
 """A split, and the splits above it from the root down, each with whether the path turns right."""
@@ -20,6 +21,7 @@ _MOST_SPLITS = 4096
 _MOST_CELLS = 1 << 25
 _N_FREE_ROWS = 512
 _SHARE_OF_MISSING = 0.1
+_FARTHEST_TIME = 1e17
 
 
 def rows_to_check(model: Model) -> list[Floats]:
@@ -30,6 +32,8 @@ def rows_to_check(model: Model) -> list[Floats]:
     routes = [list(_routes(fold_model.trees, share, rng)) for fold_model in model.fold_models]
     thresholds = _thresholds(model.fold_models, routes)
     pools = [check_values(column, thresholds[j], rng) for j, column in enumerate(columns)]
+    if trend := model.trend:
+        pools[trend.column] = _times_for(trend, model, pools[trend.column])
 
     aimed: list[dict[int, int]] = []
     for fold_model, its_routes in zip(model.fold_models, routes, strict=True):
@@ -50,6 +54,16 @@ def rows_to_check(model: Model) -> list[Floats]:
         for j, choice in cells.items():
             rows[j][i] = pools[j][choice]
     return rows
+
+
+def _times_for(trend: Trend, model: Model, times: Floats) -> Floats:
+    """Add times along a trend, and drop those at which it is so large as to hide other errors."""
+    first = model.fold_models[0]
+    size = max(np.abs(first.base).max(), np.abs(first.trees.values).max())
+    most_rise = 10.0 if model.link == "exp" else 1000 * size
+    reach = most_rise / max(np.abs(trend.slopes).max(), most_rise / _FARTHEST_TIME, 1e-300)
+    is_far = np.isfinite(times) & (np.abs(times - trend.origin) > reach)
+    return np.r_[times[~is_far], np.round(trend.origin + reach * np.linspace(-1, 1, 9))]
 
 
 def _routes(trees: Trees, most: int, rng: np.random.Generator) -> Iterator[Route]:

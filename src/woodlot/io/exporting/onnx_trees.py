@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onnx.numpy_helper import from_array
 
 from woodlot.arrays import Floats
+from woodlot.data.features import Feature
 from woodlot.io.exporting.onnx_graph import Graph, Value
 from woodlot.io.exporting.onnx_inputs import FIRST_CODE, Input
 from woodlot.model.ensemble import FoldModel, Model
@@ -36,6 +37,10 @@ def raw_scores(graph: Graph, inputs: Mapping[int, Input], model: Model) -> Value
     sum_of = _sum_of_numbers if first.trees.values.shape[1] == 1 else _sum_of_vectors
     total = reduce(add, (sum_of(graph, inputs, fold_model) for fold_model in model.fold_models))
     scores = total / float(len(model.fold_models))
+    if trend := model.trend:
+        elapsed = inputs[trend.column].feature(Feature(trend.column, "number")) - trend.origin
+        is_finite = graph.op("Less", graph.op("Abs", elapsed), np.inf)
+        scores += graph.op("Where", is_finite, elapsed, 0.0) * trend.slopes + trend.levels
     return scores / float(n_trees) if model.combine == "mean" else scores
 
 

@@ -51,6 +51,8 @@ def estimated_bytes(model: Model) -> int:
 def _obstacle(model: Model) -> str | None:
     if model.link == "sorted":
         return "it cannot sort its outputs, which is what keeps several quantiles from crossing"
+    if model.trend:
+        return "it holds only trees, and the model has a trend"
     if model.has_offset:
         return "it has no input for an offset, and the model was fitted with one"
     if model.combine not in ("sum", "mean"):

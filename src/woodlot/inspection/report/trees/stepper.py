@@ -116,13 +116,14 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
     yield tag("p", id="round-story", aria_live="polite")
     loss_note = f"On {counted(len(sample.rows), 'row')}"
     loss_note += "" if voters is None else ", each predicted only by trees that never drew it"
-    with_offset = ", with each row's offset" if model.has_offset else ""
+    added = ", with the trend" if model.trend else ""
+    added += ", with each row's offset" if model.has_offset else ""
     yield tag(
         "div.pair",
         panel(bars.title, bars.note, tag("div.chart", id="round-rows")),
         panel(
             f"The {'score' if curve[0].greater_is_better else 'error'} so far",
-            f"{loss_note}. The dashed line is the start, before any tree{with_offset}.",
+            f"{loss_note}. The dashed line is the start, before any tree{added}.",
             tag("div.chart", id="round-loss"),
         ),
     )

@@ -1,0 +1,95 @@
+"""Fitting a straight line in time for each fold model, which its trees then start from.
+
+The line is the one with the least loss on the fold model's training rows. For any slope, the
+objective knows the best level. So only the slope is searched for, as the place where the residuals
+no longer rise or fall with time. All workers search on the same rows, and so find the same line.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from woodlot.arrays import Floats, Rows
+from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.splitters import TRAIN, Split, roles_by_fold
+from woodlot.model.trend import Trend
+from woodlot.objectives.objective import LONGEST_LOG_STEP, Objective
+
+_MOST_ROWS = 100_000
+_PRECISION = 1e-7
+"""The search ends when the slope is known to within this share of its size."""
+
+
+def fit_trends(
+    objective: Objective, data: Dataset, column: int, base: Floats, splits: Sequence[Split]
+) -> list[Trend]:
+    """Return each fold model's line. `base` is the constant that the line is added to."""
+    assert data.targets.time is not None
+    times, communicator = data.targets.time[data.training_rows], data.communicator
+    first = communicator.min(times.min(initial=np.inf))
+    last = communicator.max(times.max(initial=-np.inf))
+    if not 0 < last - first < math.inf:
+        raise ValueError("trend=True needs finite times, and at least two that are different.")
+    origin = first + data.mean(times - first)
+    farthest, trends = max(last - origin, origin - first), []
+    for roles in roles_by_fold(data, splits):
+        sample = _gathered(data, data.sample(np.flatnonzero(roles == TRAIN), _MOST_ROWS))
+        assert sample.targets.time is not None
+        scaled = (sample.targets.time - origin) / farthest
+        lines = [_line(*part, scaled) for part in objective.by_raw_score(sample)]
+        levels, slopes = np.transpose(lines)
+        # A fold model of counts that are all zero has no level of its own.
+        levels = np.where(np.isfinite(levels), levels - base, 0.0)
+        trends.append(Trend(column, origin, levels, slopes / farthest))
+    return trends
+
+
+def with_trend_as_offset(data: Dataset, trend: Trend) -> Dataset:
+    assert data.targets.time is not None
+    return _with_offset(data, trend.at(data.targets.time))
+
+
+def _line(objective: Objective, data: Dataset, times: Floats) -> tuple[float, float]:
+    """Return the level and the slope for one raw score. The times are between -1 and 1."""
+    from scipy.optimize import brentq
+
+    if objective.link == "exp" and not data.prior[0]:
+        return math.nan, 0.0
+    middle = data.mean(times)
+    centred = times - middle
+
+    def tilted(slope: float) -> Dataset:
+        return _with_offset(data, slope * centred[:, None])
+
+    @cache
+    def drift(slope: float) -> float:
+        """Return how much the residuals rise with time, which is less for a greater slope."""
+        return data.mean(objective.first_residuals(tilted(slope)) * centred)
+
+    slope = 0.0
+    if np.ptp(times):
+        steepest = LONGEST_LOG_STEP
+        if objective.link != "exp":
+            errors = np.abs(data.targets.less_offset() - objective.first_score(data))
+            steepest = 2 * errors.max() / data.mean(np.abs(centred))
+        if drift(steepest) >= 0:
+            slope = steepest
+        elif drift(-steepest) <= 0:
+            slope = -steepest
+        else:
+            slope = brentq(drift, -steepest, steepest, (), 1e-14 * steepest, _PRECISION, disp=False)
+    return objective.first_score(tilted(slope))[0] - slope * middle, slope
+
+
+def _with_offset(data: Dataset, scores: Floats) -> Dataset:
+    return replace(data, targets=replace(data.targets, offset=data.targets.plus_offset(scores)))
+
+
+def _gathered(data: Dataset, rows: Rows) -> Dataset:
+    """Collect the targets of these rows from every worker, as a dataset that has no features."""
+    targets = data.gather_targets(rows)
+    return Dataset.of(BinMatrix(data.matrix.schema, (), (), len(targets)), targets, data.n_threads)
