@@ -61,6 +61,14 @@ def test_intervals_cover_their_share_of_new_rows(run, houses, family, flags):
     assert 0.86 < ((result["lower"] <= price) & (price <= result["upper"])).mean() < 0.94
 
 
+def test_several_quantiles_are_calibrated(run, houses):
+    houses("h.csv", 200)
+    price = houses("c.csv", 1000, seed=1)["price"]
+    run("train h.csv --target price --set quantile=[0.2,0.8] --set n_estimators=3 --out m")
+    result = run("predict m c.csv --calibrate c.csv").table
+    assert [(price <= column).mean() for column in result] == pytest.approx([0.2, 0.8], abs=0.01)
+
+
 def test_an_interval_that_cannot_be_given_says_what_to_do(run, refusal, houses):
     houses("h.csv", 20)
     run("train h.csv --target price --model tree --out tree")

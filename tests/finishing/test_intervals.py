@@ -122,6 +122,77 @@ def test_intervals_for_counts_cover_and_stay_at_or_above_zero():
     assert inside(bounds, counts[3000:]).mean() == pytest.approx(0.9, abs=0.025)
 
 
+def shares_outside(bounds, y):
+    return np.array([np.mean(y < bounds[:, 0]), np.mean(y > bounds[:, 1])])
+
+
+AMOUNTS = np.exp(X[:, 0]) * np.random.default_rng(8).gamma(1.5, size=len(X))
+QUICK = {"learning_rate": 0.2, "n_iter_no_change": 10, "blend": None}
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(
+            woodlot.GradientBoostingRegressor(loss=loss, **QUICK)
+            for loss in ("squared_error", "absolute_error", "huber", "poisson", "tweedie", "gamma")
+        ),
+        woodlot.GradientBoostingRegressor(loss="quantile", quantile=0.8, **QUICK),
+        woodlot.RandomForestRegressor(n_estimators=40, min_samples_leaf=10),
+    ],
+    ids=lambda model: getattr(model, "loss", "forest"),
+)
+def test_a_skewed_target_falls_equally_on_both_sides_and_no_bound_is_negative(model):
+    bounds = model.fit(X[:3000], AMOUNTS[:3000]).predict_interval(X[3000:])
+    assert_allclose(shares_outside(bounds, AMOUNTS[3000:]), 0.05, atol=0.017)
+    assert bounds.min() >= 0
+
+
+def test_the_bounds_of_a_constant_model_are_the_targets_own_ranks():
+    y = -(np.arange(1.0, 100) ** 2)
+    model = woodlot.DecisionTreeRegressor().fit(X[:2], [-2000, -2000]).calibrate(X[:99], y)
+    assert_allclose(model.predict_interval(X[:1], 0.9), [[-(95**2), -(5**2)]])
+
+
+def test_each_target_has_its_own_floor():
+    both = np.c_[AMOUNTS, AMOUNTS - 1]
+    model = woodlot.RandomForestRegressor(n_estimators=20).fit(X[:1000], both[:1000])
+    assert model.predict_interval(X, 0.99)[:, 0].min() == 0
+    assert model.predict_interval(X, 0.99)[:, 1].min() < -1
+    is_positive = AMOUNTS > 1
+    model.calibrate(X[is_positive][-400:], both[is_positive][-400:])
+    assert model.predict_interval(X, 0.99)[:, 1].min() < 0
+
+
+def test_the_lower_bound_is_zero_only_where_zeros_are_common():
+    rng, is_busy = np.random.default_rng(9), X[:, 0] > 0
+    counts = rng.poisson(np.where(is_busy, 50, 0.3) * rng.gamma(10, 0.1, len(X)))
+    model = woodlot.GradientBoostingRegressor(loss="poisson", **QUICK).fit(X[:3000], counts[:3000])
+    lower = model.predict_interval(X[3000:])[:, 0]
+    assert np.mean(lower[~is_busy[3000:]] == 0) > 0.99
+    assert np.mean(lower[is_busy[3000:]] > 10) > 0.95
+
+
+def test_a_target_that_is_nearly_always_zero_is_never_below_its_interval():
+    y = AMOUNTS * (np.random.default_rng(10).random(len(X)) < 0.15)
+    model = woodlot.GradientBoostingRegressor(loss="tweedie", **QUICK).fit(X[:3000], y[:3000])
+    below, above = shares_outside(model.predict_interval(X[3000:]), y[3000:])
+    assert below == 0
+    assert above == pytest.approx(0.05, abs=0.015)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_several_quantiles_are_calibrated(is_weighted, tmp_path):
+    levels, later = [0.1, 0.5, 0.9], 2 * AMOUNTS + 1
+    model = woodlot.GradientBoostingRegressor(quantile=levels, n_estimators=10)
+    model.fit(X[:1000], AMOUNTS[:1000])
+    weights = np.where(later > 4, 3.0, 1.0) if is_weighted else np.ones(len(X))
+    model.calibrate(X[1000:4000], later[1000:4000], weights[1000:4000]).save(tmp_path / "m.woodlot")
+    is_below = later[4000:, None] <= woodlot.load(tmp_path / "m.woodlot").predict(X[4000:])
+    assert_allclose(np.average(is_below, axis=0, weights=weights[4000:]), levels, atol=0.03)
+    assert "Calibration then adds" in str(woodlot.trace(model, X[:1000], AMOUNTS[:1000], rounds=1))
+
+
 @pytest.mark.parametrize(("min_samples_leaf", "contrast"), [(1, 1.8), (20, 1.3)])
 def test_a_forests_quantiles_are_about_calibrated(min_samples_leaf, contrast):
     shares = np.array([0.05, 0.25, 0.5, 0.75, 0.95])

@@ -54,6 +54,24 @@ def test_under_a_trend_they_widen_with_the_distance_ahead(make, time):
     assert coverage(model, X[LATER], y[LATER]) > 0.85
 
 
+def test_later_rows_of_a_skewed_target_fall_equally_on_both_sides(make):
+    X, _ = daily(600, a_day=10)
+    shares = []
+    for noise in np.random.default_rng(0).gamma(1.5, size=(4, len(X))):
+        y = np.exp(X["size"].to_numpy() / 2) * noise
+        model = make().set_params(min_samples_leaf=10).fit(X[:4000], y[:4000], time="day")
+        lower, upper = model.predict_interval(X[4000:]).T
+        shares.append([np.mean(y[4000:] < lower), np.mean(y[4000:] > upper)])
+    assert np.mean(shares, axis=0) == pytest.approx([0.05, 0.05], abs=0.025)
+
+
+def test_a_rise_that_ends_is_still_covered(make):
+    X, y = daily(300, shock=0, a_day=5)
+    y = y + np.arange(1500).clip(max=1050) / 100
+    lower, _ = make().fit(X[PAST], y[PAST], time="day").predict_interval(X[LATER]).T
+    assert np.mean(y[LATER] < lower) < 0.07
+
+
 def test_a_mistyped_year_does_not_put_off_the_end_of_training(make, model):
     mistyped = X[PAST].with_columns(X[PAST]["day"].scatter(7, date(2042, 1, 1)))
     found = widths(make().fit(mistyped, Y[PAST]), X[LATER]).mean()

@@ -11,6 +11,7 @@ from woodlot.cli.outputs import checked_result_output
 
 if TYPE_CHECKING:
     from woodlot.io.tables import ReadOptions
+    from woodlot.model.ensemble import Model
 
 
 @click.command(cls=options.TableCommand)
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 @click.option(
     "--calibrate",
     metavar="FILE",
-    help="Set the intervals' widths from these rows, which the model was not trained on.",
+    help="Calibrate intervals or quantiles on these rows, which the model was not trained on.",
 )
 @options.offset
 def predict(
@@ -56,8 +57,6 @@ def predict(
         raise click.UsageError(
             f"--interval must be between 0 and 1, such as 0.9, not {interval:g}."
         )
-    if calibrate is not None and interval is None:
-        raise click.UsageError("--calibrate has no effect without --interval.")
     if pos_label is not None and threshold is None:
         raise click.UsageError("--pos-label has no effect without --threshold.")
     path = None if out == "-" else checked_result_output(out, model_path, data, calibrate)
@@ -67,22 +66,26 @@ def predict(
     from woodlot import load
     from woodlot.cli.inputs import for_prediction
     from woodlot.cli.predictions import class_columns, find_class, number_columns
-    from woodlot.estimators.base import predictor_of
+    from woodlot.estimators.base import model_of, predictor_of
     from woodlot.inspection.evaluate.thresholds import check_threshold
     from woodlot.io.tables import write_table
     from woodlot.io.tables.write import check_format
 
     check_format(out)
     estimator: Any = load(model_path)
-    predictor = predictor_of(estimator)
-    model = predictor.model
+    model = model_of(estimator)
     if threshold is not None:
         check_threshold(model, threshold)
     positive = 1 if pos_label is None else find_class(model, pos_label)
     options.check_times(times, model)
     if interval is not None:
-        _prepare_intervals(estimator, calibrate, offset, reading)
+        _check_intervals(model, calibrate is not None)
+    if calibrate is not None:
+        if interval is None and (model.task.estimates_y or not hasattr(estimator, "calibrate")):
+            raise click.UsageError("--calibrate has no effect without --interval.")
+        _calibrate(estimator, calibrate, offset, reading)
 
+    predictor = predictor_of(estimator)
     X, kept = for_prediction(model, data, reading, offset, keep)
     scores = predictor.scores(predictor.encode(X, offset))
     if len(model.classes):
@@ -95,24 +98,24 @@ def predict(
     write_table(pl.DataFrame([*kept, *columns]), path)
 
 
-def _prepare_intervals(
-    estimator: Any, calibrate: str | None, offset: str | None, reading: ReadOptions
-) -> None:
-    from woodlot.cli.inputs import for_scoring
-    from woodlot.estimators.base import model_of
-
-    model = model_of(estimator)
+def _check_intervals(model: Model, will_be_calibrated: bool) -> None:
     if not model.task.estimates_y:
         what = "predicts classes" if len(model.classes) else f"is for {model.task}"
         raise click.UsageError(f"--interval is for regression, but this model {what}.")
-    if calibrate is not None:
-        if not (model.target_name or model.target_columns):
-            raise click.UsageError("--calibrate needs the target's name, which this model lacks.")
-        roles = options.ColumnRoles(row_arguments={} if offset is None else {"offset": offset})
-        rows = for_scoring(model, calibrate, reading, roles).given
-        estimator.calibrate(rows.X, rows.y, offset=rows.offset)
-    elif not model.intervals:
+    if not (model.intervals or will_be_calibrated):
         raise click.UsageError(
             "This model held no rows out, so it does not know how large its errors are. Give "
             "--calibrate a file of rows, with targets, that it was not trained on."
         )
+
+
+def _calibrate(estimator: Any, path: str, offset: str | None, reading: ReadOptions) -> None:
+    from woodlot.cli.inputs import for_scoring
+    from woodlot.estimators.base import model_of
+
+    model = model_of(estimator)
+    if not (model.target_name or model.target_columns):
+        raise click.UsageError("--calibrate needs the target's name, which this model lacks.")
+    roles = options.ColumnRoles(row_arguments={} if offset is None else {"offset": offset})
+    rows = for_scoring(model, path, reading, roles).given
+    estimator.calibrate(rows.X, rows.y, offset=rows.offset)

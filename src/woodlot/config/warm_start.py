@@ -62,7 +62,7 @@ class EarlierFit:
         if wanted == fitted:
             warn(f"warm_start adds no trees, since n_estimators={wanted} are already fitted.")
         if "first_score" in model.measures:
-            # The trees were grown before the total was corrected, and it will be corrected again.
+            # The trees were grown before the total was corrected, or the quantiles calibrated.
             model = replace(model, fold_models=(replace(first, base=model.first_score),))
         # Which rows a forest's earlier trees left out is known only while draws keep their size.
         return model if _draws(now) == _draws(before) else replace(model, fingerprint=None)

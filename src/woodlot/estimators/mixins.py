@@ -27,13 +27,9 @@ from woodlot.data.reading.alignment import check_aligned
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.target_reader import read_like, targets_for
 from woodlot.estimators.base import Estimator, set_model
-from woodlot.finishing.intervals import (
-    MOST_ROWS,
-    calibrate,
-    informative_features,
-    interval_reach,
-    time_ahead,
-)
+from woodlot.finishing.bounds import interval_bounds, time_ahead
+from woodlot.finishing.intervals import MOST_ROWS, calibrate, informative_features
+from woodlot.finishing.quantiles import calibrate_quantiles
 from woodlot.model.ensemble import Model
 from woodlot.tasks import CLASSIFICATION, REGRESSION
 
@@ -121,7 +117,8 @@ class Regressor(RegressorMixin, Estimator):
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Floats:
         """Return a lower and an upper bound for each row, wider where rows are harder to predict.
 
-        Of new rows like the training rows, about `coverage` have their target between the bounds.
+        Of new rows like the training rows, about `coverage` have their target between the bounds,
+        and the others fall equally on both sides. If no target was negative, no bound is.
         If the model leans on a date, rows later than training get wider intervals.
         With several targets, the result is by row, target and bound.
         """
@@ -129,7 +126,10 @@ class Regressor(RegressorMixin, Estimator):
             raise ValueError(f"coverage must be a number between 0 and 1, not {coverage!r}.")
         predictor = self._predictor
         model = predictor.model
-        _refuse_quantiles(model)
+        if not model.task.estimates_y:
+            raise ValueError(
+                "A model of several quantiles has no other intervals. Use two columns of predict."
+            )
         if not model.intervals:
             cause = "was imported" if model.imported_from else "held no rows out"
             raise ValueError(
@@ -137,32 +137,35 @@ class Regressor(RegressorMixin, Estimator):
                 "calibrate(X, y) with rows that it was not trained on."
             )
         table = predictor.encode(X, offset)
-        middle = predictor.link(predictor.scores(table))
-        reach = np.column_stack(
-            [interval_reach(predictor, table, p, k, coverage) for k, p in enumerate(middle.T)]
-        )
-        floor = 0.0 if model.link == "exp" else -np.inf
-        bounds = np.stack([np.maximum(middle - reach, floor), middle + reach], axis=2)
-        return one_column_flat(model, bounds)
+        by_target = enumerate(predictor.link(predictor.scores(table)).T)
+        bounds = [interval_bounds(predictor, table, middle, k, coverage) for k, middle in by_target]
+        return one_column_flat(model, np.stack(bounds, axis=1))
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
-        """Learn `predict_interval`'s widths from rows that the model was not trained on."""
+        """Learn `predict_interval`'s widths from rows that the model was not trained on.
+
+        A model of several quantiles instead shifts each of its predictions by a constant, so that
+        the right share of these rows is below each quantile.
+        """
         predictor = self._predictor
         model, table, n_threads = predictor.model, predictor.encode(X, offset), predictor.n_threads
-        _refuse_quantiles(model)
         if not table.n_rows:
             raise ValueError("X has no rows, so there is nothing to calibrate on.")
         truth, kept = read_like(model, FitArguments(X, y, sample_weight))
         rows = sample_rows(MOST_ROWS, len(truth), 0, len(truth))
         truth, table = truth.take(rows), table.take(rows if kept is None else kept[rows])
-        predictions = predictor.link(predictor.scores(table))
+        scores = predictor.scores(table)
+        if not model.task.estimates_y:
+            set_model(self, calibrate_quantiles(model, scores, truth))
+            return self
 
         plain = plain_features(model.schema)
         features = [plain[j] for j in informative_features(model, plain)]
         bins = learn_bins(table, features, model.schema, 255, n_threads)
         matrix = BinMatrix(model.schema, features, bins, table.n_rows)
         matrix.fill(table, 0, n_threads)
-        intervals = calibrate(matrix, predictions, truth, self.params_["random_state"], n_threads)
+        seed, negative = self.params_["random_state"], _were_negative(model)
+        intervals = calibrate(matrix, predictor.link(scores), truth, negative, seed, n_threads)
         # Rows from among the training dates say nothing new about later ones.
         later = model.later_intervals
         if later and np.mean(time_ahead(later, table, model.schema) > 0) > 0.5:
@@ -182,11 +185,11 @@ def one_column_flat(model: Model, by_output: Floats) -> Floats:
     return by_output if model.has_several_outputs else by_output[:, 0]
 
 
-def _refuse_quantiles(model: Model) -> None:
-    if not model.task.estimates_y:
-        raise ValueError(
-            "A model of several quantiles has no other intervals. Use two columns of predict."
-        )
+def _were_negative(model: Model) -> list[bool]:
+    """Tell for each target whether the model knows that it can be negative."""
+    if not model.intervals:
+        return [mean < 0 for mean in model.prior]
+    return [known.has_signs and known.zero_shares is None for known in model.intervals]
 
 
 def offset_option(offset: Any) -> dict[str, Any]:

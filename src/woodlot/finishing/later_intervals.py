@@ -42,7 +42,8 @@ def later_intervals(model: Model, trained: Validated, date: int) -> LaterInterva
     intervals = model.intervals
     if data.targets.time is None:  # Otherwise, those are already from later rows.
         matrix = sample.gather(unseen.rows, list(range(len(sample.matrix.features))))
-        intervals = calibrate(matrix, predictions, unseen.targets, key, sample.n_threads)
+        negative = [known.zero_shares is None for known in intervals]
+        intervals = calibrate(matrix, predictions, unseen.targets, negative, key, sample.n_threads)
     return LaterIntervals(
         column=data.matrix.features[date].column,
         after=after,

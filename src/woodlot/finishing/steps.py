@@ -5,7 +5,7 @@ from dataclasses import replace
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.backend.predictor import apply_link
 from woodlot.finishing.date_leakage import date_warning, rewarded_date
-from woodlot.finishing.intervals import MOST_ROWS, calibrate, informative_features
+from woodlot.finishing.intervals import MOST_ROWS, calibrate, informative_features, negative_targets
 from woodlot.finishing.later_intervals import later_intervals
 from woodlot.model.ensemble import Model
 from woodlot.tuning.method import Trained, Validated
@@ -22,7 +22,8 @@ def add_intervals(model: Model, trained: Trained) -> Model:
         return model
     matrix = data.gather(unseen.rows, informative_features(model, data.matrix.features))
     truth, key = data.gather_targets(unseen.rows), key_for(trained.seed, Purpose.CALIBRATION)
-    return replace(model, intervals=calibrate(matrix, predictions, truth, key, data.n_threads))
+    intervals = calibrate(matrix, predictions, truth, negative_targets(data), key, data.n_threads)
+    return replace(model, intervals=intervals)
 
 
 def check_dates(model: Model, trained: Validated, warns: bool = False) -> Model:

@@ -246,7 +246,8 @@ def _check_intervals(intervals: ConformalIntervals, schema: Schema) -> None:
         and is_finite(knots)
         and is_finite(spreads, 0)
         and len(errors) > 0
-        and is_finite(errors, 0)
+        and np.isfinite(intervals.drift)
+        and (is_finite(errors) if intervals.has_signs else is_finite(errors, 0))
         and np.all(knots[:-1] <= knots[1:])
         and np.all(errors[:-1] <= errors[1:]),
         "its prediction intervals are not valid",
@@ -254,6 +255,9 @@ def _check_intervals(intervals: ConformalIntervals, schema: Schema) -> None:
     if (weights := intervals.weights) is not None:
         is_valid = len(weights) == len(errors) and within(weights, 0, 1) and weights.any()
         require(is_valid, "its prediction intervals' weights are not valid")
+    if (shares := intervals.zero_shares) is not None:
+        are_shares = len(shares) == len(knots) and within(shares, 0, 1)
+        require(are_shares, "its prediction intervals' shares of zeros are not valid")
     _check_fold_models(intervals.fold_models, schema, 1)
 
 

@@ -69,9 +69,15 @@ class ConformalIntervals:
     spreads: Floats
     fold_models: tuple[FoldModel, ...]
     errors: Floats
-    """The unseen rows' absolute errors as multiples of their spreads, ascending."""
+    """Each unseen row's target minus its prediction, as a multiple of its spread, ascending."""
     weights: Floats | None = None
     """The weights of the unseen rows, or None if they are all equal."""
+    has_signs: bool = True
+    """False in an older model file, whose errors are only sizes, and so serve both sides alike."""
+    zero_shares: Floats | None = None
+    """At each knot, the share of the targets that are 0. None if the target may be negative."""
+    drift: float = 0.0
+    """The mean of `errors`, if they come from windows in time. It may not go on in later rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,7 +222,7 @@ class Model:
 
     @property
     def first_score(self) -> Floats:
-        """The raw scores at the start of training. The base differs if the total was corrected."""
+        """The raw scores at the start of training. The base differs if it was corrected later."""
         return self.measures.get("first_score", self.fold_models[0].base)
 
     @cached_property

@@ -43,6 +43,9 @@ _TREE_ARRAYS = {
 }
 _OPTIONAL_TREE_ARRAYS = {"row_count": (np.uint32, 1), "variance": (np.float32, 1)}
 _INTERVAL_ARRAYS = ("knots", "spreads", "errors")
+_OPTIONAL_INTERVAL_ARRAYS = ("weights", "zero_shares")
+_INTERVAL_FACTS = {"has_signs": False, "drift": 0.0}
+"""The fields of a calibration that an older file lacks, each with its value there."""
 _LATER_NUMBERS = ("after", "horizon", "growth")
 _TREND_NUMBERS, _TREND_ARRAYS = ("origin", "gain_share"), ("levels", "slopes")
 _KEYS = {
@@ -249,26 +252,24 @@ def _lay_out_intervals(
     entries = []
     for folder, intervals in _by_folder(by_target, root).items():
         members = _lay_out_fold_models(intervals.fold_models, f"{folder}/members", arrays)
-        entries.append({"members": members})
+        entries.append({"members": members} | {n: getattr(intervals, n) for n in _INTERVAL_FACTS})
         arrays |= {f"{folder}/{_key(name)}": getattr(intervals, name) for name in _INTERVAL_ARRAYS}
-        if intervals.weights is not None:
-            arrays[f"{folder}/weights"] = intervals.weights
+        optional = {name: getattr(intervals, name) for name in _OPTIONAL_INTERVAL_ARRAYS}
+        arrays |= {f"{folder}/{name}": a for name, a in optional.items() if a is not None}
     return entries
 
 
 def _intervals(
     entries: list[Any], root: str, arrays: Arrays, schema: Schema
 ) -> tuple[ConformalIntervals, ...]:
-    return tuple(
-        ConformalIntervals(
-            fold_models=_fold_models(
-                field(entry, "members", list), f"{folder}/members", arrays, schema
-            ),
-            **{name: _array(arrays, f"{folder}/{_key(name)}") for name in _INTERVAL_ARRAYS},
-            weights=_array(arrays, f"{folder}/weights") if f"{folder}/weights" in arrays else None,
-        )
-        for folder, entry in _by_folder(entries, root).items()
-    )
+    by_target = []
+    for folder, entry in _by_folder(entries, root).items():
+        members = _fold_models(field(entry, "members", list), f"{folder}/members", arrays, schema)
+        parts = {n: field(_INTERVAL_FACTS | entry, n, type(v)) for n, v in _INTERVAL_FACTS.items()}
+        optional = (name for name in _OPTIONAL_INTERVAL_ARRAYS if f"{folder}/{name}" in arrays)
+        parts |= {n: _array(arrays, f"{folder}/{_key(n)}") for n in (*_INTERVAL_ARRAYS, *optional)}
+        by_target.append(ConformalIntervals(fold_models=members, **parts))
+    return tuple(by_target)
 
 
 def _later_intervals(entry: Any, arrays: Arrays, schema: Schema) -> LaterIntervals | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from woodlot.backend.predictor import Predictor
-from woodlot.finishing.intervals import interval_reach
+from woodlot.finishing.bounds import interval_bounds
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 
 _COVERAGES = (0.5, 0.8, 0.9, 0.95)
@@ -19,10 +19,9 @@ def interval_coverage(
     if not model.intervals:
         return {}
     rows = scored.one_output(output) if scored.outputs else scored
-    is_possible = rows.truth >= (0.0 if model.link == "exp" else -np.inf)
     shares = {}
     for coverage in _COVERAGES:
         with suppress(ValueError):  # The model was calibrated on too few rows for it.
-            reach = interval_reach(predictor, rows.table, rows.predicted, output, coverage)
-            shares[coverage] = float(np.mean((rows.errors <= reach) & is_possible))
+            low, high = interval_bounds(predictor, rows.table, rows.predicted, output, coverage).T
+            shares[coverage] = float(np.mean((low <= rows.truth) & (rows.truth <= high)))
     return shares

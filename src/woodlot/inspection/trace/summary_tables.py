@@ -58,7 +58,10 @@ def boosting_overview(model: Model, rounds: Sequence[TracedRound]) -> list[Block
     if len(model.candidates) > 1:
         terms = (f"{c.weight:.3g} × {c.name!r}" for c in model.candidates if c.weight)
         title += f" The model's raw score is {' + '.join(terms)}."
-    if "first_score" in model.measures:
+    if "first_score" in model.measures and model.link != "exp":
+        shifts = listed(map(figure, model.fold_models[0].base - model.first_score), 6)
+        title += f" Calibration then adds {shifts}."
+    elif "first_score" in model.measures:
         factor = figure(np.exp(model.fold_models[0].base - model.first_score)[0])
         title += f" The model is then multiplied by {factor}, to match the training rows' total."
     columns = {
