@@ -13,7 +13,7 @@ from model.samples import unpack
 from reference.internals import prepared, started
 
 import woodlot
-from woodlot.backend.growing import GrownTree, cpu_boosting
+from woodlot.backend.growing import GrownTree, boosting_backend
 from woodlot.cli import main
 from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import config_of, fit_estimator
@@ -99,7 +99,7 @@ def test_only_trees_and_scalars_cross_the_back_end_in_a_round(penguins, monkeypa
 
     class Spy:
         def __init__(self, *arguments):
-            self.backend = cpu_boosting(*arguments)
+            self.backend = boosting_backend(*arguments)
 
         def __getattr__(self, name):
             def call(*arguments):
@@ -109,7 +109,7 @@ def test_only_trees_and_scalars_cross_the_back_end_in_a_round(penguins, monkeypa
 
             return call
 
-    monkeypatch.setattr("woodlot.algorithms.boosting.cpu_boosting", Spy)
+    monkeypatch.setattr("woodlot.algorithms.boosting.boosting_backend", Spy)
     booster = started(woodlot.GradientBoostingClassifier(**QUICK), *penguins)
     crossed.clear()
     assert len(run(booster).rounds) > 3

@@ -107,6 +107,7 @@ void bind_trees(nb::module_& module);
 void bind_forest(nb::module_& module);
 void bind_adaboost(nb::module_& module);
 void bind_boosting(nb::module_& module);
+void bind_cuda(nb::module_& module);
 void bind_linear(nb::module_& module);
 void bind_objectives(nb::module_& module);
 void bind_prediction(nb::module_& module);

@@ -5,28 +5,21 @@
 #include "bindings/arrays.hpp"
 #include "cpu/data/bin_matrix.hpp"
 #include "cpu/ensemble/cpu_boosting.hpp"
+#include "cuda/cuda_boosting.hpp"
 
 namespace woodlot {
 namespace {
 
-// nanobind would take a bare variant for a union of Python types.
-struct HeldObjective {
-  HeldObjective(std::string_view name, const std::vector<double>& parameters)
-      : objective(make_objective(name, parameters)) {}
-
-  Objective objective;
-};
-
-auto make_cpu_boosting(const Dataset& data, const TreeSettings& tree, const HeldObjective& held,
-                       bool newton_gain, bool vector_leaves, double subsample, double max_step,
-                       bool custom_gradients,
-                       const std::optional<Array<const uint32_t>>& sample_keys,
-                       bool gradient_sampling) {
+auto make_backend(const Dataset& data, const TreeSettings& tree, const Objective& objective,
+                  bool newton_gain, bool vector_leaves, double subsample, double max_step,
+                  bool custom_gradients, const std::optional<Array<const uint32_t>>& sample_keys,
+                  bool gradient_sampling, cuda::Device* device) {
   require(!sample_keys || sample_keys->size() == data.n_rows(), "Unequal lengths.");
   const BoostingSettings settings{newton_gain,      vector_leaves,    subsample,
                                   max_step,         custom_gradients, data_of(sample_keys),
                                   gradient_sampling};
-  return cpu_boosting(data, tree, held.objective, settings);
+  if (device != nullptr) return cuda::cuda_boosting(*device, data, tree, objective, settings);
+  return cpu_boosting(data, tree, objective, settings);
 }
 
 void add_fold(BoostingBackend& self, const BinMatrix& matrix,
@@ -105,8 +98,8 @@ auto sampled(const BoostingBackend& self, size_t fold, int64_t round) {
 }  // namespace
 
 void bind_boosting(nb::module_& module) {
-  nb::class_<HeldObjective>(module, "Objective")
-      .def(nb::init<std::string_view, const std::vector<double>&>(), "name"_a, "parameters"_a);
+  nb::class_<Objective>(module, "Objective")
+      .def(nb::init<std::string_view, std::vector<double>>(), "name"_a, "parameters"_a);
 
   nb::class_<BoostingBackend>(module, "BoostingBackend")
       // Set-up.
@@ -134,10 +127,11 @@ void bind_boosting(nb::module_& module) {
       .def("leaves", leaves)
       .def("sampled", sampled);
 
-  module.def("cpu_boosting", make_cpu_boosting, "data"_a, "tree"_a, "objective"_a, "newton_gain"_a,
+  module.def("boosting_backend", make_backend, "data"_a, "tree"_a, "objective"_a, "newton_gain"_a,
              "vector_leaves"_a, "subsample"_a, "max_step"_a, "custom_gradients"_a,
              "sample_keys"_a.noconvert() = nb::none(), "gradient_sampling"_a = false,
-             nb::keep_alive<0, 1>(), nb::keep_alive<0, 9>(), WithoutGil());
+             "device"_a = nb::none(), nb::keep_alive<0, 1>(), nb::keep_alive<0, 9>(),
+             nb::keep_alive<0, 11>(), WithoutGil());
 }
 
 }  // namespace woodlot

@@ -28,6 +28,7 @@ NB_MODULE(_core, module) {
   bind_trees(module);
   bind_forest(module);
   bind_adaboost(module);
+  bind_cuda(module);
   bind_boosting(module);
   bind_objectives(module);
   bind_prediction(module);

@@ -9,8 +9,6 @@
 
 namespace woodlot {
 
-using Row = uint32_t;
-
 // The workers that hold a table between them, in the order of its rows. All make the same calls
 // in the same order, and all get the same answers.
 struct Communicator {

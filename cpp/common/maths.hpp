@@ -14,8 +14,10 @@ namespace woodlot {
 using std::int32_t, std::int64_t, std::size_t, std::uint16_t, std::uint32_t, std::uint64_t,
     std::uint8_t;
 
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
-inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+using Row = uint32_t;
+
+inline constexpr auto kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr auto kNan = std::numeric_limits<double>::quiet_NaN();
 
 template <class T, size_t kSize>
 inline constexpr auto kOnes = [] {

@@ -4,8 +4,6 @@
 #include <bit>
 #include <cstdint>
 
-#include "platform/compiler.hpp"
-
 namespace woodlot {
 
 using Key = std::uint64_t;
@@ -30,7 +28,9 @@ constexpr Key child_key(Key tree, Stream stream) {
 constexpr Key cut_key(Key node, int feature) { return child_key(node, (1ULL << 32) + feature); }
 
 // Returns a uniform draw from [0, bound).
-constexpr std::uint64_t below(Key key, std::uint64_t bound) { return multiply_high(key, bound); }
+constexpr std::uint64_t below(Key key, std::uint64_t bound) {
+  return static_cast<std::uint64_t>((static_cast<unsigned __int128>(key) * bound) >> 64);
+}
 
 // A random order of [0, size) that can be asked either way without being listed. The numbers below
 // the next power of two are mixed reversibly, again and again until one is in range.

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <functional>
 #include <string_view>
+#include <type_traits>
 
 #include "objective/leaf_values.hpp"
 
@@ -19,9 +20,19 @@ struct TargetShape {
   int n_classes, n_targets;  // no classes for numbers
 };
 
+// A parameter that has a value for each output. The values belong to the `Objective`.
+struct ByOutput {
+  const double* values;
+  int size;
+};
+
 // Some rows, with room for their losses.
 struct LossBlock {
+#ifdef WOODLOT_KERNELS
+  static constexpr size_t kMostRows = 1;  // on a GPU, each thread has a row of its own
+#else
   static constexpr size_t kMostRows = 512;
+#endif
 
   size_t n_rows;
   int n_outputs;
@@ -45,9 +56,12 @@ template <class T>
 concept Loss = requires(const T loss, typename T::Parameters parameters, const LossBlock block,
                         void (*emit)(int output, std::function<Derivatives(size_t row)>),
                         const LeafStats& leaves, TargetShape shape, int n) {
-  // The name, and the array of numbers, that Python makes it from. A vector has any length.
+  // The name that Python makes it from, and the numbers: an array of them, or else `ByOutput`.
   { T::kName } -> std::convertible_to<std::string_view>;
   T(parameters);
+
+  // A GPU is sent the object's bytes.
+  requires std::is_trivially_copyable_v<T>;
 
   // This is true if no residual exceeds 1 in size. A small one then means that its row is settled.
   { T::kBoundedResiduals } -> std::convertible_to<bool>;

@@ -9,20 +9,21 @@ class MultiQuantileLoss {
  public:
   static constexpr std::string_view kName = "multi_quantile";
   static constexpr bool kBoundedResiduals = false;
-  using Parameters = std::vector<double>;
+  using Parameters = ByOutput;
 
-  explicit MultiQuantileLoss(Parameters alphas) : alphas_(std::move(alphas)) {}
+  explicit MultiQuantileLoss(Parameters alphas) : alphas_(alphas) {}
 
   int n_outputs(TargetShape shape) const {
-    return shape.n_classes == 0 && shape.n_targets == 1 ? int(alphas_.size()) : 0;
+    return shape.n_classes == 0 && shape.n_targets == 1 ? alphas_.size : 0;
   }
   double damping(int) const { return 1.0; }
 
   template <class Emit>
   void evaluate(const LossBlock block, Emit emit) const {
     evaluate_each_output(block, 1, emit, [this](int k) {
-      return
-          [loss = QuantileLoss({alphas_[k]})](double y, double score) { return loss.at(y, score); };
+      return [loss = QuantileLoss({alphas_.values[k]})](double y, double score) {
+        return loss.at(y, score);
+      };
     });
   }
 
@@ -30,7 +31,7 @@ class MultiQuantileLoss {
     std::vector<double> values(leaves.gradient_sums().size());
     for (int k = 0; k < leaves.width(); ++k) {
       const int output = leaves.first_output() + k;
-      const std::vector<double> steps = leaves.error_quantiles(alphas_[output], output);
+      const std::vector<double> steps = leaves.error_quantiles(alphas_.values[output], output);
       for (size_t leaf = 0; leaf < steps.size(); ++leaf)
         values[leaf * leaves.width() + k] = steps[leaf];
     }
@@ -38,7 +39,7 @@ class MultiQuantileLoss {
   }
 
  private:
-  std::vector<double> alphas_;
+  ByOutput alphas_;
 };
 
 }  // namespace woodlot

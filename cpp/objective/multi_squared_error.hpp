@@ -10,19 +10,19 @@ class MultiSquaredError {
  public:
   static constexpr std::string_view kName = "multi_squared_error";
   static constexpr bool kBoundedResiduals = false;
-  using Parameters = std::vector<double>;
+  using Parameters = ByOutput;
 
-  explicit MultiSquaredError(Parameters scales) : scales_(std::move(scales)) {}
+  explicit MultiSquaredError(Parameters scales) : scales_(scales) {}
 
   int n_outputs(TargetShape shape) const {
-    return shape.n_targets == std::ssize(scales_) ? shape.n_targets : 0;
+    return shape.n_targets == scales_.size ? shape.n_targets : 0;
   }
   double damping(int) const { return 1.0; }
 
   template <class Emit>
   void evaluate(const LossBlock block, Emit emit) const {
     evaluate_each_output(block, block.n_outputs, emit, [this](int k) {
-      return [unit = 1 / scales_[k]](double y, double score) {
+      return [unit = 1 / scales_.values[k]](double y, double score) {
         const double error = (y - score) * unit;
         return RowLoss{error, 1.0, error * error};
       };
@@ -32,12 +32,12 @@ class MultiSquaredError {
   std::vector<double> leaf_values(const LeafStats& leaves) const {
     std::vector<double> steps = newton_steps(leaves);
     for (size_t i = 0; i < steps.size(); ++i)
-      steps[i] *= scales_[leaves.first_output() + i % leaves.width()];
+      steps[i] *= scales_.values[leaves.first_output() + i % leaves.width()];
     return steps;
   }
 
  private:
-  std::vector<double> scales_;
+  ByOutput scales_;
 };
 
 }  // namespace woodlot

@@ -1,36 +1,28 @@
-// The list of built-in losses.
+// A loss that is chosen at run time.
 #pragma once
 
-#include <variant>
+#include <memory>
 
-#include "objective/absolute_error.hpp"
-#include "objective/binary_log_loss.hpp"
-#include "objective/gamma.hpp"
-#include "objective/huber.hpp"
-#include "objective/multi_label_log_loss.hpp"
-#include "objective/multi_quantile.hpp"
-#include "objective/multi_squared_error.hpp"
-#include "objective/multiclass_log_loss.hpp"
-#include "objective/no_loss.hpp"
-#include "objective/poisson.hpp"
-#include "objective/quantile.hpp"
-#include "objective/squared_error.hpp"
-#include "objective/tweedie.hpp"
+#include "objective/losses.hpp"
 
 namespace woodlot {
 
-template <Loss... Losses>
-using OneOfLosses = std::variant<Losses...>;
+struct Objective {
+  // Throws std::invalid_argument for an unknown name, or the wrong number of parameters.
+  Objective(std::string_view name, std::vector<double> numbers);
 
-using Objective = OneOfLosses<SquaredError, AbsoluteError, QuantileLoss, HuberLoss, PoissonLoss,
-                              GammaLoss, TweedieLoss, BinaryLogLoss, MulticlassLogLoss,
-                              MultiSquaredError, MultiLabelLogLoss, MultiQuantileLoss, NoLoss>;
+  int n_outputs(TargetShape shape) const {
+    return std::visit([=](const auto& chosen) { return chosen.n_outputs(shape); }, loss);
+  }
+  double damping(int n) const {
+    return std::visit([=](const auto& chosen) { return chosen.damping(n); }, loss);
+  }
+  bool has_bounded_residuals() const {
+    return std::visit([](const auto& chosen) { return chosen.kBoundedResiduals; }, loss);
+  }
 
-inline int count_outputs(const Objective& objective, TargetShape shape) {
-  return std::visit([=](const auto& loss) { return loss.n_outputs(shape); }, objective);
-}
-
-// Throws std::invalid_argument for an unknown name, or the wrong number of parameters.
-Objective make_objective(std::string_view name, std::span<const double> parameters);
+  std::shared_ptr<const std::vector<double>> parameters;
+  AnyLoss loss;
+};
 
 }  // namespace woodlot

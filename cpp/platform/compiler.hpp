@@ -25,11 +25,6 @@ typedef std::int64_t Int64x4 __attribute__((vector_size(32), aligned(8)));
 typedef std::int64_t Int64x8 __attribute__((vector_size(64), aligned(8)));
 typedef double Doublex4 __attribute__((vector_size(32), aligned(8)));
 
-// Returns the upper half of the 128-bit product.
-constexpr std::uint64_t multiply_high(std::uint64_t a, std::uint64_t b) {
-  return static_cast<std::uint64_t>((static_cast<unsigned __int128>(a) * b) >> 64);
-}
-
 // A relaxed addition to a plain integer. libc++ has std::atomic_ref only from version 19.
 template <class Integer>
 void add_atomically(Integer& sum, Integer term) {

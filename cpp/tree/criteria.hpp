@@ -37,6 +37,19 @@ struct CutRules {
   }
 };
 
+// Turns the scores of one node's cuts into the fall in weighted impurity.
+struct GainScale {
+  double unit = 0.0, offset = 0.0;
+  // A gain must exceed this. An impure node is split even for no gain, as the next split may have
+  // some.
+  double least = -1.0;
+
+  double gain(int64_t score) const {
+    return std::bit_cast<double>(score & ~kPositionMask) * unit + offset;
+  }
+  bool is_enough(int64_t score) const { return score >= 0 && gain(score) > least; }
+};
+
 inline int64_t cut_score(double gain, bool allowed, int64_t cut) {
   return allowed ? rounded_gain(gain) | (kPositionMask - 2 * cut) : kNoScore;
 }
@@ -52,13 +65,19 @@ inline int64_t gain_bits_of(int64_t score) { return score & ~kPositionMask; }
 //   L²/a + R²/b = (Lb − Ra)² / (ab (a + b)) + (L + R)² / (a + b),
 // and only (Lb − Ra)² / ab depends on the cut. Gini is the squared error of the class indicators.
 
+// Returns Lb − Ra.
+inline double contrast(int64_t cut, RunningSums value, RunningSums weight, CutRules rules) {
+  return to_double(value.left(cut)) * rules.weight(weight.right(cut)) -
+         to_double(value.right(cut)) * rules.weight(weight.left(cut));
+}
+
 // `direction` is 1 if the mean must rise from left to right, -1 if it must fall, and else 0.
 // Of equal gains, the cut with the lowest `position` scores best.
 inline int64_t score_of_one_value(int64_t cut, int64_t position, RunningSums value,
                                   RunningSums weight, CutRules rules, double direction) {
   const int64_t left = weight.left(cut), right = weight.right(cut);
   const double a = rules.weight(left), b = rules.weight(right);
-  const double d = to_double(value.left(cut)) * b - to_double(value.right(cut)) * a;
+  const double d = contrast(cut, value, weight, rules);
   const bool allowed = rules.allows(left, right) & (d * direction <= 0.0);
   return cut_score(d * d / (a * b), allowed, position);
 }
@@ -75,18 +94,38 @@ inline int64_t best_of_one_value(int n, RunningSums value, RunningSums weight, C
 inline void add_squared_contrast(int n, RunningSums value, RunningSums weight, CutRules rules,
                                  double* __restrict gains) {
   for (int cut = 0; cut < n; ++cut) {
-    const double d = to_double(value.left(cut)) * rules.weight(weight.right(cut)) -
-                     to_double(value.right(cut)) * rules.weight(weight.left(cut));
+    const double d = contrast(cut, value, weight, rules);
     gains[cut] += d * d;
   }
+}
+
+// Returns the sum of a cut's squared contrasts, in the order that vector leaves use for a number's
+// thresholds: four sums take every fourth value. With the node's sum T, Lb − Ra is L (a + b) − Ta.
+template <class ValueOf>
+double contrasts_in_fours(int64_t cut, ValueOf value_of, RunningSums weight, CutRules rules) {
+  const double a = rules.weight(weight.left(cut)), both = rules.weight(weight.total) + rules.l2;
+  const auto squares_from = [&](int first) {
+    double squares = 0.0;
+    for (int lane = first; lane < rules.layout.n_values; lane += 4) {
+      const RunningSums value = value_of(lane);
+      const double d = double(value.left(cut)) * both - double(value.total) * a;
+      squares += d * d;
+    }
+    return squares;
+  };
+  return (squares_from(0) + squares_from(1)) + (squares_from(2) + squares_from(3));
+}
+
+inline int64_t score_of_contrasts(int64_t cut, double squares, RunningSums weight, CutRules rules) {
+  const int64_t left = weight.left(cut), right = weight.right(cut);
+  const double gain = squares / (rules.weight(left) * rules.weight(right));
+  return cut_score(gain, rules.allows(left, right), cut);
 }
 
 inline int64_t best_of_contrasts(int n, const double* gains, RunningSums weight, CutRules rules) {
   int64_t best = kNoScore;
   for (int cut = 0; cut < n; ++cut) {
-    const int64_t left = weight.left(cut), right = weight.right(cut);
-    const double gain = gains[cut] / (rules.weight(left) * rules.weight(right));
-    best = std::max(best, cut_score(gain, rules.allows(left, right), cut));
+    best = std::max(best, score_of_contrasts(cut, gains[cut], weight, rules));
   }
   return best;
 }
@@ -113,8 +152,7 @@ inline void forbid_empty_sides(int n, RunningSums value, double* __restrict gain
 inline void forbid_wrong_direction(int n, RunningSums value, RunningSums weight, CutRules rules,
                                    double direction, double* __restrict gains) {
   for (int cut = 0; cut < n; ++cut) {
-    const double d = to_double(value.left(cut)) * rules.weight(weight.right(cut)) -
-                     to_double(value.right(cut)) * rules.weight(weight.left(cut));
+    const double d = contrast(cut, value, weight, rules);
     gains[cut] = d * direction <= 0.0 ? gains[cut] : -kInfinity;
   }
 }

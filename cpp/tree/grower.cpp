@@ -1,102 +1,85 @@
 #include "tree/grower.hpp"
 
-#include <queue>
-#include <tuple>
-
 namespace woodlot {
-namespace {
 
-class Grower {
- public:
-  Grower(GrowingTree& tree, GrowerBackend& backend) : tree_(tree), backend_(backend) {}
+bool Grower::next() {
+  if (!std::exchange(has_started_, true)) {
+    to_search_.assign(1, 0);
+    return tree_.may_split(0);
+  }
+  return tree_.settings().max_leaves > 0 ? next_best() : next_deepest();
+}
 
-  void depth_first() {
-    std::vector<int> open{0};
-    const size_t batch_size = backend_.batch_size();
-    while (!open.empty()) {
-      const size_t rest = open.size() - std::min(open.size(), batch_size);
-      batch_.assign(open.begin() + rest, open.end());
-      open.resize(rest);
-      for (int node : batch_) tree_.keep(node);
-      expand();
-      for (size_t i = children_.size(); i-- > 0;) {
-        if (has_split(children_[i]) && !tree_[children_[i]].divided) open.push_back(children_[i]);
-      }
+bool Grower::next_deepest() {
+  for (size_t i = to_search_.size(); i-- > 0;) {
+    const int node = to_search_[i];
+    if (has_split(node) && !tree_[node].divided) open_.push_back(node);
+  }
+  const size_t rest = open_.size() - std::min(open_.size(), batch_size_);
+  to_divide_.assign(open_.begin() + rest, open_.end());
+  open_.resize(rest);
+  for (int node : to_divide_) tree_.keep(node);
+  list_children(true);
+  return !to_divide_.empty();
+}
+
+// A batch is the best node and the likeliest next ones. Those are divided ahead of need, but enter
+// the tree only in their turn, so the tree is that of one node at a time. A node's turn cannot come
+// before its ancestors', so its likelihood goes by the least gain on its path.
+bool Grower::next_best() {
+  least_gain_.resize(tree_.size());
+  for (int node : to_search_) {
+    const int parent = tree_[node].parent;
+    if (parent < 0) offer(node, 0);
+    least_gain_[node] = std::min(tree_[node].gain, parent < 0 ? kInfinity : least_gain_[parent]);
+    if (has_split(node) && batch_size_ > 1) {
+      likely_.emplace(rounded_gain(least_gain_[node]), -node, node);
     }
   }
-
-  // A batch is the best node and the likeliest next ones. Those are divided ahead of need, but
-  // enter the tree only in their turn, so the tree is that of one node at a time. A node's turn
-  // cannot come before its ancestors', so its likelihood goes by the least gain on its path.
-  void best_first(int64_t max_leaves) {
-    Queue frontier, undivided;
-    std::vector<double> least_gain{tree_[0].gain};
-    int64_t n_divided = 0;
-    offer(frontier, 0, 0);
-    for (int64_t leaves = 1; leaves < max_leaves && !frontier.empty(); ++leaves) {
-      const int best = std::get<2>(frontier.top());
-      frontier.pop();
-      if (!tree_[best].divided) {
-        batch_.assign(1, best);
-        // The rest of the tree's splits are left for the children of this batch.
-        const int64_t most = std::min<int64_t>(backend_.batch_size(), (max_leaves - n_divided) / 3);
-        for (; std::ssize(batch_) < most && !undivided.empty(); undivided.pop()) {
-          const int node = std::get<2>(undivided.top());
-          if (node != best && !tree_[node].divided) batch_.push_back(node);
-        }
-        n_divided += std::ssize(batch_);
-        expand(leaves + 1 < max_leaves);
-        least_gain.resize(tree_.size());
-        for (int child : children_) {
-          least_gain[child] = std::min(tree_[child].gain, least_gain[tree_[child].parent]);
-          if (has_split(child)) undivided.emplace(rounded_gain(least_gain[child]), -child, child);
-        }
-      }
-      tree_.keep(best);
-      offer(frontier, tree_[best].left, 2 * leaves);
-      offer(frontier, tree_[best].left + 1, 2 * leaves + 1);
+  const int64_t max_leaves = tree_.settings().max_leaves;
+  for (; n_leaves_ < max_leaves && !frontier_.empty(); ++n_leaves_) {
+    const int best = std::get<2>(frontier_.top());
+    if (!tree_[best].divided) {
+      to_divide_.assign(1, best);
+      add_likely_nodes();
+      list_children(n_leaves_ + 1 < max_leaves);
+      return true;
     }
+    frontier_.pop();
+    tree_.keep(best);
+    offer(tree_[best].left, 2 * n_leaves_);
+    offer(tree_[best].left + 1, 2 * n_leaves_ + 1);
   }
+  return false;
+}
 
- private:
-  // Nodes leave the queue in order of gain, and the oldest first among equals.
-  using Queue = std::priority_queue<std::tuple<int64_t, int64_t, int>>;
-
-  bool has_split(int node) const { return tree_[node].left >= 0; }
-
-  void offer(Queue& queue, int node, int64_t turn) const {
-    if (has_split(node)) queue.emplace(rounded_gain(tree_[node].gain), -turn, node);
-  }
-
-  void expand(bool search_children = true) {
-    backend_.divide(batch_);
-    children_.clear();
-    for (int node : batch_) {
-      tree_[node].divided = true;
-      for (int child : {tree_[node].left, tree_[node].left + 1}) {
-        if (search_children && tree_.may_split(child)) children_.push_back(child);
-      }
+// Only as many nodes as the tree has splits left can enter it, and those that were divided earlier
+// count among them.
+void Grower::add_likely_nodes() {
+  const auto n_wanted = size_t(tree_.settings().max_leaves - n_leaves_ - 1);
+  std::vector<Place> waiting;
+  while (waiting.size() < n_wanted && to_divide_.size() < batch_size_ && !likely_.empty()) {
+    const int node = std::get<2>(likely_.top());
+    if (node != to_divide_[0] && !tree_[node].kept) {
+      waiting.push_back(likely_.top());
+      if (!tree_[node].divided) to_divide_.push_back(node);
     }
-    backend_.search(children_);
+    likely_.pop();
   }
+  for (const Place& place : waiting) likely_.push(place);
+}
 
-  GrowingTree& tree_;
-  GrowerBackend& backend_;
-  std::vector<int> batch_, children_;
-};
+void Grower::offer(int node, int64_t turn) {
+  if (has_split(node)) frontier_.emplace(rounded_gain(tree_[node].gain), -turn, node);
+}
 
-}  // namespace
-
-void grow(GrowingTree& tree, GrowerBackend& backend) {
-  const int root = 0;
-  if (!tree.may_split(root)) return;
-  backend.search({&root, 1});
-  if (tree[root].left < 0 || tree[root].divided) return;
-  Grower grower(tree, backend);
-  if (const int64_t max_leaves = tree.settings().max_leaves; max_leaves > 0) {
-    grower.best_first(max_leaves);
-  } else {
-    grower.depth_first();
+void Grower::list_children(bool are_searched) {
+  to_search_.clear();
+  for (int node : to_divide_) {
+    tree_[node].divided = true;
+    for (int child : {tree_[node].left, tree_[node].left + 1}) {
+      if (are_searched && tree_.may_split(child)) to_search_.push_back(child);
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 // Which rows a tree is grown on, as plain data that any learner can read.
 #pragma once
 
-#include "common/communicator.hpp"
+#include "common/maths.hpp"
 #include "common/random.hpp"
 
 namespace woodlot {
@@ -20,6 +20,16 @@ struct RowSample {
   const uint32_t* units = nullptr;  // if set, the bits go by these instead of by place
 
   bool is_subsampled() const { return limit != UINT32_MAX; }
+
+  uint32_t bits_of(size_t row) const {
+    return row_bits(key, units != nullptr ? units[row] : static_cast<uint32_t>(first_row + row));
+  }
+
+  bool has(size_t row) const {
+    uint8_t in;
+    mark(row, 1, &in);
+    return in;
+  }
 
   // Sets in[i] to 1 if row begin + i is in the sample, and otherwise to 0.
   void mark(size_t begin, size_t n, uint8_t* __restrict in) const {

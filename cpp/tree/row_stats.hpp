@@ -1,7 +1,6 @@
 // What each row adds to a tree's sums. This is all that the grower knows of a family.
 #pragma once
 
-#include "common/communicator.hpp"
 #include "tree/sum_layout.hpp"
 
 namespace woodlot {

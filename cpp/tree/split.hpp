@@ -3,20 +3,9 @@
 
 #include <vector>
 
-#include "tree/criteria.hpp"
+#include "tree/cut.hpp"
 
 namespace woodlot {
-
-enum class MissingSide : uint8_t { right, left, unseen };
-
-struct Cut {
-  int32_t feature = -1;
-  // Numbers: the occupied bins on either side; none on the right (0) if only missing values go
-  // there.
-  // Categories: the counts of categories on either side.
-  uint16_t left = 0, right = 0;
-  MissingSide missing = MissingSide::unseen;
-};
 
 // The best cut that a search has found so far.
 struct Split {

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from woodlot import dask as dask
     from woodlot import plot as plot
+    from woodlot.backend.cuda.cards import DeviceError as DeviceError
     from woodlot.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from woodlot.estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
     from woodlot.estimators.boosting import GradientBoostingClassifier as GradientBoostingClassifier
@@ -41,6 +42,7 @@ _HOMES = {
     "AdaBoostRegressor": "estimators.adaboost",
     "DecisionTreeClassifier": "estimators.tree",
     "DecisionTreeRegressor": "estimators.tree",
+    "DeviceError": "backend.cuda.cards",
     "ExtraTreesClassifier": "estimators.extra_trees",
     "ExtraTreesRegressor": "estimators.extra_trees",
     "GradientBoostingClassifier": "estimators.boosting",

@@ -8,6 +8,7 @@ REQUIREMENTS = {
     "plot": ["matplotlib>=3.9"],
     "onnx": ["onnx>=1.17", "onnxruntime>=1.21", "psutil>=5.9"],
     "treelite": ["treelite>=4.8", "psutil>=5.9"],
+    "cuda": ["nvidia-cuda-nvrtc-cu12>=12.0; sys_platform == 'linux'"],
     "dask": ["dask[dataframe,distributed]>=2026.1.1,<2027"],
 }
 """Each extra's requirements, as in pyproject.toml. Installing them needs no compiler or source."""

@@ -10,6 +10,8 @@ import numpy as np
 
 from woodlot.algorithms.rounds import Progress, WarmStart
 from woodlot.backend.binning import without_useless_parts
+from woodlot.backend.core_table import is_sparse
+from woodlot.backend.cuda.cards import Device, open_device
 from woodlot.backend.predictor import Predictor
 from woodlot.backend.threads import count_threads
 from woodlot.callbacks import Callback, watching
@@ -55,10 +57,12 @@ def fit(
     n_out_of_sample: int | None = 0,
 ) -> FitResult:
     """Train a model, and score up to `n_out_of_sample` rows that it held out, or all for None."""
-    job = replace(prepare(config, workers, earlier), n_out_of_sample=n_out_of_sample)
-    numbers = range(job.earlier.n_rounds if job.earlier else 0, job.plan.method.n_rounds)
-    with watching(numbers, callbacks, bool(config.verbose)) as progress:
-        result = workers.run(job, progress)
+    with open_device(config.device) as device:
+        job = prepare(config, workers, earlier)
+        job = replace(job, n_out_of_sample=n_out_of_sample, device=device)
+        numbers = range(job.earlier.n_rounds if job.earlier else 0, job.plan.method.n_rounds)
+        with watching(numbers, callbacks, bool(config.verbose)) as progress:
+            result = workers.run(job, progress)
     for message in result.warnings:
         warn(message)
     model, n_given = result.model, job.binning.survey.n_given
@@ -116,6 +120,7 @@ class Job:
     earlier: Model | None
     """The model that a warm start adds to."""
     n_out_of_sample: int | None = 0
+    device: Device | None = None
 
     def run(self, data: Dataset, progress: Progress, start: WarmStart | None = None) -> FitResult:
         """Train and finish the model. Every worker runs this on its own rows."""
@@ -176,7 +181,12 @@ class OneMachine:
     def dataset(self, job: Job) -> Dataset:
         table = job.binning.survey
         self.encoded = [table.encode(at, self._pieces[i]) for i, at in table.places.items()]
-        return build_dataset(job.binning, self.encoded, count_threads(job.plan.config.n_jobs))
+        if job.device and any(is_sparse(part.table) for part in self.encoded):
+            raise ValueError(
+                "A sparse matrix cannot train on a GPU. Make it dense, or train on the CPU."
+            )
+        data = build_dataset(job.binning, self.encoded, count_threads(job.plan.config.n_jobs))
+        return replace(data, device=job.device)
 
     def run(self, job: Job, progress: Progress) -> FitResult:
         data, earlier, scores = self.dataset(job), job.earlier, None

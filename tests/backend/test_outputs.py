@@ -38,7 +38,7 @@ def dataset(y, weights=None):
 def boosting(y, name, parameters, n_outputs, subsample=1.0, **options):
     tree = TreeSettings(criterion="newton", max_leaves=6).core(FEATURES)
     objective, is_custom = _core.Objective(name, parameters), name == "none"
-    state = _core.cpu_boosting(
+    state = _core.boosting_backend(
         dataset(y), tree, objective, True, True, subsample, np.inf, is_custom, **options
     )
     state.add_fold(matrix(), None, 0)
@@ -132,7 +132,7 @@ def test_the_stopping_and_left_out_losses_are_those_of_their_rows(subsample):
     roles = rng.choice(np.array([TRAIN, VALIDATE, UNUSED], np.uint8), N_ROWS)
     tree = TreeSettings(criterion="newton", max_leaves=6).core(FEATURES)
     objective = _core.Objective("multi_squared_error", [1.0] * 3)
-    backend = _core.cpu_boosting(
+    backend = _core.boosting_backend(
         dataset(Y, weights), tree, objective, True, True, subsample, np.inf, False
     )
     backend.add_fold(matrix(), roles, 0)

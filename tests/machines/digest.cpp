@@ -176,7 +176,7 @@ void boost(const char* name, const Table& table, const Dataset& data, const char
   TreeSettings tree = tree_of(Criterion::newton, 20);
   tree.l2 = 1.0;
   tree.cautious_sets = true;
-  const auto backend = cpu_boosting(data, tree, make_objective(loss, parameters), settings);
+  const auto backend = cpu_boosting(data, tree, Objective(loss, parameters), settings);
   BoostingBackend& state = *backend;
   const std::vector<double> start(state.n_outputs(), 0.5);
   state.add_fold(*table.matrix, nullptr, 5);

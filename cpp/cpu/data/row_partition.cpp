@@ -63,7 +63,7 @@ void RowPartition::divide(const BinMatrix& matrix, const BinSplit& split, int no
   const Binning& binning = matrix.binnings()[split.feature];
   if (binning.categorical && std::ssize(marks) < binning.n_bins) marks.resize(binning.n_bins);
   // A category's key is its mark.
-  const KeyRule rule = binning.categorical ? KeyRule{!split.missing_left, 0} : split.rule();
+  const KeyRule rule = binning.categorical ? KeyRule{!split.missing_left, 0} : key_rule(split);
   for (uint16_t category : split.categories) marks[category + split.category_to_bin] = 1;
   size_t n_right = 0;
   for (size_t begin = 0; begin < n; begin += kRun) {
@@ -113,17 +113,6 @@ void RowPartition::arrange(int node, std::span<const Row> ordered, int first_new
                                                       places[ranges[i].end]};
     }
   }
-}
-
-BinSplit BinSplit::of(const Tree& tree, int split, const BinMatrix& matrix) {
-  BinSplit found{tree.feature[split], tree.missing_left[split] != 0};
-  if (const Binning& binning = matrix.binnings()[found.feature]; binning.categorical) {
-    found.categories = tree.categories(split);
-    found.category_to_bin = 1;
-  } else {
-    found.last_left = binning.last_left(tree.threshold[split]);
-  }
-  return found;
 }
 
 }  // namespace woodlot

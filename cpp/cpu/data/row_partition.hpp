@@ -7,25 +7,14 @@
 #include "cpu/data/bin_matrix.hpp"
 #include "cpu/data/compress.hpp"
 #include "cpu/runtime/row_loops.hpp"
-#include "tree/tree.hpp"
+#include "tree/bin_split.hpp"
 
 namespace woodlot {
 
-// A split, in terms of bins.
-struct BinSplit {
-  int feature;
-  bool missing_left;
-  int last_left = 0;
-  // A categorical split lists the categories that go the other way from the missing values. Adding
-  // `category_to_bin` makes them bins.
-  std::span<const uint16_t> categories = {};
-  int category_to_bin = 0;
-
-  static BinSplit of(const Tree& tree, int split, const BinMatrix& matrix);
-
-  // Returns the rule for a number's bins. Less one, the missing values' bin wraps round to the top.
-  KeyRule rule() const { return {!missing_left, uint16_t(last_left - !missing_left)}; }
-};
+// Returns the rule for a number's bins. Less one, the missing values' bin wraps round to the top.
+inline KeyRule key_rule(const BinSplit& split) {
+  return {!split.missing_left, uint16_t(split.last_left - !split.missing_left)};
+}
 
 // The rows are dealt in blocks to shards, one for each thread. A shard is divided on its own, so
 // threads share nothing, and within it a node's rows stay ascending.

@@ -5,57 +5,79 @@
 
 namespace woodlot {
 
-GradientStats::GradientStats(TreeGradients gradients, const GradientSampler* sampler, Key key)
-    : gradients_(gradients),
-      sampler_(sampler),
-      key_(child_key(key, Stream::rounding)),
-      first_row_(static_cast<uint32_t>(gradients.fold.data().communicator.first_row)) {
-  const int64_t total_rows = gradients.fold.data().communicator.total_rows;
-  const int n_outputs = gradients.n_outputs;
-  layout = SumLayout(n_outputs > 1 ? SumShape::vector : SumShape::pair, n_outputs, total_rows);
-  const double residual =
-      std::max(gradients.largest_residual(), sampler ? sampler->largest_residual() : 0.0);
-  const double weight =
-      std::max(gradients.largest_weight(), sampler ? sampler->largest_weight() : 0.0);
-  // The quantized scales are float32, which must hold them.
-  quantized = n_outputs == 1 && total_rows >= kFewestQuantizedRows &&
-              gradients.fold.residuals_are_alike() && std::min(residual, weight) > 1e-25;
-  const int weight_bits = std::max(1, layout.weight_bits() - layout.count_bits);
-  value_scale_ = scale_for(residual, quantized ? QuantizedPair::kTermBits : term_bits(total_rows));
-  weight_scale_ =
-      scale_for(weight, quantized ? std::min(QuantizedPair::kTermBits, weight_bits) : weight_bits);
-  layout.value_unit = 1 / value_scale_;
-  layout.weight_unit = 1 / weight_scale_;
+GradientStats::GradientStats(TreeGradients gradients, const TreePlan& plan, const RowSample& sample)
+    : gradients_(gradients), plan_(plan), sample_(sample) {
+  layout = plan.scales.layout;
+  quantized = plan.scales.quantized;
 }
 
 void GradientStats::write(size_t begin, size_t n, uint8_t* in, int64_t* out) const {
   float read[kMostRows], drawn[kMostRows];
   const float* weights = read;
   if (gradients_.by_hessian && gradients_.n_outputs == 1) {
-    weights = gradients_.fold.hessians(gradients_.first_output) + begin;
+    weights = gradients_.hessians(0) + begin;
   } else {
-    gradients_.read_weights(begin, n, read);
+    read_weights(begin, n, read);
   }
-  if (sampler_ != nullptr) sampler_->draw(begin, n, weights, in, drawn);
-  const float* const factors = sampler_ != nullptr ? drawn : kOnes<float, kMostRows>.data();
+  if (!plan_.draw.draws_all()) draw(begin, n, weights, in, drawn);
+  const float* const factors = plan_.draw.draws_all() ? kOnes<float, kMostRows>.data() : drawn;
   quantized ? write_quantized(begin, n, weights, factors, out)
             : write_exact(begin, n, weights, factors, out);
 }
 
-// Terms are first given 16 bits of fraction, to which 16 random bits are added.
+// This is TreeGradients::weight, with the loop over the rows inside so that it vectorises.
+void GradientStats::read_weights(size_t begin, size_t n, float* weights) const {
+  vectorised([=, gradients = gradients_] {
+    if (gradients.by_hessian) {
+      double sums[kMostRows];
+      std::fill_n(sums, n, 0.0);
+      for (int k = 0; k < gradients.n_outputs; ++k) {
+        const float* const hessians = gradients.hessians(k) + begin;
+        for (size_t i = 0; i < n; ++i) sums[i] += hessians[i];
+      }
+      for (size_t i = 0; i < n; ++i) weights[i] = static_cast<float>(sums[i] / gradients.n_outputs);
+    } else if (const double* given = gradients.weights.data()) {
+      std::copy_n(given + begin, n, weights);
+    } else {
+      std::fill_n(weights, n, 1.0f);
+    }
+  });
+}
+
+// Takes away the marks of the rows that are not drawn, and sets each row's factor.
+void GradientStats::draw(size_t begin, size_t n, const float* weights, uint8_t* in,
+                         float* factors) const {
+  vectorised([=, gradients = gradients_, draw = plan_.draw, sample = sample_] {
+    float squares[kMostRows];
+    uint32_t units[kMostRows];
+    for (size_t i = 0; i < n; ++i) {
+      squares[i] = draw.square_of_weight(weights[i]);
+      units[i] = static_cast<uint32_t>(sample.first_row + begin + i);
+    }
+    if (sample.units != nullptr) std::copy_n(sample.units + begin, n, units);
+    for (int k = 0; k < gradients.n_outputs; ++k) {
+      const float* const residuals = gradients.residuals(k) + begin;
+      for (size_t i = 0; i < n; ++i) squares[i] += draw.square_of_residual(residuals[i]);
+    }
+    uint8_t* __restrict const marks = in;
+    float* __restrict const out = factors;
+    for (size_t i = 0; i < n; ++i) {
+      const auto [is_drawn, factor] = draw.draw(squares[i], row_bits(sample.key, units[i]));
+      marks[i] &= is_drawn;
+      out[i] = factor;
+    }
+  });
+}
+
 void GradientStats::write_quantized(size_t begin, size_t n, const float* weights,
                                     const float* factors, int64_t* out) const {
-  const auto value_scale = static_cast<float>(value_scale_ * 65536);
-  const auto weight_scale = static_cast<float>(weight_scale_ * 65536);
-  vectorised([=, residuals = gradients_.residuals(0) + begin, key = key_,
-              first = uint32_t(first_row_ + begin)] {
+  vectorised([=, residuals = gradients_.residuals(0) + begin, scales = plan_.scales,
+              first = uint32_t(sample_.first_row + begin)] {
     int64_t* __restrict const cells = out;
     for (size_t i = 0; i < n; ++i) {
-      const uint32_t dice = row_bits(key, first + uint32_t(i));
-      const int32_t value =
-          int32_t(residuals[i] * factors[i] * value_scale) + int32_t(dice & 0xFFFF);
-      const int32_t weight = int32_t(weights[i] * factors[i] * weight_scale) + int32_t(dice >> 16);
-      cells[i] = QuantizedPair::one_row(value >> 16, weight >> 16);
+      const auto [value, weight] =
+          scales.quantize(residuals[i] * factors[i], weights[i] * factors[i], first + uint32_t(i));
+      cells[i] = QuantizedPair::one_row(value, weight);
     }
   });
 }
@@ -63,24 +85,21 @@ void GradientStats::write_quantized(size_t begin, size_t n, const float* weights
 // Four lanes at a time are worked out for all the rows, and then laid side by side.
 void GradientStats::write_exact(size_t begin, size_t n, const float* weights, const float* factors,
                                 int64_t* out) const {
-  vectorised([=, self = *this] {
+  vectorised([=, gradients = gradients_, scales = plan_.scales,
+              first_place = uint32_t(sample_.first_row + begin)] {
     const auto fill_lane = [&](int lane, int64_t* __restrict terms) {
-      if (lane < self.layout.n_values) {
-        const float* const residuals = self.gradients_.residuals(lane) + begin;
-        for (size_t i = 0; i < n; ++i)
-          terms[i] = nearest(residuals[i] * factors[i] * self.value_scale_);
-      } else if (lane == self.layout.n_values) {
+      if (lane < scales.layout.n_values) {
+        const float* const residuals = gradients.residuals(lane) + begin;
+        for (size_t i = 0; i < n; ++i) terms[i] = scales.exact_value(residuals[i] * factors[i]);
+      } else if (lane == scales.layout.n_values) {
         for (size_t i = 0; i < n; ++i) {
-          const auto dice =
-              int32_t(row_bits(self.key_, uint32_t(self.first_row_ + begin + i)) >> 24);
-          const double weight = weights[i] * factors[i] * self.weight_scale_;
-          terms[i] = self.layout.one_row(nearest(weight + (dice - 127.5) / 256));
+          terms[i] = scales.exact_weight(weights[i] * factors[i], first_place + uint32_t(i));
         }
       } else {
         std::fill_n(terms, n, 0);
       }
     };
-    const size_t width = self.layout.width;
+    const size_t width = scales.layout.width;
     int64_t lanes[4][kMostRows];
     for (size_t first = 0; first < width; first += 4) {
       for (size_t k = 0; k < std::min<size_t>(4, width); ++k) fill_lane(int(first + k), lanes[k]);

@@ -1,7 +1,5 @@
 #include "cpu/ensemble/score_updater.hpp"
 
-#include <stdexcept>
-
 #include "cpu/runtime/quantiles.hpp"
 #include "platform/compiler.hpp"
 
@@ -10,22 +8,16 @@ namespace {
 
 constexpr size_t kLossRows = LossBlock::kMostRows;
 
-uint32_t size_bits(float x) { return std::bit_cast<uint32_t>(x) & 0x7FFFFFFF; }
-uint32_t biased_exponent(float x) { return size_bits(x) >> 23; }
-
-// Gives zero for a row of no weight, even if x is not finite. A mask, since selecting would make
-// the read of x conditional, which is slow.
-double times_weight(double x, double weight) {
-  return std::bit_cast<double>(std::bit_cast<int64_t>(x * weight) & -int64_t{weight > 0});
-}
+// The sum of the losses wraps round when their scale is wrong.
+void add_wrapping(int64_t& sum, uint64_t term) { sum = int64_t(uint64_t(sum) + term); }
 
 // The derivatives go unused, so the compiler drops them.
-void evaluate_losses(const Objective& objective, const LossBlock block) {
+void evaluate_losses(const AnyLoss& any_loss, const LossBlock block) {
   const auto discard = [n = block.n_rows](int, auto derivatives) {
     for (size_t i = 0; i < n; ++i) derivatives(i);
   };
   std::visit([&](const auto& loss) { vectorised([=] { loss.evaluate(block, discard); }); },
-             objective);
+             any_loss);
 }
 
 class FoldErrors final : public TrainingErrors {
@@ -76,29 +68,29 @@ ScoreUpdater::ScoreUpdater(const Dataset& data, const SampleWeights& weights, co
     : data_(data),
       weights_(weights),
       roles_(roles),
-      objective_(objective),
+      loss_(objective.loss),
       custom_gradients_(custom_gradients),
-      n_outputs_(count_outputs(objective, {data.target.n_classes, data.target.n_targets})),
-      damping_(std::visit([&](const auto& loss) { return loss.damping(n_outputs_); }, objective)),
-      bounded_residuals_(
-          std::visit([](const auto& loss) { return loss.kBoundedResiduals; }, objective)),
+      n_outputs_(objective.n_outputs({data.target.n_classes, data.target.n_targets})),
+      damping_(objective.damping(n_outputs_)),
+      bounded_residuals_(objective.has_bounded_residuals()),
       scores_(data.n_rows() * n_outputs_),
       gradients_(2 * data.n_rows() * n_outputs_),
-      largest_residuals_(n_outputs_),
-      largest_hessians_(n_outputs_) {
+      measures_(objective, n_outputs_, custom_gradients, weights.largest(),
+                data.communicator.total_rows) {
   if (custom_gradients) std::fill_n(gradients_.data(), 2 * data.n_rows() * n_outputs_, 0.0f);
 }
 
 // Calls task(block, tally, slot) on each block of rows, with its weights read. Returns the tally
 // of all threads and workers.
 template <class Task>
-ScoreUpdater::Tally ScoreUpdater::pass(int n_threads, Task task) {
-  // A thread makes its own tally, so that no two share a cache line.
-  std::vector<std::unique_ptr<Tally>> tallies(n_threads);
+ScoreUpdater::Figures ScoreUpdater::pass(int n_threads, Task task) {
+  const int size = Tally::size(n_outputs_);
+  std::vector<Figures> tallies(n_threads);
   const auto visit_rows = [&](size_t start, size_t end, int slot) {
     Block block;
-    if (!tallies[slot]) tallies[slot] = std::make_unique<Tally>(n_outputs_);
-    Tally& tally = *tallies[slot];
+    // A thread makes its own tally, so that no two share a cache line.
+    Figures& tally = tallies[slot];
+    tally.resize(size);
     for (block.begin = start; block.begin < end; block.begin += kLossRows) {
       block.n = std::min(kLossRows, end - block.begin);
       read_weights(block, tally);
@@ -106,21 +98,18 @@ ScoreUpdater::Tally ScoreUpdater::pass(int n_threads, Task task) {
     }
   };
   parallel_rows(data_.n_rows(), n_threads, visit_rows);
-  Tally all(n_outputs_);
-  for (const auto& tally : tallies) {
-    if (tally) all.merge(*tally);
+  Figures all(size);
+  for (const Figures& tally : tallies) {
+    if (tally.empty()) continue;
+    for (int i = 0; i < Tally::kSums; ++i) add_wrapping(all[i], tally[i]);
+    for (int i = Tally::kSums; i < size; ++i) all[i] = std::max(all[i], tally[i]);
   }
-  data_.communicator.sum(all.sums);
-  data_.communicator.max(all.largest);
+  data_.communicator.sum(std::span(all).first(Tally::kSums));
+  data_.communicator.max(std::span(all).subspan(Tally::kSums));
   return all;
 }
 
-void ScoreUpdater::Tally::merge(const Tally& other) {
-  for (int sum = 0; sum < kSums; ++sum) add(sum, other.sums[sum]);
-  std::ranges::transform(largest, other.largest, largest.begin(), std::ranges::max);
-}
-
-void ScoreUpdater::read_weights(Block& block, Tally& tally) const {
+void ScoreUpdater::read_weights(Block& block, Figures& tally) const {
   const size_t n = block.n;
   const double* const given =
       weights_.data() ? weights_.data() + block.begin : kOnes<double, kLossRows>.data();
@@ -153,15 +142,15 @@ void ScoreUpdater::read_weights(Block& block, Tally& tally) const {
       return sum;
     });
   }
-  tally.add(Tally::kTrainingRows, n_training);
-  tally.add(Tally::kWeightExponents, exponents);
+  tally[Tally::kTrainingRows] += n_training;
+  tally[Tally::kWeightExponents] += exponents;
 }
 
-void ScoreUpdater::measure_gradients(const Block& block, int output, Tally& tally) const {
+void ScoreUpdater::measure_gradients(const Block& block, int output, Figures& tally) const {
   vectorised([&, n = block.n] {
     const float* const residual = residuals(output) + block.begin;
     const float* const hessian = hessians(output) + block.begin;
-    int64_t* const largest = &tally.largest[2 * output];
+    int64_t* const largest = &tally[Tally::largest_of(output)];
     auto most_residual = uint32_t(largest[0]), most_hessian = uint32_t(largest[1]);
     uint32_t exponents = 0;
     for (size_t i = 0; i < n; ++i) {
@@ -170,30 +159,30 @@ void ScoreUpdater::measure_gradients(const Block& block, int output, Tally& tall
       exponents += biased_exponent(residual[i]);
     }
     largest[0] = most_residual, largest[1] = most_hessian;
-    tally.add(Tally::kResidualExponents, exponents);
+    tally[Tally::kResidualExponents] += exponents;
   });
 }
 
-void ScoreUpdater::add_losses(const Block& block, Tally& tally) const {
-  vectorised([&, n = block.n, scale = loss_scale_] {
+void ScoreUpdater::add_losses(const Block& block, Figures& tally) const {
+  vectorised([&, n = block.n, scale = measures_.loss_scale()] {
     uint64_t all = 0, of_training = 0;
-    int64_t largest = tally.largest.back();
+    int64_t largest = tally[Tally::kLargestLoss];
     for (size_t i = 0; i < n; ++i) {
       const double term = times_weight(block.loss[i], block.weight[i]);
       const int64_t fixed = nearest(term * scale);
-      largest = std::max(largest, std::bit_cast<int64_t>(term) & INT64_MAX);
+      largest = std::max(largest, size_bits(term));
       all += fixed;
       of_training += block.training_weight[i] > 0 ? fixed : 0;
     }
-    tally.add(Tally::kTrainingLoss, of_training);
-    tally.add(Tally::kValidationLoss, all - of_training);
-    tally.largest.back() = largest;
+    add_wrapping(tally[Tally::kTrainingLoss], of_training);
+    add_wrapping(tally[Tally::kValidationLoss], all - of_training);
+    tally[Tally::kLargestLoss] = largest;
   });
 }
 
-ScoreUpdater::Tally ScoreUpdater::evaluate(int n_threads, const Move& move) {
+ScoreUpdater::Figures ScoreUpdater::evaluate(int n_threads, const Move& move) {
   std::vector<Buffer<double>> scratch(n_threads);
-  return pass(n_threads, [&](Block& block, Tally& tally, int slot) {
+  return pass(n_threads, [&](Block& block, Figures& tally, int slot) {
     const size_t begin = block.begin, n = block.n;
     if (move) move(begin, begin + n);
     const Target& target = data_.target;
@@ -211,11 +200,10 @@ ScoreUpdater::Tally ScoreUpdater::evaluate(int n_threads, const Move& move) {
       measure_gradients(block, output, tally);
     };
     if (custom_gradients_) {
-      evaluate_losses(objective_, rows);
+      evaluate_losses(loss_, rows);
     } else {
       // The visit is outside the kernel, which can only inline what it calls directly.
-      std::visit([&](const auto& loss) { vectorised([=] { loss.evaluate(rows, keep); }); },
-                 objective_);
+      std::visit([&](const auto& loss) { vectorised([=] { loss.evaluate(rows, keep); }); }, loss_);
     }
     add_losses(block, tally);
   });
@@ -226,7 +214,7 @@ void ScoreUpdater::update(int n_threads, const Move& move) {
     parallel_rows(data_.n_rows(), n_threads,
                   [&](size_t begin, size_t end, int) { move(begin, end); });
   };
-  if (custom_gradients_ && std::holds_alternative<NoLoss>(objective_)) return move_all();
+  if (custom_gradients_ && std::holds_alternative<NoLoss>(loss_)) return move_all();
   const auto move_and_evaluate = [&]<class T>(T& loss) {
     if constexpr (PreparedLoss<T>) {
       move_all();
@@ -236,22 +224,12 @@ void ScoreUpdater::update(int n_threads, const Move& move) {
       return evaluate(n_threads, move);
     }
   };
-  Tally tally = std::visit(move_and_evaluate, objective_);
-  const double largest_loss = std::bit_cast<double>(tally.largest.back());
-  if (!std::isfinite(largest_loss) || !(custom_gradients_ || note_gradients(tally))) {
-    throw std::overflow_error("Training diverged: the scores overflowed. Lower learning_rate.");
-  }
-  // Losses are summed at the last round's scale, which seldom proves to be the wrong one. The
-  // right one depends on this round alone, and so not on how the scores were reached.
-  const double bound = std::ldexp(1.0, std::ilogb(std::max(largest_loss, 1e-250)) | 3);
-  const double scale = scale_for(bound, term_bits(data_.communicator.total_rows));
-  if (std::exchange(loss_scale_, scale) != scale) tally = evaluate(n_threads, nullptr);
-  training_loss_ = double(tally.sums[Tally::kTrainingLoss]) / scale;
-  validation_loss_ = double(tally.sums[Tally::kValidationLoss]) / scale;
+  Figures tally = std::visit(move_and_evaluate, loss_);
+  while (!measures_.note_losses(tally)) tally = evaluate(n_threads, nullptr);
 }
 
 void ScoreUpdater::set_gradients(const double* gradients, const double* hessians) {
-  const Tally all = pass(data_.n_threads, [&](Block& block, Tally& tally, int) {
+  const Figures all = pass(data_.n_threads, [&](Block& block, Figures& tally, int) {
     for (int output = 0; output < n_outputs_; ++output) {
       const size_t width = n_outputs_, first = block.begin * width + output;
       vectorised([this, &block, output, width, g = gradients + first, h = hessians + first,
@@ -266,36 +244,7 @@ void ScoreUpdater::set_gradients(const double* gradients, const double* hessians
       measure_gradients(block, output, tally);
     }
   });
-  if (!note_gradients(all)) {
-    throw std::overflow_error(
-        "A gradient or hessian, times its row's weight, is too large for float32. "
-        "Scale the loss down, or lower learning_rate.");
-  }
-}
-
-// Notes the gradients' sizes. Returns false if one overflowed.
-bool ScoreUpdater::note_gradients(const Tally& tally) {
-  for (int output = 0; output < n_outputs_; ++output) {
-    const auto residual = std::bit_cast<float>(uint32_t(tally.largest[2 * output]));
-    const auto hessian = std::bit_cast<float>(uint32_t(tally.largest[2 * output + 1]));
-    if (!std::isfinite(residual) || !std::isfinite(hessian)) return false;
-    largest_residuals_[output] = residual;
-    largest_hessians_[output] = hessian;
-  }
-  const float largest = std::ranges::max(largest_residuals_);
-  const auto n_rows = double(std::max<int64_t>(tally.sums[Tally::kTrainingRows], 1));
-  const auto is_typical = [&](Tally::Sum exponents, double count, double size, int within_bits) {
-    return size > 0 &&
-           double(tally.sums[exponents]) / count - 127 >= std::ilogb(size) - within_bits;
-  };
-  // A bounded residual that is small belongs to a settled row, so only the weights need be alike.
-  // Custom gradients count as bounded for as long as they keep to the objective's bound.
-  const bool bounded =
-      bounded_residuals_ && (!custom_gradients_ || largest <= float(weights_.largest()));
-  residuals_are_alike_ =
-      bounded ? is_typical(Tally::kWeightExponents, n_rows, weights_.largest(), 4)
-              : is_typical(Tally::kResidualExponents, n_rows * n_outputs_, largest, 9);
-  return true;
+  measures_.note_custom_gradients(all);
 }
 
 std::vector<double> ScoreUpdater::row_losses(std::span<const Row> rows) const {
@@ -313,7 +262,7 @@ std::vector<double> ScoreUpdater::row_losses(std::span<const Row> rows) const {
     for (int output = 0; output < n_outputs_; ++output) {
       for (size_t i = 0; i < n; ++i) picked[output * n + i] = scores(output)[rows[begin + i]];
     }
-    evaluate_losses(objective_,
+    evaluate_losses(loss_,
                     {n, n_outputs_, y.data(), picked.data(), n, &losses[begin], scratch.data()});
   });
   return losses;

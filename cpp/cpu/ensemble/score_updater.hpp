@@ -4,7 +4,7 @@
 #include "cpu/data/dataset.hpp"
 #include "cpu/data/sample_weights.hpp"
 #include "cpu/runtime/buffer.hpp"
-#include "objective/objective.hpp"
+#include "ensemble/fold_measures.hpp"
 #include "tree/row_sample.hpp"
 
 namespace woodlot {
@@ -20,7 +20,8 @@ class ScoreUpdater {
 
   const Dataset& data() const { return data_; }
   const SampleWeights& weights() const { return weights_; }
-  const Objective& objective() const { return objective_; }
+  const AnyLoss& loss() const { return loss_; }
+  const FoldMeasures& measures() const { return measures_; }
   int n_outputs() const { return n_outputs_; }
   const Role* roles() const { return roles_; }
   Role role(size_t row) const { return roles_ == nullptr ? Role::training : roles_[row]; }
@@ -47,64 +48,28 @@ class ScoreUpdater {
   // Returns the unweighted loss of each of these rows.
   std::vector<double> row_losses(std::span<const Row> rows) const;
 
-  // Return the largest size of each output's residuals, and of its hessians.
-  std::span<const float> largest_residuals() const { return largest_residuals_; }
-  std::span<const float> largest_hessians() const { return largest_hessians_; }
-
-  // Tells whether the typical residual is within a few powers of two of the largest, as quantized
-  // sums need it to be.
-  bool residuals_are_alike() const { return residuals_are_alike_; }
-
-  // Return the weighted sums of the losses over all workers.
-  double training_loss() const { return training_loss_; }
-  double validation_loss() const { return validation_loss_; }
-
  private:
   struct Block;
-
-  // What a pass finds. Sizes are kept as their bits, which sort as they do.
-  struct Tally {
-    enum Sum {
-      kTrainingLoss,
-      kValidationLoss,
-      kTrainingRows,
-      kWeightExponents,
-      kResidualExponents,
-      kSums
-    };
-
-    explicit Tally(int n_outputs) : largest(2 * n_outputs + 1) {}
-
-    // Losses wrap round when their scale is wrong.
-    void add(int sum, uint64_t term) { sums[sum] = int64_t(uint64_t(sums[sum]) + term); }
-    void merge(const Tally& other);
-
-    std::array<int64_t, kSums> sums{};
-    std::vector<int64_t> largest;  // each output's residual and hessian, then the loss
-  };
+  using Figures = std::vector<int64_t>;  // a `Tally`
 
   template <class Task>
-  Tally pass(int n_threads, Task task);
-  Tally evaluate(int n_threads, const Move& move);
-  void read_weights(Block& block, Tally& tally) const;
-  void measure_gradients(const Block& block, int output, Tally& tally) const;
-  void add_losses(const Block& block, Tally& tally) const;
-  bool note_gradients(const Tally& tally);
+  Figures pass(int n_threads, Task task);
+  Figures evaluate(int n_threads, const Move& move);
+  void read_weights(Block& block, Figures& tally) const;
+  void measure_gradients(const Block& block, int output, Figures& tally) const;
+  void add_losses(const Block& block, Figures& tally) const;
 
   const Dataset& data_;
   const SampleWeights& weights_;
   const Role* roles_;
-  Objective objective_;
+  AnyLoss loss_;
   bool custom_gradients_;
   int n_outputs_;
   double damping_;
   bool bounded_residuals_;
   Buffer<double> scores_;
   Buffer<float> gradients_;
-
-  std::vector<float> largest_residuals_, largest_hessians_;
-  bool residuals_are_alike_ = false;
-  double loss_scale_ = 0.0, training_loss_ = 0.0, validation_loss_ = 0.0;
+  FoldMeasures measures_;
 };
 
 }  // namespace woodlot

@@ -1,6 +1,8 @@
 // Every row's stats for one tree, which are worked out once and read at each node.
 #pragma once
 
+#include <span>
+
 #include "cpu/runtime/buffer.hpp"
 #include "tree/row_stats.hpp"
 

@@ -38,7 +38,7 @@ LeafSweep::LeafSweep(const BinMatrix& matrix, const Tree& tree)
     return child < 0 ? uint8_t(~child) : steps_[child].label;
   };
   for (int i = tree.n_splits(); i-- > 0;) {
-    const BinSplit split = BinSplit::of(tree, i, matrix);
+    const BinSplit split = BinSplit::of(tree, i, matrix.binnings());
     const BinColumn& column = matrix.column(split.feature);
     steps_[i] = {split, column, matrix.binnings()[split.feature].categorical,
                  label_of(tree.children[2 * i]), label_of(tree.children[2 * i + 1])};
@@ -57,7 +57,8 @@ void LeafSweep::write_leaves(int n_threads, uint32_t* leaf_of) const {
             if (step.categorical) {
               try_set(bins + begin, step.split, step.label, step.right_label, labels);
             } else {
-              try_threshold(bins + begin, step.split.rule(), step.label, step.right_label, labels);
+              try_threshold(bins + begin, key_rule(step.split), step.label, step.right_label,
+                            labels);
             }
           });
         }

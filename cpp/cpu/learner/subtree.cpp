@@ -100,7 +100,7 @@ class SubtreeGrower {
     const bool missing_left = cut.missing == MissingSide::left;
     const Binning& binning = work_.matrix->binnings()[cut.feature];
     if (!binning.categorical) {
-      const KeyRule rule = BinSplit{cut.feature, missing_left, cut.left}.rule();
+      const KeyRule rule = key_rule({cut.feature, missing_left, cut.left});
       return deal([rule](uint16_t bin) { return rule.goes_right(bin); });
     }
     std::vector<uint8_t>& marks = scratch_.marks;

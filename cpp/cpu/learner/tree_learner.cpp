@@ -4,6 +4,7 @@
 
 #include "cpu/learner/leaf_sweep.hpp"
 #include "cpu/learner/small_search.hpp"
+#include "tree/grower.hpp"
 
 namespace woodlot {
 
@@ -43,9 +44,10 @@ const GrowingTree& TreeLearner::grow(const BinMatrix& matrix, const RowStats& st
   }
   work_.tree.start(settings, layout, key, fill_root(sample));
   is_by_entry_ ? by_entry_.start_tree() : by_group_.start_tree();
-  divided_ = {};
-  undivided_.clear();
-  woodlot::grow(work_.tree, *this);
+  for (Grower grower(work_.tree, batch_size()); grower.next();) {
+    divide(grower.to_divide());
+    search(grower.to_search());
+  }
   leaves_ = work_.tree.finish();
   return work_.tree;
 }
@@ -190,7 +192,7 @@ void TreeLearner::route(const BinMatrix& matrix, const Tree& tree,
   work_.rows.make_room(tree.n_splits() + tree.n_leaves());
   parallel_for(work_.rows.n_shards(), work_.n_threads, [&](size_t shard, int slot) {
     for (int split = 0; split < tree.n_splits(); ++split) {
-      work_.rows.divide(matrix, BinSplit::of(tree, split, matrix), split,
+      work_.rows.divide(matrix, BinSplit::of(tree, split, matrix.binnings()), split,
                         node_of(tree.children[2 * split]), node_of(tree.children[2 * split + 1]),
                         shard, work_.scratch[slot].marks);
     }

@@ -4,14 +4,13 @@
 #include "cpu/data/sample_weights.hpp"
 #include "cpu/learner/group_search.hpp"
 #include "cpu/learner/sparse_search.hpp"
-#include "tree/grower.hpp"
 #include "tree/row_sample.hpp"
 
 namespace woodlot {
 
 // A learner holds one tree at a time, with the rows in its leaves, and reuses its memory for the
 // next. Leaves are numbered from left to right, as in a finished Tree.
-class TreeLearner final : GrowerBackend {
+class TreeLearner {
  public:
   TreeLearner(const Communicator& communicator, int n_threads);
   TreeLearner(const TreeLearner&) = delete;
@@ -59,9 +58,9 @@ class TreeLearner final : GrowerBackend {
   void divide_now();
   std::span<const int> drop_pure(std::span<const int> nodes);
 
-  int batch_size() const override;
-  void divide(std::span<const int> nodes) override;
-  void search(std::span<const int> nodes) override;
+  int batch_size() const;
+  void divide(std::span<const int> nodes);
+  void search(std::span<const int> nodes);
 
   Workspace work_;
   ColumnSearch by_column_{work_};

@@ -33,12 +33,7 @@ struct Workspace : HistogramInput {
   // Sends the node's rows in shards [first, end) to its children.
   void divide(int node, size_t first, size_t end, Scratch& memory) {
     const Node& parent = tree[node];
-    BinSplit rule{parent.cut.feature, parent.cut.missing == MissingSide::left};
-    if (matrix->binnings()[rule.feature].categorical) {
-      rule.categories = tree.categories(node, !rule.missing_left);
-    } else {
-      rule.last_left = parent.cut.left;
-    }
+    const BinSplit rule = BinSplit::of(tree, node, matrix->binnings());
     for (size_t shard = first; shard < end; ++shard) {
       rows.divide(*matrix, rule, node, parent.left, parent.left + 1, shard, memory.marks);
     }

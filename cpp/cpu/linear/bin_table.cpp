@@ -36,8 +36,8 @@ Tree nearest_tree(const Binning& binning, const double* values, const BinTotal* 
   matrix.arrange(1);
   const Target target{bins.size(), 0, nullptr, y.data(), static_cast<int>(width)};
   const Dataset data{target, weights.data(), {0, 1, 0, std::ssize(bins), {}}, 1};
-  const auto backend =
-      cpu_boosting(data, settings, MultiSquaredError(scales), {.vector_leaves = true});
+  const Objective objective(MultiSquaredError::kName, scales);
+  const auto backend = cpu_boosting(data, settings, objective, {.vector_leaves = true});
   const std::vector<double> zeros(width);
   backend->add_fold(matrix, nullptr, 0);
   backend->set_scores({{1.0, {zeros}}});

@@ -1,5 +1,6 @@
 #include "cpu/runtime/exact_sums.hpp"
 
+#include "common/exact_sum.hpp"
 #include "cpu/runtime/row_loops.hpp"
 
 namespace woodlot {
@@ -29,22 +30,15 @@ std::vector<int64_t> add_up(size_t n_rows, size_t n_totals, const Communicator& 
 std::vector<double> exact_sums(std::span<const double> values, const int32_t* groups,
                                size_t n_groups, const Communicator& communicator, int n_threads) {
   const auto size = [=](size_t row) { return std::abs(values[row]); };
-  const int bits = term_bits(communicator.total_rows);
-  const double scale = scale_for(communicator.max(max_over(values.size(), n_threads, size)), bits);
-  // What rounding leaves of each term is summed too, which doubles the precision.
-  const double finer = std::ldexp(1.0, bits);
+  const ExactSum sum(communicator.max(max_over(values.size(), n_threads, size)),
+                     communicator.total_rows);
   const auto add = [=](size_t row, int64_t* sums) {
-    int64_t* const sum = &sums[groups == nullptr ? 0 : 2 * size_t(groups[row])];
-    const int64_t whole = nearest(values[row] * scale);
-    sum[0] += whole;
-    sum[1] += nearest((values[row] * scale - double(whole)) * finer);
+    sum.add(values[row], &sums[groups == nullptr ? 0 : 2 * size_t(groups[row])]);
   };
   const std::vector<int64_t> all =
       add_up(values.size(), 2 * n_groups, communicator, n_threads, add);
   std::vector<double> result(n_groups);
-  for (size_t i = 0; i < n_groups; ++i) {
-    result[i] = (double(all[2 * i]) + double(all[2 * i + 1]) / finer) / scale;
-  }
+  for (size_t i = 0; i < n_groups; ++i) result[i] = sum.value(&all[2 * i]);
   return result;
 }
 

@@ -4,15 +4,11 @@
 
 #include "cpu/runtime/simd.hpp"
 #include "cpu/split/split_search.hpp"
+#include "tree/category_order.hpp"
 
 namespace woodlot {
 namespace {
 
-// More orders than this seldom find a better set, and each costs a sort.
-constexpr size_t kMostOrders = 4;
-// Cautious sets have this many categories free of cost, and add this many average rows to each.
-constexpr int kFreeCategories = 3, kExtraRows = 10;
-constexpr int kMostUnpooledCategories = 12, kFewestRowsInCategory = 10;
 // From this many categories on, a bound costs far less than a sort.
 constexpr int kFewestBounded = 48;
 
@@ -31,15 +27,8 @@ void radix_sort(std::vector<uint64_t>& items, std::vector<uint64_t>& spare) {
   }
 }
 
-uint32_t sortable(float x) {
-  const auto bits = std::bit_cast<uint32_t>(x + 0.0f);
-  return bits >> 31 ? ~bits : bits | 1U << 31;
-}
-
 }  // namespace
 
-// For one value, the best set is a run of the categories in order of their means (Fisher, 1958).
-// With several values, the orders of those that vary most between categories are tried.
 void SplitSearch::consider_sets(OfferedFeature offered, const int64_t* histogram, int n,
                                 Split& best) {
   n = list_categories(histogram, n);
@@ -49,9 +38,7 @@ void SplitSearch::consider_sets(OfferedFeature offered, const int64_t* histogram
     order_categories(n, by);
     const int64_t score = best_cut(n - 1, zeros_.data(), 0.0);
     if (score < 0) continue;
-    const double share =
-        settings_->cautious_sets ? std::min(1.0, double{kFreeCategories} / n) : 1.0;
-    const int64_t contesting = rounded_gain(std::bit_cast<double>(gain_bits_of(score)) * share);
+    const int64_t contesting = contesting_score(score, n, settings_->cautious_sets);
     if (best.loses_to(contesting, offered.rank) && record_gain(score, offered.rank, best)) {
       best.score = contesting;
       record_set(offered.feature, n, cut_of(score), best);
@@ -102,7 +89,15 @@ int64_t SplitSearch::ceiling_of_sets(const Binning& binning, const int64_t* hist
 }
 
 void SplitSearch::consider_random_set(OfferedFeature offered, int n, Split& best) {
-  const int cut = shuffle_categories(offered.feature, n);
+  order_.resize(n);
+  const int cut = shuffle_categories(key_, offered.feature, n, order_.data());
+  const auto add_up = [&](int lane) {
+    int64_t sum = 0;
+    for (int i = 0; i <= cut; ++i) sum += category_sums_[order_[i]][lane];
+    *running(lane) = sum;
+  };
+  for (int lane : lanes_) add_up(lane);
+  add_up(layout().n_values);
   if (!accept(best_cut(1, zeros_.data(), 0.0), offered.rank, best)) return;
   record_set(offered.feature, n, cut, best);
   record_left_sums(0, zeros_.data(), best);
@@ -131,40 +126,24 @@ int SplitSearch::list_categories(const int64_t* histogram, int n) {
 }
 
 std::span<const int> SplitSearch::lanes_to_order_by(int n) {
-  if (lanes_.size() <= 2 || n == 2) return std::span(lanes_).first(1);
-  if (lanes_.size() <= kMostOrders) return lanes_;
-  const int weight = layout().n_values;
+  const int n_orders = count_orders(static_cast<int>(lanes_.size()), n);
+  if (n_orders == 1 || n_orders == std::ssize(lanes_)) return std::span(lanes_).first(n_orders);
+  const auto sum_of = [&](int i, int lane) { return category_sums_[i][lane]; };
   std::vector<std::pair<double, int>> spreads;
-  for (int lane : lanes_) {
-    const double mean = to_double(totals_[lane]) / rules_.weight(totals_[weight]);
-    double spread = 0.0;
-    for (int i = 0; i < n; ++i) {
-      const double category_weight = std::max(1.0, rules_.weight(category_sums_[i][weight]));
-      const double excess = to_double(category_sums_[i][lane]) - mean * category_weight;
-      spread += excess * excess / category_weight;
-    }
-    spreads.emplace_back(-spread, lane);
-  }
+  for (int lane : lanes_) spreads.emplace_back(-spread_of(lane, n, sum_of, totals_, rules_), lane);
   std::ranges::partial_sort(spreads, spreads.begin() + kMostOrders);
   order_lanes_.clear();
-  for (size_t i = 0; i < kMostOrders; ++i) order_lanes_.push_back(spreads[i].second);
+  for (int i = 0; i < kMostOrders; ++i) order_lanes_.push_back(spreads[i].second);
   return order_lanes_;
 }
 
 // Sorts the categories by the mean of one value, and fills the running sums in that order.
 void SplitSearch::order_categories(int n, int by) {
   const int weight = layout().n_values;
-  const double total_weight = std::max(1.0, double(layout().weight(totals_[weight])));
-  const double mean = double(totals_[by]) / total_weight;
-  const double row_weight = total_weight / double(layout().count(totals_[weight]));
-  const double smoothing = settings_->cautious_sets ? kExtraRows * row_weight : 0.0;
+  const CategoryOrder order(by, totals_, layout(), settings_->cautious_sets);
   order_.resize(n);
   for (int i = 0; i < n; ++i) {
-    const auto value = double(category_sums_[i][by]);
-    const auto category_weight = double(layout().weight(category_sums_[i][weight]));
-    const double excess =
-        (value + mean * smoothing) / std::max(1.0, category_weight + smoothing) - mean;
-    order_[i] = uint64_t{sortable(static_cast<float>(excess))} << 32 | uint32_t(i);
+    order_[i] = order.key(category_sums_[i][by], category_sums_[i][weight], i);
   }
   if (n > 80) {
     radix_sort(order_, spare_order_);
@@ -178,24 +157,6 @@ void SplitSearch::order_categories(int n, int by) {
   };
   for (int lane : lanes_) accumulate(lane);
   accumulate(weight);
-}
-
-// Puts a random set of the categories first, and its sums first among the running sums. Returns the
-// position of its last category.
-int SplitSearch::shuffle_categories(int feature, int n) {
-  const Key key = cut_key(key_, feature);
-  const int cut = static_cast<int>(below(key, n - 1));
-  order_.resize(n);
-  std::iota(order_.begin(), order_.end(), 0);
-  for (int i = 0; i <= cut; ++i) std::swap(order_[i], order_[i + below(child_key(key, i), n - i)]);
-  const auto add_up = [&](int lane) {
-    int64_t sum = 0;
-    for (int i = 0; i <= cut; ++i) sum += category_sums_[order_[i]][lane];
-    *running(lane) = sum;
-  };
-  for (int lane : lanes_) add_up(lane);
-  add_up(layout().n_values);
-  return cut;
 }
 
 void SplitSearch::record_set(int feature, int n, int cut, Split& best) const {

@@ -1,34 +1,14 @@
 #include "cpu/split/split_search.hpp"
 
-#include <numbers>
-
 #include "cpu/runtime/simd.hpp"
 #include "cpu/split/wide_scans.hpp"
+#include "tree/split_rules.hpp"
 
 namespace woodlot {
-namespace {
-
-// best_of(n_cuts, missing_left) scores the first cuts of n bins, with the missing values on a side.
-template <class BestOf>
-int64_t best_on_either_side(int n, int n_cuts, bool has_missing, BestOf best_of) {
-  const int64_t score = best_of(n_cuts, false);
-  return has_missing ? std::max(score, just_below(best_of(n - 1, true))) : score;
-}
-
-MissingSide missing_side(int64_t score, bool has_missing) {
-  if (!has_missing) return MissingSide::unseen;
-  return is_just_below(score) ? MissingSide::left : MissingSide::right;
-}
-
-}  // namespace
 
 void SplitSearch::start_tree(const TreeSettings& settings, const SumLayout& layout, int max_bins) {
   settings_ = &settings;
-  const double min_weight =
-      std::ceil(std::min(settings.min_weight_leaf / layout.weight_unit, 0x1p60));
-  rules_ = {layout, settings.min_rows_leaf, static_cast<int64_t>(min_weight),
-            std::min(settings.l2 / layout.weight_unit, 0x1p200)};
-  if (rules_.l2 < 1.0) rules_.min_weight = std::max<int64_t>(rules_.min_weight, 1);
+  rules_ = cut_rules(settings, layout);
   stride_ = size_t(max_bins) + 8;
   bins_.resize(stride_);
   gains_.resize(stride_);
@@ -50,28 +30,7 @@ void SplitSearch::start_node(const GrowingTree& tree, int node) {
     if (!counts || totals[lane] != 0) lanes_.push_back(lane);
   }
   if (lanes_.empty()) lanes_.push_back(0);
-  gain_offset_ = 0.0;
-  // An impure node is split even for no gain, as the next split may have some.
-  least_gain_ = -1.0;
-  if (settings_->criterion == Criterion::entropy) {
-    gain_unit_ = layout().weight_unit * std::numbers::log2e;
-    return;
-  }
-  if (settings_->criterion == Criterion::poisson) {
-    gain_unit_ = layout().value_unit;
-    return;
-  }
-  const double unit = layout().value_unit * layout().value_unit / layout().weight_unit;
-  const double parent = rules_.weight(totals[layout().n_values]), children = parent + rules_.l2;
-  gain_unit_ = unit / children;
-  if (settings_->criterion == Criterion::gini && layout().shape == SumShape::pair) gain_unit_ *= 2;
-  if (settings_->criterion == Criterion::newton) {
-    double squares = 0.0;
-    for (int lane : lanes_) squares += to_double(totals[lane]) * to_double(totals[lane]);
-    gain_offset_ = -unit * squares * rules_.l2 / (parent * children);
-    // Below this, a gain is the rounding of float32 residuals.
-    least_gain_ = 1e-13 * unit * squares / parent;
-  }
+  scale_ = gain_scale(settings_->criterion, rules_, totals);
 }
 
 // Lists the occupied bins, with the running sums of the weight and of the first value.
@@ -158,7 +117,7 @@ void SplitSearch::consider_vectors(OfferedFeature offered, const int64_t* histog
   };
   const int64_t score = best_on_either_side(n, n - 1 + has_missing, has_missing, best_of);
   if (!accept(score, offered.rank, best)) return;
-  best.cut = cut_at(offered.feature, score, n, has_missing);
+  best.cut = cut_at(offered.feature, score, bins_.data(), n, has_missing);
   const int64_t* const extra = is_just_below(score) ? histogram : zeros_.data();
   best.left_sums.resize(layout().width);
   add_vectors(histogram, {bins_.data(), size_t(cut_of(score)) + 1}, extra, best.left_sums);
@@ -199,14 +158,8 @@ void SplitSearch::consider_cuts(OfferedFeature offered, const int64_t* missing, 
                         direction_of(offered.feature));
       });
   if (!accept(score, offered.rank, best)) return;
-  best.cut = cut_at(offered.feature, score, n, has_missing);
+  best.cut = cut_at(offered.feature, score, bins_.data(), n, has_missing);
   record_left_sums(cut_of(score), is_just_below(score) ? missing : zeros_.data(), best);
-}
-
-Cut SplitSearch::cut_at(int feature, int64_t score, int n, bool has_missing) const {
-  const int cut = cut_of(score);
-  return {feature, bins_[cut], cut + 1 < n ? bins_[cut + 1] : uint16_t{0},
-          missing_side(score, has_missing)};
 }
 
 // Scores the best of the first n cuts when `extra` is added to their left.

@@ -36,10 +36,8 @@ class SplitSearch {
 
   bool draws_thresholds() const { return settings_->random_thresholds; }
 
-  // Returns the last bin on the left of a random cut, given the lowest and highest occupied bins
-  // after the missing values'. The highest is a cut only if missing values are left on its right.
   int draw_last_left(int feature, int lowest, int highest, bool has_missing) const {
-    return lowest + static_cast<int>(below(cut_key(key_, feature), highest - lowest + has_missing));
+    return woodlot::draw_last_left(key_, feature, lowest, highest, has_missing);
   }
 
   // Considers one cut. `left` sums the bins up to `last_left`, without the `missing` values.
@@ -56,7 +54,7 @@ class SplitSearch {
   const SumLayout& layout() const { return rules_.layout; }
   const int64_t* totals() const { return totals_; }
   // Returns a score that a cut must reach to gain enough. It may be negative.
-  double least_score() const { return (least_gain_ - gain_offset_) / gain_unit_; }
+  double least_score() const { return (scale_.least - scale_.offset) / scale_.unit; }
   double direction_of(int feature) const {
     return settings_->monotone.empty() ? 0 : settings_->monotone[feature];
   }
@@ -90,11 +88,10 @@ class SplitSearch {
   }
 
   bool record_gain(int64_t score, int rank, Split& best) const {
-    const double gain = std::bit_cast<double>(gain_bits_of(score)) * gain_unit_ + gain_offset_;
-    if (!(gain > least_gain_)) return false;
+    if (!scale_.is_enough(score)) return false;
     best.score = gain_bits_of(score);
     best.rank = rank;
-    best.gain = gain;
+    best.gain = scale_.gain(score);
     best.categories.clear();
     return true;
   }
@@ -108,7 +105,6 @@ class SplitSearch {
                                  Split& best);
   void consider_cuts(OfferedFeature offered, const int64_t* missing, int n, int n_cuts,
                      Split& best);
-  Cut cut_at(int feature, int64_t score, int n, bool has_missing) const;
   int64_t best_cut(int n, const int64_t* extra, double direction);
   void record_left_sums(int cut, const int64_t* extra, Split& best);
 
@@ -118,7 +114,6 @@ class SplitSearch {
   int list_categories(const int64_t* histogram, int n);
   std::span<const int> lanes_to_order_by(int n);
   void order_categories(int n, int by);
-  int shuffle_categories(int feature, int n);
   void record_set(int feature, int n, int cut, Split& best) const;
 
   const TreeSettings* settings_ = nullptr;
@@ -128,7 +123,7 @@ class SplitSearch {
 
   const int64_t* totals_ = nullptr;
   Key key_ = 0;
-  double gain_unit_ = 0, gain_offset_ = 0, least_gain_ = 0;
+  GainScale scale_;
   std::vector<int> lanes_;  // the values that are not zero throughout the node
 
   std::vector<uint16_t> bins_;

@@ -136,7 +136,7 @@ int64_t best_of_all_bins(const int64_t* pairs, int n_bins, bool missing_left, co
   });
 }
 
-// With the node's sum T, criteria.hpp's Lb − Ra is L (a + b) − Ta. Four lanes go together.
+// Operation for operation, this is contrasts_in_fours, with its four sums in one vector.
 int64_t best_of_vectors(const int64_t* histogram, std::span<const uint16_t> bins,
                         const int64_t* extra, const int64_t* totals, RunningSums weight,
                         const CutRules& rules, double* lane_gains, double* gains) {

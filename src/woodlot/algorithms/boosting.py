@@ -12,7 +12,7 @@ from typing import Any
 from woodlot.algorithms.rounds import Round, WarmStart
 from woodlot.arrays import Floats
 from woodlot.backend.bin_matrix import BinMatrix
-from woodlot.backend.growing import BoostingBackend, GrownTree, TreeSettings, cpu_boosting
+from woodlot.backend.growing import BoostingBackend, GrownTree, TreeSettings, boosting_backend
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.heavy_rows import capped_weights
@@ -197,7 +197,7 @@ class Booster:
 
     def _start_backend(self) -> BoostingBackend:
         settings, folds, data = self.settings, self.folds, self.folds.data
-        backend = cpu_boosting(
+        backend = boosting_backend(
             data.core,
             settings.tree.core(folds.matrices[0].features),
             settings.objective.core(data, folds.base),
@@ -208,11 +208,13 @@ class Booster:
             self.gradients.is_custom,
             self.gradients.sample_keys(),
             settings.gradient_sampling,
+            data.device,
         )
         for fold, matrix in enumerate(folds.matrices):
             roles = folds.splits[fold].row_roles if folds.splits else None
             key = key_for(settings.seed, Purpose.TREES, fold)
-            backend.add_fold(matrix.arranged(data.n_threads), roles, key)
+            bins = matrix.by_column if data.device else matrix.arranged(data.n_threads)
+            backend.add_fold(bins, roles, key)
         backend.set_scores([(1.0, folds.first_scores())])
         return backend
 

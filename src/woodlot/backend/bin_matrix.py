@@ -111,6 +111,11 @@ class BinMatrix:
         masked._is_arranged = False
         return masked
 
+    @property
+    def by_column(self) -> _core.BinMatrix:
+        """The core's matrix, for a GPU, which makes its own copy by rows."""
+        return self._core
+
     def arranged(self, n_threads: int) -> _core.BinMatrix:
         """Return the core's matrix, with the copy by rows that histograms read."""
         if not self._is_arranged:

@@ -25,6 +25,11 @@ def core_source(table: Table) -> _core.Source:
     return _core.Source.of_sparse(*arrays, values.shape[0], table.rows)
 
 
+def is_sparse(table: Table) -> bool:
+    """Tell whether the table is a sparse matrix, or a frame that is stored like one."""
+    return not isinstance(table.values, np.ndarray | tuple) or is_mostly_zero(table)
+
+
 def is_mostly_zero(table: Table) -> bool:
     """Tell whether the table is sparse, with entries that take less than a byte for every cell."""
     values = table.values

@@ -14,7 +14,7 @@ from woodlot._core import (
     ErrorShape,
     ForestState,
     LambdaRank,
-    cpu_boosting,
+    boosting_backend,
 )
 from woodlot._core import Dataset as CoreDataset
 from woodlot._core import Objective as CoreObjective
@@ -32,7 +32,7 @@ __all__ = [
     "ForestState",
     "GrownTree",
     "LambdaRank",
-    "cpu_boosting",
+    "boosting_backend",
 ]
 
 Criterion = Literal["gini", "entropy", "squared_error", "newton", "poisson"]

@@ -56,6 +56,7 @@ class Config(ABC):
     oob_score: bool | str | Callable[..., float] = False
     trend: bool = False
     warm_start: bool = False
+    device: str = "cpu"
     random_state: int
     n_jobs: int | None
     verbose: bool | int

@@ -1,6 +1,7 @@
 """The values that each parameter may have. A name means the same on every estimator."""
 
 import math
+import re
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping
 from numbers import Integral, Real
@@ -84,6 +85,13 @@ RULES: dict[str, tuple[Rule, ...]] = {
         NONE,
     ),
     "n_jobs": (NONE, Rule("a whole number other than 0", lambda v: _is_whole(v) and v != 0)),
+    "device": (
+        *one_of("cpu", "cuda"),
+        Rule(
+            "a card by its number, such as 'cuda:1'",
+            lambda v: isinstance(v, str) and bool(re.fullmatch("cuda:[0-9]{1,4}", v)),
+        ),
+    ),
     "verbose": (BOOLEAN, whole(-1)),
     "n_estimators": (whole(1, MAX_ROUNDS),),
     "trend": (BOOLEAN,),

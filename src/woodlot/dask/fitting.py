@@ -79,6 +79,8 @@ def fit_partitions(
         raise ValueError("warm_start is not available on a cluster. Set warm_start=False.")
     if getattr(estimator, "cv", None) is not None:
         raise ValueError("cv is not available on a cluster. Use groups=, time= or n_folds.")
+    if getattr(estimator, "device", "cpu") != "cpu":
+        raise ValueError("A GPU is not available on a cluster. Set device='cpu'.")
     if not partitions:
         raise ValueError("X has no partitions, so there is nothing to learn from.")
     with Cluster(_usable(client)) as cluster:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
+from woodlot.backend.cuda.cards import Device
 from woodlot.backend.growing import CoreDataset
 from woodlot.backend.keys import checksum, sample_rows
 from woodlot.data.text.words import Words
@@ -66,6 +67,8 @@ class Dataset:
     """The sample weights times the class weights, scaled to a mean of 1; None if all are alike."""
     communicator: Communicator
     n_threads: int
+    device: Device | None = None
+    """The GPU that boosts on these rows, or None for the CPU."""
     n_validation: int = 0
     """The number of rows, at the end, that are the user's validation set. A cluster has none."""
     texts: Mapping[int, Words] = field(default_factory=dict)

@@ -61,6 +61,7 @@ class GradientBoosting(FeatureDrawer):
     monotonic_cst: Any = None
     interaction_cst: Any = None
     warm_start: bool = False
+    device: str = "cpu"
 
     _config_class = BoostingConfig
     _rules = _RULES

@@ -44,6 +44,9 @@ def write_model_file(path: str | os.PathLike[str], estimator: Any, cls: Any, mod
 def _to_json(params: Params) -> dict[str, Any]:
     stored = {}
     for name, value in sorted(params.items()):
+        # The model does not depend on the device, and may be opened where there is no GPU.
+        if name == "device":
+            continue
         if callable(value) or (name == "cv" and value is not None):
             value = True if name == "oob_score" else NOT_SAVED
         try:

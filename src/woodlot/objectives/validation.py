@@ -82,7 +82,14 @@ class Validation:
     def sample(self, size: int | None) -> tuple[NDArray[np.int64], Floats]:
         """Return this worker's share of at most `size` of `rows`, and their raw scores."""
         chosen = self.data.sample(np.arange(len(self.rows)), size)
-        return self.rows[chosen], self.scores()[chosen]
+        rows, scores = self.rows[chosen], np.empty((len(chosen), self._n_outputs))
+        ends = np.cumsum([len(validated) for validated in self.rows_by_fold])
+        folds = ends.searchsorted(self._order[chosen], "right")
+        for fold in self.folds:
+            in_fold = folds == fold
+            found = self.backend.scores_at(fold, rows[in_fold])
+            scores[in_fold] = found.reshape(-1, self._n_outputs)
+        return rows, scores
 
     @cached_property
     def _order(self) -> NDArray[np.int64]:

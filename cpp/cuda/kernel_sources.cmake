@@ -1,0 +1,28 @@
+# Writes the source of `kernel_sources`, which holds the text of cuda/kernels/all.cu and of every
+# file that it includes.
+function(write_kernel_sources path)
+  set(pending cuda/kernels/all.cu)
+  set(done "")
+  set(entries "")
+  while(pending)
+    list(POP_FRONT pending name)
+    if(name IN_LIST done)
+      continue()
+    endif()
+    list(APPEND done ${name})
+    set(text "")
+    if(name MATCHES "/")
+      set(file ${PROJECT_SOURCE_DIR}/cpp/${name})
+      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+      file(READ ${file} text)
+      string(REGEX MATCHALL "#include [<\"][^>\"]+" included "${text}")
+      list(TRANSFORM included REPLACE "#include ." "")
+      list(APPEND pending ${included})
+    endif()
+    string(APPEND entries "{\"${name}\", R\"source(${text})source\"},\n")
+  endwhile()
+  file(WRITE ${path}.new
+    "#include \"cuda/kernel_sources.hpp\"\n"
+    "std::map<std::string, std::string> woodlot::cuda::kernel_sources() { return {\n${entries}}; }\n")
+  file(COPY_FILE ${path}.new ${path} ONLY_IF_DIFFERENT)
+endfunction()

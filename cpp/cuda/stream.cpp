@@ -1,0 +1,133 @@
+#include "cuda/stream.hpp"
+
+namespace woodlot::cuda {
+namespace {
+
+constexpr size_t kPageBytes = 1 << 20, kStagedAlignment = 16;
+
+std::string in_megabytes(size_t bytes) {
+  return std::to_string(blocks_for(bytes, 1'000'000)) + " MB";
+}
+
+}  // namespace
+
+Stream::Stream(std::shared_ptr<Card> card) : card_(std::move(card)) {
+  card_->call(&DriverApi::cuStreamCreate, &stream_, DriverApi::kNonBlockingStream);
+}
+
+// Errors are ignored here and in `release`, since one may be the reason for freeing.
+void Stream::close() {
+  const std::lock_guard lock(mutex_);
+  if (stream_ == nullptr) return;
+  card_->attempt(&DriverApi::cuStreamSynchronize, stream_);
+  for (void* memory : std::exchange(allocations_, {}))
+    card_->attempt(&DriverApi::cuMemFree_v2, memory);
+  for (const Page& page : std::exchange(pages_, {}))
+    card_->attempt(&DriverApi::cuMemFreeHost, page.host);
+  card_->attempt(&DriverApi::cuStreamDestroy_v2, std::exchange(stream_, nullptr));
+}
+
+void Stream::release(void* memory) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (allocations_.erase(memory) == 0) return;
+  card_->attempt(&DriverApi::cuStreamSynchronize, stream_);
+  card_->attempt(&DriverApi::cuMemFree_v2, memory);
+}
+
+void* Stream::handle() const {
+  if (stream_ == nullptr) throw DeviceError("The fit has ended, and its rows have left the card.");
+  return stream_;
+}
+
+size_t Stream::free_bytes() const {
+  size_t free, total;
+  card_->call(&DriverApi::cuMemGetInfo_v2, &free, &total);
+  return free;
+}
+
+void* Stream::allocate_bytes(size_t bytes) {
+  handle();
+  void* memory;
+  const int status = card_->attempt(&DriverApi::cuMemAlloc_v2, &memory, std::max<size_t>(bytes, 1));
+  if (status == DriverApi::kOutOfMemory) {
+    throw DeviceError(card_->name() +
+                      " has too little memory for this fit, which asked for another " +
+                      in_megabytes(bytes) + " when " + in_megabytes(free_bytes()) +
+                      " were free. Use fewer rows, columns or folds, or train on the CPU.");
+  }
+  card_->check(status);
+  const std::lock_guard lock(mutex_);
+  allocations_.insert(memory);
+  return memory;
+}
+
+void Stream::clear(void* memory, size_t bytes) {
+  card_->call(&DriverApi::cuMemsetD8Async, memory, 0, bytes, handle());
+  is_busy_ = true;
+}
+
+void Stream::upload(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  card_->call(&DriverApi::cuMemcpyHtoDAsync_v2, to, from, bytes, handle());
+  traffic_.bytes_sent += bytes;
+  wait();
+}
+
+void* Stream::stage_bytes(const void* from, size_t bytes) {
+  const size_t room = blocks_for(std::max<size_t>(bytes, 1), kStagedAlignment) * kStagedAlignment;
+  auto page = std::ranges::find_if(pages_, [=](const Page& p) { return p.size - p.used >= room; });
+  if (page == pages_.end()) {
+    const size_t size = std::max(kPageBytes, std::bit_ceil(room));
+    void *const device = allocate_bytes(size), *host;
+    card_->call(&DriverApi::cuMemAllocHost_v2, &host, size);
+    page = pages_.insert(page, {static_cast<char*>(host), static_cast<char*>(device), size});
+  }
+  std::memset(page->host + page->used, 0, room);
+  if (from != nullptr) std::memcpy(page->host + page->used, from, bytes);
+  return page->device + std::exchange(page->used, page->used + room);
+}
+
+void Stream::send_staged() {
+  for (Page& page : pages_) {
+    const size_t first = std::exchange(page.sent, page.used), bytes = page.used - first;
+    if (bytes == 0) continue;
+    card_->call(&DriverApi::cuMemcpyHtoDAsync_v2, page.device + first, page.host + first, bytes,
+                handle());
+    traffic_.bytes_sent += bytes;
+    is_busy_ = true;
+  }
+}
+
+void Stream::launch(const char* name, Grid grid, unsigned threads, unsigned shared_bytes,
+                    const void* argument) {
+  if (grid.x * grid.y * grid.z == 0) return;
+  send_staged();
+  void* arguments[] = {const_cast<void*>(argument)};
+  card_->call(&DriverApi::cuLaunchKernel, card_->kernel(name, shared_bytes), grid.x, grid.y, grid.z,
+              threads, 1, 1, shared_bytes, handle(), arguments, nullptr);
+  ++traffic_.launches;
+  is_busy_ = true;
+}
+
+void Stream::fetch_bytes(void* to, const void* from, size_t bytes) {
+  send_staged();
+  if (bytes > 0) {
+    card_->call(&DriverApi::cuMemcpyDtoHAsync_v2, to, from, bytes, handle());
+    traffic_.bytes_fetched += bytes;
+    is_busy_ = true;
+  }
+  finish();
+}
+
+void Stream::finish() {
+  if (is_busy_) wait();
+  for (Page& page : pages_) page.used = page.sent = 0;
+}
+
+void Stream::wait() {
+  card_->call(&DriverApi::cuStreamSynchronize, handle());
+  ++traffic_.waits;
+  is_busy_ = false;
+}
+
+}  // namespace woodlot::cuda
