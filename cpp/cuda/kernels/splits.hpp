@@ -63,7 +63,7 @@ struct SearchNumbers {
 // Does the same for each feature of categories.
 struct SearchCategories {
   WOODLOT_KERNEL_TRAITS(SearchCategories, kWarp);
-  static constexpr uint32_t kMostSortedInShared = 1024, kSharedBytes = 8 * kMostSortedInShared;
+  static constexpr int kMostSortedInShared = 1024, kSharedBytes = 8 * kMostSortedInShared;
   Search search;
 };
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from woodlot.cli import options
+from woodlot.cli.device import device_errors
 from woodlot.cli.messages import show, tell
 from woodlot.cli.outputs import checked_model_output
 from woodlot.cli.settings import check_names, parse_settings
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     is_flag=True,
     help="For boosted regression with --time, add a straight line that goes on into the future.",
 )
+@click.option("--device", help="Where boosting trains: cpu (the default), cuda, or such as cuda:1.")
 @options.task
 @click.option(
     "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A parameter. Repeatable."
@@ -57,6 +59,7 @@ def train(
     family: str,
     preset: str | None,
     trend: bool,
+    device: str | None,
     task: str | None,
     settings: tuple[str, ...],
     out: str | None,
@@ -73,18 +76,13 @@ def train(
         raise click.UsageError(f"There is no file {data}. For many files, give --scheduler local.")
     is_task_given, settled = task is not None or roles.event is not None, roles.settle_task(task)
     params = parse_settings(settings)
-    if preset is not None:
-        if family != "boosting":
-            raise click.UsageError(f"--preset needs --model boosting, not {family}.")
-        if params.setdefault("preset", preset) != preset:
-            raise click.UsageError("--preset and --set preset disagree. Give only one.")
-    if trend:
-        if family != "boosting":
-            raise click.UsageError(f"--trend needs --model boosting, not {family}.")
-        if "time" not in roles.row_arguments:
-            raise click.UsageError("--trend needs --time, the column that the line follows.")
-        if params.setdefault("trend", True) is not True:
-            raise click.UsageError("--trend and --set trend disagree. Give only one.")
+    for name, value in {"preset": preset, "trend": trend, "device": device}.items():
+        if value and family != "boosting" and value != "cpu":
+            raise click.UsageError(f"--{name} needs --model boosting, not {family}.")
+        if value and family == "boosting" and params.setdefault(name, value) != value:
+            raise click.UsageError(f"--{name} and --set {name} disagree. Give only one.")
+    if trend and "time" not in roles.row_arguments:
+        raise click.UsageError("--trend needs --time, the column that the line follows.")
 
     from sklearn.utils import get_tags
 
@@ -119,7 +117,8 @@ def train(
         rows = for_training(data, reading, roles, settled)
         rows.announce()
         estimator, training_file = estimator_for(rows.task), rows.training_file
-        scores = fit_and_score(estimator, rows.given)
+        with device_errors():
+            scores = fit_and_score(estimator, rows.given)
     else:
         from woodlot.cli.cluster import fit_on_cluster
 

@@ -88,7 +88,10 @@ _NEAR = {
     "tree_method": ("max_bins", "Leave it out: trees always grow on histograms of max_bins."),
     "grow_policy": ("max_leaf_nodes", "Set max_leaf_nodes for a tree that grows best first."),
     "missing zero_as_missing nan_mode": ("fit", "Leave it out, and mark missing values as NaN."),
-    "device_type task_type gpu_id devices": ("device", "Set device='cuda', or 'cuda:1' for a card."),
+    "device_type task_type gpu_id devices": (
+        "device",
+        "Set device='cuda', or 'cuda:1' for a card.",
+    ),
     "device device_type task_type gpu_id": ("fit", "Only gradient boosting trains on a GPU."),
     "num_class": ("fit", "Leave it out: the classes are read from y."),
     "algorithm": ("estimator", "Leave it out: AdaBoost for classes is always SAMME."),

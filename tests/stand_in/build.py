@@ -1,6 +1,6 @@
 """Builds a stand-in for NVIDIA's driver, which runs the installed Woodlot's kernels on the CPU.
 
-    python tests/cuda/stand_in/build.py FOLDER [--unchecked]
+    python tests/stand_in/build.py FOLDER [--unchecked]
     LD_LIBRARY_PATH=FOLDER python script.py
 
 It needs GCC and Woodlot's `test` extra. With --unchecked it is several times faster, but it finds
@@ -26,7 +26,7 @@ def build_driver(folder):
     folder.mkdir(parents=True, exist_ok=True)
     headers = Path(import_module("nvidia.cuda_runtime.include").__path__[0])
     whole = "".join(f'#include "{name}.cpp"\n' for name in ("threads", "memory", "driver"))
-    includes = [f"-I{HERE}", f"-I{HERE.parents[2] / 'cpp'}", f"-isystem{headers}"]
+    includes = [f"-I{HERE}", f"-I{HERE.parents[1] / 'cpp'}", f"-isystem{headers}"]
     command = [*COMPILER, "-O2", *includes, "-c", "-xc++", "-", "-o", folder / "driver.o"]
     subprocess.run(command, input=whole, text=True, check=True)
     return folder / "driver.o"
@@ -43,7 +43,9 @@ def build(folder, driver, sources=None, is_checked=True):
     main, kernels = folder / "source" / MAIN_SOURCE, folder / "kernels.o"
     subprocess.run([*COMPILER, *options, "-c", "-xc++", main, "-o", kernels], check=True)
     library = folder / "libcuda.so.1"
-    subprocess.run([*COMPILER, "-shared", "-Wl,-z,defs", driver, kernels, "-o", library], check=True)
+    subprocess.run(
+        [*COMPILER, "-shared", "-Wl,-z,defs", driver, kernels, "-o", library], check=True
+    )
     return library
 
 

@@ -101,7 +101,10 @@ void check_range(CUdeviceptr pointer, size_t bytes) {
 
 extern "C" {
 
-// These two are for the tests.
+// These three are for the tests.
+[[gnu::visibility("default")]] int stand_in_argument_size(const char* name) {
+  return emulator::find_kernel(name)->argument_size;
+}
 [[gnu::visibility("default")]] int64_t stand_in_waits() { return n_waits; }
 [[gnu::visibility("default")]] int64_t stand_in_held() {
   return emulator::bytes_held() + page_locked.size() + n_streams;
@@ -112,6 +115,9 @@ CUresult cuInit(unsigned) {
   process = getpid();
   return setting("STAND_IN_CARDS", 1) > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
+
+// From 12.9 on, NVRTC asks the driver for its cache of compiled code.
+CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
 
 CUresult cuDriverGetVersion(int* version) {
   return *version = setting("STAND_IN_VERSION", 12'000), CUDA_SUCCESS;
