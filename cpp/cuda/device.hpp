@@ -17,6 +17,7 @@ class Device {
   template <class T>
   T* scratch(size_t n) {
     if (n * sizeof(T) > scratch_bytes_) {
+      if (scratch_) stream_->wait();
       scratch_ = nullptr, scratch_bytes_ = 0;
       scratch_ = stream_->allocate<char>(n * sizeof(T));
       scratch_bytes_ = n * sizeof(T);

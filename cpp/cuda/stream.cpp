@@ -70,6 +70,7 @@ void Stream::upload(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
   card_->call(&DriverApi::cuMemcpyHtoDAsync_v2, to, from, bytes, handle());
   traffic_.bytes_sent += bytes;
+  is_busy_ = true;
   wait();
 }
 
@@ -120,11 +121,12 @@ void Stream::fetch_bytes(void* to, const void* from, size_t bytes) {
 }
 
 void Stream::finish() {
-  if (is_busy_) wait();
+  wait();
   for (Page& page : pages_) page.used = page.sent = 0;
 }
 
 void Stream::wait() {
+  if (!is_busy_) return;
   card_->call(&DriverApi::cuStreamSynchronize, handle());
   ++traffic_.waits;
   is_busy_ = false;

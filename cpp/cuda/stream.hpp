@@ -103,7 +103,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   void fetch_bytes(void* to, const void* from, size_t bytes);
 
-  // Waits for any work that is queued.
+  // Wait for any work that is queued. After `finish`, the staged arrays are gone.
+  void wait();
   void finish();
 
  private:
@@ -120,7 +121,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void send_staged();
   void launch(const char* name, Grid grid, unsigned threads, unsigned shared_bytes,
               const void* argument);
-  void wait();
 
   std::shared_ptr<Card> card_;
   void* stream_ = nullptr;

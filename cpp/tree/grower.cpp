@@ -54,9 +54,9 @@ bool Grower::next_best() {
 }
 
 // Only as many nodes as the tree has splits left can enter it, and those that were divided earlier
-// count among them.
+// count among them. A third of the places are left for children that are not yet known.
 void Grower::add_likely_nodes() {
-  const auto n_wanted = size_t(tree_.settings().max_leaves - n_leaves_ - 1);
+  const auto n_wanted = size_t(tree_.settings().max_leaves - n_leaves_ - 1) * 2 / 3;
   std::vector<Place> waiting;
   while (waiting.size() < n_wanted && to_divide_.size() < batch_size_ && !likely_.empty()) {
     const int node = std::get<2>(likely_.top());

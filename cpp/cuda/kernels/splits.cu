@@ -34,7 +34,6 @@ class FeatureScan {
 
   // Lists in `bins` those from 1 on that have at least this many rows, and returns their number.
   int list_bins(int64_t fewest_rows) const {
-    __syncwarp();
     int n = 0;
     for (uint32_t first = 1; first < binning.n_bins; first += kWarp) {
       const uint32_t bin = first + place_in_warp();
@@ -186,7 +185,6 @@ class SetScan {
 
   void order_by(int lane) const {
     const CategoryOrder order(lane, scan_.totals, scan_.rules.layout, search_.cautious_sets);
-    __syncwarp();
     for (int i = place_in_warp(); i < n_; i += kWarp) {
       order_[i] = order.key(sum_of(i, lane), sum_of(i, scan_.n_values), i);
     }

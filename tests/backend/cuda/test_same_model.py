@@ -86,11 +86,11 @@ def table():
     return random_table(np.random.default_rng(0), 400)
 
 
-def test_a_default_fit(driver, table):
-    X, y = table
-    assert_same(
-        w.GradientBoostingClassifier(max_bins=8, max_leaf_nodes=3, learning_rate=0.3), X, y > 1
-    )
+def test_a_default_fit_with_its_folds_early_stopping_and_blend(driver, table):
+    X, y = table[0]["smooth", "town"][:150], table[1][:150] > 1
+    estimator = w.GradientBoostingClassifier(max_bins=8, learning_rate=0.5, n_iter_no_change=2)
+    assert_same(estimator.set_params(max_leaf_nodes=3), X, y)
+    assert len(w.describe(estimator.fit(X, y)).candidates) > 2
 
 
 def test_a_blend_of_several_classes(driver, table):
@@ -138,8 +138,9 @@ def test_time_validation_rows_and_a_scorer(driver, table):
     X, y = table
     stopping = w.GradientBoostingRegressor(n_iter_no_change=2, **QUICK)
     assert_same(stopping, X, y, X_val=X[:50], y_val=y[:50])
-    assert_same(stopping.set_params(n_folds=2), X.with_row_index("day"), y, time="day")
-    assert_same(stopping.set_params(scoring="neg_median_absolute_error"), X, y)
+    assert_same(stopping.set_params(n_folds=2, scoring="neg_median_absolute_error"), X, y)
+    stopping.set_params(preset="textbook", scoring="loss", trend=True)
+    assert_same(stopping, X.with_row_index("day"), y, time="day")
 
 
 @pytest.mark.parametrize("megabytes", [2, 3])

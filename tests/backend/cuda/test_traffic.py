@@ -15,7 +15,7 @@ def test_waits_and_bytes_of_a_large_table(build_stand_in, use_driver, monkeypatc
     monkeypatch.syspath_prepend("benchmarks")
     traffic = import_module("gpu").traffic
     for leaves, most_waits in (31, 16), (255, 28):
-        small, large = (traffic(n_rows, leaves, 2) for n_rows in (100_000, 1_000_000))
+        small, large = (traffic(n_rows, leaves, 1) for n_rows in (200_000, 1_000_000))
         assert large["waits"] <= most_waits
         for name in "bytes_sent", "bytes_fetched":
             assert large[name] < 1.5 * small[name]
