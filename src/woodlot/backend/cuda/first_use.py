@@ -8,8 +8,9 @@ from woodlot import _core
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.communicator import Communicator
 from woodlot.backend.growing import TreeSettings
+from woodlot.data.column import Column
 from woodlot.data.features import Feature, are_categories
-from woodlot.data.schema import Column, Schema
+from woodlot.data.schema import Schema
 from woodlot.model.bins import Bins
 
 _TREE = TreeSettings(
