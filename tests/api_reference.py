@@ -14,7 +14,7 @@ import woodlot
 from woodlot.callbacks import RoundResult
 
 PUBLIC = [getattr(woodlot, name) for name in woodlot.__all__]
-ESTIMATORS = [item for item in PUBLIC if isinstance(item, type)]
+ESTIMATORS = [item for item in PUBLIC if hasattr(item, "fit")]
 FUNCTIONS = [item for item in PUBLIC if isfunction(item)]
 GROUPS = {
     "all estimators": "",
@@ -147,6 +147,7 @@ def reference():
         *estimator_blocks(),
         *function_blocks("Functions", woodlot),
         *result_blocks(),
+        f"## Errors\n\n### DeviceError\n\n{woodlot.DeviceError.__doc__} It is a `RuntimeError`.",
         *function_blocks("Plots", woodlot.plot),
         *function_blocks("Dask", woodlot.dask),
     ]

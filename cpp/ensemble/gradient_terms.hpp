@@ -73,11 +73,6 @@ struct GradientDraw {
   // always drawn.
   float residual_unit = 1, weight_unit = 1, limit = 0;
 
-  struct Outcome {
-    bool is_drawn;
-    float factor;
-  };
-
   bool draws_all() const { return limit == 0; }
 
   // A row's squares are that of its weight, to which that of each residual is added in turn.
@@ -88,11 +83,12 @@ struct GradientDraw {
     return (residual * residual_unit) * (residual * residual_unit);
   }
 
-  Outcome draw(float squares, uint32_t random_bits) const {
-    const float size = std::sqrt(squares), factor = limit / size;
+  // Returns what the row's terms are multiplied by: at least 1, or 0 if the row is not drawn.
+  float factor(float squares, uint32_t random_bits) const {
+    const float size = std::sqrt(squares), inverse = limit / size;
     const float chance = float(int32_t(random_bits >> 8) + 1) * 0x1p-24f;
-    const bool is_drawn = chance * limit <= size;
-    return {is_drawn, (is_drawn & (factor > 1.0f)) ? factor : 1.0f};
+    const float if_drawn = inverse > 1.0f ? inverse : 1.0f;
+    return chance * limit <= size ? if_drawn : 0.0f;
   }
 };
 

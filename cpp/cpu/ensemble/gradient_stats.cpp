@@ -62,9 +62,8 @@ void GradientStats::draw(size_t begin, size_t n, const float* weights, uint8_t* 
     uint8_t* __restrict const marks = in;
     float* __restrict const out = factors;
     for (size_t i = 0; i < n; ++i) {
-      const auto [is_drawn, factor] = draw.draw(squares[i], row_bits(sample.key, units[i]));
-      marks[i] &= is_drawn;
-      out[i] = factor;
+      out[i] = draw.factor(squares[i], row_bits(sample.key, units[i]));
+      marks[i] &= out[i] != 0;
     }
   });
 }

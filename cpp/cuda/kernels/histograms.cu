@@ -35,8 +35,7 @@ inline float draw_row(const DrawRows::Task& task, Row row, float weight) {
   for (int k = 0; k < task.gradients.n_outputs; ++k) {
     squares += task.draw.square_of_residual(task.gradients.residuals(k)[row]);
   }
-  const GradientDraw::Outcome outcome = task.draw.draw(squares, task.sample.bits_of(row));
-  return outcome.is_drawn ? outcome.factor : 0.0f;
+  return task.draw.factor(squares, task.sample.bits_of(row));
 }
 
 WOODLOT_KERNEL(DrawRows) {

@@ -16,7 +16,12 @@ from woodlot.estimators.ranker import GradientBoostingRanker
 from woodlot.estimators.survival import GradientBoostingSurvival
 
 _EXACT_ROWS, _QUANTIZED_ROWS = 2_500, 21_000
-_QUICK: dict[str, Any] = {"n_estimators": 3, "max_leaf_nodes": 8, "max_bins": 40, "learning_rate": 0.3}
+_QUICK: dict[str, Any] = {
+    "n_estimators": 3,
+    "max_leaf_nodes": 8,
+    "max_bins": 40,
+    "learning_rate": 0.3,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +88,9 @@ def _losses(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("a loss in Python", _regressor(loss=_log_cosh), X, y)
     queries = {"groups": np.arange(len(y)) // 10}
     yield Case("ranking", GradientBoostingRanker(**_QUICK), X, classes // 2, queries)
-    lasted = np.rec.fromarrays([rng.random(len(y)) < 0.7, amounts], [("event", "?"), ("time", "f8")])
+    lasted = np.rec.fromarrays(
+        [rng.random(len(y)) < 0.7, amounts], [("event", "?"), ("time", "f8")]
+    )
     yield Case("survival", GradientBoostingSurvival(**_QUICK), X, lasted)
     yield Case("a blend", _regressor(preset="best", **stopping), X, y)
 
