@@ -251,7 +251,8 @@ unsigned LaneSearch::consider_best_cuts(const FeatureLanes& features, Split& bes
   } else {
     estimate_by_bins(features, estimates);
   }
-  const Int32x8 gains = estimates.best | (Int32x8{0, 1, 2, 3, 4, 5, 6, 7} >= features.size);
+  alignas(32) const Int32x8 gains =
+      estimates.best | (Int32x8{0, 1, 2, 3, 4, 5, 6, 7} >= features.size);
   const int32_t highest = highest_of(gains);
   if (highest < 0) return 0;
   highest_estimate_ = std::max(highest_estimate_, std::bit_cast<float>(highest));

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kTextBlock = 32;
 
-struct Tally {
+struct TermCount {
   int64_t n_rows = 0;
   size_t last_text = SIZE_MAX;  // so that a term counts once in a text
 };
@@ -24,16 +24,16 @@ size_t count_characters(std::string_view term) {
 std::vector<std::string> commonest_terms(std::span<const Text> texts,
                                          std::span<const int64_t> n_rows, int64_t all_rows,
                                          size_t longest, size_t most, int n_threads) {
-  // Each thread divides its tallies among the same shards, which can then be merged side by side.
+  // Each thread divides its counts among the same shards, which can then be merged side by side.
   const size_t n_shards = n_threads;
-  std::vector tallies(n_threads, std::vector<ByTerm<Tally>>(n_shards));
+  std::vector counts(n_threads, std::vector<ByTerm<TermCount>>(n_shards));
   parallel_blocks(texts.size(), kTextBlock, n_threads, [&](size_t begin, size_t end, int slot) {
     for (size_t i = begin; i < end; ++i) {
       for_each_term(texts[i], true, [&](std::string_view term) {
-        ByTerm<Tally>& shard = tallies[slot][n_shards > 1 ? TermHash()(term) % n_shards : 0];
+        ByTerm<TermCount>& shard = counts[slot][n_shards > 1 ? TermHash()(term) % n_shards : 0];
         const auto found = shard.find(term);
-        Tally& tally = found == shard.end() ? shard[std::string(term)] : found->second;
-        if (std::exchange(tally.last_text, i) != i) tally.n_rows += n_rows[i];
+        TermCount& count = found == shard.end() ? shard[std::string(term)] : found->second;
+        if (std::exchange(count.last_text, i) != i) count.n_rows += n_rows[i];
       });
     }
   });
@@ -41,16 +41,16 @@ std::vector<std::string> commonest_terms(std::span<const Text> texts,
   using Ranked = std::vector<std::pair<int64_t, std::string>>;  // minus the count, and the term
   std::vector<Ranked> kept(n_shards);
   parallel_for(n_shards, n_threads, [&](size_t shard, int) {
-    ByTerm<Tally> all;
-    for (auto& of_thread : tallies) {
-      ByTerm<Tally> part = std::move(of_thread[shard]);
+    ByTerm<TermCount> all;
+    for (auto& of_thread : counts) {
+      ByTerm<TermCount> part = std::move(of_thread[shard]);
       if (all.empty()) all.swap(part);
       all.merge(part);
-      for (const auto& [term, tally] : part) all.find(term)->second.n_rows += tally.n_rows;
+      for (const auto& [term, count] : part) all.find(term)->second.n_rows += count.n_rows;
     }
-    for (const auto& [term, tally] : all) {
-      if (tally.n_rows > 1 && tally.n_rows < all_rows && count_characters(term) <= longest) {
-        kept[shard].emplace_back(-tally.n_rows, term);
+    for (const auto& [term, count] : all) {
+      if (count.n_rows > 1 && count.n_rows < all_rows && count_characters(term) <= longest) {
+        kept[shard].emplace_back(-count.n_rows, term);
       }
     }
     std::ranges::sort(kept[shard]);
