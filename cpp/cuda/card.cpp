@@ -83,10 +83,12 @@ void Card::check(int status) const {
   if (status == DriverApi::kOutOfMemory) {
     throw DeviceError(name_ + " has too little free memory. Stop other programs that use it.");
   }
-  const char* error = nullptr;
+  const char *error = nullptr, *meaning = nullptr;
   api_.cuGetErrorName(status, &error);
+  api_.cuGetErrorString(status, &meaning);
   throw DeviceError(name_ + " failed with " + (error ? error : "error " + std::to_string(status)) +
-                    ".");
+                    ": " + (meaning ? meaning : "its cause is unknown") +
+                    ". Start a new process before you use the card again.");
 }
 
 }  // namespace woodlot::cuda

@@ -26,9 +26,7 @@ class Device {
   }
 
   // Returns how large the working memory should be at most. The rest is left for later back ends.
-  size_t scratch_budget() const {
-    return std::min((stream_->free_bytes() + scratch_bytes_) / 2, size_t{4} << 30);
-  }
+  size_t scratch_budget() const { return (stream_->free_bytes() + scratch_bytes_) / 2; }
 
  private:
   std::shared_ptr<Stream> stream_;

@@ -17,14 +17,23 @@ FindLeaves::Task leaf_finder(const Tree& tree, const DeviceMatrix& matrix, uint3
 std::vector<double> quantiles_by_leaf(Stream& stream, const LeafRows& rows, Errors errors,
                                       bool takes_sizes, double alpha) {
   const auto fill = [&](std::span<const QuantileRange> ranges, size_t n_buckets) {
-    std::vector<int64_t> all(3 * n_buckets, INT64_MIN);
-    std::fill_n(all.begin(), n_buckets, 0);
-    int64_t* const buckets = stream.stage(all);
+    const size_t n_copies = std::min<size_t>(rows.n_rows / 64, 4096) / n_buckets + 1;
+    Buckets all{std::vector<int64_t>(n_buckets), std::vector<int64_t>(2 * n_buckets, INT64_MIN)};
+    std::vector<int64_t> copies;
+    for (size_t copy = 0; copy < n_copies; ++copy) {
+      copies.insert(copies.end(), all.weights.begin(), all.weights.end());
+      copies.insert(copies.end(), all.ends.begin(), all.ends.end());
+    }
+    int64_t* const staged = stream.stage(copies);
     stream.launch(grid_over<FillErrorBuckets>(rows.n_rows),
-                  FillErrorBuckets{rows, errors, takes_sizes, stream.stage(ranges), buckets,
-                                   buckets + n_buckets});
-    all = stream.fetch(buckets, all.size());
-    return Buckets{{all.begin(), all.begin() + n_buckets}, {all.begin() + n_buckets, all.end()}};
+                  FillErrorBuckets{rows, errors, takes_sizes, stream.stage(ranges), n_buckets,
+                                   n_copies, staged});
+    copies = stream.fetch(staged, copies.size());
+    for (auto next = copies.begin(); next != copies.end();) {
+      for (int64_t& weight : all.weights) weight += *next++;
+      for (int64_t& end : all.ends) end = std::max(end, *next++);
+    }
+    return all;
   };
   return search_quantiles(rows.n_leaves, alpha, rows.n_rows, fill);
 }

@@ -9,6 +9,7 @@
   F(cuInit, unsigned)                                                                            \
   F(cuDriverGetVersion, int*)                                                                    \
   F(cuGetErrorName, int, const char**)                                                           \
+  F(cuGetErrorString, int, const char**)                                                         \
   F(cuDeviceGetCount, int*)                                                                      \
   F(cuDeviceGet, int*, int)                                                                      \
   F(cuDeviceGetName, char*, int, int)                                                            \

@@ -5,10 +5,6 @@ namespace {
 
 constexpr size_t kPageBytes = 1 << 20, kStagedAlignment = 16;
 
-std::string in_megabytes(size_t bytes) {
-  return std::to_string(blocks_for(bytes, 1'000'000)) + " MB";
-}
-
 }  // namespace
 
 Stream::Stream(std::shared_ptr<Card> card) : card_(std::move(card)) {
@@ -22,8 +18,8 @@ void Stream::close() {
   card_->attempt(&DriverApi::cuStreamSynchronize, stream_);
   for (void* memory : std::exchange(allocations_, {}))
     card_->attempt(&DriverApi::cuMemFree_v2, memory);
-  for (const Page& page : std::exchange(pages_, {}))
-    card_->attempt(&DriverApi::cuMemFreeHost, page.host);
+  for (void* memory : page_locked_) card_->attempt(&DriverApi::cuMemFreeHost, memory);
+  pages_.clear();
   card_->attempt(&DriverApi::cuStreamDestroy_v2, std::exchange(stream_, nullptr));
 }
 
@@ -52,13 +48,22 @@ void* Stream::allocate_bytes(size_t bytes) {
   if (status == DriverApi::kOutOfMemory) {
     throw DeviceError(card_->name() +
                       " has too little memory for this fit, which asked for another " +
-                      in_megabytes(bytes) + " when " + in_megabytes(free_bytes()) +
-                      " were free. Use fewer rows, columns or folds, or train on the CPU.");
+                      std::to_string(blocks_for(bytes, 1'000'000)) + " MB when " +
+                      std::to_string(free_bytes() / 1'000'000) +
+                      " MB were free. Use fewer rows, columns or folds, or train on the CPU.");
   }
   card_->check(status);
   const std::lock_guard lock(mutex_);
   allocations_.insert(memory);
   return memory;
+}
+
+void* Stream::allocate_on_host(size_t bytes) {
+  void* memory;
+  const int status = card_->attempt(&DriverApi::cuMemAllocHost_v2, &memory, bytes);
+  if (status == DriverApi::kOutOfMemory) throw std::bad_alloc();
+  card_->check(status);
+  return page_locked_.emplace_back(memory);
 }
 
 void Stream::clear(void* memory, size_t bytes) {
@@ -79,8 +84,8 @@ void* Stream::stage_bytes(const void* from, size_t bytes) {
   auto page = std::ranges::find_if(pages_, [=](const Page& p) { return p.size - p.used >= room; });
   if (page == pages_.end()) {
     const size_t size = std::max(kPageBytes, std::bit_ceil(room));
-    void *const device = allocate_bytes(size), *host;
-    card_->call(&DriverApi::cuMemAllocHost_v2, &host, size);
+    void* const device = allocate_bytes(size);
+    void* const host = allocate_on_host(size);
     page = pages_.insert(page, {static_cast<char*>(host), static_cast<char*>(device), size});
   }
   std::memset(page->host + page->used, 0, room);
@@ -110,14 +115,18 @@ void Stream::launch(const char* name, Grid grid, unsigned threads, unsigned shar
   is_busy_ = true;
 }
 
+// The driver is quicker to copy a little into page-locked memory.
 void Stream::fetch_bytes(void* to, const void* from, size_t bytes) {
   send_staged();
-  if (bytes > 0) {
-    card_->call(&DriverApi::cuMemcpyDtoHAsync_v2, to, from, bytes, handle());
-    traffic_.bytes_fetched += bytes;
-    is_busy_ = true;
-  }
+  if (bytes == 0) return finish();
+  void* const stream = handle();
+  if (landing_ == nullptr) landing_ = allocate_on_host(kPageBytes);
+  void* const target = bytes <= kPageBytes ? landing_ : to;
+  card_->call(&DriverApi::cuMemcpyDtoHAsync_v2, target, from, bytes, stream);
+  traffic_.bytes_fetched += bytes;
+  is_busy_ = true;
   finish();
+  if (target != to) std::memcpy(to, target, bytes);
 }
 
 void Stream::finish() {

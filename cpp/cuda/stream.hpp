@@ -116,6 +116,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   void* handle() const;
   void* allocate_bytes(size_t bytes);
+  void* allocate_on_host(size_t bytes);
   void release(void* memory) noexcept;
   void* stage_bytes(const void* from, size_t bytes);
   void send_staged();
@@ -126,7 +127,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void* stream_ = nullptr;
   std::mutex mutex_;
   std::set<void*> allocations_;
+  std::vector<void*> page_locked_;
   std::vector<Page> pages_;
+  void* landing_ = nullptr;  // where small fetches arrive
   bool is_busy_ = false;
   Traffic traffic_;
 };

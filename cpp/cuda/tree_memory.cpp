@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kMostTreesAtOnce = 128;
 // Trees grow together only if each can have this many slots, and none has more than the most.
 constexpr size_t kEnoughSlots = 16, kMostSlots = 1024;
+// More memory than this, beyond what one tree's rows need, would gain little.
+constexpr size_t kAmpleBytes = size_t{4} << 30;
 
 }  // namespace
 
@@ -20,6 +22,7 @@ MemoryPlan::MemoryPlan(std::span<const std::shared_ptr<const DeviceMatrix>> matr
     n_cells_ = std::max(n_cells_, matrix->host.n_cells());
     n_features_ = std::max<size_t>(n_features_, matrix->host.n_features());
   }
+  budget = std::min(budget, row_bytes() + kAmpleBytes);
   size_t most_leaves = std::min<size_t>(n_rows_ / settings.min_rows_leaf, kMostSlots);
   most_leaves = std::min(most_leaves, size_t{1} << std::min<int64_t>(settings.max_depth, 30));
   if (settings.max_leaves > 0) most_leaves = std::min<size_t>(most_leaves, settings.max_leaves);

@@ -153,26 +153,30 @@ struct BinSums {
 
   // Sums lie by bin and then by feature. Two threads share a row, and each takes its 16 features in
   // an order of its own (k ^ twist). So a warp is always on 32 different features, which lie in 32
-  // different banks.
+  // different banks. The places of features that the group lacks are summed too, but never read.
   void sum_narrow() const {
     const uint32_t half = threadIdx.x % 2, twist = place_in_warp() / 2;
     const uint32_t n_features = group.n_features, n_bins = group.most_bins + group.most_bins % 2;
     const uint4* const rows = reinterpret_cast<const uint4*>(group.column.bins);
     sums.clear(n_bins * BinGroup::kWidth);
     __syncthreads();
-    for (size_t i = begin + threadIdx.x / 2; i < end; i += a.kThreads / 2) {
+    for (size_t i = begin + threadIdx.x / 2; i < end && 16 * half < n_features;
+         i += a.kThreads / 2) {
       const Entry entry = task.entries[i];
       const int64_t term = term_of(entry);
       uint4 bins = rows[2 * size_t{entry.row()} + half];
       if (twist & 8) bins = {bins.z, bins.w, bins.x, bins.y};
       if (twist & 4) bins = {bins.y, bins.x, bins.w, bins.z};
       const uint32_t words[] = {bins.x, bins.y, bins.z, bins.w};
+      uint32_t cells[16], lows[16];
 #pragma unroll
       for (uint32_t k = 0; k < 16; ++k) {
         const uint32_t bin = words[k / 4] >> 8 * ((k ^ twist) % 4) & 255;
-        const uint32_t feature = 16 * half + (k ^ twist);
-        if (feature < n_features) sums.add(bin * BinGroup::kWidth + feature, term);
+        cells[k] = bin * BinGroup::kWidth + 16 * half + (k ^ twist);
+        lows[k] = sums.add_low(cells[k], term);
       }
+#pragma unroll
+      for (uint32_t k = 0; k < 16; ++k) sums.add_high(cells[k], term, lows[k]);
     }
     __syncthreads();
     // Four threads take two bins of one feature, whose pairs fill a sector of the histogram.

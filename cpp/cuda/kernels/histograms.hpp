@@ -101,7 +101,7 @@ struct ReduceHistograms {
 // Adds nodes' entries to their histograms. A block takes one run of entries and one group. With
 // exact terms it also takes only one lane.
 struct SumBins {
-  WOODLOT_KERNEL_TRAITS(SumBins, 512);
+  WOODLOT_KERNEL_TRAITS(SumBins, 1024);
   static constexpr uint32_t kCells = 256 * BinGroup::kWidth, kSharedBytes = 8 * kCells;
   struct Task {
     uint32_t first_block, n_entries, n_groups;

@@ -81,15 +81,17 @@ WOODLOT_KERNEL(FindLargestError) {
 }
 
 WOODLOT_KERNEL(FillErrorBuckets) {
+  int64_t* const weights = a.buckets + place_in_grid() % a.n_copies * 3 * a.n_buckets;
+  int64_t* const ends = weights + a.n_buckets;
   for_each_item(a.rows.n_rows, [&](Row row) {
     if (!a.rows.sample.has(row)) return;
     const double error = a.errors.at(row);
     const int64_t bits = ordered_bits(a.takes_sizes ? std::abs(error) : error);
     const int64_t bucket = a.ranges[a.rows.leaf_of(row)].bucket_of(bits);
     if (bucket < 0) return;
-    add_atomically(a.weights + bucket, a.rows.weights.fixed(row));
-    atomicMax(a.ends + 2 * bucket, bits);
-    atomicMax(a.ends + 2 * bucket + 1, ~bits);
+    add_atomically(weights + bucket, a.rows.weights.fixed(row));
+    raise_atomically(ends + 2 * bucket, bits);
+    raise_atomically(ends + 2 * bucket + 1, ~bits);
   });
 }
 

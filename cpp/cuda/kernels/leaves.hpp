@@ -72,14 +72,16 @@ struct FindLargestError {
   int64_t* largest;  // zero
 };
 
-// Makes one pass of search_quantiles over each leaf's errors, or over their sizes.
+// Makes one pass of search_quantiles over each leaf's errors, or over their sizes. Few buckets have
+// several copies, so that the threads' atomic operations seldom collide.
 struct FillErrorBuckets {
   WOODLOT_KERNEL_TRAITS(FillErrorBuckets, 256);
   LeafRows rows;
   Errors errors;
   bool takes_sizes;
   const QuantileRange* ranges;
-  int64_t *weights, *ends;
+  size_t n_buckets, n_copies;
+  int64_t* buckets;  // for each copy, the weights and then the ends
 };
 
 }  // namespace woodlot::cuda

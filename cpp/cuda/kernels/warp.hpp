@@ -63,8 +63,23 @@ inline uint32_t count_before(uint32_t ballot) {
   return __popc(ballot & ((1U << place_in_warp()) - 1));
 }
 
+// A pointer that was read from memory might be to shared memory, which makes an atomic slower.
+template <class T>
+T* in_global_memory(T* pointer) {
+#ifdef __CUDACC_RTC__
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
 inline void add_atomically(int64_t* sum, int64_t term) {
-  if (term != 0) atomicAdd(reinterpret_cast<uint64_t*>(sum), uint64_t(term));
+  uint64_t* const bits = in_global_memory(reinterpret_cast<uint64_t*>(sum));
+  if (term != 0) atomicAdd(bits, uint64_t(term));
+}
+
+inline void raise_atomically(int64_t* largest, int64_t x) {
+  largest = in_global_memory(largest);
+  atomicMax(largest, x);
 }
 
 inline void add_from_warp(int64_t* sum, uint64_t term) {
@@ -74,11 +89,12 @@ inline void add_from_warp(int64_t* sum, uint64_t term) {
 
 inline void raise_from_warp(int64_t* largest, int64_t x) {
   x = warp_max(x);
-  if (leads_warp()) atomicMax(largest, x);
+  if (leads_warp()) raise_atomically(largest, x);
 }
 
 // Returns where the warp's share of something starts, after adding its size to a counter.
 inline uint64_t claim_for_warp(uint64_t* counter, uint64_t size) {
+  counter = in_global_memory(counter);
   return __shfl_sync(kWholeWarp, leads_warp() ? atomicAdd(counter, size) : 0, 0);
 }
 
@@ -99,9 +115,12 @@ struct SharedSums {
     for (uint32_t i = threadIdx.x; i < n; i += blockDim.x) low[i] = high[i] = 0;
   }
 
-  void add(uint32_t i, uint64_t term) {
-    const uint32_t before = atomicAdd(&low[i], uint32_t(term));
-    atomicAdd(&high[i], uint32_t((before + term) >> 32));
+  void add(uint32_t i, uint64_t term) { add_high(i, term, add_low(i, term)); }
+
+  // The second half of an add needs what the first returns. Several first halves may go together.
+  uint32_t add_low(uint32_t i, uint64_t term) { return atomicAdd(&low[i], uint32_t(term)); }
+  void add_high(uint32_t i, uint64_t term, uint32_t low_before) {
+    atomicAdd(&high[i], uint32_t((low_before + term) >> 32));
   }
 
   int64_t at(uint32_t i) const { return int64_t(uint64_t{high[i]} << 32 | low[i]); }

@@ -146,6 +146,12 @@ def test_the_other_families(capsys):
     assert "--device needs --model boosting" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", ["tree_method", "task_type", "gpu_device_id", "predictor"])
+def test_another_librarys_way_to_ask_for_a_gpu(name):
+    with pytest.raises(TypeError, match="For a GPU, set device='cuda'"):
+        w.GradientBoostingRegressor(**{name: "gpu"})
+
+
 @pytest.mark.parametrize("device", ["gpu", "CUDA", "cuda:", "cuda:-1", "cuda:1\n", 0, None])
 def test_a_name_that_is_no_device(device):
     assert_refused(ValueError, "device must be 'cpu', 'cuda' or .* 'cuda:1'", device=device)

@@ -39,7 +39,8 @@ def open_card(name: str) -> Card:
             "such a process. Start new processes with the 'spawn' method."
         )
     with _OPENING:
-        card, difference = _checked_card(driver, int(name.partition(":")[2] or 0))
+        card = _loaded_card(driver, int(name.partition(":")[2] or 0))
+        difference = _difference_from_cpu(card)
     if difference:
         raise DeviceError(
             f"{card.name} does not grow the same trees as the CPU, so Woodlot will not use it. "
@@ -61,11 +62,16 @@ def _driver() -> tuple[ctypes.CDLL, int]:
 
 
 @cache
-def _checked_card(driver: ctypes.CDLL, number: int) -> tuple[Card, str | None]:
+def _loaded_card(driver: ctypes.CDLL, number: int) -> Card:
     def address_of(function: str) -> int:
         return ctypes.cast(getattr(driver, function, 0), ctypes.c_void_p).value or 0
 
     card = Card(address_of, number)
     card.load(kernels_for(card.capability))
+    return card
+
+
+@cache
+def _difference_from_cpu(card: Card) -> str | None:
     with closing(Device(card)) as device:
-        return card, find_difference(device)
+        return find_difference(device)

@@ -85,13 +85,18 @@ _NEAR = {
     ),
     "silent logging_level": ("verbose", "Leave it out: nothing is printed unless verbose=True."),
     "enable_categorical": ("categorical_features", "Leave it out: categories are always taken."),
+    "tree_method updater": (
+        "device",
+        "Leave it out: trees always grow on histograms of max_bins. For a GPU, set device='cuda'.",
+    ),
     "tree_method": ("max_bins", "Leave it out: trees always grow on histograms of max_bins."),
     "grow_policy": ("max_leaf_nodes", "Set max_leaf_nodes for a tree that grows best first."),
     "missing zero_as_missing nan_mode": ("fit", "Leave it out, and mark missing values as NaN."),
-    "device_type task_type gpu_id devices": (
+    "device_type task_type gpu_id gpu_device_id gpu_platform_id devices": (
         "device",
-        "Set device='cuda', or 'cuda:1' for a card.",
+        "For a GPU, set device='cuda', or 'cuda:1' for the second card.",
     ),
+    "gpu_use_dp num_gpu predictor": ("device", "Leave it out. For a GPU, set device='cuda'."),
     "device device_type task_type gpu_id": ("fit", "Only gradient boosting trains on a GPU."),
     "num_class": ("fit", "Leave it out: the classes are read from y."),
     "algorithm": ("estimator", "Leave it out: AdaBoost for classes is always SAMME."),
