@@ -6,13 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-import numpy as np
-
 from woodlot.algorithms.rounds import Progress, WarmStart
 from woodlot.backend.binning import without_useless_parts
 from woodlot.backend.core_table import is_sparse
 from woodlot.backend.cuda.cards import Device, open_device
-from woodlot.backend.predictor import Predictor
 from woodlot.backend.threads import count_threads
 from woodlot.callbacks import Callback, watching
 from woodlot.config.config import Config, Plan
@@ -27,7 +24,9 @@ from woodlot.dataset.survey import Reading, survey
 from woodlot.dataset.target_reader import TargetReader
 from woodlot.finishing.oob_score import with_oob_score
 from woodlot.model.ensemble import Model
+from woodlot.model.updates import open_columns
 from woodlot.tuning.method import Trained
+from woodlot.tuning.warm_start import warm_start
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +46,8 @@ class FitResult:
     """Where rows may be copies, the scores from trees that saw a row's copies but not the row."""
     trained: Trained | None
     """The training's state, which does not come back from a cluster."""
+    n_given: int = 0
+    """The number of rows that were given, with those of weight 0."""
 
 
 def fit(
@@ -69,7 +70,7 @@ def fit(
     if config.oob_score:
         # This needs every row's score in one place, so it cannot be left to the workers.
         model = with_oob_score(model, result.out_of_sample, n_given, config.oob_score)
-    return replace(result, model=model, resolved=vars(job.plan.config))
+    return replace(result, model=model, resolved=vars(job.plan.config), n_given=n_given)
 
 
 def prepare(
@@ -77,8 +78,12 @@ def prepare(
 ) -> Job:
     """Survey the table, resolve the configuration against its shape, and choose the bins.
 
-    A model that is added to, or that a trace grows `again`, keeps its schema and its features.
+    A model that is added to, or that a trace grows `again`, keeps its columns and its features.
+    Its trees hold real thresholds, so the bins need only suit this table.
     """
+    if earlier:
+        n_rounds, n_folds = earlier.model.n_rounds, len(earlier.model.fold_models)
+        config = replace(config, n_fitted_rounds=n_rounds, n_fitted_folds=n_folds)
     known, class_weight = earlier.model if earlier else again, config.class_weight
     reader = TargetReader(
         config.task, None, class_weight, takes_several=config.takes_several_targets
@@ -90,6 +95,7 @@ def prepare(
         config.cv,
         known.schema if known else None,
         workers.count_threads(config.n_jobs),
+        open_columns(earlier.model) if earlier else frozenset(),
     )
     table = survey(workers, reading)
     plan = config.resolve(table.shape)
@@ -100,12 +106,10 @@ def prepare(
     n_threads, features = reading.n_threads, plan.features
     if known:
         features = tuple(f for f in known.fold_models[0].features if not f.is_encoding)
-    if start and start.bins:
-        binning = Binning(table, features, start.bins).widened_by(workers, n_threads)
-    else:
-        bins = learn_bins(workers, table, features, plan.config.max_bins, n_threads)
-        useful = (features, bins) if known else without_useless_parts(features, bins)
-        binning = Binning(table, *useful)
+    bins = learn_bins(workers, table, features, plan.config.max_bins, n_threads)
+    binning = Binning(
+        table, *((features, bins) if known else without_useless_parts(features, bins))
+    )
     if table.validation:
         binning = binning.widened(table.validation, n_threads)
     return Job(plan, binning, start)
@@ -189,11 +193,10 @@ class OneMachine:
         return replace(data, device=job.device)
 
     def run(self, job: Job, progress: Progress) -> FitResult:
-        data, earlier, scores = self.dataset(job), job.earlier, None
-        if earlier and earlier.family == "boosting":
-            predictor = Predictor(earlier, data.n_threads)
+        data, start = self.dataset(job), None
+        if job.earlier:
             parts = filter(None, [*self.encoded, job.binning.survey.validation])
-            scores = np.concatenate([predictor.scores(part.table) for part in parts])
+            start = warm_start(job.earlier, data, (part.table for part in parts))
         if not self._keeps_pieces:
             self._pieces, self.encoded = [], []
-        return job.run(data, progress, WarmStart(earlier, scores) if earlier else None)
+        return job.run(data, progress, start)

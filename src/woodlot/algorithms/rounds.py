@@ -70,12 +70,13 @@ class WarmStart:
     model: Model
     scores: Floats | None
     """A boosted model's raw scores for the rows, with any trend but without their offset."""
+    is_update: bool
+    """False if the two fits together are one longer fit of the same rows."""
 
 
 def training_facts(data: Dataset, earlier: WarmStart | None = None) -> dict[str, Any]:
     """Return the fields of a model that describe its training data."""
-    same_data = earlier is None or earlier.model.fingerprint == data.fingerprint
-    return {
+    facts = {
         "task": data.targets.task,
         "schema": data.matrix.schema,
         "classes": data.targets.classes,
@@ -84,5 +85,15 @@ def training_facts(data: Dataset, earlier: WarmStart | None = None) -> dict[str,
         "row_arguments": data.targets.row_arguments,
         "n_rows": data.n_training,
         "prior": data.prior,
-        "fingerprint": data.fingerprint if same_data else None,
+        "fingerprint": data.fingerprint,
     }
+    return facts | updated_facts(earlier.model, data) if earlier and earlier.is_update else facts
+
+
+def updated_facts(model: Model, data: Dataset) -> dict[str, Any]:
+    """Return the fields that describe a model's training, once it is fitted to these rows too."""
+    facts = {"fingerprint": None, "updated_at": (*model.updated_at, model.n_rounds)}
+    if not model.imported_from:
+        return facts | {"n_rows": data.n_training, "prior": data.prior}
+    kept = "imported_from", "reads_as_source", "n_rows", "prior"
+    return facts | {name: getattr(model, name) for name in kept}

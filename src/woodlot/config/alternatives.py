@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from woodlot.algorithms.boosting import BoostingSettings
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.config.presets import PresetConfig
-from woodlot.tuning.blend import Alternative
+from woodlot.tuning.blend import LINEAR_START, Alternative
 
 _HIGHEST_RATE = 0.3
 
@@ -57,7 +57,7 @@ def _changes(preset: str, n_classes: int) -> list[_Change]:
 
 
 def _apply(change: _Change, first: BoostingSettings, free: Collection[str]) -> Alternative:
-    tree, words = first.tree, ["linear start"] * change.linear_start
+    tree, words = first.tree, [LINEAR_START] * change.linear_start
     if change.leaves and "max_leaf_nodes" in free:
         tree = replace(tree, max_leaves=change.leaves)
         words.append(f"{change.leaves} leaves")

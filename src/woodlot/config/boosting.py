@@ -15,9 +15,15 @@ from woodlot.data.lazy_tuple import special_items
 from woodlot.data.warning import warn
 from woodlot.dataset.shape import Shape
 from woodlot.dataset.splitting.holdout import Holdout
-from woodlot.dataset.splitting.splitters import ENCODING_FOLDS, KFold, Splitter, TimeWindows
+from woodlot.dataset.splitting.splitters import (
+    ENCODING_FOLDS,
+    KFold,
+    Splitter,
+    TimeWindows,
+    WindowsOrFolds,
+)
 from woodlot.finishing import boosting as steps
-from woodlot.finishing.steps import add_intervals, check_dates, keep_bins
+from woodlot.finishing.steps import add_intervals, check_dates
 from woodlot.model.trend import TIME_KINDS
 from woodlot.objectives import objective_for
 from woodlot.objectives.objective import Objective
@@ -124,26 +130,32 @@ class BoostingConfig(PresetConfig):
         has_random_folds = method.folding.checks_copies
         warns_of_dates = is_tuned and has_random_folds and not shape.task.predicts_order
         steps_if: list[tuple[Finisher[TrainedBoosting], bool]] = [
-            (steps.match_total, is_tuned and settings.objective.link == "exp"),
-            (steps.credit_trend, self.trend),
+            (
+                partial(steps.unless_updated, steps.match_total),
+                is_tuned and settings.objective.link == "exp",
+            ),
+            (partial(steps.unless_updated, steps.credit_trend), self.trend),
             (steps.finish_by_objective, True),
             (add_intervals, True),
-            (partial(check_dates, warns=warns_of_dates), True),
+            (partial(steps.unless_updated, partial(check_dates, warns=warns_of_dates)), True),
             (steps.add_left_out_losses, settings.measures_left_out_rows),
-            (keep_bins, self.warm_start),
+            (steps.warn_if_cut_short, "n_estimators" in self.given and bool(self.n_iter_no_change)),
             (steps.warn_if_past_the_best, shape.has_validation and not self.n_iter_no_change),
         ]
         return [step for step, is_wanted in steps_if if is_wanted]
 
     def _check_folds(self, shape: Shape) -> None:
-        n_folds, cause = self.n_folds, "X_val" if shape.has_validation else "warm_start"
-        if shape.has_validation or self.warm_start:
-            if shape.given_splits:
-                raise ValueError(f"cv cannot go with {cause}.")
-            if n_folds > 1:
-                raise ValueError(
-                    f"{cause} needs a single model, but n_folds={n_folds}. Set n_folds=1."
-                )
+        n_folds, n_fitted = self.n_folds, self.n_fitted_folds
+        if shape.given_splits and (shape.has_validation or self.warm_start):
+            cause = "X_val" if shape.has_validation else "warm_start"
+            raise ValueError(f"cv cannot go with {cause}. Set cv=None.")
+        if shape.has_validation and n_folds > 1:
+            raise ValueError(f"X_val needs a single model, but n_folds={n_folds}. Set n_folds=1.")
+        if n_fitted and n_folds not in (1, n_fitted) and not shape.has_time:
+            raise ValueError(
+                f"warm_start cannot change the number of fold models from {n_fitted} to "
+                f"n_folds={n_folds}. Set n_folds={n_fitted} or 'auto'."
+            )
         if n_folds > shape.n_rows:
             raise ValueError(f"n_folds={n_folds} needs as many rows, but X has {shape.n_rows}.")
         if self.n_iter_no_change and shape.n_rows == 1 and not shape.has_validation:
@@ -159,13 +171,12 @@ class BoostingConfig(PresetConfig):
         if shape.given_splits:
             return shape.given_splits
         holds_rows_out = (self.n_folds > 1 or self.n_iter_no_change) and not shape.has_validation
-        if shape.has_time:
-            if holds_rows_out and self.warm_start:
-                raise ValueError(
-                    "warm_start cannot stop early by time, since the first fit learns from the "
-                    "latest rows. Give n_estimators a number, or pass X_val."
-                )
+        if shape.has_time and not self.n_fitted_folds:
             return TimeWindows(self.n_folds if holds_rows_out else 0)
+        if shape.has_time and holds_rows_out:
+            n_fitted = self.n_fitted_folds
+            folds = KFold(n_fitted, n_fitted) if n_fitted > 1 else KFold(_ONE_IN, 1)
+            return WindowsOrFolds(TimeWindows(self.n_folds), folds)
         if self.n_folds > 1:
             return KFold(self.n_folds, self.n_folds)
         if holds_rows_out:

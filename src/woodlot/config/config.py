@@ -56,6 +56,9 @@ class Config(ABC):
     oob_score: bool | str | Callable[..., float] = False
     trend: bool = False
     warm_start: bool = False
+    n_fitted_rounds: int = 0
+    n_fitted_folds: int = 0
+    """The rounds and the fold models of the model that a warm start adds to; 0 in a first fit."""
     device: str = "cpu"
     random_state: int
     n_jobs: int | None

@@ -99,6 +99,8 @@ class PresetConfig(Config):
         n_rows, many_classes = shape.n_rows, shape.n_classes > 2
         # A ranker holds out and draws whole queries.
         is_tiny = shape.is_tiny or (shape.task.has_queries and shape.n_groups < _FEWEST_QUERIES)
+        # A hundred unchecked rounds on a few rows would spoil a model that is being updated.
+        is_tiny = is_tiny and not self.n_fitted_rounds
         counts_rounds = "n_estimators" in self.given or (
             is_tiny and not (shape.has_validation or shape.given_splits)
         )
@@ -113,7 +115,7 @@ class PresetConfig(Config):
             share *= 1.8
         return replace(
             self,
-            n_estimators=2000 if patience else 100,
+            n_estimators=self.n_fitted_rounds + (2000 if patience else 100),
             learning_rate=round(min(rate, 0.2), 3) if patience else 0.1,
             max_depth=None,
             max_leaf_nodes=63 if n_rows > (10_000 if many_classes else 100_000) else 31,
@@ -128,12 +130,20 @@ class PresetConfig(Config):
 
     def _count_folds(self, shape: Shape, counts_rounds: bool, is_tiny: bool) -> int:
         is_best = self.preset == "best" and not is_tiny
-        if shape.has_validation or self.warm_start or (counts_rounds and not is_best):
+        if shape.has_validation or (counts_rounds and (self.warm_start or not is_best)):
             return 1
+        if self.warm_start:
+            return 5 if shape.has_time else self._folds_to_continue(shape)
         if shape.n_rows > 200_000:
             return 5 if shape.has_time or is_best else 1
         has_few_groups = "groups" in shape.row_arguments and shape.n_groups < 10
         return 10 if is_best and not (shape.has_time or has_few_groups) else 5
+
+    def _folds_to_continue(self, shape: Shape) -> int:
+        """Return the fitted model's number of fold models, if each can have rows of its own."""
+        n_units = shape.n_groups if "groups" in shape.row_arguments else shape.n_rows
+        is_possible = 1 < self.n_fitted_folds <= n_units and shape.n_rows <= 200_000
+        return self.n_fitted_folds if is_possible else 1
 
     def _rows_in_a_leaf(self, n_rows: int) -> int:
         """Return a leaf's least size. Its quantile is biased unless some rows lie beyond it."""
@@ -164,9 +174,12 @@ class PresetConfig(Config):
             is_free = stops_on_folds and "n_estimators" not in self.given
             if is_best or (is_free and shape.n_rows <= _MOST_BLENDED_ROWS):
                 blend = [name for name in VARIED if name not in self.given]
-        if is_best and blend is not None:
+        if is_best and blend is not None and not self.n_fitted_rounds:
             if self.warm_start:
-                raise ValueError("warm_start cannot add to a blend, which preset='best' makes.")
+                raise ValueError(
+                    "A fit with warm_start=True makes no blend, which preset='best' needs. Set "
+                    "warm_start=True after the first fit."
+                )
             if not self.validates(shape):
                 raise ValueError(
                     "preset='best' needs validation rows to choose by. Raise n_folds, or pass "

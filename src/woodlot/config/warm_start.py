@@ -9,6 +9,8 @@ from woodlot.config.parameters import NOT_SAVED
 from woodlot.data.warning import warn
 from woodlot.dataset.shape import Shape
 from woodlot.model.ensemble import Model
+from woodlot.model.updates import with_schema
+from woodlot.tuning.boosting_method import BoostingMethod
 
 _KEPT = (
     *("categorical_features", "text_features", "max_bins", "random_state", "bootstrap", "voting"),
@@ -25,12 +27,8 @@ class EarlierFit:
     def continued_by(self, plan: Plan[Any], shape: Shape) -> Model:
         """Return the model to add to, or refuse if the new trees would not go with the old."""
         model, before, now = self.model, self.params, vars(plan.config)
-        first, *others = model.fold_models
-        if others or any(feature.is_encoding for feature in first.features):
-            raise ValueError(
-                "warm_start cannot add to this model, which has fold models or target encoding. "
-                "Set warm_start=True before the first fit."
-            )
+        if model.imported_from:
+            before = self._imported_params(plan)
         if shape.n_targets != model.n_targets:
             raise ValueError(
                 f"y has {shape.n_targets} columns, but training had {model.n_targets}."
@@ -61,11 +59,35 @@ class EarlierFit:
             )
         if wanted == fitted:
             warn(f"warm_start adds no trees, since n_estimators={wanted} are already fitted.")
-        if "first_score" in model.measures:
-            # The trees were grown before the total was corrected, or the quantiles calibrated.
-            model = replace(model, fold_models=(replace(first, base=model.first_score),))
+        first, *others = model.fold_models
+        is_plain = not (others or model.candidates or any(f.is_encoding for f in first.features))
         # Which rows a forest's earlier trees left out is known only while draws keep their size.
-        return model if _draws(now) == _draws(before) else replace(model, fingerprint=None)
+        if not is_plain or _draws(now) != _draws(before):
+            model = replace(model, fingerprint=None)
+        return with_schema(model, shape.schema)
+
+    def _imported_params(self, plan: Plan[Any]) -> Mapping[str, Any]:
+        """Return what must be kept of an imported model's parameters, whose loss may be unknown."""
+        model, loss = self.model, vars(plan.config).get("loss")
+        if not isinstance(plan.method, BoostingMethod):
+            raise ValueError(
+                f"warm_start cannot add to a forest imported from {model.imported_from}. Use "
+                "refit_leaves, or set warm_start=False to start afresh."
+            )
+        link = plan.method.settings.objective.link
+        if link != model.link:
+            raise ValueError(
+                f"warm_start cannot go on with loss={loss!r:.80}, whose link is {link!r}. The "
+                f"model from {model.imported_from} has the link {model.link!r}."
+            )
+        if self.params.get("loss") != NOT_SAVED:
+            return self.params
+        if not callable(loss):
+            warn(
+                f"Woodlot does not have the loss that {model.imported_from} trained this model "
+                f"with, so the new trees use loss={loss!r}."
+            )
+        return {k: v for k, v in self.params.items() if k not in ("loss", "quantile", "power")}
 
 
 def _draws(params: Mapping[str, Any]) -> tuple[int | None, bool]:

@@ -24,7 +24,10 @@ class Column:
     name: str
     kind: Kind
     categories: tuple[Category, ...] = ()
-    """The categories, commonest first. A category's code is its position, up to the last code."""
+    """The categories, commonest first, and then any that a warm start added.
+
+    A category's code is its position, up to the last code.
+    """
     zone: str | None = None
     """A datetime's time zone in training, if it had one."""
     n_missing: int | None = None

@@ -99,7 +99,7 @@ def profile(
         cells = cells if rows is None else cells.take(rows)
         has_category_type = isinstance(cells, Coded) and cells.is_categorical
         declared = j in chosen or (from_dtype and has_category_type)
-        column = _of_cells(names[j], cells, declared, count_missing)
+        column = profile_cells(names[j], cells, declared, count_missing)
         if j in chosen and column.kind not in ("category", None):
             raise ValueError(
                 f"categorical_features names column {names[j]!r}, which holds dates or times. "
@@ -209,7 +209,8 @@ def _of_sparse(column: SparseColumn, rows: NDArray[np.int64] | None) -> ColumnPr
     return ColumnProfile(kind if n_missing < n_rows else None, n_missing)
 
 
-def _of_cells(name: str, cells: Cells, is_declared: bool, count_missing: bool) -> ColumnProfile:
+def profile_cells(name: str, cells: Cells, is_declared: bool, count_missing: bool) -> ColumnProfile:
+    """Return one column's profile. If it `is_declared`, its numbers too are categories."""
     if isinstance(cells, Numbers) and not (is_declared and cells.kind in NUMERIC):
         return _of_numbers(cells, count_missing)
     coded = cells.coded()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import count, repeat
@@ -22,7 +22,7 @@ from woodlot.data.encoding import NUMERIC, encode_categories, encode_numbers, en
 from woodlot.data.frame_encoder import FrameEncoder
 from woodlot.data.lazy_tuple import LazyTuple, special_items
 from woodlot.data.profile import PLAIN_NUMBERS, Profile, positional_names
-from woodlot.data.reading.cells import CORE_DTYPES, from_array
+from woodlot.data.reading.cells import CORE_DTYPES, Cells, from_array
 from woodlot.data.reading.records import CellEncoder, cell_encoder
 from woodlot.data.reading.small_frame import read_small_frame
 from woodlot.data.reading.source import Source, canonical_csc, open_table
@@ -118,6 +118,13 @@ class Schema:
             for j, position in enumerate(positions)
         )
         return Table(tuple(values), source.n_rows, texts={j: c.coded() for j, c in texts.items()})
+
+    def cells_of(self, X: Any, columns: Collection[int]) -> Iterator[tuple[int, Cells]]:
+        """Yield some of the schema's columns as X has them, each after its position."""
+        if columns:
+            source = open_table(X)
+            positions = self._positions(source, "the model")
+            yield from ((j, source.cells(positions[j], self.names[j])) for j in sorted(columns))
 
     def encode_small_frame(self, X: Any) -> Table | None:
         """Encode a data frame of few rows as a whole, or return None if `encode` must read X."""

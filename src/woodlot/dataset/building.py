@@ -75,13 +75,6 @@ class Binning:
         bins = binning.widen_bins(self.bins, rows.table, self.features, schema, n_threads)
         return replace(self, bins=bins)
 
-    def widened_by(self, pieces: Pieces, n_threads: int) -> Binning:
-        """Widen an earlier fit's bins by each piece in turn."""
-        for number, place in self.survey.places.items():
-            encoded = pieces.map({number: partial(self.survey.encode, place)}, itemgetter(0))
-            self = self.widened(encoded, n_threads)
-        return self
-
 
 def learn_bins(
     pieces: Pieces, survey: Survey, features: Sequence[Feature], max_bins: int, n_threads: int

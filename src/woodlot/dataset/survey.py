@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from woodlot.backend.core_table import read_numbers
 from woodlot.data import limits
-from woodlot.data.profile import Profile, merge
+from woodlot.data.new_categories import count_categories, with_new_categories
+from woodlot.data.profile import ColumnProfile, Profile, merge
 from woodlot.data.reading.source import count_rows
 from woodlot.data.schema import Schema
 from woodlot.data.targets.labels import read_labels
@@ -43,6 +44,8 @@ class Reading:
     """The schema, if it is known already and need not be learnt."""
     n_threads: int = 1
     """The threads that a task on one piece may use."""
+    open_columns: frozenset[int] = frozenset()
+    """The columns of a known schema that are to learn the table's new categories."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +83,7 @@ class Survey:
 
 @dataclass(frozen=True, eq=False)
 class _Findings:
-    """The facts that one piece gives about the table. Apart from `cv`'s rows, they are small."""
+    """The facts that one piece gives about the table. Most of them are small."""
 
     n_given: int
     n_rows: int
@@ -90,6 +93,8 @@ class _Findings:
     heaviest: HeaviestRow | None
     digests: IndexDigests
     splits: GivenSplits | None
+    categories: Mapping[int, ColumnProfile]
+    """The categories in each of the reading's open columns."""
 
 
 def survey(pieces: Pieces, reading: Reading) -> Survey:
@@ -115,6 +120,7 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
     n_rows, places = sum(part.n_rows for part in found), _places(found)
     schema = reading.schema if whole is None else Schema.from_profile(whole, reading.n_threads)
     assert schema is not None
+    schema = with_new_categories(schema, [found[i].categories for i in places])
     limits.check_shape(n_rows, len(schema.columns))
     examples = Targets.concatenate([found[i].examples for i in places])
     if reader.classes is not None:
@@ -140,13 +146,16 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
 
 
 def _find(reading: Reading, number: int, piece: Piece) -> tuple[Profile | None, _Findings]:
-    reader, given, seen = reading.reader, piece.given, None
+    reader, given, seen, categories = reading.reader, piece.given, None, {}
     try:
         targets, rows = piece.read_targets(reader)
         if reading.schema is None:
             seen = piece.profile(
                 reader, reading.categorical_features, reading.text_features, reading.n_threads
             )
+        elif len(targets):
+            schema, columns = reading.schema, reading.open_columns
+            categories = count_categories(schema, columns, given.features, rows)
     except ValueError as error:
         if not reader.is_partition:
             raise
@@ -164,6 +173,7 @@ def _find(reading: Reading, number: int, piece: Piece) -> tuple[Profile | None, 
         heaviest=HeaviestRow.of(targets.sample_weight, rows),
         digests=index_digests(vars(given)) if reader.is_partition else {},
         splits=None if reading.cv is None else given_splits(reading.cv, given, rows),
+        categories=categories,
     )
 
 

@@ -21,6 +21,7 @@ from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.tree_sequence import TreeSequence
 from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import Classifier, Regressor, one_column_flat
+from woodlot.estimators.refitting import Refittable
 from woodlot.estimators.tree import (
     DecisionTree,
     DecisionTreeClassifier,
@@ -28,15 +29,16 @@ from woodlot.estimators.tree import (
     tree_parameters,
 )
 from woodlot.fit import FitResult
-from woodlot.model.ensemble import FoldModel
+from woodlot.model.ensemble import FoldModel, Model
 from woodlot.tuning.forest_method import TrainedForest
+from woodlot.tuning.new_leaves import NewRows, refit_forest
 
 _DRAWS: WeakKeyDictionary[FoldModel, tuple[Bootstrap, Origins]] = WeakKeyDictionary()
 """The bootstrap of each forest, and where its rows came from. No model file holds these."""
 
 
 @with_parameters
-class Forest(TreeSequence, CartParameters):
+class Forest(TreeSequence, Refittable, CartParameters):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: int | float | None = None
@@ -115,6 +117,15 @@ class Forest(TreeSequence, CartParameters):
 
     def _configure(self, params: Params) -> Config:
         return super()._configure(params | {"splitter": self._splitter})
+
+    def _with_new_leaves(self, rows: NewRows) -> Model:
+        model = self._model
+        if model.link != "identity":
+            raise ValueError(
+                f"refit_leaves needs leaves that hold predictions, but this forest from "
+                f"{model.imported_from} holds raw scores."
+            )
+        return refit_forest(model, rows, self.params_.get("voting") == "hard")
 
     def _adopt(self, result: FitResult, params: Params) -> None:
         super()._adopt(result, params)

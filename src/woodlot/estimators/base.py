@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from woodlot.arrays import Floats
+from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.predictor import Predictor
 from woodlot.callbacks import checked_callbacks
 from woodlot.config.config import Config
@@ -157,8 +159,16 @@ class Estimator(BaseEstimator, CommonParameters):
     def _fit(
         self, given: FitArguments, callbacks: Any = None, validation: FitArguments | None = None
     ) -> Self:
+        if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
+            given = self._as_model_reads(given)
+            validation = validation and self._as_model_reads(validation)
         fit_estimator(self, OneMachine(given, validation=validation, keeps_pieces=False), callbacks)
         return self
+
+    def _as_model_reads(self, given: FitArguments) -> FitArguments:
+        """Give X the names and the precision that `predict` would, if the model was imported."""
+        model = self._model
+        return replace(given, X=as_source_reads(model, given.X)) if model.imported_from else given
 
     def _adopt(self, result: FitResult, params: Params) -> None:
         set_model(self, result.model, params)
@@ -196,15 +206,12 @@ def fit_estimator(
     """Fit the estimator on the workers' table. It changes only once the fit has succeeded."""
     params, earlier, history = checked_params(estimator), None, []
     if params.get("warm_start") and estimator.__sklearn_is_fitted__():
-        if source := estimator._model.imported_from:
-            raise ValueError(
-                f"warm_start cannot add to a model imported from {source}. Set warm_start=False "
-                "to start afresh."
-            )
         earlier = EarlierFit(estimator._model, estimator.params_)
         history = [*estimator._earlier_fits, (earlier.model.n_rounds, estimator.params_)]
         if not isinstance(estimator.random_state, Integral):
             params["random_state"] = estimator.params_["random_state"]
+        if params["max_bins"] == "auto":
+            params["max_bins"] = estimator.params_.get("max_bins", "auto")
     config = config_of(estimator, params)
     result = fit(config, workers, checked_callbacks(callbacks), earlier, n_out_of_sample)
     names = result.resolved.keys() & estimator._public_class()._get_param_names()

@@ -8,20 +8,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.arrays import Floats
+from woodlot.arrays import Floats, Rows
 from woodlot.callbacks import checked_callbacks
 from woodlot.config.boosting import BoostingConfig
-from woodlot.config.parameters import FUNCTION, NONE, RULES, Params, Rule, one_of
+from woodlot.config.parameters import FUNCTION, NONE, NOT_SAVED, RULES, Params, Rule, one_of
 from woodlot.config.presets import AUTOMATIC, VARIED
 from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.monitor import as_callback
 from woodlot.estimators.constructors import with_parameters
-from woodlot.estimators.mixins import FeatureDrawer, StagedClassifier, StagedRegressor
+from woodlot.estimators.mixins import FeatureDrawer, StagedClassifier, StagedRegressor, as_predicted
+from woodlot.estimators.refitting import Refittable
 from woodlot.estimators.tree import trees_of
 from woodlot.finishing.boosting import deviance_factor
-from woodlot.objectives import REGRESSION
+from woodlot.fit import FitResult
+from woodlot.model.ensemble import Model
+from woodlot.objectives import REGRESSION, objective_for
+from woodlot.tuning.boosting_method import TrainedBoosting
+from woodlot.tuning.new_leaves import NewRows, refit_boosting
 
 _VARIED = Rule(
     f"a list of some of {list(VARIED)}",
@@ -40,7 +45,7 @@ _LEAVES_ROWS_OUT = (
 
 
 @with_parameters
-class GradientBoosting(FeatureDrawer):
+class GradientBoosting(FeatureDrawer, Refittable):
     preset: str = "tuned"
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"
@@ -65,6 +70,8 @@ class GradientBoosting(FeatureDrawer):
 
     _config_class = BoostingConfig
     _rules = _RULES
+    _out_of_fold: tuple[int, Rows, Floats] | None
+    """The number of rows given to `fit`, those that were held out, and their raw scores."""
 
     @with_hints
     def fit(
@@ -113,6 +120,26 @@ class GradientBoosting(FeatureDrawer):
         given = FitArguments(X, y, sample_weight, offset, groups, time)
         validation = validation_arguments(given, X_val, y_val, sample_weight_val, offset_val)
         return self._fit(given, callbacks, validation)
+
+    @property
+    def oof_prediction_(self) -> Any:
+        """The prediction for each row of `fit`, from a fold model that did not train on it.
+
+        It is shaped like `predict_proba` for a classifier, and otherwise like `predict`. A row
+        that was not held out has NaN. A model file does not keep it.
+        """
+        predictor, found = self._predictor, getattr(self, "_out_of_fold", None)
+        if found is None:
+            raise AttributeError(
+                "oof_prediction_ is there only after fit on one machine, and not after load, "
+                "import_model or refit_leaves."
+            )
+        n_given, rows, scores = found
+        answers = predictor.link(scores)
+        # Windows in time overlap, so a row may have several predictions.
+        counts = np.bincount(rows, minlength=n_given)
+        sums = np.column_stack([np.bincount(rows, column, n_given) for column in answers.T])
+        return as_predicted(predictor.model, sums / np.where(counts, counts, np.nan)[:, None])
 
     @property
     def train_loss_(self) -> Floats:
@@ -166,6 +193,30 @@ class GradientBoosting(FeatureDrawer):
         trees = np.fromiter(trees_of(self), object).reshape(-1, model.trees_per_round)
         trees.flags.writeable = False
         return trees
+
+    def _adopt(self, result: FitResult, params: Params) -> None:
+        trained, found = result.trained, None
+        if isinstance(trained, TrainedBoosting):
+            found = result.n_given, *trained.out_of_fold(result.model)
+        super()._adopt(result, params)
+        self._out_of_fold = found
+
+    def _with_new_leaves(self, rows: NewRows) -> Model:
+        model, params = self._model, self.params_
+        if model.imported_from:
+            raise ValueError(
+                f"refit_leaves needs the learning rate, which a model imported from "
+                f"{model.imported_from} does not keep. Add trees with warm_start instead."
+            )
+        loss = params.get("loss")
+        if loss == NOT_SAVED and not callable(loss := getattr(self, "loss", None)):
+            raise ValueError(
+                "refit_leaves needs the model's loss function, which a model file cannot hold. "
+                "Give it back with set_params(loss=...)."
+            )
+        quantile, power = params.get("quantile"), params.get("power")
+        objective = objective_for(rows.data.targets.task, model.n_classes, loss, quantile, power)
+        return refit_boosting(model, rows, objective, params["l2_regularization"])
 
 
 @with_parameters

@@ -132,6 +132,7 @@ class Regressor(RegressorMixin, Estimator):
             )
         if not model.intervals:
             cause = "was imported" if model.imported_from else "held no rows out"
+            cause = "was updated" if model.updated_at else cause
             raise ValueError(
                 f"This model {cause}, so it does not know how large its errors are. Call "
                 "calibrate(X, y) with rows that it was not trained on."
@@ -175,10 +176,16 @@ class Regressor(RegressorMixin, Estimator):
 
 
 def _probabilities(predictor: Predictor, scores: Floats) -> Any:
-    chances = predictor.link(scores)
-    if predictor.model.has_several_outputs:
-        return [np.column_stack([1 - p, p]) for p in chances.T]
-    return chances
+    return as_predicted(predictor.model, predictor.link(scores))
+
+
+def as_predicted(model: Model, answers: Floats) -> Any:
+    """Shape the link's answers like those of `predict_proba`, or of a regressor's `predict`."""
+    if not model.task.has_classes:
+        return one_column_flat(model, answers)
+    return (
+        [np.column_stack([1 - p, p]) for p in answers.T] if model.has_several_outputs else answers
+    )
 
 
 def one_column_flat(model: Model, by_output: Floats) -> Floats:

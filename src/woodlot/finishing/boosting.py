@@ -1,5 +1,6 @@
 """The finishing steps that only a boosted model has."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,13 @@ from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
 from woodlot.model.ensemble import Measure, Model
 from woodlot.tuning.boosting_method import TrainedBoosting
+
+Step = Callable[[Model, TrainedBoosting], Model]
+
+
+def unless_updated(step: Step, model: Model, trained: TrainedBoosting) -> Model:
+    """Take a step that needs all of the model's training rows, which an update does not have."""
+    return model if model.updated_at else step(model, trained)
 
 
 def match_total(model: Model, trained: TrainedBoosting) -> Model:
@@ -71,12 +79,25 @@ def deviance_factor(model: Model) -> int:
     return 2 if model.link == "logistic" else 1
 
 
+def warn_if_cut_short(model: Model, trained: TrainedBoosting) -> Model:
+    """Warn if an update that was to stop early used up the rounds that earlier fits had left."""
+    n_added = len(trained.run.rounds)
+    if model.updated_at and n_added and model.n_rounds == trained.run.booster.settings.n_rounds:
+        trained.warnings.append(
+            f"warm_start added only {n_added:,} rounds, and was still improving when the model "
+            f"reached n_estimators={model.n_rounds:,}. Raise it, or set it to 'auto'."
+        )
+    return model
+
+
 def warn_if_past_the_best(model: Model, trained: TrainedBoosting) -> Model:
     """Warn if the user's validation set did clearly better many rounds before the last."""
     scores = model.measures.get("validation_score", -model.measures["validation_loss"])
-    if np.isnan(scores).all():
+    # The rounds before an update may have been scored on another validation set.
+    first = model.updated_at[-1] if model.updated_at else 0
+    if np.isnan(scores[first:]).all():
         return model
-    best = int(np.nanargmax(scores))
+    best = first + int(np.nanargmax(scores[first:]))
     is_long_ago = len(scores) - 1 - best >= max(20, len(scores) // 4)
     if is_long_ago and scores[best] - scores[-1] > 0.01 * abs(scores[best]):
         trained.warnings.append(

@@ -42,8 +42,3 @@ def check_dates(model: Model, trained: Validated, warns: bool = False) -> Model:
     if date is None or not model.intervals:
         return model
     return replace(model, later_intervals=later_intervals(model, trained, date))
-
-
-def keep_bins(model: Model, trained: Trained) -> Model:
-    """Keep the bins in the model, so that a warm start can grow its trees on the same ones."""
-    return replace(model, bins=tuple(trained.data.matrix.bins))

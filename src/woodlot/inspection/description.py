@@ -155,6 +155,9 @@ class Description(Result):
         The candidates that a blend tried.
     imported_from
         The library that trained the model, if it was imported.
+    n_updates
+        How often a warm start or `refit_leaves` has fitted the model to other rows. `n_rows` and
+        `params` are then those of the last time, and `candidates` those of the first fit.
     """
 
     estimator: str
@@ -176,6 +179,7 @@ class Description(Result):
     outputs: tuple[str, ...] | None
     candidates: tuple[CandidateDescription, ...]
     imported_from: str | None
+    n_updates: int
 
     @property
     def summary(self) -> str:
@@ -183,9 +187,15 @@ class Description(Result):
         size = f"{counted(self.n_trees, 'tree')} with {counted(self.n_leaves, 'leaf', 'leaves')}"
         if self.n_fold_models > 1:
             size += f", in {self.n_fold_models} fold models of {counted(self.n_rounds, 'round')}"
+        return f"{self.estimator}: {size}, {self._origin}."
+
+    @property
+    def _origin(self) -> str:
+        updated = f"updated {'once' if self.n_updates == 1 else f'{self.n_updates:,} times'}"
         if self.n_rows is None:
-            return f"{self.estimator}: {size}, imported from {self.imported_from}."
-        return f"{self.estimator}: {size}, trained on {counted(self.n_rows, 'row')}."
+            return f"imported from {self.imported_from}" + f" and {updated}" * bool(self.n_updates)
+        rows = counted(self.n_rows, "row")
+        return f"{updated}, last on {rows}" if self.n_updates else f"trained on {rows}"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the description as plain values that strict JSON can hold."""
@@ -218,7 +228,8 @@ class Description(Result):
 
     def _by_candidate(self, name: str) -> str:
         """List a setting's values in the candidates that have weight, unless `params` has it."""
-        used = [c.settings[name] for c in self.candidates if c.weight and name in c.settings]
+        candidates = () if self.n_updates else self.candidates
+        used = [c.settings[name] for c in candidates if c.weight and name in c.settings]
         values = list(dict.fromkeys(used))
         return "" if values == [self.params[name]] else " and ".join(map(str, values))
 
@@ -284,6 +295,7 @@ def describe(model: Estimator) -> Description:
             for c in fitted.candidates
         ),
         imported_from=fitted.imported_from,
+        n_updates=len(fitted.updated_at),
     )
 
 

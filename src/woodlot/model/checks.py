@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from woodlot.data.features import ORDER, Feature, Reading
 from woodlot.data.limits import MAX_CLASSES, MAX_ROWS
 from woodlot.data.schema import Schema
-from woodlot.model.bins import MAX_BINS, Bins
 from woodlot.model.ensemble import (
     ConformalIntervals,
     FoldModel,
@@ -42,6 +41,7 @@ def check_model(model: Model) -> None:
     _check_fold_models(model.fold_models, model.schema, _count_outputs(model, n_targets))
     _check_family(model)
     _check_measures(model)
+    _check_updates(model)
     _check_row_arguments(model)
     if model.trend:
         _check_trend(model.trend, model)
@@ -57,9 +57,6 @@ def check_model(model: Model) -> None:
         _check_intervals(intervals, model.schema)
     if model.later_intervals:
         _check_later_intervals(model.later_intervals, model)
-    if model.bins is not None:
-        require(len(model.bins) == len(model.fold_models[0].features), "a feature has no bins")
-        require(all(map(_are_valid, model.bins)), "a feature's bins are not valid")
 
 
 def _check_origin(model: Model) -> None:
@@ -69,10 +66,7 @@ def _check_origin(model: Model) -> None:
         return
     require(model.imported_from in get_args(Library), "it comes from an unknown library")
     require(
-        model.n_rows == 0
-        and np.isnan(model.prior).all()
-        and model.fingerprint is None
-        and model.bins is None,
+        model.n_rows == 0 and np.isnan(model.prior).all() and model.fingerprint is None,
         "it is imported, yet has facts of its training rows",
     )
 
@@ -198,13 +192,20 @@ def _check_trend(trend: Trend, model: Model) -> None:
     )
 
 
+def _check_updates(model: Model) -> None:
+    counts = [1, *model.updated_at, model.n_rounds]
+    are_whole = all(type(count) is int for count in counts)
+    require(are_whole and counts == sorted(counts), "its updates are not valid")
+
+
 def _check_candidates(model: Model) -> None:
     require(model.family == "boosting", "only boosting blends candidates")
     for candidate in model.candidates:
         is_valid = candidate.n_rounds >= 0 and 0 <= candidate.weight < np.inf
         require(is_valid, f"its candidate {candidate.name!r:.60} is not valid")
     n_rounds = sum(candidate.n_rounds for candidate in model.candidates)
-    require(n_rounds == model.n_rounds, "its candidates do not share out its rounds")
+    n_before_updates = (*model.updated_at, model.n_rounds)[0]
+    require(n_rounds == n_before_updates, "its candidates do not share out its rounds")
 
 
 def _check_measures(model: Model) -> None:
@@ -259,9 +260,3 @@ def _check_intervals(intervals: ConformalIntervals, schema: Schema) -> None:
         are_shares = len(shares) == len(knots) and within(shares, 0, 1)
         require(are_shares, "its prediction intervals' shares of zeros are not valid")
     _check_fold_models(intervals.fold_models, schema, 1)
-
-
-def _are_valid(bins: Bins) -> bool:
-    bounds = bins.bounds
-    fits = len(bounds) + (not bins.exact) <= MAX_BINS
-    return fits and within(bounds, -np.inf, np.inf) and bool(np.all(bounds[:-1] < bounds[1:]))

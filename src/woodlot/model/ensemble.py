@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from woodlot.arrays import Floats
 from woodlot.data.features import Feature, are_categories
 from woodlot.data.schema import Schema
-from woodlot.model.bins import Bins
 from woodlot.model.trees import Trees
 from woodlot.model.trend import Trend
 from woodlot.tasks import Task
@@ -161,10 +160,13 @@ class Model:
     """The prediction intervals of each target, if the model has any."""
     later_intervals: LaterIntervals | None = None
     """The intervals for later rows, if `time` named a column or random folds rewarded a date."""
-    bins: tuple[Bins, ...] | None = None
-    """The bins of each feature. They are kept only for a warm start."""
+    updated_at: tuple[int, ...] = ()
+    """The number of rounds that the model had at each update, which is a fit to other rows.
+
+    `n_rows` and the prior are those of the last update, unless the model was imported.
+    """
     candidates: tuple[Candidate, ...] = ()
-    """The candidates of a blend. The model has their rounds, one candidate after another."""
+    """The candidates of a blend. The model begins with their rounds, one after another."""
     imported_from: Library | None = None
     """The library that trained the model, if it was not Woodlot.
 

@@ -15,7 +15,6 @@ from woodlot.arrays import Floats
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.archive import Damage
-from woodlot.model.bins import Bins
 from woodlot.model.ensemble import Candidate, ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.model.sparse_arrays import Arrays
 from woodlot.model.tagged import from_tagged_array, to_tagged_array
@@ -93,8 +92,9 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
         "measures": sorted(model.measures),
         "target_columns": list(model.target_columns),
         "candidates": list(map(_lay_out_candidate, model.candidates)),
-        "bins": None,
     }
+    if model.updated_at:
+        document["updated_at"] = list(model.updated_at)
     if model.reads_as_source:
         document["reads_as_source"] = True
     if trend := model.trend:
@@ -108,9 +108,6 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
             **{name: float(getattr(later, name)) for name in _LATER_NUMBERS},
             "targets": _lay_out_intervals(later.intervals, "later_calibration", arrays),
         }
-    if model.bins is not None:
-        document["bins"] = [{"size": len(b.bounds), "exact": bool(b.exact)} for b in model.bins]
-        arrays["bins"] = _joined([bins.bounds for bins in model.bins])
     return document, arrays
 
 
@@ -140,7 +137,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         intervals=_intervals(field(document, "calibration", list), "calibration", arrays, schema),
         later_intervals=_later_intervals(document.get("later_calibration"), arrays, schema),
         target_columns=tuple(field(document, "target_columns", list)),
-        bins=_bins(field(document, "bins", list, NoneType), arrays),
+        updated_at=tuple(field({"updated_at": []} | document, "updated_at", list)),
         candidates=tuple(map(_candidate, field(document, "candidates", list))),
     )
 
@@ -300,13 +297,6 @@ def _candidate(entry: Any) -> Candidate:
         n_rounds=field(entry, "n_rounds", int),
         settings={name: field(settings, name, int, float, str, NoneType) for name in settings},
     )
-
-
-def _bins(entries: list[Any] | None, arrays: Arrays) -> tuple[Bins, ...] | None:
-    if entries is None:
-        return None
-    pairs = zip(entries, _parts(arrays, "bins", entries), strict=True)
-    return tuple(Bins(bounds=bounds, exact=field(entry, "exact", bool)) for entry, bounds in pairs)
 
 
 def _array(arrays: Arrays, name: str, dtype: type = np.float64, ndim: int = 1) -> NDArray[Any]:

@@ -19,6 +19,7 @@ from woodlot.dataset.splitting.splitters import Split
 from woodlot.dataset.targets import Targets
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link, Model
+from woodlot.objectives.leaf_rows import LeafRows
 from woodlot.objectives.stopping_score import StoppingScore, negative_loss
 from woodlot.objectives.validation import Validation
 
@@ -149,6 +150,10 @@ class Objective(ABC):
     def gradients(self, data: Dataset, splits: Sequence[Split]) -> Gradients:
         """Return the fold models' gradients. With no splits, one model trains on every row."""
         return Gradients()
+
+    def leaf_values(self, rows: LeafRows) -> Floats:
+        """Return each leaf's step, as the core would, for a tree whose leaves are fitted again."""
+        return rows.newton_steps()
 
     def suits_linear_start(self, data: Dataset, first_score: Floats) -> bool:
         """Tell whether a linear model can be fitted on the scale of the raw scores."""

@@ -9,6 +9,7 @@ from woodlot.arrays import Floats
 from woodlot.backend.growing import CoreObjective
 from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
+from woodlot.objectives.leaf_rows import LeafRows
 from woodlot.objectives.objective import Objective
 
 
@@ -36,6 +37,9 @@ class AbsoluteError(Objective):
 
     def first_residuals(self, data: Dataset) -> Floats:
         return 2 * Quantile(0.5).first_residuals(data)
+
+    def leaf_values(self, rows: LeafRows) -> Floats:
+        return rows.error_quantiles(0.5)
 
     def metric(self, baseline: Floats) -> Metric:
         return Metric("mae", lambda y, p, w: _mean(np.abs(y - p[:, 0]), w))
@@ -66,6 +70,9 @@ class Quantile(Objective):
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         return CoreObjective(self.name, [self.quantile])
 
+    def leaf_values(self, rows: LeafRows) -> Floats:
+        return rows.error_quantiles(self.quantile)
+
     def metric(self, baseline: Floats) -> Metric:
         def pinball(y: Floats, predictions: Floats, weights: Floats | None) -> float:
             errors = y - predictions[:, 0]
@@ -86,6 +93,12 @@ class Huber(AbsoluteError):
     def core(self, data: Dataset, first_score: Floats) -> CoreObjective:
         limit = data.quantile(np.abs(data.targets.less_offset() - first_score[0]), self.quantile)
         return CoreObjective(self.name, [self.quantile, limit or math.inf])
+
+    def leaf_values(self, rows: LeafRows) -> Floats:
+        errors, weights, medians = rows.errors, rows.weights, rows.error_quantiles(0.5)
+        limit = np.quantile(np.abs(errors), self.quantile, weights=weights, method="inverted_cdf")
+        clipped = (errors - medians[rows.leaves]).clip(-(limit or math.inf), limit or math.inf)
+        return medians + rows.totals(weights * clipped) / rows.totals(weights)
 
     def metric(self, baseline: Floats) -> Metric:
         def huber(y: Floats, predictions: Floats, weights: Floats | None) -> float:

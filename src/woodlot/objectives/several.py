@@ -12,6 +12,7 @@ from woodlot.backend.growing import CoreObjective
 from woodlot.dataset.dataset import Dataset
 from woodlot.model.ensemble import Model
 from woodlot.objectives.classification import BinaryLogLoss
+from woodlot.objectives.leaf_rows import LeafRows
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.regression import Quantile, SquaredError
 from woodlot.tasks import CLASSIFICATION, QUANTILES
@@ -32,6 +33,9 @@ class MultiSquaredError(Objective):
     def by_raw_score(self, data: Dataset) -> Iterator[tuple[Objective, Dataset]]:
         for k in range(data.targets.n_raw_scores):
             yield SquaredError(), replace(data, targets=data.targets.one_target(k))
+
+    def leaf_values(self, rows: LeafRows) -> Floats:
+        return rows.totals(rows.weights * rows.errors) / (rows.totals(rows.weights) + rows.l2)
 
     def gradient_unit(self, data: Dataset) -> Floats:
         return 1 / self._deviations(data, self.first_score(data))
@@ -76,6 +80,9 @@ class MultiQuantile(Objective):
 
     def by_raw_score(self, data: Dataset) -> Iterator[tuple[Objective, Dataset]]:
         return ((Quantile(q), data) for q in self.quantiles)
+
+    def leaf_values(self, rows: LeafRows) -> Floats:
+        return rows.error_quantiles(self.quantiles[rows.output])
 
     def resolved_parameters(self) -> dict[str, Any]:
         return {"loss": "quantile"}

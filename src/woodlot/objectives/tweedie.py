@@ -11,6 +11,7 @@ from woodlot.backend.growing import CoreObjective
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.metrics.metric import Metric
+from woodlot.objectives.leaf_rows import LeafRows
 from woodlot.objectives.objective import Objective
 
 _LARGEST_OFFSET = 80.0
@@ -65,6 +66,13 @@ class Tweedie(Objective):
         if self.power == 2:
             return CoreObjective("gamma", [])
         return CoreObjective("tweedie", [self.power, self.gradient_unit(data)])
+
+    def leaf_values(self, rows: LeafRows) -> Floats:
+        """Return the shorter of Newton's step and the exact one, which may be infinite."""
+        steps = rows.newton_steps()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            exact = np.log1p((2 - self.power) * steps) - np.log1p((1 - self.power) * steps)
+        return np.where(np.abs(exact) < np.abs(steps), exact, steps)
 
     def gradient_unit(self, data: Dataset) -> float:
         """Return the factor that gives an average row a hessian of about 1."""

@@ -25,6 +25,8 @@ from woodlot.tuning.score_function import ScoreFunction, score_function
 
 STANDARD, LINEAR = "standard", "linear model"
 """The names of the first candidate, and of the linear model that some others start from."""
+LINEAR_START = "linear start"
+"""The first words of the name of a candidate that starts from the linear model."""
 _HOPELESS = 0.05
 """A candidate is abandoned when it seems sure to stay this share behind the best."""
 _NEARLY_LINEAR = 0.1

@@ -11,9 +11,10 @@ from woodlot.algorithms.boosting import Booster, BoostingSettings, Folds
 from woodlot.algorithms.rounds import Progress, WarmStart
 from woodlot.arrays import Floats, Rows
 from woodlot.dataset.binned_prediction import BinnedPredictor, HeldOutRows
-from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.dataset import Dataset, given_positions
 from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.dataset.splitting.time_features import LeftOut
+from woodlot.dataset.targets import NO_ROWS
 from woodlot.model.ensemble import Model
 from woodlot.objectives.validation import Validation
 from woodlot.tuning.blend import Alternative, blend
@@ -75,6 +76,11 @@ class TrainedBoosting(Validated):
 
     def final_scores(self, model: Model) -> Floats:
         """Return the model's raw scores for this worker's rows, as `predict` would give them."""
+        if self.folds.earlier:
+            # The earlier trees' thresholds need not lie between these rows' bins.
+            booster, shift = self.run.rewind(), model.fold_models[0].base - self.folds.base
+            by_fold = [booster.backend.scores(fold) for fold in range(booster.validation.n_kept)]
+            return np.mean(by_fold, axis=0).reshape(-1, model.n_outputs) + shift
         data, matrices = self.data, self.folds.matrices[: len(model.fold_models)]
         rows, total = np.arange(data.matrix.n_rows), np.zeros(1)
         for fold, matrix in enumerate(matrices):
@@ -96,6 +102,14 @@ class TrainedBoosting(Validated):
         booster = self.run.booster
         has_copies = booster.reported is not booster.validation
         return self._scores_of(booster.validation, model, size) if has_copies else None
+
+    def out_of_fold(self, model: Model) -> tuple[Rows, Floats]:
+        """Return the held-out rows' positions among those given to `fit`, and their raw scores."""
+        validation = self.run.booster.validation
+        if not validation.has_rows or self.folds.earlier or self.data.n_validation:
+            return NO_ROWS, np.empty((0, model.n_outputs))
+        unseen = self._scores_of(validation, model, None)
+        return given_positions(self.data.origins)[unseen.rows], unseen.scores
 
     def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
         n_kept, data = len(model.fold_models), self.data

@@ -64,7 +64,7 @@ def make_folds(
 
     trends = []
     if earlier and earlier.model.trend:
-        trends = [earlier.model.trend]
+        trends = [earlier.model.trend] * max(1, len(splits))
     elif folding.trend_column is not None:
         trends = fit_trends(objective, data, folding.trend_column, base, splits)
     if trends and splits:

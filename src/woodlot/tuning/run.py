@@ -14,6 +14,7 @@ from woodlot.arrays import Floats
 from woodlot.backend.growing import pack
 from woodlot.model.ensemble import FoldModel, Measure, Model
 from woodlot.model.trend import Trend
+from woodlot.model.updates import with_more_trees
 from woodlot.tuning.stopping import EarlyStopping, MemorisingLimit, ShrinkageFloor
 
 IsHopeless = Callable[[Sequence[Round]], bool]
@@ -43,9 +44,9 @@ class Run:
         is_the_loss = all(r.validation_score == -r.validation_loss for r in self.rounds)
         if booster.validation.has_rows and not is_the_loss:
             names.append("validation_score")
-        return Model(
+        model = Model(
             family="boosting",
-            fold_models=tuple(map(self.fold_model, range(booster.validation.n_kept))),
+            fold_models=self._fold_models(),
             combine="sum",
             link=booster.settings.objective.link,
             trees_per_round=booster.trees_per_round,
@@ -53,19 +54,28 @@ class Run:
             measures={name: self._history(name) for name in names},
             **training_facts(folds.given, folds.earlier),
         )
+        if folds.earlier is None:
+            return model
+        earlier, measures = folds.earlier.model, dict(model.measures)
+        if not np.array_equal(earlier.first_score, folds.base):
+            measures["first_score"] = earlier.first_score
+        return replace(model, trend=earlier.trend, candidates=earlier.candidates, measures=measures)
 
     def fold_model(self, fold: int) -> FoldModel:
+        """Return a fold model of this run's trees alone."""
         folds, step = self.booster.folds, self.booster.trees_per_round
-        earlier = folds.earlier.model.fold_models[0] if folds.earlier else None
-        if earlier and not self.rounds:
-            return earlier
         features = folds.matrices[fold].features
         grown = [tree for r in self.rounds for tree in r.trees[fold * step : (fold + 1) * step]]
         weights = [r.weight for r in self.rounds for _ in range(step)]
-        trees = pack(grown, weights, features, folds.data.n_threads)
-        if earlier:
-            trees = earlier.trees.followed_by(trees, earlier.is_category)
-        return FoldModel(features, trees, folds.base)
+        return FoldModel(features, pack(grown, weights, features, folds.data.n_threads), folds.base)
+
+    def _fold_models(self) -> tuple[FoldModel, ...]:
+        earlier, kept = self.booster.folds.earlier, range(self.booster.validation.n_kept)
+        if earlier is None:
+            return tuple(map(self.fold_model, kept))
+        if not self.rounds:
+            return earlier.model.fold_models
+        return with_more_trees(earlier.model.fold_models, [self.fold_model(k).trees for k in kept])
 
     def _history(self, name: Measure) -> Floats:
         """Return a figure for each round, with NaN where one has none, or nothing if none has."""

@@ -63,6 +63,10 @@ def roles_by_fold(data: Dataset, splits: Sequence[Split]) -> list[NDArray[np.uin
     return [split.row_roles for split in splits] or [np.full(data.matrix.n_rows, TRAIN, np.uint8)]
 
 
+class TooFewTimes(ValueError):
+    """The rows' times do not fall into enough periods for windows."""
+
+
 class Splitter(Protocol):
     def split(self, data: Dataset, key: int) -> list[Split]:
         """Return a split for each fold model."""
@@ -133,6 +137,20 @@ class TimeWindows:
         return splits if self.refits else splits[1:]
 
 
+@dataclass(frozen=True)
+class WindowsOrFolds:
+    """Windows for a batch that updates a model, or random folds if it is of one or two times."""
+
+    windows: TimeWindows
+    folds: KFold
+
+    def split(self, data: Dataset, key: int) -> list[Split]:
+        try:
+            return self.windows.split(data, key)
+        except TooFewTimes:
+            return self.folds.split(data, key)
+
+
 @dataclass(frozen=True, eq=False)
 class GivenSplits:
     """The user's own training and validation rows, on one machine.
@@ -193,7 +211,7 @@ def periods_of(data: Dataset) -> tuple[NDArray[np.int32], int]:
         raise ValueError("time holds an infinite value. Every row needs a date or a finite number.")
     ends = ends[ends < last]
     if len(ends) + 1 < _FEWEST_PERIODS:
-        raise ValueError(
+        raise TooFewTimes(
             f"Validating on later rows needs at least {_FEWEST_PERIODS} different times with a "
             f"fair share of the rows, but time has {len(ends) + 1}. Leave it out, or pass cv."
         )

@@ -35,7 +35,7 @@ def model_of_tree(model: Model, number: int) -> Model:
         fingerprint=None,
         measures={},
         intervals=(),
-        bins=None,
+        updated_at=(),
         **changes,
     )
 

@@ -123,7 +123,9 @@ def _subtitle(inputs: Inputs, description: Description) -> str:
     kind = "An extra-trees model" if inputs.is_extra_trees else _FAMILIES[inputs.model.family]
     size = f" of {description.n_trees:,} trees" if description.n_trees > 1 else ""
     origin = f"imported from {description.imported_from}"
-    if description.n_rows is not None:
+    if description.n_updates:
+        origin = description._origin
+    elif description.n_rows is not None:
         origin = f"trained by Woodlot on {counted(description.n_rows, 'row')}"
     n_used, rows = len(inputs.scored.rows), counted(inputs.n_given, "row")
     if n_used < inputs.n_given:

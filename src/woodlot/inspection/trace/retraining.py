@@ -54,8 +54,8 @@ def prepare_again(
         )
     if fitted.fingerprint is None:
         raise ValueError(
-            "This model's trees were grown by warm starts on different rows or draws, so no one "
-            "table can trace them."
+            "This model's trees come from warm starts on different rows, folds or draws, or from "
+            "refit_leaves, so no one table can trace them."
         )
     given = with_named_columns(given, fitted)
     given = replace(given, X=_training_columns(given, fitted))

@@ -48,7 +48,8 @@ def diagram(
     children, values = trees.children[splits], trees.values[trees.value_row[leaves]]
     cover = trees.cover[leaves].astype(np.float64)
     so_far = np.r_[0.0, np.cumsum(cover)] / (cover.sum() or 1.0)
-    unit = "the hessians" if model.imported_from == "XGBoost" else "rows"
+    is_added = model.updated_at and tree >= model.updated_at[0] * model.trees_per_round
+    unit = "the hessians" if model.imported_from == "XGBoost" and not is_added else "rows"
     answer = _answers(model, values)
 
     # Each node, with its depth and its range of leaves, comes after its parent.

@@ -49,7 +49,7 @@ def chosen_rounds(inputs: Inputs) -> list[int]:
     most = _MOST_LINES // max(inputs.n_given, 6) if is_small else _MOST_ROUNDS
     # Each recipe of a blend starts afresh, and so has early rounds of its own.
     sizes = [candidate.n_rounds for candidate in inputs.model.candidates if candidate.n_rounds]
-    sizes = sizes or [inputs.model.n_rounds]
+    sizes += filter(None, [inputs.model.n_rounds - sum(sizes)])
     return [
         start + number
         for start, size in zip(accumulate(sizes, initial=0), sizes, strict=False)
@@ -234,6 +234,8 @@ def _story(model: Model, number: int, curve: dict[int, Stage], is_out_of_bag: bo
         error = model.measures["errors"][number - 1]
         say = model.fold_models[0].trees.weight[number - 1]
         story = f"This tree's total error (ε) was {error:.4f}, for a say of {say:.4f} (α). "
+    elif model.family == "boosting" and model.updated_at and number > model.updated_at[0]:
+        story = "An update added it. "
     elif len(model.candidates) > 1:
         ends = np.cumsum([candidate.n_rounds for candidate in model.candidates])
         story = f"It belongs to the recipe “{model.candidates[ends.searchsorted(number)].name}”. "

@@ -1,0 +1,62 @@
+"""Adding categories and trees to a fitted model, without changing what its own trees give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from woodlot.data.features import ORDER, Feature
+from woodlot.data.lazy_tuple import special_items
+from woodlot.data.schema import Schema
+from woodlot.model.ensemble import FoldModel, Model
+from woodlot.model.trees import Trees
+
+
+def open_columns(model: Model) -> frozenset[int]:
+    """Return the categorical columns that can take new categories.
+
+    The model's trees must send such a category the way of a missing value, as they did while it
+    was unknown. That rules out a column that is split by its order, or that has a spare code.
+    """
+    features = special_items(model.fold_models[0].features)
+    ranked = {feature.column for _, feature in features if feature.label == ORDER}
+    return frozenset(
+        j
+        for j, column in special_items(model.schema.columns)
+        if column.kind == "category" and not column.last_takes_unseen and j not in ranked
+    )
+
+
+def with_schema(model: Model, schema: Schema) -> Model:
+    """Return the model with a schema that has more categories, which it takes for missing."""
+    if schema is model.schema:
+        return model
+
+    def lengthened(feature: Feature) -> Feature:
+        if feature.reading != "lookup" or feature.lookup is None:
+            return feature
+        n_new = schema.columns[feature.column].n_codes + 1 - len(feature.lookup)
+        return replace(feature, lookup=np.r_[feature.lookup, np.full(n_new, feature.lookup[0])])
+
+    fold_models = (
+        replace(fold, features=tuple(map(lengthened, fold.features))) for fold in model.fold_models
+    )
+    return replace(model, schema=schema, fold_models=tuple(fold_models))
+
+
+def with_more_trees(
+    fold_models: Sequence[FoldModel], later: Sequence[Trees]
+) -> tuple[FoldModel, ...]:
+    """Add to each fold model its own later trees, or to all of them the only ones.
+
+    The later trees number the features without the encodings, which they do not use.
+    """
+
+    def continued(fold: FoldModel, trees: Trees) -> FoldModel:
+        is_plain = np.ones(len(fold.features), bool)
+        is_plain[[j for j, feature in special_items(fold.features) if feature.is_encoding]] = False
+        trees = replace(trees, feature=np.flatnonzero(is_plain).astype(np.int32)[trees.feature])
+        return replace(fold, trees=fold.trees.followed_by(trees, fold.is_category))
+
+    return tuple(map(continued, fold_models, cycle(later)))
