@@ -92,10 +92,10 @@ def test_without_warm_start_a_fit_starts_afresh(case):
     assert_same(model, X, case.default(n_estimators=12).fit(X, y), X)
 
 
-def test_a_model_of_fold_models_cannot_be_added_to():
+def test_the_number_of_fold_models_cannot_change():
     model = woodlot.GradientBoostingRegressor(n_estimators=3, n_folds=2).fit(X, SIGNAL)
-    with pytest.raises(ValueError, match="Set warm_start=True before the first fit"):
-        model.set_params(n_estimators=6, n_folds=1, warm_start=True).fit(X, SIGNAL)
+    with pytest.raises(ValueError, match="fold models from 2 to n_folds=3"):
+        model.set_params(n_estimators=6, n_folds=3, warm_start=True).fit(X, SIGNAL)
 
 
 @pytest.mark.parametrize("case", of_family("RandomForest"), ids=str)

@@ -39,7 +39,6 @@ def test_this_version_has_fixtures_that_use_every_part_of_the_format():
     assert "members/0/values.nonzero" in unpack(folder / "many_classes.woodlot")[1]
     assert any(intervals.fold_models for model in models for intervals in model.intervals)
     assert any(i.drift and i.zero_shares is not None for model in models for i in model.intervals)
-    assert any(model.bins for model in models)
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("version_1/*.woodlot")), ids=lambda p: p.stem)

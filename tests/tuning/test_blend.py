@@ -196,7 +196,7 @@ def test_a_callback_may_end_the_fit_in_a_later_candidate():
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"warm_start": True}, "cannot add to a blend"),
+        ({"warm_start": True}, "makes no blend"),
         ({"n_folds": 1, "n_estimators": 5}, "needs validation rows"),
     ],
 )

@@ -1,25 +1,69 @@
 """Adding trees to a saved model, for `woodlot train --continue`."""
 
+import sys
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from woodlot.cli.inputs import SupervisedData, for_scoring
+from woodlot.cli.device import device_errors
+from woodlot.cli.inputs import for_scoring
 from woodlot.cli.options import ColumnRoles
 from woodlot.cli.settings import check_names
-from woodlot.estimators.base import Estimator, model_of
+from woodlot.cli.summary import Summary
+from woodlot.cli.training import Scores
+from woodlot.estimators.base import Estimator, model_of, set_model
 from woodlot.estimators.loading import load
+from woodlot.inspection.description import describe
 from woodlot.io.tables import ReadOptions
 
 _MORE_TREES = 100
+_OF_A_FIRST_FIT = "family", "preset", "trend", "task", "time", "scheduler"
 
 
-def ready_to_continue(
-    model_path: str, data: str, reading: ReadOptions, roles: ColumnRoles, params: Mapping[str, Any]
-) -> tuple[Estimator, SupervisedData]:
-    """Return the saved estimator, set for a warm start, and the file's rows as it reads them."""
-    estimator = load(model_path)
+def continue_training(
+    earlier: str,
+    data: str,
+    reading: ReadOptions,
+    roles: ColumnRoles,
+    params: Mapping[str, Any],
+    out: str | None,
+) -> Summary:
+    """Read the file as the saved model does, add trees to that model, and save the result."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+        if is_given and option.name in _OF_A_FIRST_FIT:
+            raise click.UsageError(f"{option.opts[0]} is for a first fit, and not for --continue.")
+    estimator = _ready_to_continue(earlier, params)
+    before = model_of(estimator)
+    rows = for_scoring(before, data, reading, roles, as_trained=True)
+    rows.announce()
+    with device_errors():
+        estimator.set_params(verbose=sys.stderr.isatty())._fit(rows.given)
+    estimator.verbose = estimator.params_["verbose"] = False
+    # The saved model is an ordinary one, which a later fit in Python replaces.
+    estimator.set_params(warm_start=False)
+    model = model_of(estimator)
+    markers = tuple(dict.fromkeys([*model.schema.na_values, *reading.na_values]))
+    # A sparse matrix has no named columns, so the fit got values in place of these names.
+    names = {
+        role: name or before.row_arguments.get(role) for role, name in model.row_arguments.items()
+    }
+    schema = replace(model.schema, na_values=markers)
+    set_model(estimator, replace(model, schema=schema, row_arguments=names))
+    if out:
+        estimator.save(Path(out).expanduser())
+    targets = model.target_columns or (model.target_name or "",)
+    # The saved model may have learnt from any of these rows, so none gives an honest score.
+    return Summary(model.task.name, True, targets, describe(estimator), Scores(None), None, out)
+
+
+def _ready_to_continue(model_path: str, params: Mapping[str, Any]) -> Estimator:
+    estimator: Estimator = load(model_path)
     model, known = model_of(estimator), estimator.get_params()
     if "warm_start" not in known:
         raise click.UsageError(
@@ -30,8 +74,9 @@ def ready_to_continue(
     if not params.get("warm_start", True):
         raise click.UsageError("--continue and --set warm_start disagree. Give only one.")
     chooses_rounds = known.get("preset", "textbook") != "textbook"
-    settings = {"n_estimators": "auto" if chooses_rounds else model.n_rounds + _MORE_TREES}
+    settings: dict[str, Any] = {
+        "n_estimators": "auto" if chooses_rounds else model.n_rounds + _MORE_TREES
+    }
     # These depend on the first fit's rows, and have no meaning for the new ones.
     settings |= {name: off for name, off in (("oob_score", False), ("cv", None)) if name in known}
-    estimator.set_params(**{**settings, **params, "warm_start": True})
-    return estimator, for_scoring(model, data, reading, roles, as_trained=True)
+    return estimator.set_params(**{**settings, **params, "warm_start": True})

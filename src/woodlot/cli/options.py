@@ -126,11 +126,14 @@ def _read_options() -> list[click.Option]:
 
 
 def column_roles(
-    *roles: Literal["weight", "offset", "groups", "time"], of_model: bool
+    *roles: Literal["weight", "offset", "groups", "time"],
+    of_model: bool,
+    may_continue: bool = False,
 ) -> Callable[[Command], Command]:
     """Add the flags of the target and of these roles. The function gets them as one `roles`.
 
     `of_model` says that the command has a fitted model, which knows the names from its training.
+    `may_continue` says that it may be given one, and so checks for itself that it has a target.
     """
     about = "The true values. By default, as in training." if of_model else "The column to predict."
     of_event = "For survival, whether the target's time ended in the event."
@@ -149,7 +152,7 @@ def column_roles(
             "targets",
             metavar="COLUMN",
             multiple=True,
-            required=not of_model,
+            required=not (of_model or may_continue),
             help=f"{about} Repeatable.",
         ),
         _column("--event", "event", of_event),

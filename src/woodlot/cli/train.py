@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @click.command(cls=options.TableCommand)
 @options.data_file
-@options.column_roles("weight", "offset", "groups", "time", of_model=False)
+@options.column_roles("weight", "offset", "groups", "time", of_model=False, may_continue=True)
 @click.option(
     "--model",
     "family",
@@ -46,6 +46,12 @@ if TYPE_CHECKING:
 @click.option(
     "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A parameter. Repeatable."
 )
+@click.option(
+    "--continue",
+    "earlier",
+    metavar="MODEL",
+    help="Add trees to this model. It gives the family, the settings and the columns' roles.",
+)
 @click.option("--out", metavar="MODEL", help="The model file to write.")
 @click.option(
     "--scheduler",
@@ -62,6 +68,7 @@ def train(
     device: str | None,
     task: str | None,
     settings: tuple[str, ...],
+    earlier: str | None,
     out: str | None,
     scheduler: str | None,
     as_json: bool,
@@ -72,6 +79,14 @@ def train(
     DATA is a CSV, TSV, Parquet, JSON Lines, xlsx, ARFF or LIBSVM file, or - for standard input.
     """
     path = None if out is None else checked_model_output(out, data)
+    if earlier is not None:
+        from woodlot.cli.continuing import continue_training
+
+        params = parse_settings(settings) | ({"device": device} if device else {})
+        show(continue_training(earlier, data, reading, roles, params, out), as_json)
+        return
+    if not roles.targets:
+        raise click.UsageError("Missing option '--target'.")
     if scheduler is None and "*" in data and not Path(data).expanduser().exists():
         raise click.UsageError(f"There is no file {data}. For many files, give --scheduler local.")
     is_task_given, settled = task is not None or roles.event is not None, roles.settle_task(task)

@@ -11,7 +11,7 @@ from woodlot.config.constraints import monotone_columns
 from woodlot.data.features import plain_features
 from woodlot.dataset.shape import Shape
 from woodlot.finishing.oob_score import as_scorer
-from woodlot.finishing.steps import add_intervals, check_dates, keep_bins
+from woodlot.finishing.steps import add_intervals, check_dates
 from woodlot.tuning.forest_method import ForestMethod, TrainedForest
 from woodlot.tuning.method import AdaBoostMethod, Trained
 
@@ -90,8 +90,6 @@ class ForestConfig(CartConfig):
         method = ForestMethod(settings, shape.has_time and not (self.warm_start or shape.is_tiny))
         features = plain_features(shape.schema, tree.monotone)
         finishers: list[Finisher[TrainedForest]] = [add_intervals, check_dates]
-        if self.warm_start:
-            finishers.append(keep_bins)
         config = replace(config, max_features=tree.features_offered(len(features)))
         return Plan(config, features, method, finishers)
 

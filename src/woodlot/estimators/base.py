@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from woodlot.arrays import Floats
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.predictor import Predictor
 from woodlot.callbacks import checked_callbacks
@@ -48,6 +48,8 @@ class Estimator(BaseEstimator, CommonParameters):
     _fitted: Model
     _earlier_fits: Sequence[tuple[int, Params]] = ()
     """The fits before a warm start: the number of rounds that each ended with, and its params_."""
+    _out_of_fold: tuple[int, Rows, Floats] | None = None
+    """The number of rows given to boosting's `fit`, those held out, and their raw scores."""
 
     @with_hints
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

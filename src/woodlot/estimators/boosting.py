@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.arrays import Floats, Rows
+from woodlot.arrays import Floats
 from woodlot.callbacks import checked_callbacks
 from woodlot.config.boosting import BoostingConfig
 from woodlot.config.parameters import FUNCTION, NONE, NOT_SAVED, RULES, Params, Rule, one_of
@@ -70,8 +70,6 @@ class GradientBoosting(FeatureDrawer, Refittable):
 
     _config_class = BoostingConfig
     _rules = _RULES
-    _out_of_fold: tuple[int, Rows, Floats] | None
-    """The number of rows given to `fit`, those that were held out, and their raw scores."""
 
     @with_hints
     def fit(
@@ -128,7 +126,7 @@ class GradientBoosting(FeatureDrawer, Refittable):
         It is shaped like `predict_proba` for a classifier, and otherwise like `predict`. A row
         that was not held out has NaN. A model file does not keep it.
         """
-        predictor, found = self._predictor, getattr(self, "_out_of_fold", None)
+        predictor, found = self._predictor, self._out_of_fold
         if found is None:
             raise AttributeError(
                 "oof_prediction_ is there only after fit on one machine, and not after load, "

@@ -71,7 +71,7 @@ class Refittable(Estimator):
         data = Dataset.of(matrix, targets, predictor.n_threads, class_weight=class_weight)
         refitted = copy.deepcopy(self)
         set_model(refitted, self._with_new_leaves(NewRows(table, data, float(decay))))
-        vars(refitted).pop("_out_of_fold", None)
+        refitted._out_of_fold = None
         return refitted
 
     def _with_new_leaves(self, rows: NewRows) -> Model:

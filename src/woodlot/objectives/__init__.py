@@ -32,12 +32,12 @@ def _built_in(task: Task, n_classes: int, loss: Any, quantile: Any, power: Any) 
             raise ValueError("loss='exponential' needs a y of one column with two classes.")
         return Exponential()
     default = Objective.kinds[task.default_objective(n_classes)]
-    if default not in (SquaredError, MultiSquaredError):
+    if default not in (SquaredError, MultiQuantile, MultiSquaredError):
         if type(_for_numbers(loss, quantile, power)) is not SquaredError:
             raise ValueError(f"The task {task.name!r} has its own loss, so it takes no other.")
         return default()
     chosen = _for_numbers(loss, quantile, power)
-    if default is SquaredError:
+    if default is not MultiSquaredError:
         return chosen
     if type(chosen) is not SquaredError:
         raise ValueError("A y of several columns needs loss='squared_error', or a function.")

@@ -88,6 +88,6 @@ def test_what_needs_its_training_is_refused(data):
         woodlot.trace(model, X, y)
     with pytest.raises(ValueError, match="scikit-learn does not keep"):
         model.predict_quantiles(X, 0.5)
-    with pytest.raises(ValueError, match="warm_start cannot add to a model imported"):
+    with pytest.raises(ValueError, match="warm_start cannot add to a forest imported"):
         model.set_params(warm_start=True, n_estimators=9).fit(X, y)
     assert "imported" not in str(woodlot.describe(model.set_params(warm_start=False).fit(X, y)))
