@@ -60,7 +60,7 @@ def test_an_updated_default_is_explained_described_and_exported(default_file, tm
     X, y = batch(STORES | NEW_STORES, 300, seed=1)
     model = woodlot.load(default_file).set_params(warm_start=True).fit(X, y)
     shap = woodlot.shap_values(model, X[:20])
-    assert_allclose(shap.values.sum(axis=1) + shap.base_value, model.predict(X[:20]), atol=1e-6)
+    assert_allclose(shap.values.sum(axis=1) + shap.base_values, model.predict(X[:20]), atol=1e-6)
     assert "updated once, last on 300 rows" in woodlot.describe(model).summary
     assert np.isnan(model.oof_prediction_).all()
     woodlot.report(model, X, y, path=tmp_path / "report.html")
