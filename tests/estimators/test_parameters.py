@@ -117,7 +117,11 @@ def test_a_bad_value_gets_one_message_that_names_the_parameter(case, name):
         ("GradientBoosting", {"power": 1.5}, "power has no effect on loss"),
         ("GradientBoosting", {"loss": "quantile"}, "needs the quantile"),
         ("GradientBoosting", {"loss": "poisson"}, "needs a target of zero or more"),
-        ("GradientBoosting", {"cv": 2, "warm_start": True}, "cv cannot go with warm_start"),
+        (
+            "GradientBoosting",
+            {"cv": [([0, 1], [2, 3])], "warm_start": True},
+            "cv cannot go with warm_start",
+        ),
     ],
 )
 def test_parameters_that_do_not_go_together_are_refused(family, params, message):

@@ -64,7 +64,7 @@ def test_an_updated_default_is_explained_described_and_exported(default_file, tm
     assert "updated once, last on 300 rows" in woodlot.describe(model).summary
     assert np.isnan(model.oof_prediction_).all()
     woodlot.report(model, X, y, path=tmp_path / "report.html")
-    assert "An update added it" in (tmp_path / "report.html").read_text("utf-8")
+    assert "updated once" in (tmp_path / "report.html").read_text("utf-8")
     with pytest.raises(ValueError, match="no one table can trace"):
         woodlot.trace(model, X, y)
     with pytest.raises(ValueError, match=r"was updated.*Call calibrate"):

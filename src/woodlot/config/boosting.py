@@ -73,14 +73,14 @@ class BoostingConfig(PresetConfig):
             trend_column=self._trend_column(shape, monotone) if self.trend else None,
         )
         settings = self._settings(shape, objective, monotone, bool(encoded))
+        # Without early stopping, two warm starts must choose as one longer fit does.
+        may_try = not self.warm_start or isinstance(folding.splitter, WindowsOrFolds)
         method = BoostingMethod(
             folding,
             settings,
             alternatives_to(settings, self, shape.n_classes),
             limits_outliers=is_tuned and bool(self.n_iter_no_change) and objective.follows_outliers,
-            tries_time_features=is_tuned
-            and shape.has_time
-            and not (self.warm_start or shape.is_tiny),
+            tries_time_features=is_tuned and shape.has_time and may_try and not shape.is_tiny,
         )
         features = plain_features(schema, monotone)
         if calendar := [part for part in calendar_features(schema) if part.column in derivable]:

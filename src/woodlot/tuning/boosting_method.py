@@ -44,7 +44,7 @@ class BoostingMethod:
         trials, left_out = Trials(self.folding, self.settings), [LeftOut()]
         outliers = trials.outliers(data) if self.limits_outliers else Outliers(data)
         if self.tries_time_features:
-            left_out = trials.time_features_to_leave_out(outliers.limited)
+            left_out = trials.time_features_to_leave_out(outliers.limited, earlier)
         folds = make_folds(self.folding, self.settings, outliers.limited, earlier, left_out)
         return replace(folds, given=data, has_outliers=outliers.are_kept), outliers
 

@@ -53,10 +53,10 @@ def refit_forest(model: Model, rows: NewRows, hard_votes: bool) -> Model:
     for tree, leaves in enumerate(rows.leaves(model, forest)):
         totals = np.bincount(leaves, weights)
         reached = np.flatnonzero(totals)
-        new = np.column_stack([np.bincount(leaves, y)[reached] / totals[reached] for y in weighted])
+        sums = np.column_stack([np.bincount(leaves, y)[reached] for y in weighted])
+        new: Floats = sums / totals[reached, None]
         if hard_votes:
-            is_one_class = not model.has_several_outputs
-            new = np.eye(len(weighted))[new.argmax(axis=1)] if is_one_class else 1.0 * (new > 0.5)
+            new = np.eye(len(weighted))[new.argmax(axis=1)]
         old = values[forest.trees.leaves_of(tree)]
         old[reached] = rows.decay * old[reached] + (1 - rows.decay) * new
     return _updated(replace(model, measures={}), (_with_values(forest, values),), rows.data)

@@ -5,10 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from woodlot.algorithms.boosting import Booster, BoostingSettings
+from woodlot.algorithms.rounds import WarmStart
 from woodlot.arrays import Floats, Rows
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
-from woodlot.dataset.splitting.splitters import GivenSplits, KFold, Splitter, TimeWindows
+from woodlot.dataset.splitting.splitters import (
+    GivenSplits,
+    KFold,
+    Splitter,
+    TimeWindows,
+    TooFewTimes,
+)
 from woodlot.dataset.splitting.time_features import LeftOut, close_to_best, time_feature_candidates
 from woodlot.objectives.regression import SquaredError
 from woodlot.tuning.folds import FoldSettings, make_folds
@@ -43,15 +50,19 @@ class Trials:
         is_of_amounts = self.boosting.objective.name in ("gamma", "tweedie")
         return limit_outliers(data, predictions, (3, 8) if is_of_amounts else (15, 40))
 
-    def time_features_to_leave_out(self, data: Dataset) -> list[LeftOut]:
+    def time_features_to_leave_out(self, data: Dataset, earlier: WarmStart | None) -> list[LeftOut]:
         """Return the choice that does best on later rows, and any that come close to it."""
-        choices = time_feature_candidates(data, bool(self.folding.encoded))
+        try:
+            choices = time_feature_candidates(data, bool(self.folding.encoded))
+        except TooFewTimes:  # The splitter decides whether that is an error.
+            return [LeftOut()]
         if len(choices) == 1:
             return choices
-        folding, trial = self._quick(TimeWindows(5, refits=False), n_rounds=300, patience=15)
+        n_rounds = 300 + (earlier.model.n_rounds if earlier else 0)
+        folding, trial = self._quick(TimeWindows(5, refits=False), n_rounds, patience=15)
         losses = []
         for left_out in choices:
-            booster = Booster(trial, make_folds(folding, trial, data, None, [left_out]))
+            booster = Booster(trial, make_folds(folding, trial, data, earlier, [left_out]))
             constants_loss, result = booster.losses()[1], run(booster)
             losses.append(-max(r.validation_score for r in (*result.rounds, *result.surplus)))
         chosen = [choices[i] for i in close_to_best(losses, constants_loss)]
