@@ -110,6 +110,7 @@ class Estimator(BaseEstimator, CommonParameters):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
+        state.pop("_out_of_fold", None)  # Like a model file, a pickle keeps nothing by row.
         if self.__sklearn_is_fitted__():
             state["_fitted"] = to_state(self._fitted)
         return state

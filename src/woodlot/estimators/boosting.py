@@ -124,13 +124,13 @@ class GradientBoosting(FeatureDrawer, Refittable):
         """The prediction for each row of `fit`, from a fold model that did not train on it.
 
         It is shaped like `predict_proba` for a classifier, and otherwise like `predict`. A row
-        that was not held out has NaN. A model file does not keep it.
+        that was not held out has NaN. Neither a model file nor a pickle keeps it.
         """
         predictor, found = self._predictor, self._out_of_fold
         if found is None:
             raise AttributeError(
                 "oof_prediction_ is there only after fit on one machine, and not after load, "
-                "import_model or refit_leaves."
+                "unpickling, import_model or refit_leaves."
             )
         n_given, rows, scores = found
         answers = predictor.link(scores)
