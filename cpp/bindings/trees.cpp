@@ -3,28 +3,11 @@
 #include "bindings/arrays.hpp"
 #include "cpu/runtime/thread_pool.hpp"
 #include "tree/tree.hpp"
+#include "tree/tree_bytes.hpp"
 #include "tree/tree_settings.hpp"
 
 namespace woodlot {
 namespace {
-
-// Calls visit(name, field) for each of a tree's arrays.
-template <class Visitor>
-void for_each_array(Visitor visit) {
-  visit("feature", &Tree::feature);
-  visit("children", &Tree::children);
-  visit("threshold", &Tree::threshold);
-  visit("missing_left", &Tree::missing_left);
-  visit("gain_share", &Tree::gain_share);
-  visit("value_row", &Tree::value_row);
-  visit("cover", &Tree::cover);
-  visit("deviation", &Tree::deviation);
-  visit("row_count", &Tree::row_count);
-  visit("variance", &Tree::variance);
-  visit("values", &Tree::values);
-  visit("set_start", &Tree::set_start);
-  visit("set_categories", &Tree::set_categories);
-}
 
 using PickledTree = std::tuple<nb::dict, int, int, double>;
 
@@ -46,6 +29,25 @@ void restore(Tree& tree, const PickledTree& state) {
     (tree.*field).resize(bytes.size() / sizeof(T));
     std::copy_n(bytes.c_str(), bytes.size(), reinterpret_cast<char*>((tree.*field).data()));
   });
+}
+
+// Returns `start`, followed by the bytes of each tree.
+nb::bytes trees_to_bytes(const nb::bytes& start, std::vector<const Tree*> trees) {
+  size_t most = start.size();
+  for (const Tree* tree : trees) most += tree_bytes::most_bytes(*tree);
+  const auto bytes = std::make_unique_for_overwrite<uint8_t[]>(most);
+  uint8_t* end = std::copy_n(start.c_str(), start.size(), bytes.get());
+  without_gil([&] {
+    for (const Tree* tree : trees) end = tree_bytes::Writer(end).write(*tree);
+  });
+  return nb::bytes(bytes.get(), size_t(end - bytes.get()));
+}
+
+std::vector<Tree> trees_from_bytes(const nb::bytes& bytes) {
+  tree_bytes::Reader reader({static_cast<const uint8_t*>(bytes.data()), bytes.size()});
+  std::vector<Tree> trees;
+  while (reader.has_more()) trees.push_back(reader.read());
+  return trees;
 }
 
 // Joins the trees' arrays, end to end. If `consume`, the trees are left empty, array by array, so
@@ -127,10 +129,13 @@ void bind_trees(nb::module_& module) {
 
   nb::class_<Tree>(module, "Tree")
       .def_ro("width", &Tree::width)
+      .def_prop_ro("n_leaves", &Tree::n_leaves)
       .def_ro("offered", &Tree::offered)
       .def("__getstate__", state_of)
       .def("__setstate__", restore);
   module.def("pack", pack);
+  module.def("trees_to_bytes", trees_to_bytes);
+  module.def("trees_from_bytes", trees_from_bytes);
 }
 
 }  // namespace woodlot

@@ -12,6 +12,8 @@ from woodlot.backend.core_table import is_sparse
 from woodlot.backend.cuda.cards import Device, open_device
 from woodlot.backend.threads import count_threads
 from woodlot.callbacks import Callback, watching
+from woodlot.checkpoints.checkpoint import Checkpoint
+from woodlot.checkpoints.identity import digests_of, settings_of
 from woodlot.config.config import Config, Plan
 from woodlot.config.warm_start import EarlierFit
 from woodlot.data.warning import warn
@@ -56,11 +58,14 @@ def fit(
     callbacks: Sequence[Callback] = (),
     earlier: EarlierFit | None = None,
     n_out_of_sample: int | None = 0,
+    checkpoint: Checkpoint | None = None,
 ) -> FitResult:
     """Train a model, and score up to `n_out_of_sample` rows that it held out, or all for None."""
+    if checkpoint:
+        checkpoint.check_settings(settings_of(config))
     with open_device(config.device) as device:
         job = prepare(config, workers, earlier)
-        job = replace(job, n_out_of_sample=n_out_of_sample, device=device)
+        job = replace(job, n_out_of_sample=n_out_of_sample, device=device, checkpoint=checkpoint)
         numbers = range(job.earlier.n_rounds if job.earlier else 0, job.plan.method.n_rounds)
         with watching(numbers, callbacks, bool(config.verbose)) as progress:
             result = workers.run(job, progress)
@@ -125,9 +130,13 @@ class Job:
     """The model that a warm start adds to."""
     n_out_of_sample: int | None = 0
     device: Device | None = None
+    checkpoint: Checkpoint | None = None
 
     def run(self, data: Dataset, progress: Progress, start: WarmStart | None = None) -> FitResult:
         """Train and finish the model. Every worker runs this on its own rows."""
+        if self.checkpoint:
+            digests = digests_of(self.plan, self.binning.survey.shape, data, start)
+            progress.resume(self.checkpoint.resume(digests), self.checkpoint)
         trained = self.plan.method.train(data, progress, start)
         model = trained.model
         for finish in self.plan.finishers:

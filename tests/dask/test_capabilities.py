@@ -255,6 +255,7 @@ def test_arrays_of_several_targets_and_of_survival(client, assert_same):
     ("estimator", "arguments", "message"),
     [
         (regressor(cv=KFold(2)), {}, "cv is not available on a cluster"),
+        (regressor(), {"checkpoint": "kept"}, "checkpoint is not available on a cluster"),
         (regressor(), {"groups": np.zeros(8)}, "groups must be a Dask series or array"),
         (regressor(), {"time": "day"}, "time is the column 'day', but X has no column names"),
         (w.AdaBoostRegressor(), {"offset": "a"}, "AdaBoostRegressor takes no offset"),

@@ -114,6 +114,8 @@ class Booster:
         backend, rate = self.backend, self.settings.rate
         end = min(self.settings.n_rounds, self.n_rounds + min(n_rounds, self._most_queued))
         for round_ in islice(done, end - self.n_rounds):
+            # A loss function's check for divergence goes by the first gradients that it gave.
+            self.gradients.compute(backend, round_.number)
             self._queue_again(round_.trees, round_.weight)
 
         for number in range(self.n_rounds + len(self._queued_rates), end):
@@ -122,13 +124,14 @@ class Booster:
             backend.add_trees(rate)  # each row's raw score += rate × its leaf's step
             self._queued_rates.append(rate)
 
-    def take_rounds(self) -> Iterator[Round]:
-        """Yield the queued rounds, once the back end has run them."""
+    def take_rounds(self, candidate: str = "") -> Iterator[Round]:
+        """Yield the queued rounds under this name, once the back end has run them."""
         while self._queued_rates:
             trees, number = self.backend.take_round(), self.n_rounds
             self.n_rounds += 1
             score, rate = self.stopping_score(self.n_rounds), self._queued_rates.popleft()
-            yield Round(number, trees, rate, *self.losses(), score, self._left_out_loss(number))
+            figures = *self.losses(), score, self._left_out_loss(number)
+            yield Round(number, trees, rate, *figures, candidate)
 
     def rounds(self, done: Iterable[Round] = ()) -> Iterator[Round]:
         """Yield the rounds one at a time, so that the rows can be looked at after each."""

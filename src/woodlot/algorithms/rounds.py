@@ -1,8 +1,9 @@
 """What the three loops have in common: the rounds that they yield, and who follows them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -28,14 +29,25 @@ class Round:
     left_out_loss: float = np.nan
     """Boosting's loss on the training rows that the round's subsample left out."""
     candidate: str = ""
-    """The name of the blend's candidate that the round belongs to."""
+    """The name of the blend's candidate, or of the trial, that the round belongs to."""
+
+
+class Keeper(Protocol):
+    """Whoever keeps a fit's rounds, so that a later fit can resume from them."""
+
+    def keep(self, round_: Round) -> None:
+        """Take a run's next round, which may be one that was done before."""
+
+    def flush(self) -> None:
+        """Finish with the trees of the rounds so far, which may then be emptied."""
 
 
 class Progress:
     """Reports each round of a fit to a function, which returns True to end the fit.
 
     A fit that resumes is given the rounds that were `done` before. Its loops repeat those without
-    growing their trees, and report them like any others.
+    growing their trees, and report them like any others. Several runs of a loop may advance
+    together, so each takes only the rounds that have its name as their `candidate`.
     """
 
     def __init__(
@@ -44,10 +56,34 @@ class Progress:
         done: Iterable[Round] = (),
         only_watches: bool = False,
     ) -> None:
-        self._on_round, self.done = on_round, iter(done)
+        self._on_round = on_round
         self.may_stop = on_round is not None and not only_watches
         """False if the function never ends the fit, so that training may run ahead of it."""
         self.is_stopped = False
+        self._done: defaultdict[str, deque[Round]] = defaultdict(deque)
+        self.resume(done)
+
+    def resume(self, done: Iterable[Round], keeper: Keeper | None = None) -> None:
+        """Go on from these rounds, and give every round to the keeper as soon as it is grown."""
+        self._keeper = keeper
+        for round_ in done:
+            self._done[round_.candidate].append(round_)
+
+    def done(self, name: str = "") -> Iterator[Round]:
+        """Yield the rounds that were done by the run of this name, and are not yet repeated."""
+        rounds = self._done[name]
+        while rounds:
+            yield rounds.popleft()
+
+    def of_trials(self) -> "Progress":
+        """Return a progress whose rounds are kept and resumed like this one's, but not reported."""
+        quiet = Progress()
+        quiet._done, quiet._keeper = self._done, self._keeper
+        return quiet
+
+    def keep(self, round_: Round) -> None:
+        if self._keeper:
+            self._keeper.keep(round_)
 
     def report(self, round_: Round) -> None:
         self.is_stopped = self._on_round is not None and self._on_round(round_)
@@ -57,9 +93,12 @@ class Progress:
         rounds = []
         for round_ in loop:
             rounds.append(round_)
+            self.keep(round_)
             self.report(round_)
             if self.is_stopped:
                 break
+        if self._keeper:
+            self._keeper.flush()
         return rounds
 
 

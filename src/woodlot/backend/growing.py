@@ -15,6 +15,8 @@ from woodlot._core import (
     ForestState,
     LambdaRank,
     boosting_backend,
+    trees_from_bytes,
+    trees_to_bytes,
 )
 from woodlot._core import Dataset as CoreDataset
 from woodlot._core import Objective as CoreObjective
@@ -33,6 +35,8 @@ __all__ = [
     "GrownTree",
     "LambdaRank",
     "boosting_backend",
+    "trees_from_bytes",
+    "trees_to_bytes",
 ]
 
 Criterion = Literal["gini", "entropy", "squared_error", "newton", "poisson"]

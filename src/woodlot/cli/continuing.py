@@ -31,6 +31,7 @@ def continue_training(
     roles: ColumnRoles,
     params: Mapping[str, Any],
     out: str | None,
+    checkpoint: Path | None,
 ) -> Summary:
     """Read the file as the saved model does, add trees to that model, and save the result."""
     context = click.get_current_context()
@@ -43,7 +44,7 @@ def continue_training(
     rows = for_scoring(before, data, reading, roles, as_trained=True)
     rows.announce()
     with device_errors():
-        estimator.set_params(verbose=sys.stderr.isatty())._fit(rows.given)
+        estimator.set_params(verbose=sys.stderr.isatty())._fit(rows.given, checkpoint=checkpoint)
     estimator.verbose = estimator.params_["verbose"] = False
     # The saved model is an ordinary one, which a later fit in Python replaces.
     estimator.set_params(warm_start=False)

@@ -22,7 +22,7 @@ _TERMS = {
     r"an explicit cv silences this": "ignore this",
     r"Leave it out, or pass cv": "Leave out --time",
     r"takes no groups": "takes no --group",
-    r"takes no (?=time|offset)": "takes no --",
+    r"takes no (?=time|offset|checkpoint)": "takes no --",
     r"Pass later queries as X_val": "Leave it out",
     r"threshold(?= is for| must be)": "--threshold",
     r"use woodlot\.thresholds with pos_label": "use the probabilities",

@@ -53,6 +53,13 @@ def checked_model_output(out: str, *inputs: str | None) -> Path:
     return path
 
 
+def checked_checkpoint(checkpoint: str, data: str, model: Path | None) -> Path:
+    path = checked_result_output(checkpoint, data)
+    if model and path.resolve() == model.resolve():
+        raise click.UsageError("--checkpoint and --out name the same file. Name another for one.")
+    return path
+
+
 def _is_read(path: Path, name: str) -> bool:
     if name == "-":
         try:

@@ -12,7 +12,7 @@ import click
 from woodlot.cli import options
 from woodlot.cli.device import device_errors
 from woodlot.cli.messages import show, tell
-from woodlot.cli.outputs import checked_model_output
+from woodlot.cli.outputs import checked_checkpoint, checked_model_output
 from woodlot.cli.settings import check_names, parse_settings
 
 if TYPE_CHECKING:
@@ -54,6 +54,11 @@ if TYPE_CHECKING:
 )
 @click.option("--out", metavar="MODEL", help="The model file to write.")
 @click.option(
+    "--checkpoint",
+    metavar="FILE",
+    help="Keep the progress in this file. If training is killed, the same command goes on from it.",
+)
+@click.option(
     "--scheduler",
     metavar="ADDRESS",
     help="Train on a Dask cluster, or on a new one if 'local'. DATA is then Parquet files.",
@@ -70,6 +75,7 @@ def train(
     settings: tuple[str, ...],
     earlier: str | None,
     out: str | None,
+    checkpoint: str | None,
     scheduler: str | None,
     as_json: bool,
     reading: ReadOptions,
@@ -79,11 +85,14 @@ def train(
     DATA is a CSV, TSV, Parquet, JSON Lines, xlsx, ARFF or LIBSVM file, or - for standard input.
     """
     path = None if out is None else checked_model_output(out, data)
+    kept = None if checkpoint is None else checked_checkpoint(checkpoint, data, path)
+    if kept and scheduler is not None:
+        raise click.UsageError("--checkpoint is for one machine, and cannot go with --scheduler.")
     if earlier is not None:
         from woodlot.cli.continuing import continue_training
 
         params = parse_settings(settings) | ({"device": device} if device else {})
-        show(continue_training(earlier, data, reading, roles, params, out), as_json)
+        show(continue_training(earlier, data, reading, roles, params, out, kept), as_json)
         return
     if not roles.targets:
         raise click.UsageError("Missing option '--target'.")
@@ -118,6 +127,7 @@ def train(
             )
         estimator = FAMILIES[family][task.name](verbose=on_terminal)
         check_fit_arguments(estimator, **{str(k): v for k, v in roles.row_arguments.items()})
+        check_fit_arguments(estimator, checkpoint=kept)
         if len(roles.targets) > 1 and not get_tags(estimator).target_tags.multi_output:
             raise click.UsageError(f"--model {family} takes only one --target.")
         if trend and "trend" not in estimator.get_params():
@@ -133,7 +143,7 @@ def train(
         rows.announce()
         estimator, training_file = estimator_for(rows.task), rows.training_file
         with device_errors():
-            scores = fit_and_score(estimator, rows.given)
+            scores = fit_and_score(estimator, rows.given, kept)
     else:
         from woodlot.cli.cluster import fit_on_cluster
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -56,10 +57,12 @@ class Scores:
     """The score for the latest rows, if the table has a date that training did not go by."""
 
 
-def fit_and_score(estimator: Estimator, given: FitArguments) -> Scores:
+def fit_and_score(
+    estimator: Estimator, given: FitArguments, checkpoint: Path | None = None
+) -> Scores:
     """Fit the estimator on all the rows, and score it on rows that its trees did not see."""
     machine = OneMachine(given)
-    result = fit_estimator(estimator, machine, n_out_of_sample=None)
+    result = fit_estimator(estimator, machine, n_out_of_sample=None, checkpoint=checkpoint)
     scores, rows = scores_of(estimator, result), machine.encoded[0]
     if scores.main is None and result.trained:
         scores = Scores(_cross_validate(estimator, given, rows, result.trained.data))

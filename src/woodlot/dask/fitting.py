@@ -32,6 +32,7 @@ def fit(
     groups: Any = None,
     time: Any = None,
     callbacks: Any = None,
+    checkpoint: None = None,
 ) -> E:
     """Fit an estimator on a Dask cluster, to the very model that its own `fit` would give.
 
@@ -53,6 +54,8 @@ def fit(
         As for the estimator's own `fit`: a column's name, or a Dask series or array like `y`.
     callbacks
         As for the estimator's own `fit`. They run on the client.
+    checkpoint
+        It is refused, since it is for a fit on one machine.
 
     Returns
     -------
@@ -61,6 +64,11 @@ def fit(
     """
     if not isinstance(estimator, Estimator):
         raise TypeError(f"estimator must be one of Woodlot's, not {estimator!r:.80}.")
+    if checkpoint is not None:
+        raise ValueError(
+            "checkpoint is not available on a cluster, which goes on by itself if a worker dies. "
+            "Leave it out."
+        )
     check_fit_arguments(estimator, offset=offset, groups=groups, time=time, callbacks=callbacks)
     partitions = split(X, y, sample_weight=sample_weight, offset=offset, groups=groups, time=time)
     fit_partitions(estimator, partitions, client, callbacks=callbacks)

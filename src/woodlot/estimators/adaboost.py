@@ -31,7 +31,15 @@ class _AdaBoost(TreeSequence, CartParameters):
     _takes_several_targets = False
 
     @with_hints
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, callbacks: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        callbacks: Any = None,
+        checkpoint: Any = None,
+    ) -> Self:
         """Learn from a table. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -40,8 +48,11 @@ class _AdaBoost(TreeSequence, CartParameters):
             As for a single tree.
         callbacks
             Functions that get a `RoundResult` after each round. One that returns True ends the fit.
+        checkpoint
+            The path of a file in which the fit keeps its progress. If the fit is killed, the same
+            call goes on from there, and gives the same model.
         """
-        return self._fit(FitArguments(X, y, sample_weight), callbacks)
+        return self._fit(FitArguments(X, y, sample_weight), callbacks, checkpoint=checkpoint)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield `score` after each round."""

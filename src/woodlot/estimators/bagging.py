@@ -60,6 +60,7 @@ class Forest(TreeSequence, Refittable, CartParameters):
         groups: Any = None,
         time: Any = None,
         callbacks: Any = None,
+        checkpoint: Any = None,
     ) -> Self:
         """Learn from a table. If that fails or is interrupted, the estimator stays as it was.
 
@@ -75,8 +76,12 @@ class Forest(TreeSequence, Refittable, CartParameters):
             Trial forests on later rows then take the place of the out-of-bag rows.
         callbacks
             Functions that get a `RoundResult` after each tree. One that returns True ends the fit.
+        checkpoint
+            The path of a file in which the fit keeps its progress. If the fit is killed, the same
+            call goes on from there, and gives the same model.
         """
-        return self._fit(FitArguments(X, y, sample_weight, groups=groups, time=time), callbacks)
+        given = FitArguments(X, y, sample_weight, groups=groups, time=time)
+        return self._fit(given, callbacks, checkpoint=checkpoint)
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
         """Return a sparse matrix by row and node of every tree, and each tree's first node."""

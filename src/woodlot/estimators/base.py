@@ -18,6 +18,7 @@ from woodlot.arrays import Floats, Rows
 from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.predictor import Predictor
 from woodlot.callbacks import checked_callbacks
+from woodlot.checkpoints.checkpoint import open_checkpoint
 from woodlot.config.config import Config
 from woodlot.config.parameters import NOT_SAVED, Params, Rule, checked, seed_from
 from woodlot.config.warm_start import EarlierFit
@@ -160,12 +161,17 @@ class Estimator(BaseEstimator, CommonParameters):
         )
 
     def _fit(
-        self, given: FitArguments, callbacks: Any = None, validation: FitArguments | None = None
+        self,
+        given: FitArguments,
+        callbacks: Any = None,
+        validation: FitArguments | None = None,
+        checkpoint: Any = None,
     ) -> Self:
         if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
             given = self._as_model_reads(given)
             validation = validation and self._as_model_reads(validation)
-        fit_estimator(self, OneMachine(given, validation=validation, keeps_pieces=False), callbacks)
+        machine = OneMachine(given, validation=validation, keeps_pieces=False)
+        fit_estimator(self, machine, callbacks, checkpoint=checkpoint)
         return self
 
     def _as_model_reads(self, given: FitArguments) -> FitArguments:
@@ -204,7 +210,11 @@ class Estimator(BaseEstimator, CommonParameters):
 
 
 def fit_estimator(
-    estimator: Estimator, workers: Workers, callbacks: Any = None, n_out_of_sample: int | None = 0
+    estimator: Estimator,
+    workers: Workers,
+    callbacks: Any = None,
+    n_out_of_sample: int | None = 0,
+    checkpoint: Any = None,
 ) -> FitResult:
     """Fit the estimator on the workers' table. It changes only once the fit has succeeded."""
     params, earlier, history = checked_params(estimator), None, []
@@ -215,8 +225,11 @@ def fit_estimator(
             params["random_state"] = estimator.params_["random_state"]
         if params["max_bins"] == "auto":
             params["max_bins"] = estimator.params_.get("max_bins", "auto")
-    config = config_of(estimator, params)
-    result = fit(config, workers, checked_callbacks(callbacks), earlier, n_out_of_sample)
+    with open_checkpoint(checkpoint) as kept:
+        if kept and estimator.random_state is None and not earlier:
+            params["random_state"] = kept.seed_or(params["random_state"])
+        config = config_of(estimator, params)
+        result = fit(config, workers, checked_callbacks(callbacks), earlier, n_out_of_sample, kept)
     names = result.resolved.keys() & estimator._public_class()._get_param_names()
     estimator._adopt(result, params | {name: result.resolved[name] for name in names})
     estimator._earlier_fits = history

@@ -86,6 +86,7 @@ class GradientBoosting(FeatureDrawer, Refittable):
         groups: Any = None,
         time: Any = None,
         callbacks: Any = None,
+        checkpoint: Any = None,
         monitor: Any = None,
     ) -> Self:
         """Learn from a table. If that fails or is interrupted, the estimator stays as it was.
@@ -109,6 +110,9 @@ class GradientBoosting(FeatureDrawer, Refittable):
             `trend=True` needs a name.
         callbacks
             Functions that get a `RoundResult` after each round. One that returns True ends the fit.
+        checkpoint
+            The path of a file in which the fit keeps its progress. If the fit is killed, the same
+            call goes on from there, and gives the same model.
         monitor
             scikit-learn's form of a callback. It gets the round's position from 0, an object with
             the estimator's parameters, and an empty dict.
@@ -117,7 +121,7 @@ class GradientBoosting(FeatureDrawer, Refittable):
             callbacks = [*checked_callbacks(callbacks), as_callback(monitor, self.get_params())]
         given = FitArguments(X, y, sample_weight, offset, groups, time)
         validation = validation_arguments(given, X_val, y_val, sample_weight_val, offset_val)
-        return self._fit(given, callbacks, validation)
+        return self._fit(given, callbacks, validation, checkpoint)
 
     @property
     def oof_prediction_(self) -> Any:

@@ -41,6 +41,7 @@ _FAMILIES_WITH = {
     "groups": ("boosting", "forest", "extra_trees"),
     "time": ("boosting", "forest", "extra_trees"),
     "callbacks": ("boosting", "forest", "extra_trees", "adaboost"),
+    "checkpoint": ("boosting", "forest", "extra_trees", "adaboost"),
 }
 
 MOST_NUMBERED_CLASSES = 10

@@ -38,6 +38,7 @@ class GradientBoostingRanker(ScorePredictor, GradientBoosting):
         offset: Any = None,
         offset_val: Any = None,
         callbacks: Any = None,
+        checkpoint: Any = None,
     ) -> Self:
         """Learn from a table. If that fails or is interrupted, the estimator stays as it was.
 
@@ -48,7 +49,7 @@ class GradientBoostingRanker(ScorePredictor, GradientBoosting):
         groups, groups_val
             Each row's query, in any order: the name of a column, which is then no feature, or an
             array. It is not a list of the queries' sizes.
-        X, sample_weight, X_val, y_val, sample_weight_val, offset, offset_val, callbacks
+        X, sample_weight, X_val, y_val, sample_weight_val, offset, offset_val, callbacks, checkpoint
             As for `GradientBoostingRegressor`.
         """
         given = FitArguments(X, y, sample_weight, offset, groups)
@@ -56,7 +57,7 @@ class GradientBoostingRanker(ScorePredictor, GradientBoosting):
         validation = validation_arguments(
             given, X_val, y_val, sample_weight_val, offset_val, groups_val
         )
-        return self._fit(given, callbacks, validation)
+        return self._fit(given, callbacks, validation, checkpoint)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None

@@ -189,14 +189,14 @@ def _try_in_turn(
 ) -> None:
     """Add each alternative to the candidates. Threads to spare work ahead on the next ones."""
     n_at_once = 1 if progress.may_stop else math.ceil(folds.data.n_threads / len(folds.matrices))
-    waiting = (Runner(start_alternative(a, folds, linear)) for a in alternatives)
+    waiting = (Runner(start_alternative(a, folds, linear), a.name) for a in alternatives)
     started: list[Runner] = []
     for alternative in alternatives:
         if progress.is_stopped:
             return
         started += islice(waiting, n_at_once - len(started))
         name, is_hopeless = alternative.name, partial(_is_hopeless, _best_score(candidates))
-        result = started.pop(0).run(progress, name, is_hopeless, started)
+        result = started.pop(0).run(progress, is_hopeless, started)
         candidates.append(Finished.of(name, result))
         del result  # Its rows' state is freed before the next candidate's is made.
 

@@ -38,20 +38,23 @@ class BoostingMethod:
     def n_rounds(self) -> int:
         return self.settings.n_rounds + sum(a.settings.n_rounds for a in self.alternatives)
 
-    def folds(self, data: Dataset, earlier: WarmStart | None = None) -> tuple[Folds, Outliers]:
+    def folds(
+        self, data: Dataset, earlier: WarmStart | None = None, progress: Progress | None = None
+    ) -> tuple[Folds, Outliers]:
         """Run the trials, and return the folds that follow, and what became of any outliers."""
         self.settings.objective.check_targets(data)
         trials, left_out = Trials(self.folding, self.settings), [LeftOut()]
-        outliers = trials.outliers(data) if self.limits_outliers else Outliers(data)
+        quiet = progress.of_trials() if progress else Progress()
+        outliers = trials.outliers(data, quiet) if self.limits_outliers else Outliers(data)
         if self.tries_time_features:
-            left_out = trials.time_features_to_leave_out(outliers.limited, earlier)
+            left_out = trials.time_features_to_leave_out(outliers.limited, earlier, quiet)
         folds = make_folds(self.folding, self.settings, outliers.limited, earlier, left_out)
         return replace(folds, given=data, has_outliers=outliers.are_kept), outliers
 
     def train(
         self, data: Dataset, progress: Progress, earlier: WarmStart | None = None
     ) -> TrainedBoosting:
-        folds, outliers = self.folds(data, earlier)
+        folds, outliers = self.folds(data, earlier, progress)
         booster = Booster(self.settings, folds)
         if self.alternatives:
             model, result, n_rounds = blend(booster, self.alternatives, progress)

@@ -45,7 +45,8 @@ class ForestMethod:
 
     def train(self, data: Dataset, progress: Progress, earlier: WarmStart | None) -> TrainedForest:
         forest = self.start(data, earlier)
-        return TrainedForest(forest.model(progress.follow(forest.rounds(progress.done))), forest)
+        rounds = progress.follow(forest.rounds(progress.done()))
+        return TrainedForest(forest.model(rounds), forest)
 
     def _error_on_later_rows(self, data: Dataset) -> float:
         """Return a squared error, or a Brier score, that ranks trials on the same rows."""

@@ -75,7 +75,7 @@ class AdaBoostMethod:
 
     def train(self, data: Dataset, progress: Progress, earlier: WarmStart | None) -> Trained:
         adaboost = AdaBoost(self.settings, data)
-        rounds = progress.follow(adaboost.rounds(progress.done))
+        rounds = progress.follow(adaboost.rounds(progress.done()))
         trained = Trained(adaboost.model(rounds), data, self.settings.seed)
         if not rounds[0].weight:
             answer = "its classes tie" if data.n_classes else "it is that one tree"

@@ -89,8 +89,8 @@ class Run:
 class Runner:
     """Takes a booster as far as its stopping rule says, and never a round further."""
 
-    def __init__(self, booster: Booster) -> None:
-        self._booster, self._rounds = booster, list[Round]()
+    def __init__(self, booster: Booster, name: str = "") -> None:
+        self._booster, self._name, self._rounds = booster, name, list[Round]()
         settings, validation = booster.settings, booster.validation
         to_beat = booster.stopping_score(booster.n_rounds) if booster.folds.earlier else -math.inf
         self._stopping = EarlyStopping(settings.patience, settings.tolerance, to_beat)
@@ -105,7 +105,6 @@ class Runner:
     def run(
         self,
         progress: Progress,
-        name: str = "",
         is_hopeless: IsHopeless | None = None,
         others: Sequence[Runner] = (),
     ) -> Run:
@@ -118,7 +117,7 @@ class Runner:
             if n_reported == len(rounds):
                 self._advance(progress, is_hopeless, others)
             round_, n_reported = rounds[n_reported], n_reported + 1
-            progress.report(replace(round_, candidate=name) if name else round_)
+            progress.report(round_)
             if not progress.is_stopped and self._fails(is_hopeless, n_reported):
                 return Run(booster, rounds[:n_reported], was_abandoned=True)
         n_kept = self._stopping.n_to_keep if self._has_ended else len(rounds)
@@ -143,10 +142,11 @@ class Runner:
         ]
         for runner in self, *others:
             n_rounds = 1 if progress.may_stop else runner._count_sure_rounds(bool(is_hopeless))
-            runner._booster.queue_rounds(n_rounds, progress.done)
+            runner._booster.queue_rounds(n_rounds, progress.done(runner._name))
         self._booster.backend.run([other._booster.backend for other in others])
         for runner in self, *others:
-            for round_ in runner._booster.take_rounds():
+            for round_ in runner._booster.take_rounds(runner._name):
+                progress.keep(round_)
                 runner._note(round_)
 
     def _count_sure_rounds(self, is_checked: bool) -> int:
@@ -171,7 +171,7 @@ class Runner:
 
 
 def run(booster: Booster, progress: Progress | None = None, name: str = "") -> Run:
-    return Runner(booster).run(progress or Progress(), name)
+    return Runner(booster, name).run(progress or Progress())
 
 
 def run_together(boosters: Sequence[Booster]) -> list[Run]:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 from woodlot.algorithms.boosting import Booster, BoostingSettings
-from woodlot.algorithms.rounds import WarmStart
+from woodlot.algorithms.rounds import Progress, WarmStart
 from woodlot.arrays import Floats, Rows
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
@@ -30,7 +31,7 @@ class Trials:
     folding: FoldSettings
     boosting: BoostingSettings
 
-    def outliers(self, data: Dataset) -> Outliers:
+    def outliers(self, data: Dataset, progress: Progress) -> Outliers:
         """Test the target's outliers, by trials whose leaves are small enough to isolate them."""
         folding, trial = self._quick(KFold(5, 5), n_rounds=60, patience=5)
         folding = replace(folding, trend_column=None)
@@ -40,17 +41,21 @@ class Trials:
         if data.targets.y.ndim == 2:
             trial = replace(trial, objective=SquaredError(), vector_leaves=False)
 
+        names = (f"trial {number} of outliers" for number in count(1))
+
         def predictions(data: Dataset) -> Floats:
             targets = replace(data.targets, groups=None, time=None)
             booster = _start(folding, trial, replace(data, targets=targets, n_validation=0))
-            scores = run(booster).rewind().validation.scores()
+            scores = run(booster, progress, next(names)).rewind().validation.scores()
             return apply_link(trial.objective.link, scores)[:, 0]
 
         # A few large claims are much of the total that a model of amounts must predict.
         is_of_amounts = self.boosting.objective.name in ("gamma", "tweedie")
         return limit_outliers(data, predictions, (3, 8) if is_of_amounts else (15, 40))
 
-    def time_features_to_leave_out(self, data: Dataset, earlier: WarmStart | None) -> list[LeftOut]:
+    def time_features_to_leave_out(
+        self, data: Dataset, earlier: WarmStart | None, progress: Progress
+    ) -> list[LeftOut]:
         """Return the choice that does best on later rows, and any that come close to it."""
         try:
             choices = time_feature_candidates(data, bool(self.folding.encoded))
@@ -61,9 +66,10 @@ class Trials:
         n_rounds = 300 + (earlier.model.n_rounds if earlier else 0)
         folding, trial = self._quick(TimeWindows(5, refits=False), n_rounds, patience=15)
         losses = []
-        for left_out in choices:
+        for number, left_out in enumerate(choices, 1):
             booster = Booster(trial, make_folds(folding, trial, data, earlier, [left_out]))
-            constants_loss, result = booster.losses()[1], run(booster)
+            constants_loss = booster.losses()[1]
+            result = run(booster, progress, f"trial {number} of time features")
             losses.append(-max(r.validation_score for r in (*result.rounds, *result.surplus)))
         chosen = [choices[i] for i in close_to_best(losses, constants_loss)]
         # Only a model that is refitted on all the rows can be a mean of several.
