@@ -154,6 +154,12 @@ def test_one_wrong_entry_in_an_array(name, position, value, message, path):
     refused(pack(path, document, arrays), message)
 
 
+@pytest.mark.parametrize("places", [np.uint16([9999]), np.int8([-1]), np.zeros(1), np.uint8([[0]])])
+def test_a_threshold_must_be_among_the_distinct_ones(places, path):
+    document, arrays = unpack(TREE)
+    refused(pack(path, document, arrays | {"members/0/threshold_place": places}), "no threshold")
+
+
 def changed(document, where, value):
     *parents, last = where
     reduce(getitem, parents, document["model"])[last] = value

@@ -23,6 +23,7 @@ from sklearn import ensemble
 from sklearn.exceptions import NotFittedError
 
 import woodlot
+from woodlot.estimators.base import set_model
 
 FAMILIES = ("DecisionTree", "RandomForest", "ExtraTrees", "AdaBoost", "GradientBoosting")
 X = np.random.default_rng(0).normal(size=(60, 3))
@@ -79,10 +80,29 @@ def test_the_file_is_undated_json_and_arrays_that_numpy_reads(path):
     model.save(path)
     document, arrays = unpack(path)
     assert (document["format"], document["version"]) == ("woodlot", 3)
-    assert_same(arrays["members/0/children"], model._model.fold_models[0].trees.children)
+    assert_array_equal(arrays["members/0/children"], model._model.fold_models[0].trees.children)
     with zipfile.ZipFile(path) as archive:
         assert len(archive.infolist()) == len(arrays) + 1
         assert {entry.date_time for entry in archive.infolist()} == {(1980, 1, 1, 0, 0, 0)}
+
+
+def test_a_split_and_its_leaf_take_little_more_than_their_gain_and_value(path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 5))
+    model = woodlot.GradientBoostingRegressor(n_estimators=300).fit(X, rng.normal(size=2000))
+    assert_same(reopened(model, path)._model, model._model)
+    assert path.stat().st_size < 21 * woodlot.describe(model).n_leaves
+
+
+@pytest.mark.parametrize(
+    "cover", [[0, 255], [0, 256], [65_535, 1], [65_536, 1], [1, 1.5], [-0.0, 1], [3e38, 1]], ids=str
+)
+def test_numbers_near_the_limits_of_a_narrow_type_keep_their_bits(cover, path):
+    model = woodlot.DecisionTreeRegressor().fit([[0], [1]], [0.0, 1.0])
+    [fold_model], cover = model._model.fold_models, np.array(cover, np.float32)
+    fold_model = replace(fold_model, trees=replace(fold_model.trees, cover=cover))
+    set_model(model, replace(model._model, fold_models=(fold_model,)))
+    assert reopened(model, path)._model.fold_models[0].trees.cover.tobytes() == cover.tobytes()
 
 
 def objects(*labels):

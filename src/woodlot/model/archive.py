@@ -36,7 +36,7 @@ _CHUNK = 1 << 20
 _NPY_MAGIC = b"\x93NUMPY\x01\x00"
 # NumPy's own reader evaluates the header, and allocates whatever that declares.
 _NPY_HEADER = re.compile(
-    rb"\{'descr': '(<[fiu][248]|\|u1)', 'fortran_order': False, "
+    rb"\{'descr': '(<[fiu][248]|\|[iu]1)', 'fortran_order': False, "
     rb"'shape': \((\d{1,12}),(?: (\d{1,12}))?\), \} *\n"
 )
 
@@ -65,8 +65,8 @@ def write_archive(target: PathOrBuffer, document: Mapping[str, Any], arrays: Arr
     # A sparse table's cells keep their size, so that the file's own size bounds the table's.
     deflated = {
         name
-        for name, (_, body) in entries.items()
-        if not name.endswith(f"{NONZERO}.npy") and _repays_deflating(body)
+        for name, (header, body) in entries.items()
+        if not name.endswith(f"{NONZERO}.npy") and _repays_deflating(header, body)
     }
     if sum(sizes.values()) > _most_unpacked(sum(sizes[name] for name in sizes.keys() - deflated)):
         deflated = set()
@@ -103,10 +103,12 @@ def _most_unpacked(file_size: int) -> int:
     return min(FREE_BYTES + MAX_EXPANSION * file_size, MAX_UNPACKED_BYTES)
 
 
-def _repays_deflating(body: memoryview) -> bool:
+def _repays_deflating(header: bytes, body: memoryview) -> bool:
     """Tell whether these bytes are worth deflating. It is slow on data that hardly shrinks."""
     sample = body[: 1 << 16]
-    return 3 * len(zlib.compress(sample, 1)) < len(sample)
+    # Narrow integers have few bytes to go through, so a smaller saving is enough.
+    least_ratio = 1.25 if re.search(rb"[iu][12]'", header) else 3
+    return least_ratio * len(zlib.compress(sample, 1)) < len(sample)
 
 
 def _npy_parts(array: NDArray[Any]) -> tuple[bytes, memoryview]:

@@ -16,6 +16,7 @@ from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.archive import Damage
 from woodlot.model.ensemble import Candidate, ConformalIntervals, FoldModel, LaterIntervals, Model
+from woodlot.model.short_arrays import shortened, widened
 from woodlot.model.sparse_arrays import Arrays
 from woodlot.model.tagged import from_tagged_array, to_tagged_array
 from woodlot.model.trees import Trees
@@ -157,6 +158,7 @@ def _lay_out_fold_models(
         by_name = {name: getattr(fold_model.trees, name) for name in _TREE_ARRAYS}
         optional = {name: getattr(fold_model.trees, name) for name in _OPTIONAL_TREE_ARRAYS}
         by_name |= {name: array for name, array in optional.items() if len(array)}
+        by_name = shortened(by_name)
         lookups = _joined([f.lookup for f in fold_model.features if f.lookup is not None])
         by_name |= {"base": fold_model.base, "lookups": lookups}
         arrays |= {f"{folder}/{index}/{_key(name)}": array for name, array in by_name.items()}
@@ -227,7 +229,11 @@ def _fold_model(entry: Any, folder: str, arrays: Arrays, numbers: list[Feature])
     forms = _TREE_ARRAYS | {
         name: form for name, form in _OPTIONAL_TREE_ARRAYS.items() if f"{folder}/{name}" in arrays
     }
-    trees = {name: _array(arrays, f"{folder}/{_key(name)}", *form) for name, form in forms.items()}
+    keys = {name: f"{folder}/{_key(name)}" for name in (*forms, "threshold_place")}
+    stored = {name: arrays[key] for name, key in keys.items() if key in arrays}
+    whole = widened(stored, {name: dtype for name, (dtype, _) in forms.items()})
+    by_key = {keys[name]: array for name, array in whole.items()}
+    trees = {name: _array(by_key, keys[name], *form) for name, form in forms.items()}
     return FoldModel(features=features, trees=Trees(**trees), base=_array(arrays, f"{folder}/base"))
 
 
