@@ -1,4 +1,4 @@
-"""Compares libraries at their defaults: test loss, CPU time on one thread, and intervals.
+"""Compares libraries at their defaults: test loss, CPU time on one thread, size and intervals.
 
 A table's ratio is the geometric mean over the splits. Both log losses are first increased by 0.01.
 Otherwise a few rows would decide the ratio of two nearly perfect models. A whole run takes hours,
@@ -7,6 +7,7 @@ so each result is added to a file, and a result that is already there is not mea
 
 import argparse
 import json
+import pickle
 import time
 import warnings
 from itertools import product
@@ -32,6 +33,8 @@ def measure(contestant, split):
     start = time.process_time()
     answers = predict(split.X_test)
     result |= {"predict": time.process_time() - start, "loss": split.loss(answers)}
+    # A Woodlot model's pickle holds its model file.
+    result["size"] = len(pickle.dumps(model))
     if split.task != "regression":
         return result | {"wrong": np.mean(answers.argmax(axis=1) != split.y_test)}
     return result | (
@@ -87,13 +90,13 @@ def summary(results, ours, peer, names):
         f"{sum(r < 1 for r in ratios.values())} of {len(ratios)}",
         *(f"{average(ratios.values()):.3f}" for average in (geometric_mean, median)),
         f"{ratios[worst]:.3f}, {worst}",
-        *(f"{total(figure, 0) / total(figure, 1):.2f}" for figure in ("fit", "predict")),
+        *(f"{total(figure, 0) / total(figure, 1):.3f}" for figure in ("fit", "predict", "size")),
     ]
 
 
 def report(results, contests, names):
     header = ["", "Lower loss on", "Geometric mean", "Median", "Worst", "Fit time", "Prediction"]
-    print_table(header, [summary(results, *contest, names) for contest in contests])
+    print_table([*header, "Size"], [summary(results, *contest, names) for contest in contests])
     rows = [
         [name, *(f"{ratio(b):.3f}" if (b := pairs(results, *c, name)) else "" for c in contests)]
         for name in names

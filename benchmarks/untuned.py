@@ -47,6 +47,12 @@ def chimeraboost(split):
     return model, *_with_text(split)
 
 
+def lightgbm_default(split):
+    import lightgbm
+
+    return _pick(lightgbm, "LGBM", split)(n_jobs=1, verbose=-1), split.recoded("category"), {}
+
+
 class TunedLightGBM:
     """Tunes LightGBM with Optuna on five folds, and averages the best trial's fold models."""
 
@@ -113,6 +119,8 @@ _FAMILIES = {"forest": "RandomForest", "extra-trees": "ExtraTrees", "adaboost": 
 CONTESTANTS = {
     "default": partial(ours, "GradientBoosting"),
     "best": partial(ours, "GradientBoosting", preset="best"),
+    "compact": partial(ours, "GradientBoosting", preset="compact"),
+    "LightGBM": lightgbm_default,
     "CatBoost": catboost,
     "ChimeraBoost": chimeraboost,
     "tuned-LightGBM": tuned_lightgbm,

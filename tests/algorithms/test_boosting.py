@@ -114,15 +114,15 @@ def test_validation_scores_are_those_of_the_fold_model_that_held_the_row_out(n_c
     )
     result = fit_result(model, table.X, table.target(n_classes), n_out_of_sample=None)
     unseen, backend = result.out_of_sample, result.trained.run.booster.backend
-    by_fold = np.array(
-        [
-            summed_scores(m, columns_of(model, table.X, i))
-            for i, m in enumerate(model._model.fold_models)
-        ]
+    # With three classes, the model's leaves are refitted after the rows have been scored.
+    as_grown, by_fold = (
+        np.array([summed_scores(m, columns_of(model, table.X, i)) for i, m in enumerate(models)])
+        for models in (result.trained.run.model().fold_models, model._model.fold_models)
     )
+    assert np.array_equal(as_grown, by_fold) == (n_classes == 0)
     held = [backend.hessians(i).reshape(600, -1)[:, 0] == 0 for i in range(3)]
     assert (np.sum(held, axis=0) == 1).all()
-    assert_allclose(unseen.scores, by_fold[np.argmax(held, axis=0), unseen.rows], atol=1e-9)
+    assert_allclose(unseen.scores, as_grown[np.argmax(held, axis=0), unseen.rows], atol=1e-9)
     assert_allclose(model._scores(table.X), by_fold.mean(axis=0), atol=1e-12)
 
 

@@ -125,6 +125,13 @@ def test_the_best_preset_has_a_line_of_progress_for_each_candidate(run, houses, 
     assert "each from the fold model that held it out" in out
 
 
+def test_the_compact_preset_saves_one_model_and_says_where_its_score_is_from(run, houses):
+    houses("h.csv", 120)
+    out, _ = run("train h.csv --target price --preset compact --out m")
+    assert woodlot.describe(woodlot.load("m")).n_fold_models == 1
+    assert "each from a trial model that held it out" in out
+
+
 def test_a_warning_is_one_plain_line(run, houses):
     frame = houses("h.csv", 50).with_columns(pl.Series("[bold]", [f"n{i}" for i in range(50)]))
     frame.write_csv("h.csv")

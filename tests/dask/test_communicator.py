@@ -107,6 +107,16 @@ JOBS = {
         "two",
         {},
     ),
+    "compact": (
+        w.GradientBoostingRegressor(**FEW | {"n_estimators": "auto"}, preset="compact", n_folds=2),
+        "number",
+        {},
+    ),
+    "refitted leaves": (
+        w.GradientBoostingClassifier(**FEW | {"n_estimators": "auto"}, n_folds=2),
+        "three",
+        {},
+    ),
     "extra trees": (w.ExtraTreesRegressor(**FOREST), "number", {}),
     "pruning": (w.RandomForestRegressor(**FOREST, ccp_alpha=0.05), "number", {}),
     "gradient sampling": (

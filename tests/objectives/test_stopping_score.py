@@ -57,7 +57,8 @@ def test_over_folds_the_score_is_of_all_the_held_out_rows():
 @pytest.mark.parametrize("scoring", ["f1", "accuracy"])
 def test_a_score_that_is_flat_for_longer_than_the_patience_does_not_end_the_training(scoring):
     (X, y), (X_test, y_test) = noisy(600), noisy(2000, 1)
-    model = Classifier(scoring=scoring, learning_rate=0.02, n_iter_no_change=10).fit(X, y > 5)
+    model = Classifier(scoring=scoring, learning_rate=0.02, n_iter_no_change=10)
+    model.set_params(blend=None, max_bins=255).fit(X, y > 5)
     assert np.ptp(model.validation_score_[:11]) == 0
     assert metrics.f1_score(y_test > 5, model.predict(X_test)) > 0.4
 

@@ -189,7 +189,7 @@ def test_a_callback_may_end_the_fit_in_a_later_candidate():
     seen = []
     Regressor(**QUICK).fit(*table(bend=0), callbacks=[seen.append])
     model = Regressor(**QUICK).fit(*table(bend=0), callbacks=[lambda r: r.number == len(seen) - 1])
-    assert len(names(model)) == 4
+    assert len(names(model)) == 6
     assert model.score(*table(seed=1, bend=0)) > 0.9
 
 
@@ -226,3 +226,36 @@ def test_each_candidate_has_its_settings_and_they_are_saved(tmp_path):
     [line] = [line for line in str(about).splitlines() if "max_leaf_nodes " in line]
     assert (standard.weight, line.split()[1], "31" in line) == (0, "8", False)
     assert len(set(about.candidates)) == len(about.candidates)
+
+
+def test_a_narrow_table_without_noise_is_learnt_by_a_candidate_with_all_features():
+    X = np.random.default_rng(0).integers(8, size=(1600, 3)).astype(float)
+    y = np.sin(X[:, 0] * X[:, 1])
+    models = (Regressor(**params).fit(X[:800], y[:800]) for params in ({}, PLAIN))
+    default, plain = (np.std(y[800:] - model.predict(X[800:])) for model in models)
+    assert default < 0.25 * plain
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.5])
+def test_only_a_number_that_decides_the_target_is_tried_alone(noise):
+    """A shop's number decides its region, and another column gets the region right for most."""
+    rng = np.random.default_rng(0)
+    shops, others = rng.integers(60, size=1200), rng.integers(3, size=1200)
+    y = np.where(rng.random(1200) < noise, others, rng.integers(3, size=60)[shops])
+    near = np.where(rng.random(1200) < 0.1, rng.integers(3, size=1200), y)
+    X = np.column_stack([near, shops, rng.normal(size=(1200, 3))])
+    model = Classifier().fit(X[:900], y[:900])
+    assert ("one column" in names(model)) == (noise == 0)
+    if not noise:
+        assert log_loss(y[900:], model.predict_proba(X[900:])) < 0.002
+        assert model.feature_importances_[1] > 0.99
+        assert woodlot.trace(model, X[:900], y[:900], rounds=1).rounds[0].candidate == "one column"
+
+
+def test_a_target_that_one_category_decides_is_learnt_exactly():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(32, size=1500)
+    X = pd.DataFrame({"place": [f"p{code}" for code in codes], "noise": rng.normal(size=1500)})
+    y = rng.integers(-8, 8, 32)[codes].astype(float)
+    model = Regressor().fit(X[:1000], y[:1000])
+    assert np.std(y[1000:] - model.predict(X[1000:])) < 0.01 * y.std()

@@ -44,8 +44,12 @@ class BoostingSettings:
     """The scorer that early stopping watches in place of the loss, and its name in messages."""
     patience: int | None = None
     tolerance: float = 1e-7
+    price_of_size: float = 0.0
+    """The share of the loss that a model must save to be worth twice the size."""
     measures_left_out_rows: bool = False
     """True if each round also measures the loss on the rows that its subsample left out."""
+    refits_leaves: bool = False
+    """True if the leaves are fitted again at the end, on the validation rows too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,8 @@ class Folds:
     earlier: WarmStart | None = None
     has_outliers: bool = False
     """True if the target has outliers that were left for the trees to learn."""
+    deciding_column: int | None = None
+    """The column that nearly decides the target by itself, if a blend has found one."""
     trends: Sequence[Trend] = ()
     """Each fold model's line in time, if the model has a trend."""
 

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--preset",
-    type=click.Choice(["tuned", "best", "textbook"]),
-    help="Boosting's settings. By default, tuned; best is more accurate, and takes longer.",
+    type=click.Choice(["tuned", "best", "compact", "textbook"]),
+    help="Boosting's settings. By default, tuned. Best is more accurate, and compact is smaller.",
 )
 @click.option(
     "--trend",

@@ -98,6 +98,9 @@ def _held_out_score(estimator: Estimator, unseen: OutOfSample) -> Score:
         if model.n_classes:
             how += " (fewer trees are more often sure and wrong, which overstates the log loss)"
         return Score.of("out-of-bag", how, estimator, unseen)
+    if len(model.fold_models) < estimator.params_["n_folds"]:
+        how = f"each from a trial model that held {unit} out{also}"
+        return Score.of("out-of-fold", how, estimator, unseen)
     if len(model.fold_models) == 1:
         return Score.of("held-out", f"which no tree was grown on{also}", estimator, unseen)
     how = f"each from the fold model that held {unit} out{also}"

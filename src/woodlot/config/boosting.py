@@ -35,6 +35,8 @@ _FEW_CATEGORIES = 12
 """A column with more categories also gets target encoding."""
 _ONE_IN = 10
 """A lone model that must hold rows out takes one in this many."""
+_PRICE_OF_SIZE = 0.015
+"""The share of its loss that a compact model must save for each doubling of its size."""
 _LOSSES_FROM_ZERO = "squared_error", "log_loss", "exponential"
 """The losses that may start at 0. For the others, the start is a baseline or a rate of 1."""
 
@@ -71,14 +73,16 @@ class BoostingConfig(PresetConfig):
             checks_copies=self.validates(shape) and not is_given_rows,
             starts_at_zero=self._starts_at_zero(shape),
             trend_column=self._trend_column(shape, monotone) if self.trend else None,
+            keeps_one_model=self.preset == "compact",
         )
         settings = self._settings(shape, objective, monotone, bool(encoded))
         # Without early stopping, two warm starts must choose as one longer fit does.
         may_try = not self.warm_start or isinstance(folding.splitter, WindowsOrFolds)
+        settings = replace(settings, refits_leaves=self._refits_leaves(shape, folding))
         method = BoostingMethod(
             folding,
             settings,
-            alternatives_to(settings, self, shape.n_classes),
+            alternatives_to(settings, self, shape),
             limits_outliers=is_tuned and bool(self.n_iter_no_change) and objective.follows_outliers,
             tries_time_features=is_tuned and shape.has_time and may_try and not shape.is_tiny,
         )
@@ -97,7 +101,10 @@ class BoostingConfig(PresetConfig):
         scorer, has_many_classes = self._scorer(shape), is_tuned and shape.n_classes > 2
         tolerance = BoostingSettings.tolerance
         if has_many_classes and not scorer:
-            tolerance = 5e-4 if self.preset == "tuned" else 2e-4
+            tolerance = 2e-4 if self.preset == "best" else 5e-4
+        elif is_tuned and shape.n_classes == 2 and not scorer:
+            # Classes that can be separated would otherwise grow surer until the last round.
+            tolerance = 1e-4
         # The left-out rows cost a pass in each round, which the other presets are spared.
         is_plain = not is_tuned and self.n_folds == 1 and self.sampling == "uniform"
         has_plain_loss = isinstance(self.loss, str) and self.loss != "exponential"
@@ -122,14 +129,23 @@ class BoostingConfig(PresetConfig):
             scorer=scorer,
             patience=self.n_iter_no_change,
             tolerance=tolerance if self.tol is None else self.tol,
+            price_of_size=_PRICE_OF_SIZE if self.preset == "compact" else 0.0,
             measures_left_out_rows=self.subsample < 1 and is_plain and has_plain_loss,
         )
+
+    def _refits_leaves(self, shape: Shape, folding: FoldSettings) -> bool:
+        """Tell whether the model's leaves would otherwise miss rows that the preset held out."""
+        if self.preset == "textbook" or shape.n_classes <= 2 or self.warm_start:
+            return False
+        n_held_out = folding.splitter.n_validated if isinstance(folding.splitter, KFold) else 0
+        return n_held_out == 1 or (n_held_out > 1 and not folding.keeps_one_model)
 
     def _finishers(self, shape: Shape, method: BoostingMethod) -> list[Finisher[TrainedBoosting]]:
         is_tuned, settings = self.preset != "textbook", method.settings
         has_random_folds = method.folding.checks_copies
         warns_of_dates = is_tuned and has_random_folds and not shape.task.predicts_order
         steps_if: list[tuple[Finisher[TrainedBoosting], bool]] = [
+            (steps.round_leaves, self.preset == "compact"),
             (
                 partial(steps.unless_updated, steps.match_total),
                 is_tuned and settings.objective.link == "exp",

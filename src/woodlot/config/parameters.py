@@ -104,7 +104,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "aggregation": one_of("mean", "median"),
     "learning_rate": (number("above 0 and up to 1000", lambda v: 0 < v <= 1000),),
     "sampling": one_of("reweight", "resample"),
-    "preset": one_of("tuned", "best", "textbook"),
+    "preset": one_of("tuned", "best", "compact", "textbook"),
     "split_gain": one_of("newton", "squared_error"),
     "subsample": (number("above 0 and up to 1", lambda v: 0 < v <= 1),),
     "l2_regularization": (NOT_NEGATIVE,),

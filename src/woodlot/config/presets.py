@@ -22,6 +22,7 @@ VARIED = (
     "max_features",
     "l2_regularization",
     "min_samples_leaf",
+    "n_iter_no_change",
 )
 """The parameters in which a blend's candidates may differ."""
 
@@ -31,6 +32,8 @@ _MOST_BLENDED_ROWS = 100_000
 """The default blends no larger table, since the first candidate is then seldom bettered."""
 _FEWEST_ROWS_TO_SAMPLE = 500_000
 _ROWS_SAMPLED = 150_000
+_COMPACT_SPEED = 2.0
+_MOST_FINELY_BINNED_CELLS = 100_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,7 +42,7 @@ class PresetConfig(Config):
 
     given: frozenset[str]
     """The parameters that the user did not leave at "auto"."""
-    preset: Literal["tuned", "best", "textbook"]
+    preset: Literal["tuned", "best", "compact", "textbook"]
     n_estimators: int = 100
     learning_rate: float = 0.1
     max_depth: int | None = 3
@@ -95,8 +98,9 @@ class PresetConfig(Config):
         return replace(self, n_folds=n_splits, given=given)
 
     def _tuned(self, shape: Shape) -> Self:
-        """Return the values of the tuned and the best preset. docs/default.md gives the reasons."""
-        n_rows, many_classes = shape.n_rows, shape.n_classes > 2
+        """Return the values of any preset but the textbook's. docs/default.md gives the reasons."""
+        n_rows, n_columns = shape.n_rows, len(shape.schema.columns)
+        many_classes = shape.n_classes > 2
         # A ranker holds out and draws whole queries.
         is_tiny = shape.is_tiny or (shape.task.has_queries and shape.n_groups < _FEWEST_QUERIES)
         # A hundred unchecked rounds on a few rows would spoil a model that is being updated.
@@ -109,22 +113,29 @@ class PresetConfig(Config):
         if "n_iter_no_change" in self.given:
             patience = self.n_iter_no_change
         rate = speed * max(0.03, 0.05 * (n_rows / 20_000) ** 0.25)
-        share = min(0.5, max(0.05, 2.5 / math.sqrt(len(shape.schema.columns))))
+        rate = min(rate, 0.2)
+        if self.preset == "compact":
+            rate = min(_COMPACT_SPEED * rate, 0.3)
+        share = min(0.5, max(0.05, 2.5 / math.sqrt(n_columns)))
         if shape.has_time:
             # Offered few features, a split settles for one that only stands in for the date.
             share *= 1.8
+        n_folds = self._count_folds(shape, counts_rounds, is_tiny)
+        averages_folds = bool(patience) and n_folds > 1 and not shape.has_time
+        is_small = n_rows * max(n_columns, 20) <= _MOST_FINELY_BINNED_CELLS
         return replace(
             self,
             n_estimators=self.n_fitted_rounds + (2000 if patience else 100),
-            learning_rate=round(min(rate, 0.2), 3) if patience else 0.1,
+            learning_rate=round(rate, 3) if patience else 0.1,
             max_depth=None,
             max_leaf_nodes=63 if n_rows > (10_000 if many_classes else 100_000) else 31,
             min_samples_leaf=1 if is_tiny else self._rows_in_a_leaf(n_rows),
             max_features=1.0 if is_tiny else round(share, 2),
+            max_bins=1023 if is_small and averages_folds else 255,
             subsample=1.0 if is_tiny else 0.9,
             l2_regularization=0.1 if many_classes and not is_tiny else 1.0,
             split_gain="newton",
-            n_folds=self._count_folds(shape, counts_rounds, is_tiny),
+            n_folds=n_folds,
             n_iter_no_change=patience,
         )
 
@@ -156,7 +167,7 @@ class PresetConfig(Config):
 
     def _with_sampling(self, shape: Shape) -> Self:
         is_free = not self.given & {"sampling", "subsample"} and not shape.task.has_queries
-        is_large = self.preset == "tuned" and shape.n_rows >= _FEWEST_ROWS_TO_SAMPLE
+        is_large = self.preset in ("tuned", "compact") and shape.n_rows >= _FEWEST_ROWS_TO_SAMPLE
         if not (self.sampling == "gradient" or (is_free and is_large)):
             return self
         if shape.task.has_queries:

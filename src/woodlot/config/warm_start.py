@@ -33,7 +33,9 @@ class EarlierFit:
             raise ValueError(
                 f"y has {shape.n_targets} columns, but training had {model.n_targets}."
             )
-        for name in filter(before.__contains__, _KEPT):
+        # A preset chooses the number of bins by the size of each table.
+        chosen = {"max_bins"} - now.get("given", {"max_bins"})
+        for name in (name for name in _KEPT if name in before and name not in chosen):
             new, old = now.get(name, before[name]), before[name]
             # Functions cannot be compared, and a model file does not hold one.
             if new != old and not (callable(new) and (callable(old) or old == NOT_SAVED)):

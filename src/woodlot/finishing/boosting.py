@@ -19,6 +19,14 @@ def unless_updated(step: Step, model: Model, trained: TrainedBoosting) -> Model:
     return model if model.updated_at else step(model, trained)
 
 
+def round_leaves(model: Model, trained: TrainedBoosting) -> Model:
+    """Round the leaves' values to 32 bits, which halves what they take of a file."""
+    [fold_model] = model.fold_models
+    values = fold_model.trees.values.astype(np.float32).astype(np.float64)
+    rounded = replace(fold_model, trees=replace(fold_model.trees, values=values))
+    return replace(model, fold_models=(rounded,))
+
+
 def match_total(model: Model, trained: TrainedBoosting) -> Model:
     """Multiply a model of counts or amounts by a constant, so that it predicts training's total.
 

@@ -78,7 +78,7 @@ class Task(ABC):
     def pace(self, n_classes: int) -> tuple[float, int]:
         """Return boosting's factor on the learning rate, and its patience in rounds."""
         # A tree that serves several scores does less for each.
-        return (3, 20) if n_classes > 2 else (1.6, 30) if self.has_several_targets else (1, 50)
+        return (4, 15) if n_classes > 2 else (1.6, 30) if self.has_several_targets else (1, 50)
 
     def read_y(self, y: Any, expected: Expected) -> TargetValues:
         """Check and convert the y that a user gave."""

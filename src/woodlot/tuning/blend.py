@@ -7,10 +7,10 @@ one candidate after another, each with its weight multiplied by its candidate's.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from woodlot.arrays import Floats
 from woodlot.model.ensemble import Candidate, Model
 from woodlot.tuning.greedy_selection import blend_weights
 from woodlot.tuning.linear_start import LinearStart, fit_linear_start
+from woodlot.tuning.refit import final_rounds
 from woodlot.tuning.run import CHECK_EVERY, Run, Runner, run
 from woodlot.tuning.score_function import ScoreFunction, score_function
+from woodlot.tuning.stopping import worth_of_doubling
 
 STANDARD, LINEAR = "standard", "linear model"
 """The names of the first candidate, and of the linear model that some others start from."""
@@ -31,6 +33,8 @@ _HOPELESS = 0.05
 """A candidate is abandoned when it seems sure to stay this share behind the best."""
 _NEARLY_LINEAR = 0.1
 _USELESS = 0.5
+_LITTLE_NOISE = 0.25
+"""A target has little noise if the first candidate leaves under this share of the first loss."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,16 @@ class Alternative:
     has_linear_start: bool = False
     needs_outliers: bool = False
     """True if it is tried only where the target has outliers that are kept."""
+    needs_deciding_column: bool = False
+    """True if it is tried only where one column decides the target, and has only that column."""
     most_cost: float = np.inf
     """The most rows × raw scores × rounds of the first candidate at which this one is tried."""
+    most_cost_with_little_noise: float = 0.0
+    """A higher limit, for where the first candidate finds little noise."""
+
+    def start(self, linear: LinearStart | None) -> Sequence[Round]:
+        """Return the rounds that this candidate goes on from."""
+        return linear.rounds if linear and self.has_linear_start else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +66,8 @@ class Finished:
     rounds: Sequence[Round]
     scores: Sequence[Floats] = ()
     """Each fold model's raw scores for all rows. Without them, it can have no weight of its own."""
+    size: int = 1
+    """The most leaves that its rounds may have, or their number if the leaves have no limit."""
 
     @classmethod
     def of(cls, name: str, result: Run) -> Finished:
@@ -61,7 +75,8 @@ class Finished:
             return cls(name, result.rounds[-1:])
         booster = result.rewind()
         folds = range(len(booster.folds.matrices))
-        return cls(name, result.rounds, [booster.backend.scores(fold) for fold in folds])
+        size = len(result.rounds) * (booster.settings.tree.max_leaves or 1)
+        return cls(name, result.rounds, [booster.backend.scores(fold) for fold in folds], size)
 
     @property
     def score(self) -> float:
@@ -91,10 +106,17 @@ def blend(
         # It gets no weight of its own. Averaging over the folds helps it less than it helps trees,
         # so its out-of-fold loss would win it too much.
         candidates.append(Finished(LINEAR, linear.rounds))
-    worthwhile = _worth_trying(alternatives, standard, candidates)
+    # A candidate that is still learning in its last round has not met the noise yet either.
+    has_little_noise = (
+        standard.rounds[-1].validation_loss < _LITTLE_NOISE * constants_loss
+        or first.n_rounds >= first.settings.n_rounds
+    )
+    worthwhile = _worth_trying(alternatives, standard, candidates, has_little_noise)
     _try_in_turn(worthwhile, first.folds, linear, progress, candidates)
 
-    weights = choose_weights(candidates, score_function(first.settings, first.folds))
+    weights = choose_weights(
+        candidates, score_function(first.settings, first.folds), first.settings.price_of_size
+    )
     shares = tree_shares(alternatives, [candidate.name for candidate in candidates], weights)
     blended = standard if weights[0] == 1 else _join(first, candidates, shares)
     settings = {STANDARD: first.settings} | {a.name: a.settings for a in alternatives}
@@ -102,7 +124,8 @@ def blend(
         candidate.record(weight, share, settings.get(candidate.name))
         for candidate, weight, share in zip(candidates, weights.tolist(), shares, strict=True)
     )
-    model = replace(blended.model(), candidates=records)
+    final = _final_rounds(first, alternatives, candidates, shares, linear)
+    model = replace(blended.with_trees_of(final).model(), candidates=records)
     if linear:
         model = linear.with_gains_and_counts(model, constants_loss)
     return model, blended, len(standard.rounds)
@@ -111,22 +134,33 @@ def blend(
 def start_alternative(
     alternative: Alternative, folds: Folds, linear: LinearStart | None
 ) -> Booster:
-    start = linear.rounds if linear and alternative.has_linear_start else ()
-    return Booster(alternative.settings, folds).start_from(start)
+    settings = alternative.settings
+    if alternative.needs_deciding_column and folds.deciding_column is not None:
+        alone = (frozenset([folds.deciding_column]),)
+        settings = replace(settings, tree=replace(settings.tree, interactions=alone))
+    return Booster(settings, folds).start_from(alternative.start(linear))
 
 
-def choose_weights(candidates: Sequence[Finished], score_of: ScoreFunction) -> Floats:
+def choose_weights(
+    candidates: Sequence[Finished], score_of: ScoreFunction, price_of_size: float
+) -> Floats:
     """Return the weights with which the mean of the candidates' raw scores does best."""
     best = _best_score(candidates)
     is_useful = [bool(c.scores) and _is_within(_USELESS, c.score, best) for c in candidates]
     useful = [c for c, is_in in zip(candidates, is_useful, strict=True) if is_in]
+    worth = worth_of_doubling(price_of_size, best, candidates[0].rounds[0].validation_score)
+    least_size = min(candidate.size for candidate in useful)
+
+    def cost(kept: Iterable[Finished]) -> float:
+        return worth * math.log2(sum(candidate.size for candidate in kept) / least_size)
 
     def score_of_mean(weights: Floats) -> float:
         pairs = zip(weights, useful, strict=True)
-        return score_of([(weight, candidate.scores) for weight, candidate in pairs if weight])
+        score = score_of([(weight, candidate.scores) for weight, candidate in pairs if weight])
+        return score - cost(compress(useful, weights))
 
     weights = np.zeros(len(candidates))
-    weights[is_useful] = blend_weights([c.score for c in useful], score_of_mean)
+    weights[is_useful] = blend_weights([c.score - cost([c]) for c in useful], score_of_mean)
     return weights
 
 
@@ -148,6 +182,7 @@ def _varied(settings: BoostingSettings) -> dict[str, float | str | None]:
         "max_features": settings.tree.max_features,
         "l2_regularization": round(settings.tree.l2, 12),
         "min_samples_leaf": settings.tree.min_rows_leaf,
+        "n_iter_no_change": settings.patience,
     }
 
 
@@ -163,8 +198,28 @@ def _join(first: Booster, candidates: Sequence[Finished], shares: Sequence[float
     return Run(booster, rounds)
 
 
+def _final_rounds(
+    first: Booster,
+    alternatives: Sequence[Alternative],
+    candidates: Sequence[Finished],
+    shares: Sequence[float],
+    linear: LinearStart | None,
+) -> Iterator[Round]:
+    """Yield the rounds of the candidates that have a share, with any leaves refitted."""
+    by_name = {a.name: a for a in (Alternative(STANDARD, first.settings), *alternatives)}
+    for candidate in compress(candidates, shares):
+        if alternative := by_name.get(candidate.name):
+            start = alternative.start(linear)
+            yield from final_rounds(alternative.settings, first.folds, candidate.rounds, start)
+        else:
+            yield from candidate.rounds
+
+
 def _worth_trying(
-    alternatives: Sequence[Alternative], standard: Run, tried: Sequence[Finished]
+    alternatives: Sequence[Alternative],
+    standard: Run,
+    tried: Sequence[Finished],
+    has_little_noise: bool,
 ) -> list[Alternative]:
     """Choose among the alternatives, once the first candidate and any linear model are `tried`."""
     folds, has_linear = standard.booster.folds, tried[-1].name == LINEAR
@@ -174,10 +229,15 @@ def _worth_trying(
         for alternative in alternatives
         if (has_linear or not alternative.has_linear_start)
         and (folds.has_outliers or not alternative.needs_outliers)
+        and (folds.deciding_column is not None or not alternative.needs_deciding_column)
     ]
     # One is tried at any cost, if the linear model alone comes near the first candidate.
     n_free = int(has_linear and _is_within(_NEARLY_LINEAR, tried[1].score, tried[0].score))
-    return possible[:n_free] + [a for a in possible[n_free:] if cost <= a.most_cost]
+    return possible[:n_free] + [
+        a
+        for a in possible[n_free:]
+        if cost <= max(a.most_cost, has_little_noise * a.most_cost_with_little_noise)
+    ]
 
 
 def _try_in_turn(

@@ -18,9 +18,11 @@ from woodlot.dataset.targets import NO_ROWS
 from woodlot.model.ensemble import Model
 from woodlot.objectives.validation import Validation
 from woodlot.tuning.blend import Alternative, blend
+from woodlot.tuning.deciding_column import deciding_column
 from woodlot.tuning.folds import FoldSettings, make_folds
 from woodlot.tuning.method import Validated
 from woodlot.tuning.outliers import Outliers
+from woodlot.tuning.refit import final_rounds
 from woodlot.tuning.run import Run, run
 from woodlot.tuning.trials import Trials
 
@@ -49,6 +51,8 @@ class BoostingMethod:
         if self.tries_time_features:
             left_out = trials.time_features_to_leave_out(outliers.limited, earlier, quiet)
         folds = make_folds(self.folding, self.settings, outliers.limited, earlier, left_out)
+        if self.alternatives:
+            folds = replace(folds, deciding_column=deciding_column(outliers.limited))
         return replace(folds, given=data, has_outliers=outliers.are_kept), outliers
 
     def train(
@@ -61,7 +65,7 @@ class BoostingMethod:
         else:
             result = run(booster, progress)
             booster.gradients.refuse_divergence(booster.backend)
-            model = result.model()
+            model = result.with_trees_of(final_rounds(self.settings, folds, result.rounds)).model()
             n_rounds = model.n_rounds
         trained = TrainedBoosting(model, result, Trials(self.folding, self.settings), n_rounds)
         trained.warnings += outliers.warnings
@@ -115,10 +119,19 @@ class TrainedBoosting(Validated):
         return given_positions(self.data.origins)[unseen.rows], unseen.scores
 
     def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
-        n_kept, data = len(model.fold_models), self.data
-        for fold, rows in enumerate(self.run.booster.validation.rows_by_fold[:n_kept]):
-            binned = BinnedPredictor(model, fold, self.folds.matrices[fold], data.n_threads)
-            yield HeldOutRows(binned, data.sample(rows, size // n_kept))
+        data, validation, splits = self.data, self.run.booster.validation, self.folds.splits
+        stand_in = self._trials.folding.keeps_one_model
+        folds = [fold for fold in validation.folds if stand_in or not splits[fold].is_trial]
+        for fold in folds:
+            if self.folds.earlier:
+                grown = model.fold_models[fold]
+            else:
+                # The model's own leaves may have learnt from these rows, so the run's are used.
+                grown = replace(self.run.fold_model(fold), base=model.fold_models[0].base)
+            alone = replace(model, fold_models=(grown,))
+            binned = BinnedPredictor(alone, 0, self.folds.matrices[fold], data.n_threads)
+            rows = data.sample(validation.rows_by_fold[fold], size // len(folds))
+            yield HeldOutRows(binned, rows)
 
     def trials(self, sample: Dataset, windows: Sequence[tuple[Rows, Rows]]) -> list[Floats]:
         return self._trials.scores(self._n_rounds, sample, windows)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import numpy as np
@@ -16,7 +16,7 @@ from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.encoding.target_encoding import encode_targets
 from woodlot.dataset.encoding.word_encoding import encode_words
 from woodlot.dataset.splitting.copies import find_copies
-from woodlot.dataset.splitting.splitters import CopyTrials, Split, Splitter
+from woodlot.dataset.splitting.splitters import ENCODING_FOLDS, CopyTrials, KFold, Split, Splitter
 from woodlot.dataset.splitting.time_features import LeftOut
 from woodlot.objectives.objective import Objective
 from woodlot.tuning.trend import fit_trends, with_trend_as_offset
@@ -38,6 +38,8 @@ class FoldSettings:
     starts_at_zero: bool = False
     trend_column: int | None = None
     """The column of the time, if each fold model starts from a straight line in it."""
+    keeps_one_model: bool = False
+    """True if several fold models are only trials, beside one of all the rows that is kept."""
 
 
 def make_folds(
@@ -60,6 +62,9 @@ def make_folds(
     if folding.checks_copies and (copies := find_copies(data)):
         n_trials = min(len(splits), math.ceil(5 * _GROUPS_HELD_OUT / copies.n_groups))
         splits += CopyTrials(copies, 5, n_trials).split(data, key)
+    if folding.keeps_one_model and sum(not split.is_trial for split in splits) > 1:
+        trials = [replace(split, is_trial=True) for split in splits]
+        splits = KFold(ENCODING_FOLDS, 0).split(data, key) + trials
     splits = splits[:1] * (len(left_out) - 1) + splits
 
     trends = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -37,6 +37,11 @@ class Run:
         self.booster.undo(self.surplus)
         self.surplus.clear()
         return self.booster
+
+    def with_trees_of(self, rounds: Iterable[Round]) -> Run:
+        """Return a run with the weights and losses of this one, and the trees of these rounds."""
+        pairs = zip(self.rounds, rounds, strict=True)
+        return Run(self.booster, [replace(old, trees=new.trees) for old, new in pairs])
 
     def model(self) -> Model:
         booster, folds = self.booster, self.booster.folds
@@ -93,7 +98,9 @@ class Runner:
         self._booster, self._name, self._rounds = booster, name, list[Round]()
         settings, validation = booster.settings, booster.validation
         to_beat = booster.stopping_score(booster.n_rounds) if booster.folds.earlier else -math.inf
-        self._stopping = EarlyStopping(settings.patience, settings.tolerance, to_beat)
+        self._stopping = EarlyStopping(
+            settings.patience, settings.tolerance, to_beat, settings.price_of_size
+        )
         self._floor = self._limit = None
         is_refitted = any(validation.splits[fold].is_trial for fold in validation.folds)
         if is_refitted and not booster.gradients.is_custom:

@@ -9,19 +9,30 @@ _FREE_STEPS = 12.0
 _MOST_RISE = 0.05
 
 
+def worth_of_doubling(price: float, score: float, first_score: float) -> float:
+    """Return how far the score must rise to pay for a model of twice the size.
+
+    The price is a share of the loss. Where the loss is mostly noise, it is a share of what the
+    model has gained since its first round, or else a weak signal would never pay.
+    """
+    return price * max(0.0, min(abs(score), score - first_score)) if price else 0.0
+
+
 class EarlyStopping:
     """Follows the validation score, of which more is better. With no patience, it never stops.
 
     A round must gain more than `tolerance` times the first score's size, or a separable problem
     would improve for ever. `to_beat` is the score of an earlier model, which a warm start keeps
-    unless a round does better.
+    unless a round does better. With a `price_of_size`, more rounds must also pay for their size.
 
     A score such as F1 stays at its first value until some row of a rare class is predicted, which
     may take longer than the patience. For that long, the validation loss decides.
     """
 
-    def __init__(self, patience: int | None, tolerance: float, to_beat: float) -> None:
-        self._patience, self._tolerance = patience, tolerance
+    def __init__(
+        self, patience: int | None, tolerance: float, to_beat: float, price_of_size: float = 0.0
+    ) -> None:
+        self._patience, self._tolerance, self._price = patience, tolerance, price_of_size
         self._least_gain = 0.0
         self._best_score = to_beat
         self._first_score, self._least_loss = math.nan, math.inf
@@ -54,10 +65,12 @@ class EarlyStopping:
         if self._n_rounds == 1:
             self._first_score, self._least_gain = score, abs(score) * self._tolerance
         is_flat = score == self._best_score == self._first_score
+        n_doublings = math.log2(self._n_rounds / max(1, self.n_to_keep))
+        cost = n_doublings * worth_of_doubling(self._price, score, self._first_score)
         if (
             self._patience is None
             or is_too_soon
-            or score > self._best_score + self._least_gain
+            or score > self._best_score + max(self._least_gain, cost)
             or (is_flat and loss < self._least_loss * (1 - self._tolerance))
         ):
             self._best_score, self._least_loss, self.n_to_keep = score, loss, self._n_rounds

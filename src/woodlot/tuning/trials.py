@@ -74,7 +74,7 @@ class Trials:
         chosen = [choices[i] for i in close_to_best(losses, constants_loss)]
         # Only a model that is refitted on all the rows can be a mean of several.
         is_refitted = isinstance(self.folding.splitter, TimeWindows) and not data.n_validation
-        return chosen if is_refitted else chosen[:1]
+        return chosen if is_refitted and not self.folding.keeps_one_model else chosen[:1]
 
     def scores(
         self, n_rounds: int, sample: Dataset, windows: Sequence[tuple[Rows, Rows]]
@@ -92,7 +92,9 @@ class Trials:
     def _quick(
         self, splitter: Splitter, n_rounds: int, patience: int | None
     ) -> tuple[FoldSettings, BoostingSettings]:
-        return replace(self.folding, splitter=splitter, checks_copies=False), replace(
+        return replace(
+            self.folding, splitter=splitter, checks_copies=False, keeps_one_model=False
+        ), replace(
             self.boosting,
             scorer=None,
             rate=min(0.3, 3 * self.boosting.rate),

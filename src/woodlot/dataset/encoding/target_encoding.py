@@ -19,8 +19,8 @@ Statistic = tuple[str, float, Floats]
 
 _MOST_CLASSES = 8
 """The most classes (the commonest) or targets (the first) that get a feature each."""
-_SMOOTHING = 10.0
-"""A category's mean is shrunk as if it had this many more average rows."""
+_MOST_SMOOTHING = 10.0
+"""A category's mean is shrunk as if it had up to this many more average rows."""
 _QUANTILES = (np.arange(4096) + 0.5) / 4096
 
 
@@ -61,6 +61,8 @@ class _ColumnSums:
     cell_of_row: NDArray[np.int32]
     weights: Floats
     statistics: list[Statistic]
+    squares: list[Floats]
+    """For each statistic, the sum of the squares of its excess in each part."""
 
 
 def encode_targets(
@@ -77,7 +79,8 @@ def encode_targets(
     chosen = [j for j, feature in enumerate(data.matrix.features) if feature.column in columns]
     for _, alike in groupby(splits, lambda split: id(split.parts)):
         first, *others = alike
-        sums = [_add_up(data, j, first, by_row) for j in chosen]
+        squares = [data.totals(first.parts, first.roles.size, excess**2) for *_, excess in by_row]
+        sums = [_add_up(data, j, first, by_row, squares) for j in chosen]
         yield from (_matrix(data, sums, split, max_bins) for split in (first, *others))
 
 
@@ -104,7 +107,9 @@ def statistics_of(data: Dataset, start: Floats) -> Iterator[Statistic]:
             yield f"mean residual of {targets.classes[k]}", 0.0, (targets.y == k) - start[:, k]
 
 
-def _add_up(data: Dataset, feature: int, split: Split, by_row: list[Statistic]) -> _ColumnSums:
+def _add_up(
+    data: Dataset, feature: int, split: Split, by_row: list[Statistic], squares: list[Floats]
+) -> _ColumnSums:
     column = data.matrix.features[feature].column
     n_bins = data.matrix.schema.columns[column].n_codes + 1
     keys = split.parts * n_bins + data.matrix.column(feature)
@@ -122,7 +127,7 @@ def _add_up(data: Dataset, feature: int, split: Split, by_row: list[Statistic]) 
         return data.totals(cell_of_row, len(cells.bins), values)
 
     statistics = [(label, mean, sums(excess)) for label, mean, excess in by_row]
-    return _ColumnSums(column, cells, cell_of_row, sums(None), statistics)
+    return _ColumnSums(column, cells, cell_of_row, sums(None), statistics, squares)
 
 
 def _matrix(data: Dataset, columns: list[_ColumnSums], split: Split, max_bins: int) -> BinMatrix:
@@ -130,13 +135,17 @@ def _matrix(data: Dataset, columns: list[_ColumnSums], split: Split, max_bins: i
     for sums in columns:
         counts, visible_counts = sums.cells.visible_sums(sums.weights, split)
         encodings = [("count", counts, counts[sums.cells.bins])]
-        for label, mean, excess in sums.statistics:
+        for (label, mean, excess), squares in zip(sums.statistics, sums.squares, strict=True):
             total, visible = sums.cells.visible_sums(excess, split)
-            lookup = mean + total / (counts + _SMOOTHING)
-            encodings.append((label, lookup, mean + visible / (visible_counts + _SMOOTHING)))
+            smoothing = _smoothing(counts, total, squares[split.roles.ravel() == TRAIN].sum())
+            lookup = mean + total / (counts + smoothing)
+            encodings.append((label, lookup, mean + visible / (visible_counts + smoothing)))
+        # The bins follow the values that the trees learn from, which are shrunk more than the
+        # lookup. A threshold then falls midway between two categories, and not beside one.
+        training_weights = sums.weights * (split.roles.take(sums.cells.parts) == TRAIN)
         for label, lookup, by_cell in encodings:
             features.append(Feature(sums.column, "lookup", lookup, label))
-            samples.append(_sample_by_weight(lookup, counts))
+            samples.append(_sample_by_weight(by_cell, training_weights))
             by_row.append((by_cell, sums.cell_of_row))
     if not features:
         return base
@@ -144,6 +153,23 @@ def _matrix(data: Dataset, columns: list[_ColumnSums], split: Split, max_bins: i
     matrix = BinMatrix(base.schema, features, bins, base.n_rows, base)
     matrix.fill_from_lookups(by_row, data.n_threads)
     return matrix
+
+
+def _smoothing(counts: Floats, totals: Floats, sum_of_squares: float) -> float:
+    """Return the variance within the categories ÷ the variance between them, up to a limit.
+
+    That is the best number of average rows to add to each category. It is near 0 if the category
+    decides the target.
+    """
+    counts, totals = counts[counts > 0], totals[counts > 0]
+    n_rows, explained = counts.sum(), (totals * (totals / counts)).sum()
+    if not 0 < sum_of_squares < np.inf:
+        return _MOST_SMOOTHING
+    # A few rows of the whole variance are added, in case hardly any category has two rows.
+    variance, n_free = sum_of_squares / n_rows, max(0.0, n_rows - len(counts))
+    unexplained = max(0.0, sum_of_squares - explained)
+    within = (unexplained + _MOST_SMOOTHING * variance) / (n_free + _MOST_SMOOTHING)
+    return float(within / max(variance - within, within / _MOST_SMOOTHING))
 
 
 def _sample_by_weight(values: Floats, weights: Floats) -> Floats:

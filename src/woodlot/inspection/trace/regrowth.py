@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from woodlot.algorithms.rounds import Round
 from woodlot.backend.growing import pack
 from woodlot.model.ensemble import Model
+from woodlot.model.short_arrays import in_32_bits
 from woodlot.model.trees import Trees
 
 
@@ -45,7 +46,8 @@ def _tree_arrays(trees: Trees, tree: int, is_category: NDArray[np.bool_]) -> lis
     return [
         *(array[splits] for array in (trees.feature, trees.children, trees.missing_left)),
         trees.threshold[splits][~of_categories],
-        trees.values[trees.value_row[trees.leaves_of(tree)]],
+        # A compact model keeps only this much of a value.
+        in_32_bits(trees.values[trees.value_row[trees.leaves_of(tree)]]),
         trees.weight[tree],
         *map(trees.categories_of, (splits.start + np.flatnonzero(of_categories)).tolist()),
     ]

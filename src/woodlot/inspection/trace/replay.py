@@ -165,7 +165,8 @@ class Replay:
             columns["class"] = model.classes
         if model.has_several_outputs:
             columns["output"] = np.array(model.output_names)
-        if booster.validation.has_rows or booster.settings.subsample < 1:
+        settings = booster.settings
+        if booster.validation.has_rows or settings.subsample < 1 or settings.refits_leaves:
             roles = self._roles(booster, fold)
             is_drawn = booster.backend.sampled(fold, booster.n_rounds - 1)[rows] > 0
             cases = [is_drawn, roles == TRAIN, roles == VALIDATE]

@@ -19,6 +19,7 @@ from woodlot.tuning.boosting_method import BoostingMethod
 from woodlot.tuning.forest_method import ForestMethod
 from woodlot.tuning.linear_start import fit_linear_start
 from woodlot.tuning.method import Method
+from woodlot.tuning.refit import LeafRefit
 from woodlot.tuning.run import run
 
 
@@ -91,7 +92,10 @@ def stretches_of(model: Model, method: BoostingMethod, folds: Folds) -> Iterator
         booster = start_alternative(alternative, folds, linear)
         if linear and name == LINEAR:
             return booster, (booster.repeat([(round_.trees, 1.0)])[0] for round_ in linear.rounds)
-        return booster, booster.rounds()
+        if not method.settings.refits_leaves:
+            return booster, booster.rounds()
+        refit = LeafRefit(alternative.settings, folds, alternative.start(linear))
+        return refit.booster, (refit.rounds([round_])[0] for round_ in booster.rounds())
 
     if not model.candidates:
         yield Stretch(None, range(model.n_rounds), 1.0, partial(start, ""))

@@ -47,7 +47,9 @@ def adaboost_overview(rounds: Sequence[TracedRound]) -> list[Block]:
     return [Grid.of_columns(columns, "r" + "l" * (len(columns) - 1))]
 
 
-def boosting_overview(model: Model, rounds: Sequence[TracedRound]) -> list[Block]:
+def boosting_overview(
+    model: Model, rounds: Sequence[TracedRound], is_refitted: bool
+) -> list[Block]:
     start = listed(map(figure, model.first_score), 6)
     scale = "each class's score" if model.link == "softmax" else scale_of(model)
     title = f"Start: {start}, in {scale}" if model.link == "identity" else f"Start: {scale} {start}"
@@ -58,6 +60,11 @@ def boosting_overview(model: Model, rounds: Sequence[TracedRound]) -> list[Block
     if len(model.candidates) > 1:
         terms = (f"{c.weight:.3g} × {c.name!r}" for c in model.candidates if c.weight)
         title += f" The model's raw score is {' + '.join(terms)}."
+    if is_refitted:
+        title += (
+            " The leaves are those that were fitted again on all the rows. The validation loss is "
+            "from before that."
+        )
     if "first_score" in model.measures and model.link != "exp":
         shifts = listed(map(figure, model.fold_models[0].base - model.first_score), 6)
         title += f" Calibration then adds {shifts}."

@@ -91,7 +91,8 @@ def trace(
         assert isinstance(method, BoostingMethod)
         folds, _ = method.folds(again.data)
         traced = tuple(chain(*map(replay.boosting, stretches_of(fitted, method, folds))))
-        start, overview = folds.base.copy(), boosting_overview(fitted, traced)
+        start = folds.base.copy()
+        overview = boosting_overview(fitted, traced, method.settings.refits_leaves)
     sizes = fitted.n_rounds, fitted.n_rows
     return Trace(fitted.family, traced, replay.known["row"], *sizes, start, out_of_bag, overview)
 
