@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from woodlot.estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
     from woodlot.estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
     from woodlot.inspection.description import describe as describe
+    from woodlot.inspection.drift.comparison import drift as drift
     from woodlot.inspection.evaluate.comparison import compare as compare
     from woodlot.inspection.evaluate.evaluation import evaluate as evaluate
     from woodlot.inspection.evaluate.thresholds import thresholds as thresholds
@@ -53,6 +54,7 @@ _HOMES = {
     "RandomForestRegressor": "estimators.forest",
     "compare": "inspection.evaluate.comparison",
     "describe": "inspection.description",
+    "drift": "inspection.drift.comparison",
     "evaluate": "inspection.evaluate.evaluation",
     "explain": "inspection.explain.explanation",
     "export": "io.exporting",

@@ -25,6 +25,7 @@ from woodlot.dataset.pieces import EncodedRows, Piece, Pieces, R, T
 from woodlot.dataset.survey import Reading, survey
 from woodlot.dataset.target_reader import TargetReader
 from woodlot.finishing.oob_score import with_oob_score
+from woodlot.finishing.summary import with_summary
 from woodlot.model.ensemble import Model
 from woodlot.model.updates import open_columns
 from woodlot.tuning.method import Trained
@@ -141,6 +142,7 @@ class Job:
         model = trained.model
         for finish in self.plan.finishers:
             model = finish(model, trained)
+        model = with_summary(model, data, self.earlier)
 
         size, unseen, beside_copies = self.n_out_of_sample, None, None
         if size != 0 or self.plan.config.oob_score:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from woodlot import _core
 from woodlot.arrays import Floats
+from woodlot.backend.batch_check import FEWEST_ROWS, warn_of_broken_columns
 from woodlot.backend.core_table import core_features, core_source, read_numbers
 from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.threads import count_threads
@@ -62,13 +63,24 @@ class Predictor:
     def n_threads(self) -> int:
         return count_threads(self.n_jobs)
 
-    def encode(self, X: Any, offset: Any = None) -> Table:
-        """X as the trees read it, with the offset if the model has one."""
+    def encode(self, X: Any, offset: Any = None, *, checks_batch: bool = False) -> Table:
+        """X as the trees read it, with the offset if the model has one.
+
+        `checks_batch` is for rows that a user wants predicted. It warns of a broken column.
+        """
         model = self.model
         if not model.has_offset:
             if offset is not None:
                 raise ValueError(f"{self.name} was fitted without an offset, so it takes none.")
-            return self.encode_features(X)
+            table = self.encode_features(X)
+        else:
+            table = self._encode_with_offset(X, offset)
+        if table.n_rows >= FEWEST_ROWS and checks_batch and model.summary:
+            warn_of_broken_columns(model, X, table)
+        return table
+
+    def _encode_with_offset(self, X: Any, offset: Any) -> Table:
+        model = self.model
         offset = model.offset_column if offset is None else offset
         if offset is None:
             raise ValueError(
@@ -96,7 +108,7 @@ class Predictor:
         return table
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
-        return self.link(self.scores(self.encode(X, offset)))
+        return self.link(self.scores(self.encode(X, offset, checks_batch=True)))
 
     def scores(self, table: Table) -> Floats:
         """The raw scores, any trend and offset included: a row a row, a column an output."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from woodlot.io.tables import ReadOptions
 
 _MOST_NUMBERS = 1_000_000
+_DRIFTED = 3
 
 
 class _Numbers(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
@@ -218,4 +219,33 @@ def report(model_path: str, data: str, roles: ColumnRoles, out: str, reading: Re
     tell(f"Wrote {out}.")
 
 
-COMMANDS = (evaluate, describe, compare, explain, trace, report)
+@click.command(cls=TableCommand)
+@options.model_file
+@options.data_file
+@click.option("--reference", metavar="FILE", help="Rows to compare with, in place of training's.")
+@click.option("--fail", is_flag=True, help=f"Exit with status {_DRIFTED} if any column stands out.")
+@options.as_json
+def drift(
+    model_path: str,
+    data: str,
+    reference: str | None,
+    fail: bool,
+    as_json: bool,
+    reading: ReadOptions,
+) -> int:
+    """Find the columns that have changed since training."""
+    from woodlot.estimators.base import model_of
+    from woodlot.io.tables import read_for_model
+
+    estimator = woodlot.load(model_path)
+
+    def read(path: str) -> Any:
+        contents, _ = read_for_model(path, model_of(estimator), reading)
+        return contents.frame if contents.matrix is None else contents.matrix
+
+    result = woodlot.drift(estimator, read(data), reference=reference and read(reference))
+    show(result, as_json)
+    return _DRIFTED if fail and result.drifted else 0
+
+
+COMMANDS = (evaluate, drift, describe, compare, explain, trace, report)

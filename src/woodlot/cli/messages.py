@@ -18,6 +18,8 @@ _TERMS = {
     r"fit with text_features=None": "train with --set text_features=none",
     r"call calibrate\(X, y\) with": "give --calibrate a file of",
     r"use save": "give train --out",
+    r"pass reference= with": "give --reference a file of",
+    r"use woodlot\.drift": "run woodlot drift",
     r"pass time=": "give --time ",
     r"an explicit cv silences this": "ignore this",
     r"Leave it out, or pass cv": "Leave out --time",

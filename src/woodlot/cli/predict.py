@@ -87,7 +87,7 @@ def predict(
 
     predictor = predictor_of(estimator)
     X, kept = for_prediction(model, data, reading, offset, keep)
-    scores = predictor.scores(predictor.encode(X, offset))
+    scores = predictor.scores(predictor.encode(X, offset, checks_batch=True))
     if len(model.classes):
         columns = class_columns(predictor, scores, threshold, positive)
     else:

@@ -63,5 +63,10 @@ class Column:
     """True if the column had many fractions and no number beyond ±1, as percentages do."""
 
     @property
+    def is_read_as_numbers(self) -> bool:
+        """Whether the column is read as numbers, as dates and booleans are too."""
+        return self.kind not in ("category", "text", "ignored")
+
+    @property
     def n_codes(self) -> int:
         return min(len(self.categories), MAX_CODES)

@@ -49,7 +49,7 @@ class BinnedPredictor:
             trees = replace(trees, feature=places.take(trees.feature))
         schema = Schema(tuple(model.schema.columns[f.column] for f in self.features), named=False)
         alone = replace(fold_model, features=plain, trees=trees)
-        model = replace(model, schema=schema, fold_models=(alone,), trend=None)
+        model = replace(model, schema=schema, fold_models=(alone,), trend=None, summary=None)
         self.predictor = Predictor(model, n_threads)
 
     def table(self, rows: Rows) -> Table:

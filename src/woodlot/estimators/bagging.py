@@ -187,5 +187,6 @@ class ForestRegressor(Regressor, Forest):
             or not np.all((wanted >= 0) & (wanted <= 1))
         ):
             raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r:.80}.")
-        answers = self._predictor.quantiles(self._predictor.encode(X), wanted.ravel().astype(float))
+        table = self._predictor.encode(X, checks_batch=True)
+        answers = self._predictor.quantiles(table, wanted.ravel().astype(float))
         return answers if wanted.ndim else answers[:, 0]

@@ -201,7 +201,7 @@ class Estimator(BaseEstimator, CommonParameters):
 
     def _scores(self, X: Any, offset: Any = None) -> Floats:
         predictor = self._predictor
-        return predictor.scores(predictor.encode(X, offset))
+        return predictor.scores(predictor.encode(X, offset, checks_batch=True))
 
     def _measured(self, name: Measure, condition: str = "") -> Floats:
         if name not in self._model.measures:

@@ -63,7 +63,7 @@ class Classifier(ClassifierMixin, Estimator):
         By default, it is read from the column that `fit` was given the name of.
         """
         predictor = self._predictor
-        return predictor.labels(predictor.scores(predictor.encode(X, offset)))
+        return predictor.labels(predictor.scores(predictor.encode(X, offset, checks_batch=True)))
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
         """Return each row's probability of each class, in the order of `classes_`.
@@ -71,7 +71,9 @@ class Classifier(ClassifierMixin, Estimator):
         For a y of several columns, a list with such an array for each.
         """
         predictor = self._predictor
-        return _probabilities(predictor, predictor.scores(predictor.encode(X, offset)))
+        return _probabilities(
+            predictor, predictor.scores(predictor.encode(X, offset, checks_batch=True))
+        )
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
         """Return the natural logarithms of `predict_proba`."""
@@ -137,7 +139,7 @@ class Regressor(RegressorMixin, Estimator):
                 f"This model {cause}, so it does not know how large its errors are. Call "
                 "calibrate(X, y) with rows that it was not trained on."
             )
-        table = predictor.encode(X, offset)
+        table = predictor.encode(X, offset, checks_batch=True)
         by_target = enumerate(predictor.link(predictor.scores(table)).T)
         bounds = [interval_bounds(predictor, table, middle, k, coverage) for k, middle in by_target]
         return one_column_flat(model, np.stack(bounds, axis=1))

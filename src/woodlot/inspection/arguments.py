@@ -1,6 +1,6 @@
 """Checking and reading the arguments of the functions that inspect a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats, Rows
 from woodlot.backend.core_table import read_features
-from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.keys import sample_rows
 from woodlot.backend.predictor import Predictor
-from woodlot.data.categories import UNSEEN, CategoryIndex, as_category
 from woodlot.data.features import Feature, word_count
-from woodlot.data.reading.source import open_table
 from woodlot.data.table import Table
 from woodlot.data.targets.labels import encode_labels
 from woodlot.data.text.words import Words
@@ -133,22 +130,3 @@ def read_rows(
     else:
         table = table.take(rows)
     return rows, table, replace(targets, offset=table.offset)
-
-
-def new_categories(model: Model, X: Any, columns: Iterable[int]) -> dict[int, NDArray[np.object_]]:
-    """Return, for the categorical `columns`, each row's category if training never saw it."""
-    wanted = {j: c for j in columns if (c := model.schema.columns[j]).kind == "category"}
-    if not wanted:
-        return {}
-    source, found = open_table(as_source_reads(model, X)), {}
-    positions = {name: position for position, name in enumerate(source.names or ())}
-    # LightGBM keeps a name with underscores for its spaces.
-    positions = {name.replace(" ", "_"): k for name, k in positions.items()} | positions
-    for j, column in wanted.items():
-        cells = source.cells(positions.get(column.name, j), column.name).coded()
-        index = CategoryIndex(column)
-        new = [
-            str(as_category(v)) if index.code(v) == UNSEEN else None for v in cells.used_values()
-        ]
-        found[j] = cells.spread(new, None, object)
-    return found

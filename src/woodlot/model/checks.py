@@ -18,6 +18,7 @@ from woodlot.model.ensemble import (
     Model,
     RowArgument,
 )
+from woodlot.model.summary import ColumnSummary
 from woodlot.model.tree_checks import check_trees, is_finite, require, within
 from woodlot.model.trend import TIME_KINDS, Trend
 
@@ -57,6 +58,27 @@ def check_model(model: Model) -> None:
         _check_intervals(intervals, model.schema)
     if model.later_intervals:
         _check_later_intervals(model.later_intervals, model)
+    is_valid = all(_is_valid_summary(part, model.schema) for part in model.summary or ())
+    require(is_valid, "the summary of its training rows is not valid")
+
+
+def _is_valid_summary(summary: ColumnSummary, schema: Schema) -> bool:
+    """Tell whether a summary's counts are possible, and its keys are those of its column."""
+    keys, counts = summary.keys, summary.counts
+    if not (
+        0 <= summary.column < len(schema.columns)
+        and 0 <= summary.n_missing <= summary.n_rows
+        and 1 <= summary.n_rows <= MAX_ROWS
+        and 0 <= summary.n_unusual <= summary.n_present
+        and ((counts >= 0) & (counts <= summary.n_present)).all()
+        and (keys[1:] >= keys[:-1]).all()
+    ):
+        return False
+    column = schema.columns[summary.column]
+    if column.is_read_as_numbers:
+        return len(keys) >= 2 and int(counts.sum()) == summary.n_present
+    n_keys = len(column.words) or column.n_codes
+    return column.kind != "ignored" and bool(((keys >= 0) & (keys < n_keys)).all())
 
 
 def _check_origin(model: Model) -> None:

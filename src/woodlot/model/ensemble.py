@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
+from woodlot.data.column_names import names_an_identifier
 from woodlot.data.features import Feature, are_categories
 from woodlot.data.schema import Schema
+from woodlot.model.summary import ColumnSummary
 from woodlot.model.trees import Trees
 from woodlot.model.trend import Trend
 from woodlot.tasks import Task
@@ -165,6 +167,8 @@ class Model:
 
     `n_rows` and the prior are those of the last update, unless the model was imported.
     """
+    summary: tuple[ColumnSummary, ...] | None = None
+    """The columns of the latest training rows. None if the model is imported or older than that."""
     candidates: tuple[Candidate, ...] = ()
     """The candidates of a blend. The model begins with their rounds, one after another."""
     imported_from: Library | None = None
@@ -241,6 +245,13 @@ class Model:
         """The name of the offset's column. It is not a feature, so the schema does not have it."""
         return self.row_arguments.get("offset")
 
+    def moves_on(self, column: int) -> bool:
+        """Tell whether new rows should have new values in a column: a date, the time or an ID."""
+        described = self.schema.columns[column]
+        is_counter = described.is_identifier and names_an_identifier(described.name)
+        is_time = described.name == self.row_arguments.get("time")
+        return described.kind == "datetime" or is_time or is_counter
+
     def gain_by_column(self) -> Floats:
         """Return each column's share of the gain, with that of the features derived from it."""
         gains = np.zeros(len(self.schema.columns))
@@ -253,7 +264,9 @@ class Model:
             if self.combine == "weighted_median" and not by_tree.any():
                 by_tree = np.ones_like(by_tree)  # A lone tree with no say still decides.
             by_feature = fold_model.gain_by_feature(by_tree)
-            np.add.at(gains, [feature.column for feature in fold_model.features], by_feature)
+            used = np.flatnonzero(by_feature)
+            columns = np.array([fold_model.features[j].column for j in used.tolist()], np.intp)
+            np.add.at(gains, columns, by_feature[used])
         gains /= gains.sum() or 1.0
         if self.trend:
             gains *= 1 - self.trend.gain_share

@@ -18,6 +18,7 @@ from woodlot.model.archive import Damage
 from woodlot.model.ensemble import Candidate, ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.model.short_arrays import shortened, widened
 from woodlot.model.sparse_arrays import Arrays
+from woodlot.model.summary import ColumnSummary
 from woodlot.model.tagged import from_tagged_array, to_tagged_array
 from woodlot.model.trees import Trees
 from woodlot.model.trend import Trend
@@ -48,6 +49,7 @@ _INTERVAL_FACTS = {"has_signs": False, "drift": 0.0}
 """The fields of a calibration that an older file lacks, each with its value there."""
 _LATER_NUMBERS = ("after", "horizon", "growth")
 _TREND_NUMBERS, _TREND_ARRAYS = ("origin", "gain_share"), ("levels", "slopes")
+_SUMMARY_NUMBERS = ("column", "n_rows", "n_missing", "n_unusual")
 _KEYS = {
     "missing_left": "gap_left",
     "set_categories": "set_levels",
@@ -109,6 +111,13 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
             **{name: float(getattr(later, name)) for name in _LATER_NUMBERS},
             "targets": _lay_out_intervals(later.intervals, "later_calibration", arrays),
         }
+    if model.summary is not None:
+        document["summary"] = [
+            {name: int(getattr(part, name)) for name in _SUMMARY_NUMBERS} | {"size": len(part.keys)}
+            for part in model.summary
+        ]
+        arrays["summary/keys"] = _joined([part.keys for part in model.summary])
+        arrays["summary/counts"] = _joined([part.counts.astype(float) for part in model.summary])
     return document, arrays
 
 
@@ -139,6 +148,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         later_intervals=_later_intervals(document.get("later_calibration"), arrays, schema),
         target_columns=tuple(field(document, "target_columns", list)),
         updated_at=tuple(field({"updated_at": []} | document, "updated_at", list)),
+        summary=_summary(field({"summary": None} | document, "summary", list, NoneType), arrays),
         candidates=tuple(map(_candidate, field(document, "candidates", list))),
     )
 
@@ -302,6 +312,22 @@ def _candidate(entry: Any) -> Candidate:
         weight=field(entry, "weight", float),
         n_rounds=field(entry, "n_rounds", int),
         settings={name: field(settings, name, int, float, str, NoneType) for name in settings},
+    )
+
+
+def _summary(entries: list[Any] | None, arrays: Arrays) -> tuple[ColumnSummary, ...] | None:
+    if entries is None:
+        return None
+    keys, counts = (_parts(arrays, f"summary/{name}", entries) for name in ("keys", "counts"))
+    if not (np.abs(arrays["summary/counts"]) < 2**53).all():
+        raise Damage("the summary of its training rows is not valid")
+    return tuple(
+        ColumnSummary(
+            **{name: field(entry, name, int) for name in _SUMMARY_NUMBERS},
+            keys=keys[k],
+            counts=counts[k].astype(np.int64),
+        )
+        for k, entry in enumerate(entries)
     )
 
 

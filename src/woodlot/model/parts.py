@@ -27,4 +27,5 @@ def narrowed(model: Model, fold_model: FoldModel) -> tuple[Model, list[int]]:
     features = tuple(replace(f, column=place[f.column]) for f in fold_model.features)
     schema = Schema(tuple(model.schema.columns[j] for j in columns), named=True)
     fold_models = (replace(fold_model, features=features),)
-    return replace(model, schema=schema, fold_models=fold_models, trend=None), columns
+    part = replace(model, schema=schema, fold_models=fold_models, trend=None, summary=None)
+    return part, columns

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from woodlot.arrays import Floats
+from woodlot.backend.new_categories import new_categories
 from woodlot.data.reading.series import is_a, is_series
 from woodlot.data.reading.source import Source, count_rows
 from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
-from woodlot.inspection.arguments import columns_in_use, new_categories, read_columns
+from woodlot.inspection.arguments import columns_in_use, read_columns
 from woodlot.inspection.explain.words import word_effects
 from woodlot.inspection.outputs import classes_of, outputs_of, score_names
 from woodlot.inspection.printing.display import Block, Grid, Result

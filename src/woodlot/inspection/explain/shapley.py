@@ -5,8 +5,9 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from woodlot.arrays import Floats
+from woodlot.backend.new_categories import new_categories
 from woodlot.estimators.base import Estimator, predictor_of
-from woodlot.inspection.arguments import new_categories, read_columns
+from woodlot.inspection.arguments import read_columns
 from woodlot.inspection.explain.shap_results import ShapInteractions, ShapValues
 from woodlot.inspection.outputs import classes_of, outputs_of
 from woodlot.model.ensemble import FoldModel, Model

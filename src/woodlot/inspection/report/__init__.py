@@ -14,6 +14,7 @@ from woodlot.inspection.evaluate.evaluation import evaluate_scores
 from woodlot.inspection.printing.abbreviation import short
 from woodlot.inspection.printing.formatting import counted, listed
 from woodlot.inspection.report.column_table import column_table
+from woodlot.inspection.report.drift import drift_section
 from woodlot.inspection.report.effects.importance import feature_importance, importance_shares
 from woodlot.inspection.report.errors.analysis import error_analysis
 from woodlot.inspection.report.evaluation.calibration import calibration
@@ -47,10 +48,10 @@ def report(
 ) -> None:
     """Write one HTML file about a model, which opens in a browser without a network.
 
-    The page shows how good the model is against a constant, what drives it, where it errs and how
-    each column was read. It has a classifier's threshold to move, a tree viewer and a stepper
-    through the training rounds. Large tables and models are sampled, as the page says. The file
-    holds some of the rows' values.
+    The page shows how good the model is against a constant, what drives it, where it errs, which
+    columns have drifted and how each was read. It has a classifier's threshold to move, a tree
+    viewer and a stepper through the training rounds. Large tables and models are sampled, as the
+    page says. The file holds some of the rows' values.
 
     Parameters
     ----------
@@ -104,6 +105,7 @@ def _html(inputs: Inputs) -> str:
             feature_importance(inputs, importance),
         ),
         (("Where it errs", "Error analysis"), error_analysis(inputs, importance.ranked)),
+        (("What has changed", "Data drift"), drift_section(inputs)),
         (("How it read each column", "Data types and missing values"), column_table(description)),
         (_TREES, ()),
         (("How it learnt", "Learning curve"), stepper(inputs, rounds)),

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from woodlot.arrays import Floats
+from woodlot.backend.new_categories import new_categories
 from woodlot.data.column import Column
-from woodlot.inspection.arguments import new_categories, read_columns
+from woodlot.inspection.arguments import read_columns
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import brief_cell, short_labels
 from woodlot.inspection.printing.formatting import category_text, excerpt

@@ -1,0 +1,36 @@
+"""Telling a change of unit from a shift, by which of them better explains a column's new values."""
+
+import numpy as np
+
+from woodlot.arrays import Floats
+from woodlot.model.summary import ColumnSummary
+
+_POWERS_OF_TEN = [10.0 ** (sign * power) for power in range(1, 10) for sign in (1, -1)]
+_LEAST_FACTOR = 1.5
+"""Values that are scaled by less than this may simply have grown."""
+
+
+def unit_factor(summary: ColumnSummary, values: Floats) -> float | None:
+    """Return the factor by which these ascending values seem multiplied, if there is one."""
+    ends, so_far = summary.keys, summary.counts.cumsum() / summary.n_present
+
+    def misfit(moved_ends: Floats) -> float:
+        return float(np.abs(values.searchsorted(moved_ends, "right") / len(values) - so_far).max())
+
+    with np.errstate(all="ignore"):
+        # The middle of each range of training should go to the new value of the same rank.
+        is_filled = summary.counts[1:] > 0
+        middles, ranks = ((x[:-1] / 2 + x[1:] / 2)[is_filled] for x in (ends, so_far))
+        quantiles = np.quantile(values, ranks, method="inverted_cdf")
+        ratios, shifts = quantiles / middles, quantiles - middles
+        ratios = ratios[np.isfinite(ratios) & (ratios > 0)]
+        estimates = [float(f"{np.median(ratios):.2g}")] if len(ratios) else []
+        misfits = {factor: misfit(ends * factor) for factor in (*_POWERS_OF_TEN, *estimates)}
+        best_shift = min((misfit(ends + s) for s in shifts[np.isfinite(shifts)]), default=1.0)
+    best, unmoved = min(misfits.values()), misfit(ends)
+    # A power of ten is the likelier factor, unless the estimate fits better by more than chance.
+    factor = min(_POWERS_OF_TEN, key=misfits.__getitem__)
+    if misfits[factor] > best + min(len(values), summary.n_present) ** -0.5:
+        [factor] = estimates
+    is_large = max(factor, 1 / factor) >= _LEAST_FACTOR
+    return factor if is_large and best < best_shift and best <= unmoved / 2 else None
