@@ -49,6 +49,11 @@ BOOSTED = woodlot.GradientBoostingRegressor
 FITS = {
     "blend": (BOOSTED, QUICK, mixed()),
     "classes": (woodlot.GradientBoostingClassifier, QUICK, mixed(3)),
+    "refit": (
+        woodlot.GradientBoostingClassifier,
+        {"learning_rate": 0.5},
+        plain(lambda y: np.digitize(y, [0, 3])),
+    ),
     "textbook": (
         woodlot.GradientBoostingClassifier,
         {"preset": "textbook", "n_estimators": 9, "subsample": 0.5},

@@ -49,6 +49,15 @@ def test_no_kept_round_is_grown_again(name, has_trials, path, monkeypatch):
     assert len(grown) == n_whole - 30
 
 
+def test_kept_rounds_get_their_leaves_refitted(path, monkeypatch):
+    refitted = spy(monkeypatch, BoostingBackend, "refit")
+    fitted("refit", path)
+    n_first, grown = len(refitted), spy(monkeypatch, BoostingBackend, "grow")
+    fitted("refit", path)
+    assert len(refitted) == 2 * n_first > 0
+    assert not grown
+
+
 def test_a_forest_grows_only_the_missing_trees(path, monkeypatch):
     interrupt(6, fitted, "extra trees", path)
     batches = spy(monkeypatch, ForestState, "grow")

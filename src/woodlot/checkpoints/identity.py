@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from itertools import chain
 from typing import Any
@@ -49,7 +49,7 @@ def digests_of(plan: Plan[Any], shape: Shape, data: Dataset, start: WarmStart | 
     splits = shape.given_splits.splits if shape.given_splits else ()
     schema = json.dumps(matrix.schema.to_json(), default=repr)
     also = " or {}_val" if data.n_validation else ""
-    parts = {
+    parts: dict[str, Iterable[Any]] = {
         "the number of rows": [data.n_training, data.n_validation],
         "X" + also.format("X"): [schema, *bins, *chain(*data.texts.values())],
         "y" + also.format("y"): [targets.y, targets.event, targets.classes.tolist()],
