@@ -117,3 +117,14 @@ def test_export_writes_a_graph_of_the_users_columns(run, refusal):
     run("export m --out m.onnx")
     assert "Income" in [value.name for value in onnx.load("m.onnx").graph.input]
     assert ".onnx" in refusal("export m --out m.txt")
+
+
+def test_export_writes_sql_c_and_json(run, refusal):
+    run(BOOSTING)
+    run("export m --out m.sql --dialect sqlite --keep id")
+    query = Path("m.sql").read_text("utf-8")
+    assert all(part in query for part in ("SQLite", 'input."Income"', 'AS "id"'))
+    assert "dialect" in refusal("export m --out m.sql")
+    for name in ("m.c", "m.json"):
+        run(f"export m --out {name}")
+        assert '"Income"' in Path(name).read_text("utf-8")

@@ -1,5 +1,7 @@
 """The commands that convert a model from or to another format."""
 
+from typing import Literal
+
 import click
 
 import woodlot
@@ -10,11 +12,26 @@ from woodlot.cli.outputs import checked_model_output, checked_output
 
 @click.command()
 @options.model_file
-@click.option("--out", metavar="FILE", required=True, help="A .onnx or .tl file to write.")
-def export(model_path: str, out: str) -> None:
-    """Convert a model to ONNX or Treelite."""
+@click.option(
+    "--out", metavar="FILE", required=True, help="A .onnx, .tl, .sql, .c or .json file to write."
+)
+@click.option(
+    "--dialect",
+    type=click.Choice(["sqlite", "duckdb", "postgres"]),
+    help="For SQL, the database that will run it.",
+)
+@click.option(
+    "--keep", metavar="COLUMN", multiple=True, help="For SQL, a column to copy. Repeatable."
+)
+def export(
+    model_path: str,
+    out: str,
+    dialect: Literal["sqlite", "duckdb", "postgres"] | None,
+    keep: tuple[str, ...],
+) -> None:
+    """Convert a model to ONNX, Treelite, SQL, C or JSON."""
     path = checked_output(out, model_path)
-    woodlot.export(woodlot.load(model_path), path)
+    woodlot.export(woodlot.load(model_path), path, dialect=dialect, keep=keep)
     tell(f"Wrote {out}.")
 
 

@@ -1,9 +1,11 @@
 import os
+from contextlib import closing
 from datetime import datetime, time, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from reference import runtimes
 
 import woodlot
 
@@ -108,3 +110,22 @@ def assert_agrees(session_of, run):
         return session
 
     return agrees
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
+def database(request, tmp_path):
+    with _opened(request.param, tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "c"])
+def runtime(request, tmp_path):
+    with _opened(request.param, tmp_path) as opened:
+        yield opened
+
+
+def _opened(name, folder):
+    """If a server is named, as it is in the gate, a failure to reach it fails the test."""
+    if name == "postgres" and not os.environ.get(runtimes.SERVER_VARIABLE):
+        pytest.skip(f"{runtimes.SERVER_VARIABLE} names no PostgreSQL server.")
+    return closing(runtimes.RUNTIMES[name](folder))

@@ -26,8 +26,8 @@ def test_only_a_fitted_estimator_is_taken(model, tmp_path):
 
 
 def test_the_name_gives_the_format(model, tmp_path):
-    with pytest.raises(ValueError, match=r"m\.json' must end in \.onnx"):
-        woodlot.export(model, tmp_path / "m.json")
+    with pytest.raises(ValueError, match=r"m\.txt' must end in \.onnx"):
+        woodlot.export(model, tmp_path / "m.txt")
     woodlot.export(model, str(tmp_path / "M.ONNX"))
     assert [path.name for path in tmp_path.iterdir()] == ["M.ONNX"]
 
@@ -44,11 +44,29 @@ def test_the_same_model_gives_the_same_file(mixed, tmp_path):
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
 
 
-def test_text_that_is_not_unicode_is_refused(tmp_path):
+@pytest.mark.parametrize("name", ["m.onnx", "m.c", "m.json"])
+def test_text_that_is_not_unicode_is_refused(name, tmp_path):
     X = np.array([["a\udc80"], ["b"]], object)
     model = woodlot.DecisionTreeRegressor().fit(X, [0.0, 1.0])
-    with pytest.raises(ValueError, match=r"UTF-8, which 'a\\udc80' cannot"):
-        woodlot.export(model, tmp_path / "m.onnx")
+    with pytest.raises(ValueError, match=r"UTF-8, which '.*a\\udc80.*' cannot"):
+        woodlot.export(model, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_sql_takes_its_options(model, tmp_path):
+    for dialect in (None, "mysql", ["sqlite"]):
+        with pytest.raises(ValueError, match="dialect, which is 'sqlite', 'duckdb' or 'postgres'"):
+            woodlot.export(model, tmp_path / "m.sql", dialect=dialect)
+    with pytest.raises(ValueError, match="Only SQL takes a dialect or columns to keep, not C"):
+        woodlot.export(model, tmp_path / "m.c", dialect="sqlite")
+    with pytest.raises(TypeError, match="names of columns"):
+        woodlot.export(model, tmp_path / "m.sql", dialect="sqlite", keep=[0])
+
+
+def test_json_does_not_replace_a_model_of_xgboost(model, tmp_path):
+    (tmp_path / "m.json").write_text('{"learner": {}}')
+    with pytest.raises(ValueError, match="names a model file"):
+        woodlot.export(model, tmp_path / "m.json")
 
 
 @pytest.mark.parametrize(("extra", "name"), [("onnx", "m.onnx"), ("treelite", "m.tl")])

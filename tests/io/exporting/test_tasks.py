@@ -60,6 +60,20 @@ def test_onnx(name, mixed, session_of, run):
     assert all(len(output) == 0 for output in run(session, new[:0]))
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_sql_and_c(name, mixed, runtime):
+    X, signal, new = mixed
+    model = fit(name, X, signal)
+    result = runtime.predict(model, new)
+    if name.startswith("labels"):
+        assert_array_equal(result.select("^prediction_.*$").cast(bool), model.predict(new))
+        assert_allclose(result.select("^probability_.*$"), chances(model, new), atol=1e-12)
+    else:
+        assert_allclose(result.to_numpy().squeeze(), model.predict(new), atol=1e-12, strict=True)
+    if name.startswith("targets"):
+        assert result.columns == ["prediction_a", "prediction_b"]
+
+
 @pytest.mark.parametrize("column", ["size", "times"])
 @pytest.mark.filterwarnings("ignore:A column is called 'times'")
 def test_survival_curves(column, mixed, session_of):
@@ -72,13 +86,16 @@ def test_survival_curves(column, mixed, session_of):
     assert 0 < curves[:, 0].min() < curves[:, 0].max() < 1
 
 
-def test_quantiles_share_one_offset(mixed, session_of, run):
+def test_quantiles_share_one_offset(mixed, session_of, run, runtime):
     X, signal, new = (
         table if k == 1 else table.with_columns(shift=pl.int_range(300) / 99)
         for k, table in enumerate(mixed)
     )
     model = fit("quantiles", X, signal, offset="shift")
     assert_allclose(run(session_of(model), new)[0], model.predict(new), atol=1e-12)
+    assert_allclose(runtime.predict(model, new), model.predict(new), atol=1e-12)
+    unknown = runtime.predict(model, new[:1].with_columns(shift=np.nan))
+    assert np.isnan(unknown.cast(float).to_numpy()).all()
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -96,7 +113,7 @@ def test_treelite(name, mixed, tmp_path):
     )
 
 
-@pytest.mark.parametrize("suffix", ["onnx", "tl"])
+@pytest.mark.parametrize("suffix", ["onnx", "tl", "sql", "c"])
 def test_free_text_is_refused_by_name(suffix, tmp_path):
     X = pl.DataFrame({"review": ["fresh bread", "stale bread", "stale cake", "fresh cake"]})
     model = woodlot.DecisionTreeRegressor(text_features=["review"]).fit(X, [1, 0, 0, 1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from woodlot.data.column import Column
 from woodlot.io.exporting.onnx_graph import Graph, Value
-from woodlot.io.exporting.portable_types import codes_by_text
+from woodlot.io.exporting.portable_types import codes_by_spelling, codes_by_text
 from woodlot.io.exporting.spellings import any_spelling_of
 
 _CHARACTERS_AN_EXPRESSION = 10_000
@@ -44,14 +44,11 @@ def _by_spelling(graph: Graph, texts: Value, codes: dict[str, int], column: Colu
     which matches all the categories that have it. So the expressions that a row meets number about
     twice the square root of the number of categories.
     """
-    meanings = defaultdict(set)
-    for text, code in codes.items():
-        meanings[text.strip().casefold()].add(code + 1)
     base, by_digit = math.isqrt(column.n_codes) + 1, defaultdict(list)
-    for spelling, (number, *others) in meanings.items():
-        if spelling and not others:
-            by_digit[number % base].append(spelling)
-            by_digit[number - number % base].append(spelling)
+    for spelling, code in codes_by_spelling(codes).items():
+        low_digit = (code + 1) % base
+        by_digit[low_digit].append(spelling)
+        by_digit[code + 1 - low_digit].append(spelling)
     by_digit.pop(0, None)
 
     def matches(pattern: str) -> Value:

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +22,7 @@ from woodlot.io.exporting.onnx_graph import Graph
 from woodlot.io.exporting.onnx_inputs import NO_TIME, Input, input_type
 from woodlot.io.exporting.onnx_outputs import output_names, outputs
 from woodlot.io.exporting.onnx_trees import raw_scores
-from woodlot.io.exporting.portable_types import plain_labels
+from woodlot.io.exporting.portable_types import plain_labels, unlike
 from woodlot.io.exporting.self_check import ROUNDING, SelfCheck
 from woodlot.model.ensemble import Model
 
@@ -45,13 +44,7 @@ def checked_bytes(predictor: Predictor) -> bytes:
             f"{MOST_BYTES / 1e9:.1f} GB. {FEWER_TREES}"
         )
     require_memory(_MEMORY_PER_BYTE * size)
-    try:
-        contents: bytes = build(model).SerializeToString()
-    except UnicodeEncodeError as error:
-        raise ValueError(
-            f"ONNX holds text as UTF-8, which {error.object!r:.80} cannot be written in. Correct "
-            "that name, category or label and fit again."
-        ) from None
+    contents: bytes = build(model).SerializeToString()
     check(contents, predictor)
     return contents
 
@@ -80,7 +73,7 @@ def build(model: Model) -> onnx.ModelProto:
     wanted = output_names(model)
     offset_name = _offset_name(model)
     taken = {*names.values(), *([offset_name] if model.has_offset else [])}
-    named = [_unlike(name, taken) for name in wanted]
+    named = [unlike(name, taken) for name in wanted]
     for usual, name in zip(wanted, named, strict=True):
         if name != usual:
             warn(f"A column is called {usual!r}, so the ONNX output of that name is {name!r}.")
@@ -113,21 +106,15 @@ def _input_names(schema: Schema) -> dict[int, str]:
 
 
 def _offset_name(model: Model) -> str:
-    return _unlike(model.offset_column or "offset", _input_names(model.schema).values())
+    return unlike(model.offset_column or "offset", _input_names(model.schema).values())
 
 
 def _times_name(model: Model) -> str:
-    return _unlike("times", {*_input_names(model.schema).values(), _offset_name(model)})
+    return unlike("times", {*_input_names(model.schema).values(), _offset_name(model)})
 
 
 def _nameless(schema: Schema) -> str:
-    return _unlike("_", schema.names)
-
-
-def _unlike(name: str, taken: Collection[object]) -> str:
-    while name in taken:
-        name += "_"
-    return name
+    return unlike("_", schema.names)
 
 
 def check(contents: bytes, predictor: Predictor) -> None:
@@ -190,7 +177,7 @@ def _texts(column: Column) -> NDArray[np.object_]:
     A second row spells them otherwise, where Woodlot forgives that.
     """
     index, exact = CategoryIndex(column), list(map(str, column.categories))
-    unseen = _unlike("<unseen>", {text.strip().casefold() for text in exact})
+    unseen = unlike("<unseen>", {text.strip().casefold() for text in exact})
     if column.last_takes_unseen and not isinstance(column.categories[-1], str):
         unseen = str(int(exact[-1]) + 1)
     others = (f" {text.swapcase()}\t" for text in exact)

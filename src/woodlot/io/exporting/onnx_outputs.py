@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from woodlot.io.exporting.onnx_graph import Value
-from woodlot.io.exporting.portable_types import plain_labels
+from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, plain_labels
 from woodlot.model.ensemble import Model
-
-_LONGEST_EXPONENT = 700.0
 
 
 class Output(NamedTuple):
@@ -73,4 +71,4 @@ def _survival(scores: Value, model: Model, times_name: str) -> Output:
 
 def _exp(scores: Value) -> Value:
     graph = scores.graph
-    return graph.op("Exp", graph.op("Clip", scores, -_LONGEST_EXPONENT, _LONGEST_EXPONENT))
+    return graph.op("Exp", graph.op("Clip", scores, -LONGEST_EXPONENT, LONGEST_EXPONENT))

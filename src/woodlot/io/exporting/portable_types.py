@@ -1,8 +1,12 @@
-"""Categories and labels in the few types that other runtimes have."""
+"""Names, categories and labels in the few types that other runtimes have."""
 
+import string
 import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +14,67 @@ from numpy.typing import NDArray
 from woodlot.data.categories import CategoryIndex, composed
 from woodlot.data.clock import microseconds
 from woodlot.data.column import MAX_CODES, Category, Column
+
+LONGEST_EXPONENT = 700.0
+"""The core limits the exponent of a link to this size."""
+SPACES = " \t\n\v\f\r"
+_LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+@dataclass(frozen=True)
+class TextCodes:
+    """The way to find a text's category in a runtime that knows only ASCII's case and spaces."""
+
+    exact: dict[str, int]
+    """The texts that must be looked for first, as they are, because `loose` lacks them."""
+    loose: dict[str, int]
+    """The codes of texts that have been stripped of `SPACES`, with A to Z in lower case."""
+    unseen: int
+    """The code of any other text that is not blank."""
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        codes = codes_by_text(column)
+        spellings = codes_by_spelling(codes)
+        loose = {
+            lower_ascii(form.strip(SPACES)): code
+            for text, code in codes.items()
+            for form in (text, text.lower(), text.upper(), text.title())
+            if spellings.get(form.strip().casefold()) == code
+        }
+        exact = {
+            text: code
+            for text, code in codes.items()
+            if loose.get(lower_ascii(text.strip(SPACES))) != code
+        }
+        takes_unseen = column.last_takes_unseen and isinstance(column.categories[-1], str)
+        return cls(exact, loose, column.n_codes - 1 if takes_unseen else -1)
+
+
+def is_read_as_text(column: Column) -> bool:
+    """Tell whether a column has categories that a double cannot hold."""
+    return any(isinstance(c, str) or abs(c) > 2**53 for c in column.categories)
+
+
+def lower_ascii(text: str) -> str:
+    return text.translate(_LOWER_ASCII)
+
+
+def unlike(name: str, taken: Collection[object]) -> str:
+    """Return the name, with as many underscores after it as make it differ from those taken."""
+    while name in taken:
+        name += "_"
+    return name
+
+
+def codes_by_spelling(codes: Mapping[str, int]) -> dict[str, int]:
+    """Return the code of each stripped and case-folded text that stands for only one category."""
+    meanings = defaultdict(set)
+    for text, code in codes.items():
+        meanings[text.strip().casefold()].add(code)
+    return {
+        spelling: code for spelling, (code, *others) in meanings.items() if spelling and not others
+    }
 
 
 def codes_by_text(column: Column) -> dict[str, int]:
@@ -20,7 +85,7 @@ def codes_by_text(column: Column) -> dict[str, int]:
         if codes.setdefault(str(category), code) != code:
             raise ValueError(
                 f"Column {column.name!r} has {str(category)!r} as two categories, one of them "
-                "text, which ONNX cannot tell apart. Give the column one type and fit again."
+                "text, which an export cannot tell apart. Give the column one type and fit again."
             )
     index = CategoryIndex(column)
     others = {

@@ -1,0 +1,176 @@
+"""What differs between the databases: how they spell values, read columns and limit a query."""
+
+import math
+import re
+import string
+from abc import ABC, abstractmethod
+
+from woodlot.data.column import Kind
+from woodlot.io.exporting.portable_types import SPACES, lower_ascii
+
+_LARGEST_SCALE = 2**62
+"""The largest power of two that SQLite reads as an integer."""
+
+
+class Dialect(ABC):
+    """One database's SQL. The class attributes are those that most of the databases share."""
+
+    title: str
+    most_columns: float
+    """The most columns that one SELECT may give."""
+    most_leaves: int
+    """The most leaves in a query. The database needs gigabytes to prepare more than these."""
+    most_nested: int = 32
+    """The most CASE expressions that a tree may put within each other."""
+    character = "chr"
+    greatest = "greatest"
+    position = "strpos"
+    collation = '"C"'
+    has_nul = True
+    """Whether a text may hold the character NUL."""
+    first_filter = ""
+    """A clause for the SELECT that reads the table."""
+    fence = ""
+    """A clause that stops the planner from copying a column's formula to each place of its use."""
+
+    @abstractmethod
+    def number(self, value: float) -> str:
+        """Return a constant for exactly this double, which is not NaN."""
+
+    def leaf(self, value: float) -> str:
+        """Return a constant for a double that is only added, so that its last bit may differ."""
+        return self.number(value)
+
+    def compared(self, constant: str) -> str:
+        """Return one of the many constants that rows are compared with."""
+        return constant
+
+    @abstractmethod
+    def read_number(self, column: str, kind: Kind) -> str:
+        """Return a column as a double, with NULL for a missing value and times in microseconds."""
+
+    def lower(self, text: str) -> str:
+        """Return a text with A to Z in lower case. Other letters would depend on the locale."""
+        return f"translate({text}, '{string.ascii_uppercase}', '{string.ascii_lowercase}')"
+
+    def key(self, name: str) -> str | bytes:
+        """Return what the database compares to tell whether two names are the same."""
+        return lower_ascii(name)
+
+    def pieces(self, text: str) -> list[str]:
+        """Return constants that make up a text.
+
+        Backslashes and control characters are given by number, since a server's settings and a
+        file's line endings would change them.
+        """
+        parts = re.split(r"([\x00-\x1f\x7f\\])", text)
+        return [
+            f"{self.character}({ord(part)})" if k % 2 else "'" + part.replace("'", "''") + "'"
+            for k, part in enumerate(parts)
+            if part or not text
+        ]
+
+    def stripped(self, text: str) -> str:
+        return f"trim({text}, {' || '.join(self.pieces(SPACES))})"
+
+
+class SQLite(Dialect):
+    title = "SQLite"
+    most_columns = 2000
+    most_leaves = 1_000_000
+    most_nested = 11  # Before version 3.46, the parser's stack has 100 places.
+    character = "char"
+    greatest = "max"
+    position = "instr"
+    collation = "BINARY"
+    fence = " LIMIT -1 OFFSET 0"
+
+    def number(self, value: float) -> str:
+        """SQLite may misread a decimal's last bit, so this scales an integer by powers of two."""
+        if math.isinf(value):
+            return self.leaf(value)
+        whole, divisor = value.as_integer_ratio()
+        if divisor == 1 and abs(whole) < 100:
+            return f"{whole}.0"
+        sign, scale = "/", divisor
+        if abs(whole) > 2**53:
+            sign, scale = "*", whole & -whole
+            whole //= scale
+        text = f"{whole}.0"
+        while scale > 1:
+            text += f" {sign} {min(scale, _LARGEST_SCALE)}"
+            scale //= _LARGEST_SCALE
+        return self.compared(text)
+
+    def compared(self, constant: str) -> str:
+        """SQLite looks for each constant among all earlier ones, unless it is in a function.
+
+        That search would take minutes for a large model.
+        """
+        return f"ifnull({constant}, 0)"
+
+    def leaf(self, value: float) -> str:
+        return repr(value).replace("inf", "9e999")
+
+    def lower(self, text: str) -> str:
+        return f"lower({text})"
+
+    def read_number(self, column: str, kind: Kind) -> str:
+        is_number, number = f"typeof({column}) IN ('integer', 'real')", f"CAST({column} AS REAL)"
+        if kind not in ("datetime", "time"):
+            # A cast would read a text such as '' or 'NaN' as 0.
+            value = f"round({number} * 1e6)" if kind == "duration" else number
+            return f"CASE WHEN {is_number} OR {column} GLOB '*[0-9]*' THEN {value} END"
+        # SQLite's own functions round to milliseconds, so the fraction of a second is read apart.
+        text = f"'1970-01-01 ' || {column}" if kind == "time" else column
+        rest = f"substr({text}, 20)"
+        seconds = f"strftime('%s', substr({text}, 1, 19) || ltrim({rest}, '.0123456789'))"
+        fraction = f"CASE WHEN {rest} LIKE '.%' THEN round(CAST({rest} AS REAL) * 1e6) ELSE 0.0 END"
+        return (
+            f"CASE WHEN {is_number} THEN round({number} * 1e6) "
+            f"ELSE {seconds} * 1000000 + CAST({fraction} AS INTEGER) + 0.0 END"
+        )
+
+
+class DuckDB(Dialect):
+    title = "DuckDB"
+    most_columns = math.inf
+    most_leaves = 250_000
+
+    def number(self, value: float) -> str:
+        """Without an exponent, DuckDB reads a DECIMAL, which it may round badly to a double."""
+        text = repr(value).replace("inf", "9e999")
+        return text if "e" in text else f"{text}e0"
+
+    def read_number(self, column: str, kind: Kind) -> str:
+        if kind in ("datetime", "time", "duration"):
+            return f"CAST(epoch_us({column}) AS DOUBLE)"
+        return f"nullif(CAST({column} AS DOUBLE), 'NaN')"
+
+
+class Postgres(Dialect):
+    title = "PostgreSQL"
+    most_columns = 1664
+    most_leaves = 500_000
+    has_nul = False
+    # PostgreSQL compiles a query to machine code if it expects many rows, and for trees that takes
+    # far longer than it saves. These conditions are always true, but make it expect few rows.
+    first_filter = "\nWHERE " + " AND ".join(f"sign(random() + {k}) = 1" for k in (1, 2, 3))
+    fence = " OFFSET 0"
+
+    def number(self, value: float) -> str:
+        return f"'{value!r}'::float8"
+
+    def read_number(self, column: str, kind: Kind) -> str:
+        if kind in ("datetime", "time", "duration"):
+            return f"(extract(epoch FROM {column}) * 1000000)::float8"
+        if kind == "boolean":
+            return f"{column}::integer::float8"
+        return f"nullif({column}::float8, 'NaN')"
+
+    def key(self, name: str) -> bytes:
+        """PostgreSQL keeps the whole characters of a name's first 63 bytes."""
+        return name.encode()[:63].decode(errors="ignore").encode()
+
+
+DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": Postgres()}
