@@ -76,7 +76,13 @@ std::vector<double> quantile_edges(std::span<const double> sorted, int n_bins, b
     const bool bins_to_spare = runs.size() - run <= n_bins - edges.size();
     if (!common) held += count(run);
     const bool full = held + count(run + 1) / 2 > light_rows / std::max(light_bins, 1.0);
-    if (!(common || before_common || full || bins_to_spare)) continue;
+    // A few rows below a common value get a bin only if that leaves enough for the rest. Otherwise
+    // they share its bin.
+    const bool is_affordable = light_rows - held <= 2 * share * (light_bins - 1);
+    if (!(common || bins_to_spare || (before_common ? is_affordable : full))) {
+      if (before_common) light_rows -= std::exchange(held, 0);
+      continue;
+    }
     edges.push_back(
         (for_floats ? midpoint_for_floats : midpoint)(runs[run].high, runs[run + 1].low));
     if (!common) light_rows -= held, light_bins -= 1;

@@ -46,6 +46,19 @@ def test_bins_share_the_rows_evenly_and_a_common_value_has_its_own():
     assert np.bincount(bins[x != 0]).max() < 1.5 * np.count_nonzero(x) / 49
 
 
+@pytest.mark.parametrize("n_common", [10, 30, 45, 60, 90])
+@pytest.mark.parametrize("odd_share", [0.02, 0.2, 0.5])
+def test_values_heaped_on_round_numbers_do_not_use_up_the_bins(n_common, odd_share):
+    rng = np.random.default_rng(n_common)
+    x = 10.0 * rng.integers(n_common, size=6000) + rng.integers(10, size=6000) * (
+        rng.random(6000) < odd_share
+    )
+    bins = binned(x[:, None], 50).column(0)
+    for values in (x[bins == b] for b in np.unique(bins)):
+        commonest = np.unique(values, return_counts=True)[1].max()
+        assert len(values) - commonest < 2.5 * 6000 / 50
+
+
 @pytest.mark.parametrize("name", COLUMNS)
 def test_a_full_tree_tells_all_values_apart_if_the_bins_hold_them(name):
     x = COLUMNS[name][-700:]
