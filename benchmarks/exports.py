@@ -111,7 +111,7 @@ def timed(runtime, call, *arguments):
 
 def compare_source(name, task, X, y, new, options, folder):
     """Print a line for each runtime, and yield its difference and number of unlike labels."""
-    model = estimator("tuned", task, options).fit(X, y)
+    model = estimator("tuned", task, options).set_params(preset=options.preset).fit(X, y)
     rows = new[np.arange(ROWS_TO_TIME) % len(new)]
     for runtime_name in options.source:
         with closing(RUNTIMES[runtime_name](Path(tempfile.mkdtemp(dir=folder)))) as runtime:
@@ -145,6 +145,7 @@ def main():
     parser.add_argument("--folds", type=int, help="n_folds for the tuned preset")
     parser.add_argument("--tables", nargs="+", help="only these tables")
     parser.add_argument("--source", nargs="+", choices=RUNTIMES, help="run SQL or C in these")
+    parser.add_argument("--preset", default="tuned", help="boosting's preset, with --source")
     parser.add_argument("--jobs", type=int, default=-1, help="n_jobs")
     options = parser.parse_args()
     tables = catalogue(options.folder)

@@ -196,6 +196,16 @@ def test_categories_that_are_numbers(categories, others, runtime):
     assert assert_agrees(runtime, model, new)["prediction"].n_unique() == len(categories) + 1
 
 
+@pytest.mark.parametrize("values", [["a", "b", "c", "new"], [1, 2, 3, -4]])
+def test_the_last_category_may_take_unseen_ones(values, runtime):
+    model = woodlot.DecisionTreeRegressor(categorical_features=["c"])
+    fitted = model_of(model.fit(pl.DataFrame({"c": [*values[:3], None] * 3}), [1.0, 2, 3, 4] * 3))
+    column = replace(fitted.schema.columns[0], last_takes_unseen=True)
+    set_model(model, replace(fitted, schema=replace(fitted.schema, columns=(column,))))
+    result = assert_agrees(runtime, model, pl.DataFrame({"c": [*values, None]}))
+    assert result["prediction"].to_list() == [1, 2, 3, 3, 4]
+
+
 def test_a_lookup_among_many_categories(runtime):
     frame = pl.DataFrame({"c": [f"c{k}" for k in range(300)] * 2})
     lookup = np.random.default_rng(0).normal(size=301)
