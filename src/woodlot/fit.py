@@ -150,7 +150,7 @@ class Job:
         if size != 0 and unseen:
             beside_copies = trained.beside_copies(model, size)
         unseen, beside_copies = (
-            scored and replace(scored, rows=given_positions(data.origins)[scored.rows])
+            scored and replace(scored, rows=given_positions(data.origins, scored.rows))
             for scored in (unseen, beside_copies)
         )
         return FitResult(model, {}, trained.warnings, unseen, beside_copies, trained)

@@ -41,7 +41,7 @@ def continue_training(
             raise click.UsageError(f"{option.opts[0]} is for a first fit, and not for --continue.")
     estimator = _ready_to_continue(earlier, params)
     before = model_of(estimator)
-    rows = for_scoring(before, data, reading, roles, as_trained=True)
+    rows = for_scoring(before, data, reading, roles, as_trained=True, may_stay_on_disk=True)
     rows.announce()
     with device_errors():
         estimator.set_params(verbose=sys.stderr.isatty())._fit(rows.given, checkpoint=checkpoint)

@@ -1,6 +1,6 @@
 """Reading a file into the arguments of `fit`, `predict` or `evaluate`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from woodlot.cli.messages import as_flags, tell
 from woodlot.cli.options import ColumnRoles
 from woodlot.cli.task import task_of_targets
 from woodlot.data.column import Column
+from woodlot.data.reading.stored import Frame, StoredFrame
 from woodlot.data.text.vocabulary import is_prose
 from woodlot.data.training_file import TrainingFile
 from woodlot.dataset.arguments import FitArguments
@@ -37,16 +38,23 @@ _FLAGS = {"offset": "--offset", "groups": "--group"}
 @dataclass(frozen=True, eq=False)
 class SupervisedData:
     given: FitArguments
-    """The arguments. X is a frame or a LIBSVM file's sparse matrix, and y a column or a frame."""
+    """The arguments. X is a frame or a LIBSVM file's sparse matrix, and y a column or a frame.
+
+    If the table stays on disk, y and the weights are among the columns of X, and given by name.
+    """
     task: Task
-    numbers: NDArray[np.int64]
-    """The number of each row among the file's data rows, counted from 1."""
-    n_left_out: int
-    """The number of rows that had no target."""
+    is_kept: pl.Series
+    """A mask of the file's data rows, which marks those that have a target."""
     training_file: TrainingFile | None
 
+    @property
+    def numbers(self) -> NDArray[np.int64]:
+        """The number of each row among the file's data rows, counted from 1."""
+        return np.flatnonzero(self.is_kept.to_numpy()) + 1
+
     def announce(self) -> None:
-        announce_left_out(self.n_left_out, len(self.numbers))
+        n_kept = int(self.is_kept.sum())
+        announce_left_out(len(self.is_kept) - n_kept, n_kept)
 
 
 def announce_left_out(n_left_out: int, n_kept: int) -> None:
@@ -57,11 +65,18 @@ def announce_left_out(n_left_out: int, n_kept: int) -> None:
 
 
 def for_training(
-    path: str, reading: ReadOptions, roles: ColumnRoles, task: Task | None
+    path: str,
+    reading: ReadOptions,
+    roles: ColumnRoles,
+    task: Task | None,
+    *,
+    may_stay_on_disk: bool = False,
 ) -> SupervisedData:
     """Read the table to train on. The task is worked out from the target unless it is given."""
     named, names = roles.row_arguments, roles.names()
-    contents = read_for_training(path, reading, names, named.get("groups"), roles.targets)
+    contents = read_for_training(
+        path, reading, names, named.get("groups"), roles.targets, may_stay_on_disk=may_stay_on_disk
+    )
     if roles.weight is None and WEIGHT_COLUMN in contents.frame.schema:
         roles = replace(roles, weight=WEIGHT_COLUMN)
         names = roles.names()
@@ -94,28 +109,46 @@ def for_training(
 def _with_categories(contents: ParsedFile, texts: Collection[str], roles: list[str]) -> ParsedFile:
     """Make the features that --text names categorical, or `fit` could read them as numbers."""
     named = set(map(fold, texts))
-    categorical = [
+    chosen = (name for name in contents.frame.schema if fold(name) in named and name not in roles)
+    categorical = (
         column.cast(pl.Categorical)
-        for column in contents.frame
-        if fold(column.name) in named
-        and column.name not in roles
-        and not is_prose(dict(column.drop_nulls().alias("").value_counts().iter_rows()))
-    ]
+        for column in (contents.frame[name] for name in chosen)
+        if not is_prose(dict(column.drop_nulls().alias("").value_counts().iter_rows()))
+    )
     return replace(contents, frame=contents.frame.with_columns(categorical))
 
 
 def for_prediction(
-    model: Model, path: str, reading: ReadOptions, offset: str | None, keep: Collection[str] = ()
-) -> tuple[Any, pl.DataFrame]:
+    model: Model,
+    path: str,
+    reading: ReadOptions,
+    offset: str | None,
+    keep: Collection[str] = (),
+    *,
+    may_stay_on_disk: bool = False,
+) -> tuple[Any, Frame]:
     """Return X, and the `keep` columns as the file has them."""
     named = _with_offset(model, offset)
-    contents, kept = read_for_model(path, model, reading, offset=named.get("offset"), keep=keep)
+    contents, kept = read_for_model(
+        path,
+        model,
+        reading,
+        offset=named.get("offset"),
+        keep=keep,
+        may_stay_on_disk=may_stay_on_disk,
+    )
     _check_row_arguments(contents, named)
     return contents.frame if contents.matrix is None else contents.matrix, kept
 
 
 def for_scoring(
-    model: Model, path: str, reading: ReadOptions, roles: ColumnRoles, *, as_trained: bool = False
+    model: Model,
+    path: str,
+    reading: ReadOptions,
+    roles: ColumnRoles,
+    *,
+    as_trained: bool = False,
+    may_stay_on_disk: bool = False,
 ) -> SupervisedData:
     """Read rows with targets, any offset and queries, and if `as_trained` any groups and time."""
     roles = _as_in_training(model, roles, as_trained)
@@ -129,7 +162,9 @@ def for_scoring(
         required.append(Column(roles.weight, "number"))
     named = roles.row_arguments
     offset, groups = named.get("offset"), named.get("groups")
-    contents, _ = read_for_model(path, model, reading, required, offset, groups)
+    contents, _ = read_for_model(
+        path, model, reading, required, offset, groups, may_stay_on_disk=may_stay_on_disk
+    )
     contents, is_kept = with_targets(contents, roles)
     _check_row_arguments(contents, named)
     for target in roles.targets:
@@ -137,10 +172,7 @@ def for_scoring(
             cells.check_labels(contents, target, model.classes)
         else:
             cells.read_numbers(contents, target)
-    rows = _supervised(contents, roles, model.task, is_kept)
-    if model.target_columns:  # The library finds several columns by their names in training.
-        rows.given.y.columns = list(model.target_columns)
-    return rows
+    return _supervised(contents, roles, model.task, is_kept, model.target_columns)
 
 
 def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> ColumnRoles:
@@ -237,22 +269,35 @@ def with_targets(contents: ParsedFile, roles: ColumnRoles) -> tuple[ParsedFile, 
 
 
 def _supervised(
-    contents: ParsedFile, roles: ColumnRoles, task: Task, is_kept: pl.Series
+    contents: ParsedFile,
+    roles: ColumnRoles,
+    task: Task,
+    is_kept: pl.Series,
+    names_in_training: Sequence[str] = (),
 ) -> SupervisedData:
     frame, first, weights = contents.on_local_clocks().frame, roles.targets[0], None
     if roles.weight is not None:
-        weights = cells.read_non_negative(contents, roles.weight, "weight").to_numpy()
+        weights = cells.read_non_negative(contents, roles.weight, "weight")
     y = frame[list(roles.targets)] if len(roles.targets) > 1 else frame[first]
     if task.has_non_negative_y:
         y = cells.read_non_negative(contents, first, task.wording.y_value)
     if roles.event is not None:
         y = pl.DataFrame([cells.read_events(contents, roles.event, roles.event_values), y])
+    if names_in_training and isinstance(y, pl.DataFrame):
+        # The library finds several columns by their names in training.
+        y.columns = list(names_in_training)
+
+    if isinstance(frame, StoredFrame):
+        targets = [y] if isinstance(y, pl.Series) else y.get_columns()
+        frame = frame.with_columns(targets if weights is None else [*targets, weights])
+        y_names = y.name if isinstance(y, pl.Series) else y.columns
+        given = FitArguments(frame, y_names, roles.weight, **roles.row_arguments)
+        return SupervisedData(given, task, is_kept, contents.training_file)
 
     X, others = contents.matrix, (*roles.y_names, roles.weight)
     named: dict[str, Any] = {role: frame[name] for role, name in roles.row_arguments.items()}
     if X is None:
         X = pl.DataFrame([column for column in frame if column.name not in others])
         named = {role: column.name for role, column in named.items()}
-    numbers = np.flatnonzero(is_kept.to_numpy()) + 1
-    given, n_left_out = FitArguments(X, y, weights, **named), len(is_kept) - len(numbers)
-    return SupervisedData(given, task, numbers, n_left_out, contents.training_file)
+    given = FitArguments(X, y, None if weights is None else weights.to_numpy(), **named)
+    return SupervisedData(given, task, is_kept, contents.training_file)

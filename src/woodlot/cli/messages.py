@@ -41,6 +41,8 @@ _TERMS = {
     r"y": "the target",
 }
 """Patterns of the library's words, each with the command line's words for the same thing."""
+_ABOUT_ROWS = r"In this batch, column '.*?' |In column .*(?=, [\d,]+ of [\d,]+ rows hold)"
+"""The beginnings of the warnings about the rows that are predicted, up to the column's name."""
 _QUOTED = r"""((?<!\w)'[^']*'|"[^"]*")"""
 
 
@@ -65,8 +67,11 @@ def plain_warnings() -> Iterator[None]:
     seen: set[str] = set()
 
     def show_once(message: Any, *_: Any, **__: Any) -> None:
-        if str(message) not in seen:
-            seen.add(str(message))
+        # The pieces of a large table give the same warning, each with its own figures.
+        about_rows = re.match(_ABOUT_ROWS, str(message))
+        gist = about_rows[0] if about_rows else str(message)
+        if gist not in seen:
+            seen.add(gist)
             complain("Warning", message)
 
     with warnings.catch_warnings():

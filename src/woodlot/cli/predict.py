@@ -66,6 +66,7 @@ def predict(
     from woodlot import load
     from woodlot.cli.inputs import for_prediction
     from woodlot.cli.predictions import class_columns, find_class, number_columns
+    from woodlot.data.reading.stored import StoredFrame, collected, pieces_of
     from woodlot.estimators.base import model_of, predictor_of
     from woodlot.inspection.evaluate.thresholds import check_threshold
     from woodlot.io.tables import write_table
@@ -86,16 +87,27 @@ def predict(
         _calibrate(estimator, calibrate, offset, reading)
 
     predictor = predictor_of(estimator)
-    X, kept = for_prediction(model, data, reading, offset, keep)
-    scores = predictor.scores(predictor.encode(X, offset, checks_batch=True))
-    if len(model.classes):
-        columns = class_columns(predictor, scores, threshold, positive)
+
+    def predicted(X: Any, kept: pl.DataFrame) -> pl.DataFrame:
+        scores = predictor.scores(predictor.encode(X, offset, checks_batch=True))
+        if len(model.classes):
+            columns = class_columns(predictor, scores, threshold, positive)
+        else:
+            bounds = estimator.predict_interval(X, interval, offset=offset) if interval else None
+            columns = number_columns(predictor, scores, bounds, times)
+        if both := [cells.name for cells in columns if cells.name in kept.schema]:
+            raise click.UsageError(
+                f"Cannot keep {both[0]!r}: the result has a column of that name."
+            )
+        return pl.DataFrame([*kept, *columns])
+
+    X, kept = for_prediction(model, data, reading, offset, keep, may_stay_on_disk=True)
+    if isinstance(X, StoredFrame):
+        # Nothing is written until every row has its prediction, so an error leaves no half result.
+        pieces = map(predicted, X.pieces(), pieces_of(kept))
+        write_table(StoredFrame.of(pieces, kept.width + model.n_outputs), path)
     else:
-        bounds = estimator.predict_interval(X, interval, offset=offset) if interval else None
-        columns = number_columns(predictor, scores, bounds, times)
-    if both := [cells.name for cells in columns if cells.name in kept.schema]:
-        raise click.UsageError(f"Cannot keep {both[0]!r}: the result has a column of that name.")
-    write_table(pl.DataFrame([*kept, *columns]), path)
+        write_table(predicted(X, collected(kept)), path)
 
 
 def _check_intervals(model: Model, will_be_calibrated: bool) -> None:

@@ -139,7 +139,7 @@ def train(
         return estimator.set_params(**params)
 
     if scheduler is None:
-        rows = for_training(data, reading, roles, settled)
+        rows = for_training(data, reading, roles, settled, may_stay_on_disk=True)
         rows.announce()
         estimator, training_file = estimator_for(rows.task), rows.training_file
         with device_errors():

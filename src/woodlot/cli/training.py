@@ -11,14 +11,14 @@ from typing import Literal
 import numpy as np
 from sklearn.base import clone
 
-from woodlot.data.schema import TINY_TABLE
+from woodlot.backend.core_table import read_numbers
+from woodlot.data.schema import TINY_TABLE, Schema
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.out_of_sample import OutOfSample
-from woodlot.dataset.pieces import EncodedRows
+from woodlot.dataset.pieces import KeptRows
 from woodlot.estimators.base import Estimator, fit_estimator, model_of
 from woodlot.fit import FitResult, OneMachine
-from woodlot.inspection.arguments import read_columns
 from woodlot.inspection.evaluate.cross_validation import (
     Fold,
     default_splitter,
@@ -27,6 +27,7 @@ from woodlot.inspection.evaluate.cross_validation import (
     score_trial,
 )
 from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_out_of_sample
+from woodlot.streaming import PieceByPiece, TableInPieces
 
 Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows", "new-rows"]
 
@@ -61,11 +62,17 @@ def fit_and_score(
     estimator: Estimator, given: FitArguments, checkpoint: Path | None = None
 ) -> Scores:
     """Fit the estimator on all the rows, and score it on rows that its trees did not see."""
-    machine = OneMachine(given)
+    machine = PieceByPiece(given) if isinstance(given.X, TableInPieces) else OneMachine(given)
     result = fit_estimator(estimator, machine, n_out_of_sample=None, checkpoint=checkpoint)
-    scores, rows = scores_of(estimator, result), machine.encoded[0]
-    if scores.main is None and result.trained:
-        scores = Scores(_cross_validate(estimator, given, rows, result.trained.data))
+    rows = machine.encoded[0] if isinstance(machine, OneMachine) else machine.kept
+    unseen, folds = result.out_of_sample, []
+    if result.trained and (unseen is None or not len(unseen.rows)):
+        folds = _folds_for_trials(estimator, result.trained.data)
+    # The scores and the trials need the memory that the bins and the training's state have.
+    result = replace(result, trained=None)
+    scores = scores_of(estimator, result)
+    if folds:
+        scores = Scores(_cross_validate(estimator, given, rows, folds))
     if given.time is not None:
         return scores
     return replace(scores, latest=_score_on_latest_rows(estimator, given, rows))
@@ -107,27 +114,31 @@ def _held_out_score(estimator: Estimator, unseen: OutOfSample) -> Score:
     return Score.of("out-of-fold", f"{how}. Together they tend to do better", estimator, unseen)
 
 
-def _cross_validate(
-    estimator: Estimator, given: FitArguments, rows: EncodedRows, data: Dataset
-) -> Score | None:
-    n_rows, seed = len(rows.targets), estimator.params_["random_state"]
+def _folds_for_trials(estimator: Estimator, data: Dataset) -> list[Fold]:
+    n_rows, seed = len(data.targets), estimator.params_["random_state"]
     try:
         folds = folds_of(data, default_splitter(data, min(_FOLDS, n_rows)), seed)
     except ValueError:  # Too few groups or times.
-        return None
+        return []
+    if n_rows < 2:
+        return []
+    return folds[:1] if n_rows > _MOST_CROSS_VALIDATED and data.targets.time is None else folds
+
+
+def _cross_validate(
+    estimator: Estimator, given: FitArguments, rows: KeptRows, folds: Sequence[Fold]
+) -> Score | None:
     kind: Kind = "cross-validated"
     how = f"from trial models in {len(folds)} folds"
     if given.time is not None:
         kind, how = "later-rows", f"from trial models in {len(folds)} windows"
-    elif n_rows > _MOST_CROSS_VALIDATED or len(folds) == 1:
-        kind, how, folds = "held-out", "from a trial model that was fitted without them", folds[:1]
-    if n_rows < 2:
-        return None
+    elif len(folds) == 1:
+        kind, how = "held-out", "from a trial model that was fitted without them"
     return _score_trials(kind, how, estimator, given, rows, folds)
 
 
 def _score_on_latest_rows(
-    estimator: Estimator, given: FitArguments, rows: EncodedRows
+    estimator: Estimator, given: FitArguments, rows: KeptRows
 ) -> Score | None:
     """Score a trial on the latest rows, by the date column that the model relies on most."""
     model = model_of(estimator)
@@ -135,12 +146,13 @@ def _score_on_latest_rows(
     if not dates or model.n_rows <= TINY_TABLE:
         return None
     column = max(dates, key=model.gain_by_column().__getitem__)
-    time = read_columns(model, rows.table, [column])[column]
+    name, schema = model.schema.names[column], Schema([model.schema.columns[column]], named=True)
+    dated = schema.encode(given.X[[name]])
+    time = read_numbers(dated if rows.rows is None else dated.take(rows.rows), 0, schema)
     is_latest = time > np.nanquantile(time, 1 - _LATEST_SHARE)
     fold = np.flatnonzero(~is_latest), np.flatnonzero(is_latest)
     if not is_latest.any():
         return None
-    name = model.schema.names[column]
     how = f"the latest by {name!r}, from a trial model of the rest (see --time)"
     return _score_trials("later-rows", how, estimator, given, rows, [fold])
 
@@ -150,7 +162,7 @@ def _score_trials(
     how: str,
     estimator: Estimator,
     given: FitArguments,
-    rows: EncodedRows,
+    rows: KeptRows,
     folds: Sequence[Fold],
 ) -> Score | None:
     """Score a trial for each fold, or return None if the settings do not suit fewer rows."""

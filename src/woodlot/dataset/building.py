@@ -38,6 +38,12 @@ class BinnedRows:
     texts: dict[int, Words]
     is_sparse = False
 
+    @classmethod
+    def of(cls, rows: EncodedRows, columns: list[NDArray[Any]]) -> BinnedRows:
+        # A view of the target could keep all the piece's values alive.
+        copies = {name: array.copy() for name, array in rows.targets.arrays.items()}
+        return cls(columns, replace(rows.targets, **copies), rows.rows, rows.place, rows.texts)
+
     def write_bins(self, matrix: BinMatrix, first_row: int, n_threads: int) -> None:
         for j, bins in enumerate(self.columns):
             matrix.column(j)[first_row : first_row + len(bins)] = bins
@@ -63,11 +69,7 @@ class Binning:
     def bin(self, place: Place, piece: Piece) -> BinnedRows:
         encoded, matrix = self.survey.encode(place, piece), self.empty_matrix(place.n_rows)
         encoded.write_bins(matrix, 0, 1)
-        # A view of the target could keep all the piece's values alive.
-        copies = {name: array.copy() for name, array in encoded.targets.arrays.items()}
-        columns = [matrix.column(j) for j in range(len(self.features))]
-        targets = replace(encoded.targets, **copies)
-        return BinnedRows(columns, targets, encoded.rows, place, encoded.texts)
+        return BinnedRows.of(encoded, [matrix.column(j) for j in range(len(self.features))])
 
     def widened(self, rows: EncodedRows, n_threads: int) -> Binning:
         """Return bins in which these other rows take the same paths as their values would."""
@@ -119,11 +121,24 @@ def build_dataset(
     for part in everything:
         part.write_bins(matrix, first_row, n_threads)
         first_row += len(part.targets)
+    return dataset_of(matrix, bins.survey, parts, n_threads, communicator)
+
+
+def dataset_of(
+    matrix: BinMatrix,
+    survey: Survey,
+    parts: Sequence[EncodedRows | BinnedRows],
+    n_threads: int,
+    communicator: Communicator | None = None,
+) -> Dataset:
+    """Add the pieces' targets and words to a matrix that already holds their bins."""
+    validation = survey.validation
+    everything = [*parts, validation] if validation else parts
     data = Dataset.of(
         matrix,
         Targets.concatenate([part.targets for part in parts]),
         n_threads,
-        class_weight=bins.survey.reader.class_weight,
+        class_weight=survey.reader.class_weight,
         communicator=communicator,
         validation=validation.targets if validation else None,
     )

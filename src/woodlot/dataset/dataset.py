@@ -50,11 +50,17 @@ Origins = Sequence[tuple[Place, Rows | None]]
 """The places of some pieces, each with the positions of its rows if any were dropped."""
 
 
-def given_positions(origins: Origins) -> Rows:
-    """Return the position of each of these pieces' rows among all the rows that were given."""
-    return np.concatenate(
+def given_positions(origins: Origins, chosen: Rows | None = None) -> Rows:
+    """Return the positions among all the given rows of these pieces' rows, or of those `chosen`."""
+    (first, _), (last, _) = origins[0], origins[-1]
+    n_spanned = last.first_given + last.n_rows - first.first_given
+    is_unbroken = n_spanned == sum(at.n_rows for at, rows in origins if rows is None)
+    if chosen is not None and is_unbroken:
+        return first.first_given + chosen
+    positions = np.concatenate(
         [at.first_given + (np.arange(at.n_rows) if rows is None else rows) for at, rows in origins]
     )
+    return positions if chosen is None else positions[chosen]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""A table as pieces: one for a table in memory, or one for each partition on a cluster."""
+"""A table as pieces: one if it is in memory, and many if it is on disk or on a cluster."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,18 +22,24 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True, eq=False)
-class EncodedRows:
-    """A piece's rows of positive weight, as numbers."""
+class KeptRows:
+    """The targets of the rows of positive weight, in a piece or in a whole table."""
 
-    table: Table
     targets: Targets
     rows: Rows | None
-    """The rows' positions in the piece, if any were dropped."""
+    """The rows' positions among the `n_given`, if any were dropped."""
     n_given: int
-    place: Place
 
     def as_given(self, rows: Rows) -> Rows:
         return rows if self.rows is None else self.rows[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedRows(KeptRows):
+    """A piece's rows of positive weight, as numbers."""
+
+    table: Table
+    place: Place
 
     @property
     def is_sparse(self) -> bool:
@@ -54,8 +60,10 @@ class Piece:
     in memory is read only once.
     """
 
-    def __init__(self, given: FitArguments, suffix: str = "") -> None:
+    def __init__(self, given: FitArguments, suffix: str = "", title: str | None = None) -> None:
         self.given, self._suffix = given, suffix
+        self.title = title
+        """The words by which an error names the piece, if its number would mean nothing."""
         self._targets: dict[TargetReader, tuple[Targets, Rows | None]] = {}
         self._source: Source | None = None
         self._encoded: EncodedRows | None = None
@@ -84,7 +92,7 @@ class Piece:
             table = schema.encode(source, n_threads=n_threads)
             kept = table if rows is None else table.take(rows)
             place = place or Place(0, len(targets), 0)
-            self._encoded = EncodedRows(kept, targets, rows, table.n_rows, place)
+            self._encoded = EncodedRows(targets, rows, table.n_rows, kept, place)
             self._source = None
         return self._encoded
 

@@ -103,6 +103,11 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
         return pieces.map({i: partial(find, i) for i in range(len(pieces))}, _merge)
 
     reader, class_weight = reading.reader, reading.reader.class_weight
+    if reading.cv is not None and len(pieces) > 1:
+        raise ValueError(
+            "cv is not available for a table that is read in pieces. Use groups=, time= or "
+            "n_folds, or collect the table first."
+        )
     if len(pieces) == 1:
         whole, found = look(reader)
     else:
@@ -159,7 +164,8 @@ def _find(reading: Reading, number: int, piece: Piece) -> tuple[Profile | None, 
     except ValueError as error:
         if not reader.is_partition:
             raise
-        raise ValueError(f"In partition {number}: {error}") from None
+        title = piece.title or f"partition {number}"
+        raise ValueError(f"In {title}: {error}") from None
     y = targets.y
     examples = [y.argmin(axis=0), y.argmax(axis=0)] if len(y) else [np.empty(0, np.int64)]
     if reader.is_partition and targets.n_classes:

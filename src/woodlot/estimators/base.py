@@ -6,6 +6,7 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -28,8 +29,9 @@ from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.estimators.compatibility.pickling import from_state, to_state
 from woodlot.estimators.constructors import CommonParameters
 from woodlot.estimators.saving import write_model_file
-from woodlot.fit import FitResult, OneMachine, Workers, fit
+from woodlot.fit import FitResult, Workers, fit
 from woodlot.model.ensemble import Measure, Model
+from woodlot.streaming import run_on_one_machine
 from woodlot.tasks import Task
 
 _BEFORE_IT_WAS_A_PARAMETER = {"sampling": "uniform", "blend": None}
@@ -60,7 +62,8 @@ class Estimator(BaseEstimator, CommonParameters):
         ----------
         X
             A NumPy array, a list of rows, a SciPy sparse matrix, or a pandas, polars or pyarrow
-            table. Text, categories, dates and missing values are taken as they are.
+            table. Text, categories, dates and missing values are taken as they are. A polars
+            `LazyFrame` is read in pieces, and `y` and `sample_weight` then name its columns.
         y
             The target, with one value for each row. Except for AdaBoost, it may have several
             columns: of numbers for a regressor, and of yes-or-no labels for a classifier.
@@ -170,8 +173,8 @@ class Estimator(BaseEstimator, CommonParameters):
         if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
             given = self._as_model_reads(given)
             validation = validation and self._as_model_reads(validation)
-        machine = OneMachine(given, validation=validation, keeps_pieces=False)
-        fit_estimator(self, machine, callbacks, checkpoint=checkpoint)
+        task = partial(fit_estimator, self, callbacks=callbacks, checkpoint=checkpoint)
+        run_on_one_machine(task, given, validation)
         return self
 
     def _as_model_reads(self, given: FitArguments) -> FitArguments:

@@ -116,7 +116,7 @@ class TrainedBoosting(Validated):
         if not validation.has_rows or self.folds.earlier or self.data.n_validation:
             return NO_ROWS, np.empty((0, model.n_outputs))
         unseen = self._scores_of(validation, model, None)
-        return given_positions(self.data.origins)[unseen.rows], unseen.scores
+        return given_positions(self.data.origins, unseen.rows), unseen.scores
 
     def held_out_rows(self, model: Model, size: int) -> Iterator[HeldOutRows]:
         data, validation, splits = self.data, self.run.booster.validation, self.folds.splits

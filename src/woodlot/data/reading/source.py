@@ -194,7 +194,10 @@ def _as_container(X: Any) -> Any:
 
         frame = nw.from_native(X, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
-            raise TypeError("X is a lazy frame. Collect it first, or use woodlot.dask for Dask.")
+            raise TypeError(
+                "X is a lazy frame. Collect it first, or use woodlot.dask for Dask. Only fit's X "
+                "may be a polars LazyFrame."
+            )
         if isinstance(frame, nw.DataFrame):
             return frame.to_arrow()
         X = np.asarray(X)

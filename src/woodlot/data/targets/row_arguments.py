@@ -2,7 +2,7 @@
 
 import difflib
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -36,10 +36,14 @@ def column_or_array(X: Any, argument: Any, title: str) -> Any:
             f"or give {title} one value for each row."
         )
     if argument not in source.names:
-        near = difflib.get_close_matches(argument, source.names[:1000], n=1)
-        hint = f" Is {near[0]!r} meant?" if near else ""
-        raise ValueError(f"{title} is the column {argument!r}, which X does not have.{hint}")
+        raise absent_column(title, argument, source.names)
     return source.column(source.names.index(argument))
+
+
+def absent_column(title: str, name: str, names: Sequence[str]) -> ValueError:
+    near = difflib.get_close_matches(name, names[:1000], n=1)
+    hint = f" Is {near[0]!r} meant?" if near else ""
+    return ValueError(f"{title} is the column {name!r}, which X does not have.{hint}")
 
 
 def without_columns(X: Any, names: Collection[str | None]) -> Any:

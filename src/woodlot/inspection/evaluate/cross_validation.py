@@ -1,6 +1,7 @@
 """Trial models, each fitted on some of a table's rows and scored on others."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sklearn.base import clone
@@ -10,7 +11,7 @@ from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.out_of_sample import OutOfSample
-from woodlot.dataset.pieces import EncodedRows
+from woodlot.dataset.pieces import KeptRows
 from woodlot.dataset.splitting.copies import find_copies
 from woodlot.dataset.splitting.splitters import (
     TRAIN,
@@ -21,7 +22,7 @@ from woodlot.dataset.splitting.splitters import (
     TimeWindows,
 )
 from woodlot.estimators.base import Estimator, fit_estimator, predictor_of
-from woodlot.fit import OneMachine
+from woodlot.streaming import in_pieces, run_on_one_machine, with_weights
 
 Fold = tuple[Rows, Rows]
 """The training and the validation rows, as positions among those of positive weight."""
@@ -41,21 +42,27 @@ def folds_of(data: Dataset, splitter: Splitter, seed: int) -> list[Fold]:
     return [fold for fold in folds if len(fold[1])]
 
 
-def fit_trial(like: Estimator, given: FitArguments, rows: EncodedRows, train: Rows) -> Estimator:
+def fit_trial(like: Estimator, given: FitArguments, rows: KeptRows, train: Rows) -> Estimator:
     """Fit a clone of an estimator on these rows.
 
     The others get a weight of 0, which copies no table and keeps a class that only they have.
     """
     trial, weights, known = clone(like), np.zeros(rows.n_given), rows.targets.sample_weight
     weights[rows.as_given(train)] = 1.0 if known is None else known[train]
-    fit_estimator(trial, OneMachine(replace(given, sample_weight=weights)))
+    given = with_weights(given, weights)
+    del weights  # A large table has put them on disk.
+    run_on_one_machine(partial(fit_estimator, trial), given)
     return trial
 
 
 def score_trial(
-    estimator: Estimator, given: FitArguments, rows: EncodedRows, validation: Rows
+    estimator: Estimator, given: FitArguments, rows: KeptRows, validation: Rows
 ) -> OutOfSample:
     predictor = replace(predictor_of(estimator), refuses_new_rows=False)
-    positions = rows.as_given(validation)
-    scores = predictor.scores(predictor.encode(given.X, given.offset).take(positions))
-    return OutOfSample(positions, scores, rows.targets.take(validation))
+    positions, scores, first_row = rows.as_given(validation), [], 0
+    for piece in in_pieces(given):
+        table = predictor.encode(piece.X, piece.offset)
+        in_piece = positions[(first_row <= positions) & (positions < first_row + table.n_rows)]
+        scores.append(predictor.scores(table.take(in_piece - first_row)))
+        first_row += table.n_rows
+    return OutOfSample(positions, np.concatenate(scores), rows.targets.take(validation))

@@ -3,13 +3,16 @@
 import difflib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
+from woodlot.data.reading.stored import Frame, ScratchFile, StoredColumn, StoredFrame, as_series
 from woodlot.io.tables.errors import Fix, TableError, listed, quoted
+
+GridColumn = pl.Series | StoredColumn
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,14 +21,14 @@ class CellGrid:
 
     source: str
     names: list[str]
-    columns: list[pl.Series]
+    columns: Sequence[GridColumn]
     lines: pl.Series
     unit: str
     """The word that messages use for one of `lines`: "line" or "row"."""
     separator: str | None = None
     """The character between cells, or None unless the file is delimited text."""
     has_header: bool = True
-    split_as_text: Callable[[list[str]], pl.DataFrame] | None = None
+    split_as_text: Callable[[list[str]], Sequence[GridColumn]] | None = None
     """A function that splits a text file or sheet again, for the series with the given names."""
     is_typed: bool = False
     """True if the file stored a type for each column. Otherwise a column is text or numbers."""
@@ -33,6 +36,8 @@ class CellGrid:
     """True if the first column has no name and numbers the rows, as pandas and R write it."""
     matrix: Any = None
     """A LIBSVM file's features, which are not among `columns`: a CSR array, by their indices."""
+    scratch: ScratchFile | None = None
+    """The file for parsed columns, if the table is so large that all its columns stay on disk."""
 
     def __post_init__(self) -> None:
         for name in self.names:
@@ -43,13 +48,36 @@ class CellGrid:
     def place(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.lines[row]}"
 
-    def with_text(self, positions: Iterable[int | None]) -> list[pl.Series]:
+    def cells(self, position: int) -> pl.Series:
+        return as_series(self.columns[position])
+
+    def put_away(
+        self, parsed: pl.Series, written: pl.Series, column: GridColumn | None
+    ) -> GridColumn:
+        """Move a large table's parsed column to disk, unless `column` there is the same.
+
+        `written` holds the cells of `column`, from which it was parsed.
+        """
+        if self.scratch is None:
+            return parsed
+        if column is not None and parsed.equals(written, check_dtypes=True):
+            return column
+        return self.scratch.write(parsed)
+
+    def frame_of(self, columns: Mapping[str, GridColumn]) -> Frame:
+        """Return a frame of columns that `put_away` gave."""
+        if self.scratch is None:
+            return pl.DataFrame(dict(columns))
+        stored = [cells.alias(name) for name, cells in columns.items()]
+        return StoredFrame(cast(list[StoredColumn], stored), self.scratch, len(self.lines))
+
+    def with_text(self, positions: Iterable[int | None]) -> Sequence[GridColumn]:
         """Return the columns, with those at `positions` as text even if they hold numbers."""
         chosen = (self.columns[position] for position in set(positions) if position is not None)
         names = [cells.name for cells in chosen if cells.dtype != pl.String]
         if self.split_as_text is None or not names:
             return self.columns
-        text = self.split_as_text(names).to_dict()
+        text = {cells.name: cells for cells in self.split_as_text(names)}
         return [text.get(cells.name, cells) for cells in self.columns]
 
     def find(self, wanted: Iterable[str], optional: Iterable[str] = ()) -> dict[str, int]:

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from woodlot.data.column import Column
+from woodlot.data.reading.stored import Frame, as_series, collected
 from woodlot.data.training_file import Notation, TrainingFile
 from woodlot.io.tables.cells.cell_text import unguard
 from woodlot.io.tables.cells.conform import conform, group_ids, stored_kind
@@ -20,6 +21,7 @@ from woodlot.io.tables.errors import warn
 from woodlot.io.tables.formats.arff import WEIGHT_COLUMN
 from woodlot.io.tables.formats.libsvm import as_columns, features_for
 from woodlot.io.tables.formats.load import FilePath, load_grid
+from woodlot.io.tables.grid import GridColumn
 from woodlot.io.tables.layout.positions import with_model_names
 from woodlot.io.tables.layout.stray_rows import check_totals
 from woodlot.io.tables.read_options import ReadOptions, as_texts
@@ -30,7 +32,7 @@ from woodlot.model.ensemble import Model
 class ParsedFile:
     """A file's parsed rows, each traceable to its line."""
 
-    frame: pl.DataFrame
+    frame: Frame
     source: str
     lines: pl.Series
     unit: str
@@ -52,8 +54,11 @@ class ParsedFile:
         """Move UTC times to the training file's zone, so that their calendar parts are local."""
         notations = self.training_file.notations if self.training_file else ()
         offsets = {notation.column: notation.utc_offsets for notation in notations}
-        in_utc = self.frame.select(pl.col(pl.Datetime(time_zone="UTC")))
-        times = [on_local_clock(cells, offsets.get(cells.name, ())) for cells in in_utc]
+        times = (
+            on_local_clock(self.frame[name], offsets[name])
+            for name, dtype in self.frame.schema.items()
+            if offsets.get(name) and getattr(dtype, "time_zone", None) == "UTC"
+        )
         return replace(self, frame=self.frame.with_columns(times))
 
 
@@ -141,9 +146,10 @@ def read_table(
         if WEIGHT_COLUMN in contents.frame.schema:
             advice = "Pass it to fit as sample_weight, and leave it out of X."
             warn(f"{contents.source}: the rows' weights are the column {WEIGHT_COLUMN!r}. {advice}")
+        frame = collected(contents.frame)
         if contents.matrix is None:
-            return contents.frame
-        return contents.frame.hstack(as_columns(contents.matrix, None, contents.source))
+            return frame
+        return frame.hstack(as_columns(contents.matrix, None, contents.source))
     # Imported here, so that reading a file without a model does not wait for scikit-learn.
     from woodlot.estimators.base import model_of
 
@@ -151,7 +157,7 @@ def read_table(
     required = [] if target is None else [target_column(fitted, target)]
     offset, groups = fitted.offset_column, fitted.row_arguments.get("groups")
     contents, kept = read_for_model(path, fitted, options, required, offset, groups, options.text)
-    frame = contents.frame
+    frame = collected(contents.frame)
     if contents.matrix is not None:
         frame = as_columns(contents.matrix, fitted.schema.names, contents.source).hstack(frame)
     return frame.with_columns(cells for cells in kept if cells.name not in frame.schema)
@@ -172,13 +178,16 @@ def read_for_training(
     required: Sequence[str] = (),
     groups: str | None = None,
     targets: Collection[str] = (),
+    *,
+    may_stay_on_disk: bool = False,
 ) -> ParsedFile:
     """Read every column that is not dropped, as the type that it seems to hold.
 
     The `required` columns, such as the target, must be there, and come back under these spellings.
-    Among them are any column of `groups` and the `targets`.
+    Among them are any column of `groups` and the `targets`. `may_stay_on_disk` is as for
+    `load_grid`.
     """
-    grid = load_grid(path, options, None)
+    grid = load_grid(path, options, None, may_stay_on_disk)
     positions, dropped = grid.find(required), grid.find([], options.drop).values()
     if both := [name for name, position in positions.items() if position in dropped]:
         raise ValueError(f"The column {both[0]!r} is needed, so it cannot be dropped.")
@@ -192,7 +201,7 @@ def read_for_training(
     check_totals(grid, frame, options)
 
     # A column that stayed text was tried as numbers or dates, and shows nothing.
-    shown = (parser.notations.get(cells.name) for cells in frame if cells.dtype != pl.String)
+    shown = (parser.notations.get(name) for name, kind in frame.schema.items() if kind != pl.String)
     notations = tuple(one for one in shown if one and one != Notation(one.column))
     written = TrainingFile(notations, grid.separator, is_libsvm=grid.matrix is not None)
     if not grid.has_header:
@@ -209,7 +218,9 @@ def read_for_model(
     offset: str | None = None,
     groups: str | None = None,
     keep: Collection[str] = (),
-) -> tuple[ParsedFile, pl.DataFrame]:
+    *,
+    may_stay_on_disk: bool = False,
+) -> tuple[ParsedFile, Frame]:
     """Return the schema's and the `required` columns parsed, and the `keep` columns unparsed.
 
     Both have every data row, in the file's order. The `offset` and `groups` columns are parsed if
@@ -224,7 +235,7 @@ def read_for_model(
     if both := [name for name in needed if name in options.drop]:
         raise ValueError(f"The model needs the column {both[0]!r}, so it cannot be dropped.")
     optional = [name for name in (offset, groups) if name and name not in (*columns, *options.drop)]
-    grid = load_grid(path, options, schema)
+    grid = load_grid(path, options, schema, may_stay_on_disk)
     matrix = None if grid.matrix is None else features_for(model, grid)
     if matrix is None:
         others = [*(column.name for column in required), *optional, *keep]
@@ -239,13 +250,24 @@ def read_for_model(
     copied, parser = grid.find(keep), Parser(grid, options, model)
     texts = (name for name, column in columns.items() if stored_kind(column) != "number")
     written = grid.with_text([*map(positions.get, texts), *copied.values()])
-    absent, parsed = pl.repeat(None, len(grid.lines), dtype=pl.String, eager=True), {}
-    for name, column in columns.items():
-        cells = (written[positions[name]] if name in positions else absent).alias(name)
+
+    def parse(name: str, column: Column) -> GridColumn:
+        found = written[positions[name]] if name in positions else None
+        if found is None:
+            cells = pl.repeat(None, len(grid.lines), dtype=pl.String, eager=True).alias(name)
+        else:
+            cells = as_series(found).alias(name)
         is_groups = name == groups and name in present
-        parsed[name] = group_ids(cells, parser) if is_groups else conform(cells, column, parser)
-    frame = pl.DataFrame(parsed)
+        parsed = group_ids(cells, parser) if is_groups else conform(cells, column, parser)
+        return grid.put_away(parsed, cells, found)
+
+    def copy(found: GridColumn) -> GridColumn:
+        if grid.is_typed:
+            return found
+        return grid.put_away(unguard(cells := as_series(found)), cells, found)
+
+    frame = grid.frame_of({name: parse(name, column) for name, column in columns.items()})
     check_totals(grid, frame, options)
-    kept = pl.DataFrame({name: written[position] for name, position in copied.items()})
+    kept = grid.frame_of({name: copy(written[position]) for name, position in copied.items()})
     contents = ParsedFile(frame, grid.source, grid.lines, grid.unit, schema.training_file, matrix)
-    return contents, kept if grid.is_typed else pl.DataFrame(list(map(unguard, kept)))
+    return contents, kept

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,11 +11,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from woodlot.data.reading.stored import ScratchFile, StoredColumn
 from woodlot.io.tables.cells.cell_text import tidy, values_only
 from woodlot.io.tables.cells.numbers import nan_as_null
+from woodlot.io.tables.formats.large_text import LargeText, Text, bytes_at
 from woodlot.io.tables.formats.limits import check_memory
 
 BLOCK_BYTES = 1 << 22
+BLOCKS_STORED_TOGETHER = 8
 SCAN_BYTES = 1 << 18
 SAMPLE_ROWS = 1000
 _WHOLE = r"^[-+]?(0|[1-9][0-9]{0,17})$"
@@ -31,12 +34,15 @@ class _NumberType(NamedTuple):
     """The text that stands for a missing value in the column. There is at most one."""
 
 
+_Types = Mapping[str, _NumberType]
+
+
 @dataclass(frozen=True, slots=True)
 class Records:
     """Rows of CSV text, in which quotes stand only round whole cells or doubled inside them."""
 
     source: str
-    data: bytes
+    data: Text
     separator: str
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]
@@ -61,11 +67,12 @@ class Records:
 
     def are_empty(self) -> NDArray[np.bool_]:
         """Mark the rows of only spaces, quotes and separators. Two bytes rule out most rows."""
-        codes, blank = np.frombuffer(self.data, np.uint8), f'{self.separator}" \t\n\u00a0'
+        blank = f'{self.separator}" \t\n\u00a0'
         is_blank = np.isin(np.arange(256), list(blank.encode()))
-        is_empty = is_blank[codes.take(self.starts)]
+        is_empty = is_blank[bytes_at(self.data, self.starts)]
         rows = np.flatnonzero(is_empty)
-        is_empty[rows] = is_blank[codes[np.minimum(self.starts[rows] + 1, self.ends[rows] - 1)]]
+        second_places = np.minimum(self.starts[rows] + 1, self.ends[rows] - 1)
+        is_empty[rows] = is_blank[bytes_at(self.data, second_places)]
         is_empty[is_empty] = [not text.strip(blank) for text in self[is_empty]]
         return is_empty
 
@@ -74,7 +81,7 @@ class Records:
         cells = tidy(pl.concat(self.split(width).get_columns())).fill_null("").to_list()
         return [cells[row :: len(self)] for row in range(len(self))]
 
-    def split(self, width: int, types: Mapping[str, _NumberType] | None = None) -> pl.DataFrame:
+    def split(self, width: int, types: _Types | None = None) -> pl.DataFrame:
         """Split the rows into columns "0", "1" and so on, which are text unless in `types`."""
         types = types or {}
         schema: dict[str, pl.DataType] = {str(position): pl.String() for position in range(width)}
@@ -90,28 +97,51 @@ class Records:
             extra_columns="ignore",
         )
 
-    def text_columns(self, width: int, names: list[str]) -> pl.DataFrame:
+    def text_columns(
+        self, width: int, names: list[str], scratch: ScratchFile | None = None
+    ) -> Sequence[pl.Series | StoredColumn]:
         """Return the named columns as text. The others are held for only one block at a time."""
-        return pl.concat(block.split(width)[names] for block in self._blocks())
+        frames = (block.split(width)[names] for block in self._cut(self._block_rows))
+        if scratch is None:
+            return pl.concat(frames).get_columns()
+        return scratch.joined([list(map(scratch.write, frame)) for frame in frames])
 
-    def columns(self, width: int, parse_numbers: bool) -> list[pl.Series]:
+    def columns(
+        self, width: int, parse_numbers: bool, scratch: ScratchFile | None = None
+    ) -> Sequence[pl.Series | StoredColumn]:
         """Return each column as text, or as plain numbers, which save memory and a second pass.
 
         The first rows propose each column's type. A block that does not fit corrects it, and the
-        blocks that were split before the last correction are split again.
+        blocks that were split before the last correction are split again. With a `scratch` file,
+        the columns are written there, a section of several blocks at a time.
         """
-        types = _number_types(self[:SAMPLE_ROWS].split(width), {}) if parse_numbers else {}
-        check_memory(len(self.data) + len(self) * (34 * width - 24 * len(types)), self.source)
+        types: _Types = _number_types(self[:SAMPLE_ROWS].split(width), {}) if parse_numbers else {}
+        step, sections = self._block_rows, []
+        if scratch is None:
+            check_memory(len(self.data) + len(self) * (34 * width - 24 * len(types)), self.source)
+            return self._split_blocks(width, types, step)[0]
+        for section in self._cut(BLOCKS_STORED_TOGETHER * step):
+            columns, types = section._split_blocks(width, types, step)
+            sections.append((section, types, list(map(scratch.write, columns))))
+        return scratch.joined(
+            stored
+            if old == types
+            else [scratch.write(nan_as_null(cells)) for cells in section.split(width, types)]
+            for section, old, stored in sections
+        )
+
+    def _split_blocks(self, width: int, types: _Types, step: int) -> tuple[list[pl.Series], _Types]:
+        """Split blocks of `step` rows, and return the columns with their corrected types."""
         parts = []
-        for block in self._blocks():
+        for block in self._cut(step):
             if (part := block._split_numbers(width, types)) is None:
                 types = _number_types(block.split(width)[list(types)], types)
                 part = block.split(width, types)
             parts.append((block, types, part))
         frames = (part if old == types else block.split(width, types) for block, old, part in parts)
-        return [nan_as_null(cells) for cells in pl.concat(frames)]
+        return [nan_as_null(cells) for cells in pl.concat(frames)], types
 
-    def _split_numbers(self, width: int, types: Mapping[str, _NumberType]) -> pl.DataFrame | None:
+    def _split_numbers(self, width: int, types: _Types) -> pl.DataFrame | None:
         """Split the rows, or return None if a cell does not fit its type or is a code like 007."""
         try:
             part = self.split(width, types)
@@ -128,26 +158,33 @@ class Records:
         """Return the rows below an empty line, so that polars never takes them for compressed."""
         jumps = np.flatnonzero(self.starts[1:] != self.ends[:-1])
         runs = zip(self.starts[np.r_[0, jumps + 1]], self.ends[np.r_[jumps, -1]], strict=True)
-        return b"".join([b"\n", *(memoryview(self.data)[start:end] for start, end in runs)])
+        return b"".join([b"\n", *(self.data[start:end] for start, end in runs)])
 
-    def _blocks(self) -> Iterator[Records]:
-        step = len(self) * BLOCK_BYTES // len(self.data) + 1
+    @property
+    def _block_rows(self) -> int:
+        return len(self) * BLOCK_BYTES // len(self.data) + 1
+
+    def _cut(self, step: int) -> Iterator[Records]:
         return (self[start : start + step] for start in range(0, len(self), step))
 
 
-def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')) -> Records | None:
+def find_records(data: Text, source: str, separator: str, quote: int = ord('"')) -> Records | None:
     """Find the rows of text that ends in a line feed, or return None if a quote is misplaced."""
-    check_memory(2 * len(data), source)
-    codes, n_quotes, n_lines, n_separators = np.frombuffer(data, np.uint8), 0, 0, 0
+    if not isinstance(data, LargeText):
+        check_memory(2 * len(data), source)
+    n_quotes, n_lines, n_separators = 0, 0, 0
     size, n_rows = data.count(b"\n") + 1, 0
     edges, (lines, widths) = np.zeros(size, np.int64), np.ones((2, size), np.int32)
     is_edge = np.isin(np.arange(256), [ord(separator), ord("\n"), quote])
     for start in range(0, len(data), SCAN_BYTES):
-        block = codes[start : start + SCAN_BYTES]
+        # A quote at either end of the block needs its neighbour.
+        before = data[start - 1 : start] if start else b"\n"
+        codes = np.frombuffer(before + data[start : start + SCAN_BYTES + 1], np.uint8)
+        block = codes[1 : 1 + SCAN_BYTES]
         quotes, breaks = np.flatnonzero(block == quote), np.flatnonzero(block == ord("\n"))
         # An even number of quotes comes before an opening quote, and before all that is not quoted.
         is_even = np.arange(n_quotes, n_quotes + len(quotes) + 1) % 2 == 0
-        if not is_edge[codes[start + quotes + np.where(is_even[:-1], -1, 1)]].all():
+        if not is_edge[codes[1 + quotes + np.where(is_even[:-1], -1, 1)]].all():
             return None
         is_outside = np.repeat(is_even, np.diff(quotes, prepend=0, append=len(block)))
         is_separator = (block == ord(separator)) & is_outside
@@ -165,7 +202,7 @@ def find_records(data: bytes, source: str, separator: str, quote: int = ord('"')
     return Records(source, data, separator, edges[:-1], edges[1:], lines[:-1], widths[:-1])[:n_rows]
 
 
-def _number_types(text: pl.DataFrame, known: Mapping[str, _NumberType]) -> dict[str, _NumberType]:
+def _number_types(text: pl.DataFrame, known: _Types) -> dict[str, _NumberType]:
     """Find the columns of plain numbers, with types that also suit the rows that gave `known`."""
     cell = pl.all()
     is_number = cell.cast(pl.Float64, strict=False).is_not_nan().fill_null(False)

@@ -4,12 +4,16 @@ import gzip
 import io
 import os
 import re
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
+from woodlot.data.reading.stored import Frame, collected, pieces_of
 from woodlot.io.tables.cells.cell_text import guard
 from woodlot.io.tables.cells.dates import spell_durations
 from woodlot.io.tables.errors import quoted
@@ -25,7 +29,7 @@ _NOT_WRITTEN = re.compile(
 )
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
+def write_table(frame: Frame, path: str | os.PathLike[str] | None = None) -> None:
     """Write CSV to standard output, or to a file that is replaced only once all is written.
 
     A name that ends in .parquet, .xlsx, .tsv, .csv.gz or .tsv.gz gives that format.
@@ -34,20 +38,18 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
     check_format(path or "-")
     is_parquet = name.endswith((".parquet", ".pq"))
     separator = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
-    for cells in () if is_parquet else frame:
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            raise ValueError(f"Column {quoted(cells.name)} holds {cells.dtype}. Write Parquet.")
+    for column, dtype in () if is_parquet else frame.schema.items():
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+            raise ValueError(f"Column {quoted(column)} holds {dtype}. Write Parquet.")
     if path is None or path == "-":
         sys.stdout.flush()
         _write_delimited(frame, separator, sys.stdout.buffer)
         return
     with replacing(Path(path).expanduser()) as file:
         if is_parquet:
-            # polars would report a full disk as an error of its own, without the cause's number.
-            frame.write_parquet(packed := io.BytesIO())
-            file.write(packed.getbuffer())
+            _write_parquet(frame, file)
         elif name.endswith(".xlsx"):
-            write_workbook(frame, file)
+            write_workbook(collected(frame), file)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as zipped:
                 _write_delimited(frame, separator, zipped)
@@ -63,15 +65,31 @@ def check_format(path: str | os.PathLike[str]) -> None:
         )
 
 
-def _write_delimited(frame: pl.DataFrame, separator: str, file: BinaryIO | gzip.GzipFile) -> None:
-    names = guard(pl.Series(frame.columns, dtype=pl.String))
-    safe = pl.DataFrame(dict(zip(names, map(_safe, frame), strict=True)))
+def _write_parquet(frame: Frame, file: BinaryIO) -> None:
+    # polars would report a full disk as an error of its own, without the cause's number.
+    if isinstance(frame, pl.DataFrame):
+        frame.write_parquet(packed := io.BytesIO())
+        file.write(packed.getbuffer())
+        return
+    with tempfile.TemporaryFile() as draft:
+        register_io_source(lambda *_: frame.pieces(), schema=frame.schema).sink_parquet(draft)
+        draft.seek(0)
+        shutil.copyfileobj(draft, file)
+
+
+def _write_delimited(frame: Frame, separator: str, file: BinaryIO | gzip.GzipFile) -> None:
+    names = guard(pl.Series(frame.schema.names(), dtype=pl.String))
     # An empty line would be skipped by most readers, and the rows below it would move up.
-    null_value = '""' if safe.width == 1 else ""
-    step = _BATCH_CELLS // max(safe.width, 1) + 1
-    for start in range(0, max(safe.height, 1), step):
-        batch = safe.slice(start, step)
-        text = batch.write_csv(separator=separator, null_value=null_value, include_header=not start)
+    null_value = '""' if frame.width == 1 else ""
+    step = _BATCH_CELLS // max(frame.width, 1) + 1
+    batches = (
+        piece.slice(start, step)
+        for piece in pieces_of(frame)
+        for start in range(0, max(piece.height, 1), step)
+    )
+    for number, batch in enumerate(batches):
+        safe = pl.DataFrame(dict(zip(names, map(_safe, batch), strict=True)))
+        text = safe.write_csv(separator=separator, null_value=null_value, include_header=not number)
         if file.isatty():
             text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
         file.write(text.encode())

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from woodlot.data.column_names import names_a_code
+from woodlot.data.reading.stored import Frame, as_series
 from woodlot.data.text.vocabulary import is_prose
 from woodlot.io.tables.cells.cell_text import categories_only, map_cells, tidy, values_only
 from woodlot.io.tables.cells.conform import as_text, group_ids, without_markers
@@ -12,7 +13,7 @@ from woodlot.io.tables.cells.dates import LIKE_DURATION, LIKE_PERIOD, MONTH, par
 from woodlot.io.tables.cells.numbers import are_codes
 from woodlot.io.tables.cells.parser import Parser
 from woodlot.io.tables.errors import Fix, TableError, listed, quoted, warn
-from woodlot.io.tables.grid import fold_category
+from woodlot.io.tables.grid import GridColumn, fold_category
 
 _FEW_CATEGORIES = 20
 """A column with no more distinct values than this loses little by being read as text."""
@@ -38,7 +39,7 @@ _SIGNS = {
 """The rough look of each kind's cells, which saves parsing a column as what it plainly is not."""
 
 
-def infer_columns(parser: Parser, groups: int | None, targets: Collection[str]) -> pl.DataFrame:
+def infer_columns(parser: Parser, groups: int | None, targets: Collection[str]) -> Frame:
     """Parse every column that is not dropped. `groups` is the position of the group names."""
     grid, options = parser.grid, parser.options
     names = set(grid.names)
@@ -48,19 +49,24 @@ def infer_columns(parser: Parser, groups: int | None, targets: Collection[str]) 
     if not kept:
         raise TableError(f"{grid.source} has no column left once {listed(grid.names)} are dropped.")
     forced = set(grid.find(options.text).values())
-    written, columns = grid.with_text([*forced, groups]), {}
+    written = grid.with_text([*forced, groups])
+    columns: dict[str, GridColumn] = {}
     for name, position in kept.items():
-        cells = written[position].alias(name)
+        if grid.is_typed and not options.na_values and position not in forced:
+            columns[name] = written[position]
+            continue
+        cells = as_series(written[position]).alias(name)
         if position == groups:
-            columns[name] = group_ids(cells, parser)
+            parsed = group_ids(cells, parser)
         elif position in forced:
-            columns[name] = tidy(as_text(cells, grid), options.na_values)
+            parsed = tidy(as_text(cells, grid), options.na_values)
         else:
             parsed = cells if grid.is_typed else _infer(without_markers(cells, parser), parser)
-            columns[name] = without_markers(parsed, parser)
             if parsed.dtype == pl.String and not grid.is_typed:
                 _check_near_categories(parsed, parser, is_target=name in targets)
-    return pl.DataFrame(columns)
+            parsed = without_markers(parsed, parser)
+        columns[name] = grid.put_away(parsed, cells, written[position])
+    return grid.frame_of(columns)
 
 
 def _infer(cells: pl.Series, parser: Parser) -> pl.Series:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from woodlot.data.reading.stored import as_series
 from woodlot.data.training_file import Notation, TrainingFile
 from woodlot.io.tables.cells.cell_text import categories_only, map_cells, tidy, values_only
 from woodlot.io.tables.cells.dates import parse_dates, parse_durations, parse_times, utc_offsets
@@ -149,10 +150,12 @@ class Parser:
             return self._proven[aspect]
         parse, ways, sign, _ = _ASPECTS[aspect]
         proven = self._proven[aspect] = {}
-        for name, cells in zip(self.grid.names, self.grid.columns, strict=True):
-            if cells.dtype.is_float() and aspect == "decimal" and not self.grid.is_typed:
+        for name, column in zip(self.grid.names, self.grid.columns, strict=True):
+            if column.dtype.is_float() and aspect == "decimal" and not self.grid.is_typed:
                 proven[name] = "."
-            elif cells.dtype == pl.String and cells.str.contains(sign).any():
+            elif (
+                column.dtype == pl.String and (cells := as_series(column)).str.contains(sign).any()
+            ):
                 sample = self.values(cells.gather_every(len(cells) // _SAMPLE_ROWS + 1))
                 fitting = [way for way in ways if parse(sample, way).count() == sample.count()]
                 proven |= {name: fitting[0]} if len(fitting) == 1 else {}

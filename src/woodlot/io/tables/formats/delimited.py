@@ -8,6 +8,7 @@ from itertools import islice
 import polars as pl
 
 from woodlot.io.tables.errors import Fix, TableError
+from woodlot.io.tables.formats.large_text import READ_BYTES, LargeText, Text
 from woodlot.io.tables.formats.quotes import as_records
 from woodlot.io.tables.read_options import ReadOptions
 from woodlot.io.tables.records import Records
@@ -17,21 +18,29 @@ _SAMPLE_ROWS = 200
 _is_number = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?").fullmatch
 
 
-def read_delimited(data: bytes, source: str, options: ReadOptions) -> Records:
+def read_delimited(data: Text, source: str, options: ReadOptions) -> Records:
     sample = _sample(data, options.header_line)
     separator = options.separator or _choose_separator(sample, source)
     if separator == " " and not (options.separator and _has_single_spaces(sample)):
-        # Columns that are aligned have any number of spaces between them.
-        lines = pl.read_lines(b"\n" + data).to_series()[1:]
-        cell, spelling = (r'("(?:[^"]|"")*"|\S+)\s*', "${1} ") if b'"' in data else (r"\s+", " ")
-        lines = lines.str.replace_all(cell, spelling).str.strip_chars() + "\n"
-        data = lines.str.join().item().encode()
+        if isinstance(data, LargeText):
+            data = LargeText(map(_with_single_spaces, data.lines(READ_BYTES)))
+        else:
+            data = _with_single_spaces(data)
     return as_records(data, source, separator, options.multiline)
 
 
-def _sample(data: bytes, header_line: int | None) -> list[str]:
+def _with_single_spaces(data: bytes) -> bytes:
+    """Leave one space between the cells of aligned columns, which have any number."""
+    lines = pl.read_lines(b"\n" + data).to_series()[1:]
+    cell, spelling = (r'("(?:[^"]|"")*"|\S+)\s*', "${1} ") if b'"' in data else (r"\s+", " ")
+    lines = lines.str.replace_all(cell, spelling).str.strip_chars() + "\n"
+    return bytes(lines.str.join().item().encode())
+
+
+def _sample(data: Text, header_line: int | None) -> list[str]:
     """Return the first lines that are not blank, with an x for each cell in quotes."""
-    lines = islice(islice(io.BytesIO(data), (header_line or 1) - 1, None), _SAMPLE_ROWS)
+    every_line = data.lines() if isinstance(data, LargeText) else io.BytesIO(data)
+    lines = islice(islice(every_line, (header_line or 1) - 1, None), _SAMPLE_ROWS)
     text = b"".join(lines).decode()
     unquoted = re.sub(rf'(?m)(^|[{_SEPARATORS} ])"(?:[^"]|"")*+"', r"\1x", text)
     return [line for line in unquoted.split("\n") if line.strip()]

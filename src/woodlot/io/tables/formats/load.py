@@ -11,15 +11,18 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from woodlot.data.reading.stored import rows_per_piece
 from woodlot.data.schema import Schema
-from woodlot.io.tables.errors import Fix, TableError, listed
+from woodlot.io.tables.errors import TableError, listed
 from woodlot.io.tables.forked import check_polars_runs
 from woodlot.io.tables.formats import limits
 from woodlot.io.tables.formats.arff import IS_ARFF, read_arff
 from woodlot.io.tables.formats.delimited import read_delimited
 from woodlot.io.tables.formats.json_lines import IS_JSON, read_json_lines
+from woodlot.io.tables.formats.large_text import LargeText, Text
 from woodlot.io.tables.formats.libsvm import is_libsvm, read_libsvm
-from woodlot.io.tables.formats.parquet import read_parquet
+from woodlot.io.tables.formats.parquet import ParquetFile, read_parquet
+from woodlot.io.tables.formats.utf8 import as_utf8, large_as_utf8
 from woodlot.io.tables.formats.workbook import read_sheet
 from woodlot.io.tables.grid import CellGrid
 from woodlot.io.tables.layout.header import lay_out
@@ -27,7 +30,11 @@ from woodlot.io.tables.read_options import ReadOptions
 
 FilePath = str | os.PathLike[str]
 
-_ZIP = b"PK\x03\x04"
+LARGE_TEXT_BYTES = 64 << 20
+"""The size above which a text file may stay on disk."""
+
+_HEAD_BYTES = 1 << 20
+_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 _NO_TABLE = r"(?i)^\.|^(readme[^.]*|licen[cs]e|notes|index)(\.txt)?$|\.(md|pdf|names|html?)$"
 """The names of what is often zipped beside a table."""
 _DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError
@@ -38,14 +45,21 @@ _OTHER_FORMATS = {
 }
 
 
-def load_grid(path: FilePath, options: ReadOptions, schema: Schema | None) -> CellGrid:
-    """Load a file's cells. `schema` is that of the model for which it is read, if there is one."""
+def load_grid(
+    path: FilePath, options: ReadOptions, schema: Schema | None, may_stay_on_disk: bool = False
+) -> CellGrid:
+    """Load a file's cells. `schema` is that of the model for which it is read, if there is one.
+
+    If they `may_stay_on_disk`, those of a large file of Parquet or of delimited text do.
+    """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a file's path or '-', not a {type(path).__name__}.")
     source = "standard input" if path == "-" else os.fspath(path)
     if path == "-" and sys.stdin is None:
         raise TableError("Standard input is closed. Name a table file.")
     check_polars_runs()
+    if may_stay_on_disk and path != "-" and (grid := _large_grid(source, options, schema)):
+        return grid
     data = _unpacked(sys.stdin.buffer.read() if path == "-" else _read_file(path), source)
     for signature, kind in _OTHER_FORMATS.items():
         if re.match(signature, data):
@@ -54,11 +68,10 @@ def load_grid(path: FilePath, options: ReadOptions, schema: Schema | None) -> Ce
         return read_sheet(data, source, options, schema)
     if options.sheet is not None:
         raise TableError(f"{source} is not a workbook, so it has no sheet to choose.")
-    # A header may begin with PAR1 too, but then text follows, not a Thrift field.
-    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or data[4:5] == b"\x15"):
+    if _is_parquet(data):
         _refuse_layout(options, f"{source} is a Parquet file")
         return read_parquet(data, source)
-    data = _as_utf8(data, source, options.encoding)
+    data = as_utf8(data, source, options.encoding)
     if IS_ARFF.match(data):
         _refuse_layout(options, f"{source} is an ARFF file")
         return read_arff(data, source)
@@ -69,6 +82,33 @@ def load_grid(path: FilePath, options: ReadOptions, schema: Schema | None) -> Ce
         _refuse_layout(options, f"{source} is a LIBSVM file")
         return read_libsvm(data, source, options)
     return lay_out(read_delimited(data, source, options), options, schema)
+
+
+def _large_grid(source: str, options: ReadOptions, schema: Schema | None) -> CellGrid | None:
+    """Return a grid whose columns stay on disk, or None if the file is to be read whole."""
+    path = Path(source).expanduser()
+    if not path.is_file() or options.sheet is not None:
+        return None
+    text = LargeText(path)
+    if _is_parquet(text):
+        _refuse_layout(options, f"{source} is a Parquet file")
+        file = ParquetFile(path, source)
+        return file.grid() if file.n_rows > rows_per_piece(len(file.names)) else None
+    head = text[:_HEAD_BYTES]
+    is_packed = head.startswith((_ZIP, _GZIP)) or any(re.match(s, head) for s in _OTHER_FORMATS)
+    if len(text) <= LARGE_TEXT_BYTES or is_packed:
+        return None
+    text = large_as_utf8(text, source, options.encoding)
+    head = text[:_HEAD_BYTES]
+    is_other = options.separator is None and (IS_JSON.match(head) or is_libsvm(head))
+    if is_other or IS_ARFF.match(head):
+        return None
+    return lay_out(read_delimited(text, source, options), options, schema)
+
+
+def _is_parquet(data: Text) -> bool:
+    # A header may begin with PAR1 too, but then text follows, not a Thrift field.
+    return data[:4] == b"PAR1" and (data[-4:] == b"PAR1" or data[4:5] == b"\x15")
 
 
 def _refuse_layout(options: ReadOptions, what: str) -> None:
@@ -92,7 +132,7 @@ def _unpacked(data: bytes, source: str) -> bytes:
             if "xl/workbook.xml" in archive.namelist():
                 return data
             data = _read_within_limit(archive.open(_only_table(archive.namelist(), source)), source)
-        if data.startswith(b"\x1f\x8b"):
+        if data.startswith(_GZIP):
             data = _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), source)
     except _DAMAGE as error:
         kind = "cannot be read as an xlsx or zip" if data.startswith(_ZIP) else "is a damaged gzip"
@@ -117,24 +157,3 @@ def _read_within_limit(file: IO[bytes] | gzip.GzipFile, source: str) -> bytes:
     limits.check_unpacked(size, limits.MAX_UNPACKED_BYTES, source)
     file.seek(0)
     return file.read(size + 1)
-
-
-def _as_utf8(data: bytes, source: str, encoding: str) -> bytes:
-    """Return the text as UTF-8, with no byte-order mark and a line feed after each line."""
-    try:
-        if encoding != "utf-8" or not data.isascii():
-            data = data.decode(encoding).removeprefix("\ufeff").encode()
-    except LookupError:
-        raise TableError(f"There is no text encoding called {encoding!r}.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise TableError(
-            f"{source}, line {line}: the text is not {encoding}.",
-            Fix("encoding", "cp1252", "for a Western Windows file"),
-            Fix("encoding", "utf-16", "for a spreadsheet's Unicode text, or another encoding"),
-        ) from None
-    if b"\0" in data[:4]:
-        fix = Fix("encoding", "utf-16-le", "if it is UTF-16")
-        raise TableError(f"{source} is not {encoding} text, Parquet or xlsx.", fix)
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-    return data if data.endswith(b"\n") else data + b"\n"

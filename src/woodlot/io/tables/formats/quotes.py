@@ -6,13 +6,14 @@ from collections import Counter
 import numpy as np
 
 from woodlot.io.tables.errors import Fix, TableError
+from woodlot.io.tables.formats.large_text import LargeText, Text
 from woodlot.io.tables.records import SAMPLE_ROWS, Records, find_records
 
 _MANY_LINES = 5
 _AS_TEXT = Fix("multiline", False, "if each line is a row, and the quote is part of its text")
 
 
-def as_records(data: bytes, source: str, separator: str, multiline: bool | None) -> Records:
+def as_records(data: Text, source: str, separator: str, multiline: bool | None) -> Records:
     """Find the records of text that ends in a line feed. `multiline` is as in `read_table`."""
     records = find_records(data, source, separator)
     if b'"' in data and (multiline is False or (multiline is None and separator == "\t")):
@@ -36,7 +37,7 @@ def _have_equal_widths(lines: Records) -> bool:
     return bool(2 * is_full.sum() > len(lines) and is_full[is_full.argmax() :].all())
 
 
-def _requoted(data: bytes, source: str, separator: str, multiline: bool | None) -> bytes:
+def _requoted(data: Text, source: str, separator: str, multiline: bool | None) -> Text:
     """Remove the spaces round quoted cells, and quote the cells whose quotes are text.
 
     Such cells are `27" screen` and `"Soon" she wrote`. A quote that begins a cell and never closes
@@ -57,6 +58,8 @@ def _requoted(data: bytes, source: str, separator: str, multiline: bool | None) 
         return cell[1] or b'"%b"' % cell[0].replace(b'"', b'""')
 
     cells = rf'(?<![^{mark}\n])(?:{in_quotes}|[^"{mark}\n]*+"[^{mark}\n]*+)'
+    if isinstance(data, LargeText):
+        return data.substituted(cells.encode(), requoted)
     return re.sub(cells.encode(), requoted, data)
 
 

@@ -8,9 +8,11 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from woodlot.data.reading.stored import ScratchFile, as_series
 from woodlot.data.schema import Schema
 from woodlot.io.tables.cells.cell_text import LOOKS_LIKE_VALUE, is_blank
 from woodlot.io.tables.errors import Fix, TableError, warn
+from woodlot.io.tables.formats.large_text import LargeText, bytes_at
 from woodlot.io.tables.grid import CellGrid, fold
 from woodlot.io.tables.layout.stray_rows import check_stray_rows
 from woodlot.io.tables.read_options import ReadOptions
@@ -38,27 +40,31 @@ def lay_out(records: Records, options: ReadOptions, schema: Schema | None) -> Ce
     header = header[: _checked_width(body, header, line, options)]
     if len(header) == 1:
         # In a table of one column, an empty line or "" is how a missing value is written.
-        has_quote = np.frombuffer(records.data, np.uint8)[records.starts] == ord('"')
+        has_quote = bytes_at(records.data, records.starts) == ord('"')
         last = records.lines[is_empty & has_quote].max(initial=body.lines[-1])
         body = records[(records.lines > line) & (records.lines <= last)]
 
     names = [name or f"column_{position + 1}" for position, name in enumerate(header)]
-    columns = body.columns(len(names), parse_numbers=options.decimal != ",")
+    scratch = ScratchFile(len(names)) if isinstance(records.data, LargeText) else None
+    columns = body.columns(len(names), options.decimal != ",", scratch)
     # An empty column without a name is left out, unless only positions tell the columns apart.
     if line or not schema:
-        is_kept = [name or not is_blank(cells) for name, cells in zip(header, columns, strict=True)]
+        pairs = zip(header, columns, strict=True)
+        is_kept = [name or not is_blank(as_series(cells)) for name, cells in pairs]
         names, columns = list(compress(names, is_kept)), list(compress(columns, is_kept))
     source, lines, unit = records.source, pl.Series(body.lines), records.unit
     separator = records.separator if unit == "line" else None
-    split_as_text = partial(body.text_columns, len(header))
-    grid = CellGrid(source, names, columns, lines, unit, separator, bool(line), split_as_text)
+    split_as_text = partial(body.text_columns, len(header), scratch=scratch)
+    grid = CellGrid(
+        source, names, columns, lines, unit, separator, bool(line), split_as_text, scratch=scratch
+    )
 
     top = body[:_TOP_ROWS].rows(len(header))
     if line and options.header_line is None and not _count_known(names, schema):
         _check_header_is_no_data(header, top, grid, line)
     check_stray_rows(grid, header, top[0], line, options)
     unnamed = set(names).difference(header, options.drop) if line and not schema else set()
-    if "column_1" in unnamed and any(header) and _numbers_rows(columns[0]):
+    if "column_1" in unnamed and any(header) and _numbers_rows(grid.cells(0)):
         grid = replace(grid, has_row_numbers=True)
         unnamed.remove("column_1")
     for name in sorted(unnamed):

@@ -50,7 +50,7 @@ def _named_as_in_training(grid: CellGrid, training: TrainingFile, used: set[str]
     layouts.append([name for name in names if name in used])
     # An empty last column is a separator at the end of each line, or else missing values.
     width = len(grid.names)
-    widths = {width, width - is_blank(grid.columns[-1])}
+    widths = {width, width - is_blank(grid.cells(-1))}
     fitting = sorted((layout for layout in layouts if len(layout) in widths), key=len)
     if not fitting or fitting[0] != fitting[-1][: len(fitting[0])]:
         without = f", or {len(layouts[1]):,} without {listed(spare[:1])}" if spare else ""

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from woodlot.data.reading.stored import Frame, as_series
 from woodlot.io.tables.cells.cell_text import LOOKS_LIKE_VALUE, tidy, values_only
 from woodlot.io.tables.errors import Fix, TableError, listed, quoted
 from woodlot.io.tables.grid import CellGrid
@@ -56,20 +57,21 @@ def _check_repeated_header(grid: CellGrid, header: set[str], options: ReadOption
         return
     rows = pl.int_range(len(grid.lines), eager=True)
     for name, cells in named:
-        rows = rows.filter(cells.gather(rows).str.strip_chars(" \ufeff") == name)
-    if len(rows):
-        raise TableError(
-            f"{grid.place(rows[0])} repeats the header.",
-            options.skipping(grid.lines.gather(rows).head(20)),
-            Fix("header_line", 0, "if the file has no header"),
-        )
+        rows = rows.filter(as_series(cells).gather(rows).str.strip_chars(" \ufeff") == name)
+        if not len(rows):
+            return
+    raise TableError(
+        f"{grid.place(rows[0])} repeats the header.",
+        options.skipping(grid.lines.gather(rows).head(20)),
+        Fix("header_line", 0, "if the file has no header"),
+    )
 
 
 def _why_not_data(grid: CellGrid, row: pl.Series) -> str | None:
     """Say why a row of text is no data: none of its cells recurs, where others do. Or give None."""
     why = None
     for position in row.is_not_null().arg_true():
-        cells = tidy(grid.columns[position].cast(pl.String)).drop_nulls()
+        cells = tidy(grid.cells(position).cast(pl.String)).drop_nulls()
         if (cells == row[position]).sum() > 1:
             return None
         if cells.is_unique().sum() <= min(_MOST_LONE_CELLS, len(cells) // _ROWS_PER_LONE_CELL):
@@ -80,25 +82,27 @@ def _why_not_data(grid: CellGrid, row: pl.Series) -> str | None:
 
 def _check_totals_label(grid: CellGrid, row: int, cells: pl.Series, options: ReadOptions) -> None:
     for position in cells.str.contains(_TOTAL).arg_true():
-        if (tidy(grid.columns[position]) == cells[position]).sum() == 1:
+        if (tidy(grid.cells(position)) == cells[position]).sum() == 1:
             raise _totals_error(grid, [row], f"it says {cells[position]!r}", options)
 
 
-def check_totals(grid: CellGrid, frame: pl.DataFrame, options: ReadOptions) -> None:
+def check_totals(grid: CellGrid, frame: Frame, options: ReadOptions) -> None:
     """Refuse subtotals among the parsed rows, or a last row that adds up the others."""
     if options.totals_row is False or grid.split_as_text is None:
         return
+    n_filled, sums, is_long = 0, [], False
     for cells in frame:
         if cells.dtype == pl.String and len(rows := cells.str.contains(_SUBTOTAL).arg_true()):
             why = f"it says {quoted(cells[rows[0]])}"
             raise _totals_error(grid, rows.head(20).to_list(), why, options)
-    filled = [cells for cells in frame if cells[-1] is not None]
-    sums = [cells for cells in filled if _ends_in_sum(cells)]
+        n_filled += cells[-1] is not None
+        if cells[-1] is not None and _ends_in_sum(cells):
+            sums.append(cells.name)
+            is_long |= bool((cells > 0).sum() >= 10 and (cells >= 0).all())
     # One sum may be chance, unless it is long or the rest of the row is all but empty.
-    is_sparse = len(filled) <= len(sums) + 1 and len(filled) < frame.width
-    is_long = any((cells > 0).sum() >= 10 and (cells >= 0).all() for cells in sums)
+    is_sparse = n_filled <= len(sums) + 1 and n_filled < frame.width
     if len(sums) > 1 or (sums and (is_sparse or is_long)):
-        why = f"it holds the sum of {listed([cells.name for cells in sums])}"
+        why = f"it holds the sum of {listed(sums)}"
         raise _totals_error(grid, [frame.height - 1], why, options)
 
 
