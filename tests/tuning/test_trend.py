@@ -130,6 +130,17 @@ def test_counts_that_begin_late_give_finite_predictions_with_the_right_total():
     assert model.predict(X[PAST]).sum() == pytest.approx(y[PAST].sum(), rel=1e-6)
 
 
+def test_intervals_grow_with_a_trend_that_multiplies():
+    rng, days = np.random.default_rng(5), np.arange(1200)
+    X = pd.DataFrame({"day": days, "size": rng.normal(size=len(days))})
+    y = np.exp(0.005 * days) * rng.gamma(10, 0.1, len(days))
+    model = fitted(X, y, {"trend": True, "loss": "gamma", "n_iter_no_change": 5})
+    lower, upper = model.predict_interval(X[900:]).T
+    assert np.mean((lower <= y[900:]) & (y[900:] <= upper)) > 0.85
+    # The noise alone needs a width of 1.03 times the mean.
+    assert np.median((upper - lower) / model.predict(X[900:])) < 2.5
+
+
 def test_many_series_with_target_encoding():
     shop = np.random.default_rng(4).integers(20, size=len(Y))
     shops, y = X.assign(shop=[f"shop {k}" for k in shop]), Y + shop

@@ -22,6 +22,9 @@ def interval_bounds(
 
     def reach(intervals: ConformalIntervals, table: Table, predictions: Floats) -> Floats:
         spreads = predictor.spreads(table, predictions, intervals)
+        if model.trend and model.link == "exp":
+            # Such a trend multiplies the errors too, beyond any that calibration has seen.
+            spreads = spreads * np.maximum(1.0, predictions / intervals.knots[-1])
         both = spreads[:, None] * _spreads_to_cover(intervals, coverage)
         if intervals.zero_shares is not None:
             # Where zeros are common, a bound just above 0 would miss all of them.
