@@ -6,6 +6,7 @@ from inspection.task_models import MODELS, QUERIES, answers, rows
 from model.samples import unpack
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.internals import fit_result
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold
 from tuning.samples import coverage, daily, noisy, rmse
 
@@ -103,3 +104,40 @@ def test_every_task_and_loss_gets_one_model_that_follows_the_signal(kind, target
     signal = X_new["size"] - 2 * X_new.review.str.contains("stale")
     first = answers(loaded, X_new).reshape(len(X_new), -1)[:, 0]
     assert abs(np.corrcoef(first, signal)[0, 1]) > 0.7
+
+
+def leaf_values(model):
+    return model_of(model).fold_models[0].trees.values
+
+
+def test_a_warm_start_rounds_only_its_own_leaves():
+    X, y = noisy(300)
+    model = woodlot.import_model(HistGradientBoostingRegressor(max_iter=3).fit(X, y))
+    old = leaf_values(model).copy()
+    model.set_params(preset="compact", warm_start=True, n_estimators=6).fit(X, y)
+    kept, new = np.split(leaf_values(model), [len(old)])
+    assert_array_equal(kept, old)
+    assert len(new)
+    assert_array_equal(new, new.astype(np.float32))
+
+
+def test_refitted_leaves_are_rounded_too(compact):
+    values = leaf_values(compact.refit_leaves(*noisy(300, seed=1)))
+    assert (values != leaf_values(compact)).any()
+    assert_array_equal(values, values.astype(np.float32))
+
+
+def test_a_warm_start_on_the_same_rows_is_an_update():
+    X, y = noisy(300)
+    model = Regressor(preset="compact", warm_start=True, n_estimators=3).fit(X, y)
+    model.set_params(n_estimators=6).fit(X, y)
+    with pytest.raises(ValueError, match="updated by a warm start"):
+        woodlot.trace(model, X, y)
+
+
+def test_a_warm_start_may_keep_the_folds_of_the_first_fit():
+    model, (X, y) = Regressor(preset="compact", n_folds=3).fit(*noisy(150)), noisy(600, seed=1)
+    model.set_params(warm_start=True).fit(X, y + 10)
+    X_new, y_new = noisy(500, seed=2)
+    assert woodlot.describe(model).n_fold_models == 1
+    assert abs(np.mean(y_new + 10 - model.predict(X_new))) < 1

@@ -24,6 +24,7 @@ from woodlot.estimators.tree import trees_of
 from woodlot.finishing.boosting import deviance_factor
 from woodlot.fit import FitResult
 from woodlot.model.ensemble import Model
+from woodlot.model.updates import with_rounded_leaves
 from woodlot.objectives import REGRESSION, objective_for
 from woodlot.tuning.boosting_method import TrainedBoosting
 from woodlot.tuning.new_leaves import NewRows, refit_boosting
@@ -218,7 +219,8 @@ class GradientBoosting(FeatureDrawer, Refittable):
             )
         quantile, power = params.get("quantile"), params.get("power")
         objective = objective_for(rows.data.targets.task, model.n_classes, loss, quantile, power)
-        return refit_boosting(model, rows, objective, params["l2_regularization"])
+        refitted = refit_boosting(model, rows, objective, params["l2_regularization"])
+        return with_rounded_leaves(refitted) if params["preset"] == "compact" else refitted
 
 
 @with_parameters

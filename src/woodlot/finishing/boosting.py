@@ -9,6 +9,7 @@ from woodlot.algorithms.boosting import Booster
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
 from woodlot.model.ensemble import Measure, Model
+from woodlot.model.updates import with_rounded_leaves
 from woodlot.tuning.boosting_method import TrainedBoosting
 
 Step = Callable[[Model, TrainedBoosting], Model]
@@ -20,11 +21,10 @@ def unless_updated(step: Step, model: Model, trained: TrainedBoosting) -> Model:
 
 
 def round_leaves(model: Model, trained: TrainedBoosting) -> Model:
-    """Round the leaves' values to 32 bits, which halves what they take of a file."""
-    [fold_model] = model.fold_models
-    values = fold_model.trees.values.astype(np.float32).astype(np.float64)
-    rounded = replace(fold_model, trees=replace(fold_model.trees, values=values))
-    return replace(model, fold_models=(rounded,))
+    """Round the values of this fit's leaves. Those of an earlier fit stay as they are."""
+    earlier = trained.folds.earlier
+    n_earlier = len(earlier.model.fold_models[0].trees.values) if earlier else 0
+    return with_rounded_leaves(model, first=n_earlier)
 
 
 def match_total(model: Model, trained: TrainedBoosting) -> Model:

@@ -1,4 +1,4 @@
-"""Adding categories and trees to a fitted model, without changing what its own trees give."""
+"""Changes to a fitted model that keep its splits: more categories, more trees, shorter values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -60,3 +60,12 @@ def with_more_trees(
         return replace(fold, trees=fold.trees.followed_by(trees, fold.is_category))
 
     return tuple(map(continued, fold_models, cycle(later)))
+
+
+def with_rounded_leaves(model: Model, first: int = 0) -> Model:
+    """Round the leaves' values to 32 bits, from the `first`. That halves their part of a file."""
+    [fold_model] = model.fold_models
+    values = fold_model.trees.values.copy()
+    values[first:] = values[first:].astype(np.float32)
+    rounded = replace(fold_model, trees=replace(fold_model.trees, values=values))
+    return replace(model, fold_models=(rounded,))

@@ -241,7 +241,7 @@ def test_a_warm_start_is_traced_only_if_nothing_changed(kind):
     assert len(woodlot.trace(model.set_params(n_estimators=3).fit(X, y), X, y).rounds) == 3
     with pytest.raises(ValueError, match="Round 1 grows differently"):
         woodlot.trace(model.set_params(n_estimators=4, max_depth=1).fit(X, y), X, y)
-    with pytest.raises(ValueError, match="warm starts on different rows"):
+    with pytest.raises(ValueError, match="updated by a warm start"):
         woodlot.trace(model.set_params(n_estimators=5).fit(X[:99], y[:99]), X, y)
 
 

@@ -55,8 +55,8 @@ def prepare_again(
         )
     if fitted.fingerprint is None:
         raise ValueError(
-            "This model's trees come from warm starts on different rows, folds or draws, or from "
-            "refit_leaves, so no one table can trace them."
+            "This model was updated by a warm start or by refit_leaves, so no one table can trace "
+            "its trees."
         )
     given = with_named_columns(given, fitted)
     given = replace(given, X=_training_columns(given, fitted))
