@@ -152,3 +152,9 @@ def test_cv_and_a_table_without_rows_are_refused(table, as_if_large):
         woodlot.GradientBoostingRegressor(cv=KFold(3)).fit(lazy, "price")
     with pytest.raises(ValueError, match="X has no rows"):
         woodlot.GradientBoostingRegressor().fit(lazy.filter(pl.col("size") > 99), "price")
+
+
+def test_a_name_as_y_of_a_collected_frame_is_explained():
+    table = pl.DataFrame({"x": [1, 2, 3], "sold": [4, 5, 6]})
+    with pytest.raises(ValueError, match=r"the text 'sold'\. Pass the column itself"):
+        woodlot.GradientBoostingRegressor().fit(table, "sold")

@@ -14,6 +14,11 @@ from woodlot.data.warning import warn
 
 def as_vector(values: Any, title: str, n_rows: int) -> Any:
     """Return a 1-D array or series of `n_rows` values. A table of one column gives that column."""
+    if isinstance(values, str):
+        raise ValueError(
+            f"{title} must have one value for each row, but it is the text {values!r:.60}. Pass "
+            "the column itself, and leave it out of X. Only fit on a polars LazyFrame takes a name."
+        )
     if is_a(values, "pandas", "Index", "Categorical"):
         import pandas as pd
 
