@@ -29,6 +29,32 @@ def test_it_gives_the_model_of_a_warm_start(run):
     assert_allclose(model.predict({"store": ["c", "d"]}), [10, -10], atol=0.2)
 
 
+def test_the_weights_of_the_first_fit_are_read_again(run, refusal):
+    for name in "0.csv", "1.csv":
+        table = pl.read_csv(name)
+        wrong = table.with_columns(pl.col("sales") + 1000, trust=0)
+        pl.concat([table.with_columns(trust=1), wrong]).write_csv(f"weighted{name}")
+    run("train weighted0.csv --target sales --weight trust --set n_estimators=5 --out m.woodlot")
+    more = "--continue m.woodlot --set learning_rate=0.5 --set n_estimators"
+    for n_rounds in 20, 25:
+        run(f"train weighted1.csv {more}={n_rounds} --out m.woodlot")
+        predicted = woodlot.load("m.woodlot").predict({"store": ["c"], "rep": [0]})
+        assert_allclose(predicted, 10, atol=0.5)
+    assert "'trust'" in refusal(f"train 1.csv {more}=26")
+    run(f"train 1.csv {more}=26 --drop trust --out m.woodlot")
+    run(f"train 1.csv {more}=27")
+
+
+def test_the_groups_may_have_another_name(run, refusal):
+    run("train 0.csv --target sales --group rep --set learning_rate=0.3 --out m.woodlot")
+    pl.read_csv("1.csv").rename({"rep": "agent"}).write_csv("renamed.csv")
+    assert "give --group" in refusal("train renamed.csv --continue m.woodlot")
+    run("train renamed.csv --continue m.woodlot --group agent --out renamed.woodlot")
+    run("train 1.csv --continue m.woodlot --out m.woodlot")
+    table = pl.read_csv("1.csv")
+    assert_array_equal(*(woodlot.load(f"{n}.woodlot").predict(table) for n in ("renamed", "m")))
+
+
 @pytest.mark.parametrize("flags", ["--model forest", "--preset textbook"])
 def test_a_model_that_does_not_stop_early_gets_a_hundred_more_trees(run, flags):
     run(f"train 0.csv --target sales {flags} --set n_estimators=3 --out m.woodlot")
@@ -41,3 +67,13 @@ def test_mistakes_are_named(run, refusal):
     assert "is for boosting and forests" in refusal("train 1.csv --continue m.woodlot")
     assert "--model is for a first fit" in refusal("train 1.csv --continue m.woodlot --model tree")
     assert "--target" in refusal("train 1.csv")
+
+
+@pytest.mark.parametrize("targets", [["sales"], ["sales", "rep"]])
+def test_an_update_with_an_array_keeps_the_names_of_the_targets(run, refusal, targets):
+    flags = " ".join(f"--target {name}" for name in targets)
+    run(f"train 0.csv {flags} --set learning_rate=0.3 --out m.woodlot")
+    table, model = pl.read_csv("1.csv"), woodlot.load("m.woodlot").set_params(warm_start=True)
+    model.fit(table.drop(targets), table[targets].to_numpy().squeeze()).save("m.woodlot")
+    assert run("evaluate m.woodlot 1.csv").out == run(f"evaluate m.woodlot 1.csv {flags}").out
+    assert "This model was updated" in refusal("predict m.woodlot 1.csv --interval 0.9")

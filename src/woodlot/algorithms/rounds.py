@@ -126,6 +126,8 @@ def training_facts(data: Dataset, earlier: WarmStart | None = None) -> dict[str,
         "prior": data.prior,
         "fingerprint": data.fingerprint,
     }
+    if earlier and not (data.targets.name or data.targets.column_names):
+        facts |= {name: getattr(earlier.model, name) for name in ("target_name", "target_columns")}
     return facts | updated_facts(earlier.model, data) if earlier and earlier.is_update else facts
 
 

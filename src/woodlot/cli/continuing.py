@@ -15,6 +15,7 @@ from woodlot.cli.options import ColumnRoles
 from woodlot.cli.settings import check_names
 from woodlot.cli.summary import Summary
 from woodlot.cli.training import Scores
+from woodlot.data.training_file import with_weight
 from woodlot.estimators.base import Estimator, model_of, set_model
 from woodlot.estimators.loading import load
 from woodlot.inspection.description import describe
@@ -41,6 +42,9 @@ def continue_training(
             raise click.UsageError(f"{option.opts[0]} is for a first fit, and not for --continue.")
     estimator = _ready_to_continue(earlier, params)
     before = model_of(estimator)
+    file = before.schema.training_file
+    if file and roles.weight is None and file.weight not in reading.drop:
+        roles = replace(roles, weight=file.weight)
     rows = for_scoring(before, data, reading, roles, as_trained=True, may_stay_on_disk=True)
     rows.announce()
     with device_errors():
@@ -54,7 +58,7 @@ def continue_training(
     names = {
         role: name or before.row_arguments.get(role) for role, name in model.row_arguments.items()
     }
-    schema = replace(model.schema, na_values=markers)
+    schema = replace(model.schema, na_values=markers, training_file=with_weight(file, roles.weight))
     set_model(estimator, replace(model, schema=schema, row_arguments=names))
     if out:
         estimator.save(Path(out).expanduser())

@@ -204,6 +204,8 @@ def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> Colum
         if (queries := queries or model.row_arguments.get("groups")) is None:
             raise click.UsageError("This model does not know its queries' name. Give --group.")
         named["groups"] = queries
+    elif queries is not None and as_trained and "groups" in model.row_arguments:
+        named["groups"] = queries
     elif queries is not None:
         raise click.UsageError(f"--group is for a ranker, but this model's task is {model.task}.")
     values = roles.event_values or (model.schema.training_file or TrainingFile()).event_values

@@ -115,8 +115,9 @@ def _check_intervals(model: Model, will_be_calibrated: bool) -> None:
         what = "predicts classes" if len(model.classes) else f"is for {model.task}"
         raise click.UsageError(f"--interval is for regression, but this model {what}.")
     if not (model.intervals or will_be_calibrated):
+        reason = "was updated" if model.updated_at else "held no rows out"
         raise click.UsageError(
-            "This model held no rows out, so it does not know how large its errors are. Give "
+            f"This model {reason}, so it does not know how large its errors are. Give "
             "--calibrate a file of rows, with targets, that it was not trained on."
         )
 

@@ -113,7 +113,7 @@ def train(
     from woodlot.cli.inputs import for_training
     from woodlot.cli.summary import Summary, rare_class_thresholds
     from woodlot.cli.training import fit_and_score
-    from woodlot.data.training_file import TrainingFile
+    from woodlot.data.training_file import with_weight
     from woodlot.estimators.base import model_of, set_model
     from woodlot.estimators.families import FAMILIES, check_fit_arguments
     from woodlot.inspection.description import describe
@@ -156,7 +156,7 @@ def train(
     if path:
         # Forgotten at predict, a marker such as -999 would be read as a number, with no error.
         markers = tuple(reading.na_values)
-        written = None if training_file == TrainingFile() else training_file
+        written = with_weight(training_file, roles.weight)
         schema = replace(model.schema, na_values=markers, training_file=written)
         # A sparse matrix has no named columns, so the fit got values in place of these names.
         set_model(estimator, replace(model, schema=schema, row_arguments=roles.row_arguments))

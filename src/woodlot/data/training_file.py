@@ -32,6 +32,8 @@ class TrainingFile:
     """True for a LIBSVM file, where each feature's position is its index in the file."""
     event_values: tuple[str, ...] = ()
     """The values of a survival model's event column that were said to mean the event."""
+    weight: str | None = None
+    """The column that --weight named."""
 
     def to_json(self) -> dict[str, Any]:
         notations = [asdict(one) | {"utc_offsets": list(one.utc_offsets)} for one in self.notations]
@@ -42,7 +44,7 @@ class TrainingFile:
     def from_json(cls, data: Any) -> TrainingFile:
         """Read the entry from a model file, checking every field, since the file is untrusted."""
         _require(isinstance(data, dict))
-        file = cls(**_entries(cls, {"event_values": []} | data))
+        file = cls(**_entries(cls, {"event_values": [], "weight": None} | data))
         notations = tuple(Notation(**_entries(Notation, one)) for one in _tuple(file.notations))
         width = file.width_without_header
         _require(
@@ -53,8 +55,15 @@ class TrainingFile:
                 isinstance(name, str) for name in _tuple(file.roles) + _tuple(file.event_values)
             )
             and isinstance(file.is_libsvm, bool)
+            and isinstance(file.weight, str | None)
         )
         return replace(file, notations=notations)
+
+
+def with_weight(file: TrainingFile | None, weight: str | None) -> TrainingFile | None:
+    """Add the name of the weights' column. Return None if there is then nothing to remember."""
+    file = replace(file or TrainingFile(), weight=weight)
+    return None if file == TrainingFile() else file
 
 
 def _is_valid(notation: Notation) -> bool:
