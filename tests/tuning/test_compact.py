@@ -92,7 +92,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("kind", "target", "params"), CASES, ids=lambda case: str(case)[-24:])
+@pytest.mark.parametrize(("kind", "target", "params"), CASES)
 def test_every_task_and_loss_gets_one_model_that_follows_the_signal(kind, target, params, tmp_path):
     (X, targets), (X_new, _) = rows(), rows(1)
     y = targets[target] + 8 if target == "number" else targets[target]
