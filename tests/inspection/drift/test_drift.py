@@ -146,6 +146,24 @@ def test_a_reference_takes_the_place_of_the_summary(model, rows):
     assert woodlot.drift(model, changed, reference=changed).drifted == []
 
 
+def test_a_reference_may_have_many_categories_that_the_model_never_saw(model, rows):
+    changed = rows.assign(town=rows.town.where(rows.town == "Oak", "Yew"))
+    result = woodlot.drift(model, changed, reference=changed)
+    assert result.drifted == []
+    assert [column.distance for column in result.columns if column.name == "town"] == [0]
+
+
+@pytest.mark.parametrize("share", [0, 0.03])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_fewer_zeros_are_not_another_unit(share, spread):
+    rng = np.random.default_rng(0)
+    before, now = (
+        (rng.random((999, 1)) < p) * rng.lognormal(0, spread, (999, 1)) for p in (share, 0.5)
+    )
+    [column] = woodlot.drift(tree(before, rng.random(999)), now).columns
+    assert column.cause == ("a shift" if share else "out of range")
+
+
 def test_a_model_without_a_summary_needs_a_reference():
     X = np.random.default_rng(0).random((300, 3))
     imported = woodlot.import_model(RandomForestRegressor(2, random_state=0).fit(X, X[:, 1]))

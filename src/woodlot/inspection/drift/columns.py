@@ -71,7 +71,7 @@ class ColumnComparison:
 
         unusual = Shares.of(summary.n_unusual, summary.n_present, len(new), n_present)
         counts = np.bincount(known, minlength=self.column.n_codes)[keys]
-        mix = Shares.of(summary.counts, summary.n_present, counts, len(known))
+        mix = Shares.of(summary.counts, summary.n_present, counts, n_present)
         labels = [short(category_text(self.column.categories[k]), 32) for k in keys]
         distance = max(mix.distance, unusual.change[0])
         # New categories come first, since they may be old ones under other names.

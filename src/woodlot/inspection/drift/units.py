@@ -13,9 +13,19 @@ _LEAST_FACTOR = 1.5
 def unit_factor(summary: ColumnSummary, values: Floats) -> float | None:
     """Return the factor by which these ascending values seem multiplied, if there is one."""
     ends, so_far = summary.keys, summary.counts.cumsum() / summary.n_present
+    if len(ends) == 2 and ends[0] == -ends[1]:
+        return None  # The column was always 0, so it had no unit.
+    nonzero, range_of_zero = values[values != 0], ends.searchsorted(0.0)
 
     def misfit(moved_ends: Floats) -> float:
         return float(np.abs(values.searchsorted(moved_ends, "right") / len(values) - so_far).max())
+
+    def misfit_of_factor(factor: float) -> float:
+        """A huge factor takes usual values for zeros, and so fits any column that was mostly 0."""
+        ranges, scaled = ends.searchsorted(nonzero), (ends * factor).searchsorted(nonzero)
+        is_usual = (ranges > 0) & (ranges < len(ends)) & (ranges != range_of_zero)
+        n_taken_for_zero = np.count_nonzero(is_usual & (scaled == range_of_zero))
+        return 1.0 if 2 * n_taken_for_zero > len(nonzero) else misfit(ends * factor)
 
     with np.errstate(all="ignore"):
         # The middle of each range of training should go to the new value of the same rank.
@@ -25,7 +35,7 @@ def unit_factor(summary: ColumnSummary, values: Floats) -> float | None:
         ratios, shifts = quantiles / middles, quantiles - middles
         ratios = ratios[np.isfinite(ratios) & (ratios > 0)]
         estimates = [float(f"{np.median(ratios):.2g}")] if len(ratios) else []
-        misfits = {factor: misfit(ends * factor) for factor in (*_POWERS_OF_TEN, *estimates)}
+        misfits = {factor: misfit_of_factor(factor) for factor in (*_POWERS_OF_TEN, *estimates)}
         best_shift = min((misfit(ends + s) for s in shifts[np.isfinite(shifts)]), default=1.0)
     best, unmoved = min(misfits.values()), misfit(ends)
     # A power of ten is the likelier factor, unless the estimate fits better by more than chance.
