@@ -1,17 +1,19 @@
 """Real databases and a real compiler give Woodlot's answers."""
 
 import subprocess
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import lightgbm
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from reference.runtimes import quoted
+from reference.runtimes import SQLite, quoted
 
 import woodlot
+from woodlot.cli import main
 from woodlot.data.features import Feature
 from woodlot.estimators.base import model_of, set_model
 from woodlot.io.exporting import c_file
@@ -194,6 +196,68 @@ def test_categories_that_are_numbers(categories, others, runtime):
     model.fit(frame, np.arange(len(frame)) % (len(categories) + 1))
     new = pl.concat([frame, pl.DataFrame({"c": others}, frame.schema)])
     assert assert_agrees(runtime, model, new)["prediction"].n_unique() == len(categories) + 1
+
+
+@pytest.mark.parametrize(
+    ("texts", "retyped"),
+    [
+        (["007", "12", "0"], [7, 12, 0]),
+        (["007", "12", "1.50"], [7.0, 12.0, 1.5]),
+        (["Yes", "No"], [True, False]),
+        (["t", "f"], [True, False]),
+    ],
+)
+def test_text_categories_that_a_csv_reader_has_given_another_type(texts, retyped, database):
+    frame = pl.DataFrame({"c": [*texts, None] * 3})
+    model = woodlot.DecisionTreeRegressor(categorical_features=["c"])
+    model.fit(frame, np.arange(len(frame)) % (len(texts) + 1))
+    # SQLite has no booleans, so a CSV file's words stay text there.
+    cells = texts if database.name == "sqlite" and retyped[0] is True else retyped
+    result = database.predict(model, pl.DataFrame({"c": [*cells, None]}))
+    assert result["prediction"].to_list() == list(range(len(texts) + 1))
+    others = database.predict(model, pl.DataFrame({"c": ["7", "12.0", "true"]}))
+    assert others["prediction"].to_list() == [len(texts)] * 3
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ([True, False], [["True", "False"], ["t", "f"], [" YES", "no"], ["1", "0"]]),
+        ([np.inf, -np.inf, 1.0], [["inf", "-inf", "1"], ["Infinity", "-Infinity", "1.0"]]),
+        ([time(0), time(13, 30)], [["00:00:00", "13:30:00.000000000"]]),
+        (
+            [datetime(2024, 1, 1, 12, minute, tzinfo=UTC) for minute in (0, 10, 20)],
+            [
+                ["2024-01-01T07:00:00.0-0500", "2024-01-01 12:10:00+00", "2024-01-01T12:20:00Z"],
+                ["2024-01-01T17:30:00+0530", "2024-01-01 17:40:00 +05:30", "2024-01-01 12:20"],
+            ],
+        ),
+    ],
+)
+def test_sqlite_reads_the_text_of_a_csv_import(values, texts, tmp_path):
+    model = tree_of(pl.DataFrame({"c": [*values, None]}))
+    with closing(SQLite(tmp_path)) as database:
+        for cells in texts:
+            result = database.predict(model, pl.DataFrame({"c": [*cells, ""]}))
+            assert result["prediction"].to_list() == list(range(len(values) + 1))
+
+
+@pytest.mark.filterwarnings("error:In training")
+@pytest.mark.parametrize("is_file", [False, True])
+@pytest.mark.parametrize("form", ["{}/12/2024", "{}%", "{},5", "2024-12-{}", "{}.5"])
+def test_a_warning_tells_of_text_that_sqlite_would_misread(form, is_file, tmp_path):
+    frame = pl.DataFrame({"c": [form.format(k) for k in range(10, 32)], "y": range(22)})
+    frame.write_csv(tmp_path / "table.csv", separator=";")
+    if is_file:
+        paths = [str(tmp_path / "table.csv"), "--out", str(tmp_path / "m.woodlot")]
+        assert main(["train", *paths, "--target", "y", "--model", "tree"]) == 0
+        model = woodlot.load(tmp_path / "m.woodlot")
+    else:
+        model = tree_of(frame.select("c"))
+    woodlot.export(model, tmp_path / "m.sql", dialect="duckdb")
+    is_plain = form in ("2024-12-{}", "{}.5")
+    with nullcontext() if is_plain else pytest.warns(UserWarning, match="'c' were text"):
+        woodlot.export(model, tmp_path / "m.sql", dialect="sqlite")
 
 
 @pytest.mark.parametrize("values", [["a", "b", "c", "new"], [1, 2, 3, -4]])

@@ -4,6 +4,7 @@ import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Self
@@ -11,13 +12,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.data.categories import CategoryIndex, composed
+from woodlot.data.categories import CategoryIndex, composed, parse_number
 from woodlot.data.clock import microseconds
 from woodlot.data.column import MAX_CODES, Category, Column
 
 LONGEST_EXPONENT = 700.0
 """The core limits the exponent of a link to this size."""
 SPACES = " \t\n\v\f\r"
+_BOOLEANS_BY_WORD = {"t": "true", "f": "false", "yes": "true", "no": "false"}
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -49,6 +51,25 @@ class TextCodes:
         }
         takes_unseen = column.last_takes_unseen and isinstance(column.categories[-1], str)
         return cls(exact, loose, column.n_codes - 1 if takes_unseen else -1)
+
+
+def codes_when_retyped(column: Column, codes: TextCodes) -> dict[str, int]:
+    """Return the codes of text categories that a CSV reader has turned into numbers or booleans.
+
+    Such a reader takes "007" for 7 or 7.0, and "yes" for true. The keys are those values as text.
+    """
+    index, texts = CategoryIndex(column), (c for c in column.categories if isinstance(c, str))
+    numbers = [n for n in map(parse_number, texts) if n is not None and abs(n) < 2**63]
+    retyped: dict[str, int] = {}
+    for number in numbers:
+        # A number that several categories spell is refused by predict, and is unseen here.
+        with suppress(ValueError):
+            forms = [str(number)] if number % 1 else [str(int(number)), f"{int(number)}.0"]
+            retyped |= dict.fromkeys(forms, index.code(number))
+    for word, meaning in _BOOLEANS_BY_WORD.items():
+        if word in codes.loose:
+            retyped[meaning] = codes.loose[word]
+    return {text: code for text, code in retyped.items() if code >= 0 and text not in codes.loose}
 
 
 def is_read_as_text(column: Column) -> bool:

@@ -10,6 +10,9 @@ from woodlot.io.exporting.portable_types import SPACES, lower_ascii
 
 _LARGEST_SCALE = 2**62
 """The largest power of two that SQLite reads as an integer."""
+_BOOLEAN_WORDS = {"'true', 't', 'yes', 'y'": "1.0", "'false', 'f', 'no', 'n'": "0.0"}
+_INFINITE_WORDS = {"'inf', 'infinity'": "9e999", "'-inf', '-infinity'": "-9e999"}
+"""The words that a CSV file may have in place of numbers. SQLite imports them as text."""
 
 
 class Dialect(ABC):
@@ -48,6 +51,10 @@ class Dialect(ABC):
     @abstractmethod
     def read_number(self, column: str, kind: Kind) -> str:
         """Return a column as a double, with NULL for a missing value and times in microseconds."""
+
+    @abstractmethod
+    def is_number_or_boolean(self, column: str) -> str:
+        """Return a test of a cell's type."""
 
     def lower(self, text: str) -> str:
         """Return a text with A to Z in lower case. Other letters would depend on the locale."""
@@ -115,16 +122,30 @@ class SQLite(Dialect):
     def lower(self, text: str) -> str:
         return f"lower({text})"
 
+    def is_number_or_boolean(self, column: str) -> str:
+        return f"typeof({column}) IN ('integer', 'real')"
+
     def read_number(self, column: str, kind: Kind) -> str:
-        is_number, number = f"typeof({column}) IN ('integer', 'real')", f"CAST({column} AS REAL)"
+        is_number, number = self.is_number_or_boolean(column), f"CAST({column} AS REAL)"
         if kind not in ("datetime", "time"):
             # A cast would read a text such as '' or 'NaN' as 0.
             value = f"round({number} * 1e6)" if kind == "duration" else number
-            return f"CASE WHEN {is_number} OR {column} GLOB '*[0-9]*' THEN {value} END"
+            meanings = _BOOLEAN_WORDS if kind == "boolean" else _INFINITE_WORDS
+            words = "".join(
+                f"WHEN lower(trim({column})) IN ({texts}) THEN {meaning} "
+                for texts, meaning in meanings.items()
+            )
+            return f"CASE WHEN {is_number} OR {column} GLOB '*[0-9]*' THEN {value} {words}END"
         # SQLite's own functions round to milliseconds, so the fraction of a second is read apart.
-        text = f"'1970-01-01 ' || {column}" if kind == "time" else column
+        text = f"'1970-01-01 ' || nullif(trim({column}), '')" if kind == "time" else column
         rest = f"substr({text}, 20)"
-        seconds = f"strftime('%s', substr({text}, 1, 19) || ltrim({rest}, '.0123456789'))"
+        # SQLite reads an offset from UTC only as -05:00, but others write -0500 or -05.
+        written = f"ltrim({rest}, '.0123456789 ')"
+        zone = (
+            f"CASE WHEN {written} GLOB '[-+][0-9][0-9]*' THEN substr({written}, 1, 3) || ':' || "
+            f"substr(ltrim(substr({written}, 4), ':') || '00', 1, 2) ELSE {written} END"
+        )
+        seconds = f"strftime('%s', substr({text}, 1, 19) || {zone})"
         fraction = f"CASE WHEN {rest} LIKE '.%' THEN round(CAST({rest} AS REAL) * 1e6) ELSE 0.0 END"
         return (
             f"CASE WHEN {is_number} THEN round({number} * 1e6) "
@@ -141,6 +162,9 @@ class DuckDB(Dialect):
         """Without an exponent, DuckDB reads a DECIMAL, which it may round badly to a double."""
         text = repr(value).replace("inf", "9e999")
         return text if "e" in text else f"{text}e0"
+
+    def is_number_or_boolean(self, column: str) -> str:
+        return f"typeof({column}) SIMILAR TO 'BOOLEAN|[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE'"
 
     def read_number(self, column: str, kind: Kind) -> str:
         if kind in ("datetime", "time", "duration"):
@@ -160,6 +184,10 @@ class Postgres(Dialect):
 
     def number(self, value: float) -> str:
         return f"'{value!r}'::float8"
+
+    def is_number_or_boolean(self, column: str) -> str:
+        types = "{bool, int2, int4, int8, float4, float8, numeric}"
+        return f"pg_typeof({column}) = ANY('{types}'::regtype[])"
 
     def read_number(self, column: str, kind: Kind) -> str:
         if kind in ("datetime", "time", "duration"):

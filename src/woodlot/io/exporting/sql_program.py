@@ -8,7 +8,7 @@ import numpy as np
 from woodlot.arrays import Floats
 from woodlot.io.exporting.formula import Case, Formula, Operand, Program, in_groups_of
 from woodlot.io.exporting.formula_outputs import input_names
-from woodlot.io.exporting.portable_types import TextCodes, plain_labels
+from woodlot.io.exporting.portable_types import TextCodes, codes_when_retyped, plain_labels
 from woodlot.io.exporting.sql_dialects import Dialect
 from woodlot.io.exporting.sql_trees import TreeWriter
 from woodlot.model.ensemble import FoldModel, Model
@@ -73,6 +73,9 @@ class SqlProgram(Program):
         unseen = self.formula("{}", -1.0)
         if codes.unseen >= 0:
             unseen = self.choose([(self.formula("{} <> ''", loose), codes.unseen)], unseen)
+        if retyped := codes_when_retyped(self._columns[column], codes):
+            is_retyped = self.named(Formula(self, dialect.is_number_or_boolean(reference)))
+            unseen = self.choose([(is_retyped, self._switch(text, retyped, unseen))], unseen)
         return self._switch(text, codes.exact, self._switch(loose, codes.loose, unseen))
 
     def _switch(self, text: Formula, codes: Mapping[str, int], otherwise: Formula) -> Formula:
