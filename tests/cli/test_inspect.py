@@ -121,6 +121,7 @@ def test_export_writes_a_graph_of_the_users_columns(run, refusal):
 
 def test_export_writes_sql_c_and_json(run, refusal):
     run(BOOSTING)
+    assert run("export m --out m.sql", 2).err.endswith("'postgres'. Name it with --dialect.\n")
     run("export m --out m.sql --dialect sqlite --keep id")
     query = Path("m.sql").read_text("utf-8")
     assert all(part in query for part in ("SQLite", 'input."Income"', 'AS "id"'))

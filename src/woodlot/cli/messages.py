@@ -20,6 +20,7 @@ _TERMS = {
     r"use save": "give train --out",
     r"pass reference= with": "give --reference a file of",
     r"use woodlot\.drift": "run woodlot drift",
+    r"with dialect=": "with --dialect",
     r"pass time=": "give --time ",
     r"an explicit cv silences this": "ignore this",
     r"Leave it out, or pass cv": "Leave out --time",

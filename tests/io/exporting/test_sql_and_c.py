@@ -1,7 +1,8 @@
 """Real databases and a real compiler give Woodlot's answers."""
 
+import sqlite3
 import subprocess
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
@@ -13,7 +14,6 @@ from numpy.testing import assert_allclose
 from reference.runtimes import SQLite, quoted
 
 import woodlot
-from woodlot.cli import main
 from woodlot.data.features import Feature
 from woodlot.estimators.base import model_of, set_model
 from woodlot.io.exporting import c_file
@@ -242,22 +242,43 @@ def test_sqlite_reads_the_text_of_a_csv_import(values, texts, tmp_path):
             assert result["prediction"].to_list() == list(range(len(values) + 1))
 
 
-@pytest.mark.filterwarnings("error:In training")
-@pytest.mark.parametrize("is_file", [False, True])
-@pytest.mark.parametrize("form", ["{}/12/2024", "{}%", "{},5", "2024-12-{}", "{}.5"])
-def test_a_warning_tells_of_text_that_sqlite_would_misread(form, is_file, tmp_path):
-    frame = pl.DataFrame({"c": [form.format(k) for k in range(10, 32)], "y": range(22)})
-    frame.write_csv(tmp_path / "table.csv", separator=";")
-    if is_file:
-        paths = [str(tmp_path / "table.csv"), "--out", str(tmp_path / "m.woodlot")]
-        assert main(["train", *paths, "--target", "y", "--model", "tree"]) == 0
-        model = woodlot.load(tmp_path / "m.woodlot")
-    else:
-        model = tree_of(frame.select("c"))
-    woodlot.export(model, tmp_path / "m.sql", dialect="duckdb")
-    is_plain = form in ("2024-12-{}", "{}.5")
-    with nullcontext() if is_plain else pytest.warns(UserWarning, match="'c' were text"):
-        woodlot.export(model, tmp_path / "m.sql", dialect="sqlite")
+@pytest.mark.parametrize(
+    ("values", "unreadable"),
+    [
+        ([1.0, 1200.0], ["$1,700", "1,200", "12%", "1 200", "1.2.3", "0x10", "1e", "many", b"12"]),
+        ([True, False], ["maybe", "1st"]),
+        (
+            [date(2013, 1, 1), date(2013, 12, 31)],
+            ["12/31/2013", "2013", "now", "12:30", "2013-02-31", "2013-12-31 01:30:00 PM"],
+        ),
+        ([time(0), time(13, 30)], ["1:30 PM", "25:00:00", "1330"]),
+        ([timedelta(0), timedelta(1)], ["1 days 00:00:00", "01:30:00", 86_400 * 10**9]),
+    ],
+)
+def test_sqlite_names_the_column_of_a_cell_that_it_cannot_read(values, unreadable, tmp_path):
+    frame = pl.DataFrame({"it's": [*values, None]})
+    model = tree_of(frame)
+    with closing(SQLite(tmp_path)) as database:
+        assert database.predict(model, frame)["prediction"].to_list() == [0, 1, 2]
+        markers = pl.DataFrame({"it's": ["", " ", "NA", "n/a", " NaN", "null", "?", "\\N"]})
+        assert set(database.predict(model, markers)["prediction"]) == {2}
+        for cell in unreadable:
+            with pytest.raises(sqlite3.OperationalError, match=r"""column input."it'+s" needs"""):
+                database.predict(model, pl.DataFrame({"it's": [cell]}))
+
+
+@pytest.mark.parametrize("declared", ["", "TEXT", "REAL", "INTEGER"])
+def test_sqlite_reads_plain_numbers_from_text_in_a_column_of_any_type(declared, tmp_path):
+    texts = ["-1.5e3", "-.5", "+0", " 007 ", "8.", "9007199254740993", "1E30"]
+    model = tree_of(pl.DataFrame({"c": list(map(float, texts))}))
+    with closing(SQLite(tmp_path)) as database:
+        path = database.export(model)
+        database.connection.execute(f"CREATE TABLE input (c {declared})")
+        database.connection.executemany("INSERT INTO input VALUES (?)", zip(texts))
+        assert database.run(path)["prediction"].to_list() == list(range(len(texts)))
+        database.connection.execute("INSERT INTO input VALUES ('1,200')")
+        with pytest.raises(sqlite3.OperationalError, match="a plain number, but has 1,200"):
+            database.run(path)
 
 
 @pytest.mark.parametrize("values", [["a", "b", "c", "new"], [1, 2, 3, -4]])

@@ -4,8 +4,10 @@ import math
 import re
 import string
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 from woodlot.data.column import Kind
+from woodlot.data.encoding import MISSING_TEXTS
 from woodlot.io.exporting.portable_types import SPACES, lower_ascii
 
 _LARGEST_SCALE = 2**62
@@ -13,6 +15,13 @@ _LARGEST_SCALE = 2**62
 _BOOLEAN_WORDS = {"'true', 't', 'yes', 'y'": "1.0", "'false', 'f', 'no', 'n'": "0.0"}
 _INFINITE_WORDS = {"'inf', 'infinity'": "9e999", "'-inf', '-infinity'": "-9e999"}
 """The words that a CSV file may have in place of numbers. SQLite imports them as text."""
+_EXPECTED = {
+    "boolean": "0, 1, true or false",
+    "datetime": "a date such as 2024-12-31",
+    "time": "a time such as 13:30:00",
+    "duration": "seconds as a REAL number, since an INTEGER may be in any unit",
+}
+"""What SQLite's error asks for in each kind of column that is not a plain number."""
 
 
 class Dialect(ABC):
@@ -49,8 +58,12 @@ class Dialect(ABC):
         return constant
 
     @abstractmethod
-    def read_number(self, column: str, kind: Kind) -> str:
-        """Return a column as a double, with NULL for a missing value and times in microseconds."""
+    def read_number(self, column: str, kind: Kind, missing_texts: Iterable[str]) -> str:
+        """Return a column as a double, with NULL for a missing value and times in microseconds.
+
+        A cell that cannot be read stops the query. `missing_texts` stood for missing values in
+        training, and only SQLite can have them among numbers or dates.
+        """
 
     @abstractmethod
     def is_number_or_boolean(self, column: str) -> str:
@@ -125,19 +138,43 @@ class SQLite(Dialect):
     def is_number_or_boolean(self, column: str) -> str:
         return f"typeof({column}) IN ('integer', 'real')"
 
-    def read_number(self, column: str, kind: Kind) -> str:
+    def read_number(self, column: str, kind: Kind, missing_texts: Iterable[str]) -> str:
         is_number, number = self.is_number_or_boolean(column), f"CAST({column} AS REAL)"
-        if kind not in ("datetime", "time"):
-            # A cast would read a text such as '' or 'NaN' as 0.
-            value = f"round({number} * 1e6)" if kind == "duration" else number
+        if kind in ("datetime", "time", "duration"):
+            number = f"round({number} * 1e6)"
+        if kind == "duration":
+            # pandas writes a duration as an integer, in any unit from seconds to nanoseconds.
+            is_number = f"typeof({column}) = 'real'"
+        word = f"lower({self.stripped(column)})"
+        markers = sorted({"", *MISSING_TEXTS, *map(lower_ascii, missing_texts)})
+        listed = ", ".join(" || ".join(self.pieces(marker)) for marker in markers)
+        cases = {is_number: number, f"{column} IS NULL OR {word} IN ({listed})": "NULL"}
+        refusal = self._refusal(column, kind)
+        if kind in ("datetime", "time"):
+            text = f"'1970-01-01 ' || trim({column})" if kind == "time" else f"trim({column})"
+            # SQLite's functions would also take 'now', a Julian day, or the 31st of February.
+            day = f"substr({text}, 1, 10)"
+            cases[f"date({day}, '+0 days') = {day}"] = f"ifnull({self._moment(text)}, {refusal})"
+        else:
+            # A cast reads as much as it can, but a comparison converts all of a text or none.
+            cases[f"typeof({column}) = 'text' AND CAST({column} AS NUMERIC) = {column}"] = number
             meanings = _BOOLEAN_WORDS if kind == "boolean" else _INFINITE_WORDS
-            words = "".join(
-                f"WHEN lower(trim({column})) IN ({texts}) THEN {meaning} "
-                for texts, meaning in meanings.items()
-            )
-            return f"CASE WHEN {is_number} OR {column} GLOB '*[0-9]*' THEN {value} {words}END"
+            cases |= {f"{word} IN ({texts})": meaning for texts, meaning in meanings.items()}
+        branches = " ".join(f"WHEN {test} THEN {value}" for test, value in cases.items())
+        return f"CASE {branches} ELSE {refusal} END"
+
+    def _refusal(self, column: str, kind: Kind) -> str:
+        """Return an expression that stops the query with an error about a cell.
+
+        A SELECT cannot raise an error of its own, but the error for a bad JSON path quotes the
+        path. This path includes the cell, so SQLite cannot evaluate it early, as a constant.
+        """
+        name, expected = column.replace("'", "''"), _EXPECTED.get(kind, "a plain number")
+        return f"json_extract('0', 'The column {name} needs {expected}, but has ' || {column})"
+
+    def _moment(self, text: str) -> str:
+        """Return an ISO 8601 text as microseconds from 1970, or NULL if it is not valid."""
         # SQLite's own functions round to milliseconds, so the fraction of a second is read apart.
-        text = f"'1970-01-01 ' || nullif(trim({column}), '')" if kind == "time" else column
         rest = f"substr({text}, 20)"
         # SQLite reads an offset from UTC only as -05:00, but others write -0500 or -05.
         written = f"ltrim({rest}, '.0123456789 ')"
@@ -147,10 +184,7 @@ class SQLite(Dialect):
         )
         seconds = f"strftime('%s', substr({text}, 1, 19) || {zone})"
         fraction = f"CASE WHEN {rest} LIKE '.%' THEN round(CAST({rest} AS REAL) * 1e6) ELSE 0.0 END"
-        return (
-            f"CASE WHEN {is_number} THEN round({number} * 1e6) "
-            f"ELSE {seconds} * 1000000 + CAST({fraction} AS INTEGER) + 0.0 END"
-        )
+        return f"{seconds} * 1000000 + CAST({fraction} AS INTEGER) + 0.0"
 
 
 class DuckDB(Dialect):
@@ -166,7 +200,7 @@ class DuckDB(Dialect):
     def is_number_or_boolean(self, column: str) -> str:
         return f"typeof({column}) SIMILAR TO 'BOOLEAN|[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE'"
 
-    def read_number(self, column: str, kind: Kind) -> str:
+    def read_number(self, column: str, kind: Kind, missing_texts: Iterable[str]) -> str:
         if kind in ("datetime", "time", "duration"):
             return f"CAST(epoch_us({column}) AS DOUBLE)"
         return f"nullif(CAST({column} AS DOUBLE), 'NaN')"
@@ -189,7 +223,7 @@ class Postgres(Dialect):
         types = "{bool, int2, int4, int8, float4, float8, numeric}"
         return f"pg_typeof({column}) = ANY('{types}'::regtype[])"
 
-    def read_number(self, column: str, kind: Kind) -> str:
+    def read_number(self, column: str, kind: Kind, missing_texts: Iterable[str]) -> str:
         if kind in ("datetime", "time", "duration"):
             return f"(extract(epoch FROM {column}) * 1000000)::float8"
         if kind == "boolean":

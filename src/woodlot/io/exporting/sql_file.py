@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from woodlot.data.schema import Schema
 from woodlot.data.warning import warn
 from woodlot.io.exporting.formula import Formula, step_name
 from woodlot.io.exporting.formula_outputs import Output, input_names, outputs
@@ -18,9 +17,10 @@ from woodlot.model.ensemble import Model
 def sql_text(model: Model, dialect_name: str | None, keep: Sequence[str]) -> Iterator[str]:
     """Yield the query in parts. Its result has the columns in `keep`, and then the predictions."""
     if not isinstance(dialect_name, str) or dialect_name not in DIALECTS:
+        given = "" if dialect_name is None else f", not {dialect_name!r}"
         raise ValueError(
             "An export to SQL needs the database's dialect, which is 'sqlite', 'duckdb' or "
-            f"'postgres', not {dialect_name!r}."
+            f"'postgres'{given}. Name it with dialect=."
         )
     dialect = DIALECTS[dialect_name]
     if (size := count_leaves(model)) > dialect.most_leaves:
@@ -30,8 +30,6 @@ def sql_text(model: Model, dialect_name: str | None, keep: Sequence[str]) -> Ite
     kept = [(name, program.named(Formula(program, program.column(name)))) for name in keep]
     results = _with_usable_names(outputs(program, model), dialect)
     _check_names(program.names_read, input_names(model), dialect)
-    if dialect_name == "sqlite":
-        _warn_of_written_values(model.schema, program.names_read)
     taken = {dialect.key(name) for name, _ in results}
     if both := [name for name in keep if dialect.key(name) in taken]:
         raise ValueError(f"Cannot keep {both[0]!r}: the result has a column of that name.")
@@ -109,21 +107,6 @@ def _check_names(read: Sequence[str], trained: Sequence[str], dialect: Dialect) 
                 f"{dialect.title} takes the columns {first!r:.100} and {others[0]!r:.100} for the "
                 "same name. Rename one of them and fit again."
             )
-
-
-def _warn_of_written_values(schema: Schema, read: Sequence[str]) -> None:
-    """Warn of columns whose training text SQLite would misread, since it cannot refuse a cell."""
-    notations = schema.training_file.notations if schema.training_file else ()
-    written = {c.name for c in schema.columns if c.date_order or c.unit or c.decimal_mark == ","}
-    written |= {
-        n.column for n in notations if n.day_first is not None or n.is_percent or n.decimal == ","
-    }
-    if names := [name for name in dict.fromkeys(read) if name in written]:
-        warn(
-            f"In training, the dates or amounts in {', '.join(map(repr, names)):.300} were text "
-            "that SQLite would misread without any error. In the table named input, give dates as "
-            "2024-12-31 and amounts as plain numbers."
-        )
 
 
 def _with_usable_names(results: list[Output], dialect: Dialect) -> list[Output]:

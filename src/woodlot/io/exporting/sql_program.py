@@ -59,11 +59,13 @@ class SqlProgram(Program):
         return self.choose([(x < edges[part.stop - 1], among(part)) for part in parts], among(last))
 
     def read_number(self, column: int) -> Formula:
-        kind = self._columns[column].kind if column < len(self._columns) else "number"
+        is_offset = column >= len(self._columns)
+        kind = "number" if is_offset else self._columns[column].kind
+        missing_texts = () if is_offset else self._columns[column].missing_texts
         if kind == "category" and all(type(c) is bool for c in self._columns[column].categories):
             kind = "boolean"
         reference = self.column(self._input_names[column])
-        return Formula(self, self._dialect.read_number(reference, kind))
+        return Formula(self, self._dialect.read_number(reference, kind, missing_texts))
 
     def read_code(self, column: int, codes: TextCodes) -> Formula:
         dialect, reference = self._dialect, self.column(self._input_names[column])
