@@ -264,3 +264,44 @@ def test_the_command_line_gives_the_same_model(tmp_path, capsys):
     assert not main([*command, *flags])
     expected = fitted(params={"trend": True, "n_estimators": 8}).predict(X)
     assert_array_equal(woodlot.load(tmp_path / "m.woodlot").predict(X), expected)
+
+
+def shops(starts):
+    """Return a large, a middling and a small shop's rows, each from its first day."""
+    days = np.concatenate([np.arange(start, 200) for start in starts])
+    shop = np.repeat([0, 1, 2], [200 - start for start in starts])
+    noise = np.random.default_rng(0).gamma(400, 1 / 400, len(days))
+    y = np.array([300, 200, 20])[shop] * np.exp(0.002 * days) * noise
+    return pd.DataFrame({"day": days, "shop": np.array(["a", "b", "c"])[shop]}), y
+
+
+def slope_of(table, y, loss="squared_error", **arguments):
+    model = woodlot.GradientBoostingRegressor(**NO_TREES, preset="textbook", loss=loss)
+    return woodlot.describe(model.fit(table, y, time="day", **arguments)).trend[0]
+
+
+@pytest.mark.parametrize("groups", [None, "shop"])
+@pytest.mark.parametrize(
+    ("loss", "line"), [("squared_error", LinearRegression()), ("poisson", tweedie(1))]
+)
+def test_a_series_that_begins_late_does_not_tilt_the_line(loss, line, groups):
+    table, y = shops([0, 30, 120])
+    weights = 1 + WEIGHTS[: len(y)]
+    line.fit(pd.get_dummies(table, drop_first=True), y, sample_weight=weights)
+    slope = slope_of(table, y, loss, groups=groups, sample_weight=weights)
+    assert slope == pytest.approx(line.coef_[0], rel=1e-5)
+    assert slope_of(table[["day"]], y, loss) < 0 < slope
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma", "absolute_error"])
+def test_series_of_the_same_dates_have_the_line_of_all_their_rows(loss):
+    table, y = shops([0, 0, 0])
+    assert slope_of(table, y, loss) == pytest.approx(slope_of(table[["day"]], y, loss), rel=1e-5)
+
+
+def test_periods_and_categories_of_one_day_are_not_series():
+    table, y = shops([0, 0, 0])
+    visit = (table["shop"] + table["day"].astype(str)).astype("category")
+    table = table[["day"]].assign(period=(table["day"] // 50).astype("category"), visit=visit)
+    table, y = pd.concat([table, table]), np.tile(y + table["day"].to_numpy() % 50, 2)
+    assert slope_of(table, y) == pytest.approx(np.polyfit(table["day"], y, 1)[0], rel=1e-5)

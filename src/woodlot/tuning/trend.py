@@ -2,22 +2,29 @@
 
 The line is the one with the least loss on the fold model's training rows. For any slope, the
 objective knows the best level. So only the slope is searched for, as the place where the residuals
-no longer rise or fall with time. All workers search on the same rows, and so find the same line.
+no longer rise or fall with time. In a table of several series, that is the time within each series.
+All workers search on the same rows, and so find the same line.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from woodlot.arrays import Floats, Rows
 from woodlot.backend.bin_matrix import BinMatrix
+from woodlot.backend.predictor import apply_link
+from woodlot.data.features import are_categories
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, Split, roles_by_fold
 from woodlot.model.trend import Trend
 from woodlot.objectives.objective import LONGEST_LOG_STEP, Objective
+from woodlot.objectives.tweedie import Tweedie
+from woodlot.tuning.series import centred_within, find_series
 
 _MOST_ROWS = 100_000
 _PRECISION = 1e-7
@@ -36,11 +43,15 @@ def fit_trends(
         raise ValueError("trend=True needs finite times, and at least two that are different.")
     origin = first + data.mean(times - first)
     farthest, trends = max(last - origin, origin - first), []
+    categorical = np.flatnonzero(are_categories(data.matrix.features)).tolist()
     for roles in roles_by_fold(data, splits):
-        sample = _gathered(data, data.sample(np.flatnonzero(roles == TRAIN), _MOST_ROWS))
+        rows = data.sample(np.flatnonzero(roles == TRAIN), _MOST_ROWS)
+        sample = _gathered(data, rows)
+        labels = [communicator.concatenate(data.matrix.column(j).take(rows)) for j in categorical]
+        labels += [] if sample.targets.groups is None else [sample.targets.groups]
         assert sample.targets.time is not None
         scaled = (sample.targets.time - origin) / farthest
-        lines = [_line(*part, scaled) for part in objective.by_raw_score(sample)]
+        lines = [_line(*part, scaled, labels) for part in objective.by_raw_score(sample)]
         levels, slopes = np.transpose(lines)
         # A fold model of counts that are all zero has no level of its own.
         levels = np.where(np.isfinite(levels), levels - base, 0.0)
@@ -53,14 +64,21 @@ def with_trend_as_offset(data: Dataset, trend: Trend) -> Dataset:
     return _with_offset(data, trend.at(data.targets.time))
 
 
-def _line(objective: Objective, data: Dataset, times: Floats) -> tuple[float, float]:
-    """Return the level and the slope for one raw score. The times are between -1 and 1."""
+def _line(
+    objective: Objective, data: Dataset, times: Floats, labels: Sequence[NDArray[Any]]
+) -> tuple[float, float]:
+    """Return the level and the slope for one raw score.
+
+    The times are between -1 and 1. `labels` are the columns that may name each row's series.
+    """
     from scipy.optimize import brentq
 
     if objective.link == "exp" and not data.prior[0]:
         return math.nan, 0.0
     middle = data.mean(times)
     centred = times - middle
+    weights = np.ones(len(times)) if data.weights is None else data.weights
+    series = find_series(labels, times, objective.first_residuals(data), weights) if labels else []
 
     def tilted(slope: float) -> Dataset:
         return _with_offset(data, slope * centred[:, None])
@@ -68,7 +86,13 @@ def _line(objective: Objective, data: Dataset, times: Floats) -> tuple[float, fl
     @cache
     def drift(slope: float) -> float:
         """Return how much the residuals rise with time, which is less for a greater slope."""
-        return data.mean(objective.first_residuals(tilted(slope)) * centred)
+        rows, influence = tilted(slope), weights
+        if series and isinstance(objective, Tweedie):
+            # A series' level is a factor, which moves the residuals of large predictions most.
+            scores = rows.targets.plus_offset(objective.first_score(rows)[None])
+            influence = weights * apply_link("exp", (2 - objective.power) * scores)[:, 0]
+        within = centred_within(series, centred, influence)
+        return data.mean(objective.first_residuals(rows) * within)
 
     slope = 0.0
     if np.ptp(times):
