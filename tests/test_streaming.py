@@ -127,6 +127,9 @@ def test_a_query_whose_rows_change_is_trained_on_one_of_its_runs(table, saved, a
     with as_if_large():
         fitted = clone(model).fit(register_io_source(source, schema=frame.schema), "price")
     assert saved(fitted) == saved(model.fit(results[-1].drop("price"), results[-1]["price"]))
+    with pytest.raises(AttributeError, match="gave other rows, or another order"):
+        _ = fitted.oof_prediction_
+    assert len(fitted.fit(frame.drop("price"), frame["price"]).oof_prediction_) == len(frame)
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,8 @@ class FitResult:
     """The training's state, which does not come back from a cluster."""
     n_given: int = 0
     """The number of rows that were given, with those of weight 0."""
+    rows_changed: bool = False
+    """True if the table was a query whose rows, or their order, changed between its runs."""
 
 
 def fit(

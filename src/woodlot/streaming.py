@@ -50,7 +50,7 @@ def run_on_one_machine(
         return task(PieceByPiece(replace(given, X=query), validation))
     except RowsChangedError:
         pass  # Every pass comes before the first round, so no training is lost.
-    return task(PieceByPiece(replace(given, X=query.stored()), validation))
+    return task(PieceByPiece(replace(given, X=query.stored()), validation, rows_changed=True))
 
 
 def in_pieces(given: FitArguments) -> Iterator[FitArguments]:
@@ -80,8 +80,13 @@ class PieceByPiece:
     kept: KeptRows
     """The rows that were trained on, once a job has run."""
 
-    def __init__(self, given: FitArguments, validation: FitArguments | None = None) -> None:
-        self._given = given
+    def __init__(
+        self,
+        given: FitArguments,
+        validation: FitArguments | None = None,
+        rows_changed: bool = False,
+    ) -> None:
+        self._given, self._rows_changed = given, rows_changed
         self.validation = Piece(validation, "_val") if validation else None
 
     def __len__(self) -> int:
@@ -95,7 +100,7 @@ class PieceByPiece:
         if job.earlier:
             tables = (rows.table for rows in self._encoded(job.binning.survey))
             start = warm_start(job.earlier, data, tables)
-        return job.run(data, progress, start)
+        return replace(job.run(data, progress, start), rows_changed=self._rows_changed)
 
     def _dataset(self, job: Job) -> Dataset:
         survey, n_threads = job.binning.survey, count_threads(job.plan.config.n_jobs)

@@ -172,6 +172,14 @@ def test_a_trend(check):
     assert all(w.describe(fitted).trend)
 
 
+def test_a_trend_within_series(check, frame):
+    is_late = frame["sorted"] > frame["sorted"].median()
+    is_small = is_late & (frame["town"] == frame["town"].mode()[0])
+    rows = frame.assign(positive=frame["positive"] + 100 * ~is_small, line=is_small.map(str))
+    estimator = regressor(preset="textbook", trend=True)
+    check(estimator, "positive", ["sorted", "line"], rows, time="sorted")
+
+
 def test_a_forest_with_groups_or_time(check, forest):
     check(forest, "number", groups=["shop"])
     check(forest.set_params(oob_score=False), "number", time=["sorted"])

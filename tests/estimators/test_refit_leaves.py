@@ -132,3 +132,11 @@ def test_what_cannot_be_refitted_is_refused_by_name():
     imported = woodlot.import_model(GradientBoostingRegressor(n_estimators=2).fit(X, Y))
     with pytest.raises(ValueError, match="needs the learning rate"):
         imported.refit_leaves(X, Y)
+
+
+def test_the_shifts_of_calibrated_quantiles_are_dropped():
+    model = REGRESSOR(quantile=[0.2, 0.7], n_estimators=5).fit(X, Y)
+    expected, before = model.refit_leaves(X, 2 * Y).predict(LATER), model.predict(LATER)
+    model.calibrate(X, Y + 5)
+    assert (model.predict(LATER) > before + 4).all()
+    assert_array_equal(model.refit_leaves(X, 2 * Y).predict(LATER), expected)

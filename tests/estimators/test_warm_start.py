@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from estimators.cases import answers, assert_same, mixed, numbers, of_family
 
@@ -118,3 +119,39 @@ def test_intervals_do_not_outlive_the_rows_that_they_were_measured_on():
     model.set_params(n_estimators=12).fit(X, SIGNAL * 100)
     with pytest.raises(ValueError, match="Call calibrate"):
         model.predict_interval(X)
+
+
+def visits(first_day):
+    days = first_day + np.arange(200)
+    return pd.DataFrame({"x": X[:200, 0], "day": days, "shop": days % 20}), SIGNAL[:200] + days / 50
+
+
+def with_roles(**roles):
+    model = woodlot.GradientBoostingRegressor(n_estimators=3, n_iter_no_change=3, warm_start=True)
+    return model.fit(*visits(0), **roles).set_params(n_estimators=6, n_iter_no_change=1)
+
+
+@pytest.mark.filterwarnings("ignore:.*still improving")
+@pytest.mark.parametrize("roles", [{"time": "day"}, {"groups": "shop"}], ids=str)
+def test_named_columns_keep_their_roles(roles):
+    omitted, repeated = with_roles(**roles), with_roles(**roles)
+    omitted.fit(*visits(200))
+    repeated.fit(*visits(200), **roles)
+    np.testing.assert_array_equal(omitted.validation_loss_, repeated.validation_loss_)
+    assert omitted._model.row_arguments == roles
+
+
+@pytest.mark.filterwarnings("ignore:.*still improving")
+@pytest.mark.parametrize(
+    ("roles", "change", "cause"),
+    [
+        ({"groups": "shop"}, lambda rows: rows.drop(columns="shop"), "no such column"),
+        ({"groups": "shop"}, lambda rows: rows.assign(shop=1), "groups has 1"),
+        ({"time": "day"}, lambda rows: rows.assign(day=rows["day"].shift()), "missing"),
+    ],
+)
+def test_a_role_that_the_new_rows_cannot_fill_is_dropped_with_a_warning(roles, change, cause):
+    model, (rows, y) = with_roles(**roles), visits(200)
+    with pytest.warns(UserWarning, match=f"went on without it.*{cause}"):
+        model.fit(change(rows), y)
+    assert model.n_estimators_ > 3

@@ -12,6 +12,7 @@ from woodlot.config.constraints import interaction_groups, monotone_columns
 from woodlot.config.presets import PresetConfig
 from woodlot.data.features import calendar_features, plain_features
 from woodlot.data.lazy_tuple import special_items
+from woodlot.data.targets.row_arguments import UnusableRole
 from woodlot.data.warning import warn
 from woodlot.dataset.shape import Shape
 from woodlot.dataset.splitting.holdout import Holdout
@@ -179,9 +180,10 @@ class BoostingConfig(PresetConfig):
             raise ValueError("n_iter_no_change needs a row to hold out, but X has only 1 sample.")
         has_folds = n_folds > 1 or shape.given_splits or shape.has_time
         if self.validation_fraction is not None and has_folds:
-            raise ValueError(
+            raise UnusableRole(
                 "validation_fraction is for one model and a random holdout, so it cannot go with "
-                "n_folds above 1, cv or time."
+                "n_folds above 1, cv or time.",
+                "time",
             )
 
     def _splitter(self, shape: Shape, encodes: bool) -> Splitter | None:

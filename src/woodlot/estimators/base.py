@@ -28,6 +28,7 @@ from woodlot.estimators.compatibility.hints import hints_for, with_hints
 from woodlot.estimators.compatibility.numbering import note_numbering
 from woodlot.estimators.compatibility.pickling import from_state, to_state
 from woodlot.estimators.constructors import CommonParameters
+from woodlot.estimators.kept_roles import fit_with_kept_roles
 from woodlot.estimators.saving import write_model_file
 from woodlot.fit import FitResult, Workers, fit
 from woodlot.model.ensemble import Measure, Model
@@ -53,6 +54,8 @@ class Estimator(BaseEstimator, CommonParameters):
     """The fits before a warm start: the number of rounds that each ended with, and its params_."""
     _out_of_fold: tuple[int, Rows, Floats] | None = None
     """The number of rows given to boosting's `fit`, those held out, and their raw scores."""
+    _rows_changed = False
+    """True if those rows came from a query that does not give them again in the same order."""
 
     @with_hints
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -170,11 +173,13 @@ class Estimator(BaseEstimator, CommonParameters):
         validation: FitArguments | None = None,
         checkpoint: Any = None,
     ) -> Self:
-        if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
-            given = self._as_model_reads(given)
-            validation = validation and self._as_model_reads(validation)
         task = partial(fit_estimator, self, callbacks=callbacks, checkpoint=checkpoint)
-        run_on_one_machine(task, given, validation)
+        if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
+            validation = validation and self._as_model_reads(validation)
+            update = partial(run_on_one_machine, task, validation=validation)
+            fit_with_kept_roles(update, self._as_model_reads(given), self._model)
+        else:
+            run_on_one_machine(task, given, validation)
         return self
 
     def _as_model_reads(self, given: FitArguments) -> FitArguments:

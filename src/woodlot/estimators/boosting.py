@@ -137,6 +137,12 @@ class GradientBoosting(FeatureDrawer, Refittable):
                 "oof_prediction_ is there only after fit on one machine, and not after load, "
                 "unpickling, import_model or refit_leaves."
             )
+        if self._rows_changed:
+            raise AttributeError(
+                "oof_prediction_ would line up with no table, because the LazyFrame gave other "
+                "rows, or another order, each time that it ran. Sort it by a unique key, or write "
+                "it to a file, and fit again."
+            )
         n_given, rows, scores = found
         answers = predictor.link(scores)
         # Windows in time overlap, so a row may have several predictions.
@@ -202,7 +208,7 @@ class GradientBoosting(FeatureDrawer, Refittable):
         if isinstance(trained, TrainedBoosting):
             found = result.n_given, *trained.out_of_fold(result.model)
         super()._adopt(result, params)
-        self._out_of_fold = found
+        self._out_of_fold, self._rows_changed = found, result.rows_changed
 
     def _with_new_leaves(self, rows: NewRows) -> Model:
         model, params = self._model, self.params_

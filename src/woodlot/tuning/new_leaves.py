@@ -65,6 +65,10 @@ def refit_forest(model: Model, rows: NewRows, hard_votes: bool) -> Model:
 def refit_boosting(model: Model, rows: NewRows, objective: Objective, l2: float) -> Model:
     """Go through the rounds again, and move each leaf towards the step that these rows give it."""
     objective.check_targets(rows.data)
+    if model.link == "sorted":
+        # The shifts that calibrated the quantiles would not suit other leaves.
+        unshifted = (replace(fold, base=model.first_score) for fold in model.fold_models)
+        model = replace(model, fold_models=tuple(unshifted))
     refit = _BoostingRefit(model, rows, objective, l2)
     fold_models = tuple(map(refit.fold_model, model.fold_models))
     measures: dict[Measure, Floats] = {"train_loss": np.empty(0), "validation_loss": np.empty(0)}

@@ -13,11 +13,19 @@ from woodlot.arrays import Floats
 from woodlot.data.categories import as_category
 from woodlot.data.clock import microseconds
 from woodlot.data.reading.alignment import check_aligned
-from woodlot.data.reading.cells import Numbers
+from woodlot.data.reading.cells import Cells, Numbers
 from woodlot.data.reading.series import read_cells
 from woodlot.data.reading.source import Source, count_rows, open_table
 from woodlot.data.reading.vector import as_vector, finite_numbers, refuse_missing
 from woodlot.data.written_dates import date_column, parse_date
+
+
+class UnusableRole(ValueError):
+    """The `groups` or the `time` of these rows cannot be used to validate on."""
+
+    def __init__(self, message: str, argument: str = "") -> None:
+        super().__init__(message)
+        self.argument = argument
 
 
 def column_name(argument: Any) -> str | None:
@@ -82,7 +90,7 @@ def read_groups(X: Any, groups: Any) -> NDArray[np.int64]:
     """Return a key for each row's group, which depends on neither other rows nor the container."""
     title = _described("groups", groups)
     cells = read_cells(column_or_array(X, groups, "groups"), title)
-    refuse_missing(cells.missing(), title)
+    _refuse_missing(cells, title, "groups")
     if isinstance(cells, Numbers) and cells.values.dtype.kind in "biu":
         return cells.values.astype(np.int64)
     coded = cells.coded()
@@ -93,7 +101,7 @@ def read_time(X: Any, time: Any) -> Floats:
     """Return a number for each row, which orders the rows by time."""
     title = _described("time", time)
     cells = read_cells(column_or_array(X, time, "time"), title)
-    refuse_missing(cells.missing(), title)
+    _refuse_missing(cells, title, "time")
     if isinstance(cells, Numbers):
         return np.ascontiguousarray(cells.values, np.float64)
     values = cells.used_values()
@@ -101,6 +109,13 @@ def read_time(X: Any, time: Any) -> Floats:
     dates = date_column(column_name(time) or "time", texts) if texts else None
     order = dates.date_order if dates else None
     return cells.spread([_instant(value, title, order) for value in values], 0.0, np.float64)
+
+
+def _refuse_missing(cells: Cells, title: str, argument: str) -> None:
+    try:
+        refuse_missing(cells.missing(), title)
+    except ValueError as error:
+        raise UnusableRole(str(error), argument) from None
 
 
 def _described(title: str, argument: Any) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.backend.keys import draw_below
+from woodlot.data.targets.row_arguments import UnusableRole
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.groups import Groups, groups_of
 
@@ -133,7 +134,9 @@ class TimeWindows:
             if counts[roles == TRAIN].any() and counts[roles == VALIDATE].any():
                 splits.append(Split(parts, roles, self.refits))
         if self.n_windows and len(splits) == 1:
-            raise ValueError("There are too few groups to validate on later rows of other groups.")
+            raise UnusableRole(
+                "There are too few groups to validate on later rows of other groups.", "groups"
+            )
         return splits if self.refits else splits[1:]
 
 
@@ -208,7 +211,9 @@ def periods_of(data: Dataset) -> tuple[NDArray[np.int32], int]:
     ends = np.unique([communicator.quantile(time, None, s, data.n_threads) for s in shares])
     last = communicator.max(time.max(initial=-np.inf))
     if last == np.inf or communicator.min(time.min(initial=np.inf)) == -np.inf:
-        raise ValueError("time holds an infinite value. Every row needs a date or a finite number.")
+        raise UnusableRole(
+            "time holds an infinite value. Every row needs a date or a finite number.", "time"
+        )
     ends = ends[ends < last]
     if len(ends) + 1 < _FEWEST_PERIODS:
         raise TooFewTimes(
@@ -225,9 +230,10 @@ def _folds(data: Dataset, n_folds: int, key: int, n_validated: int) -> NDArray[n
         return _row_folds(data, n_folds, key)
     if n_validated and groups.n_groups < fewest:
         advice = f" Set n_folds={groups.n_groups}." if groups.n_groups > 1 else ""
-        raise ValueError(
+        raise UnusableRole(
             f"Validating on other groups needs at least {fewest} of them, but groups has "
-            f"{groups.n_groups}.{advice}"
+            f"{groups.n_groups}.{advice}",
+            "groups",
         )
     return _group_folds(data, groups, min(n_folds, groups.n_groups), key)[groups.codes]
 
