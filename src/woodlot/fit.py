@@ -16,6 +16,7 @@ from woodlot.checkpoints.checkpoint import Checkpoint
 from woodlot.checkpoints.identity import digests_of, settings_of
 from woodlot.config.config import Config, Plan
 from woodlot.config.warm_start import EarlierFit
+from woodlot.data.features import Feature
 from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.building import Binning, build_dataset, learn_bins
@@ -27,7 +28,7 @@ from woodlot.dataset.target_reader import TargetReader
 from woodlot.finishing.oob_score import with_oob_score
 from woodlot.finishing.summary import with_summary
 from woodlot.model.ensemble import Model
-from woodlot.model.updates import open_columns
+from woodlot.model.updates import lacking_features, open_columns, with_features
 from woodlot.tuning.method import Trained
 from woodlot.tuning.warm_start import warm_start
 
@@ -87,7 +88,8 @@ def prepare(
     """Survey the table, resolve the configuration against its shape, and choose the bins.
 
     A model that is added to, or that a trace grows `again`, keeps its columns and its features.
-    Its trees hold real thresholds, so the bins need only suit this table.
+    Its trees hold real thresholds, so the bins need only suit this table. One that is added to also
+    gains the features that only this table can give.
     """
     if earlier:
         n_rounds, n_folds = earlier.model.n_rounds, len(earlier.model.fold_models)
@@ -104,6 +106,7 @@ def prepare(
         known.schema if known else None,
         workers.count_threads(config.n_jobs),
         open_columns(earlier.model) if earlier else frozenset(),
+        fills_empty_columns=earlier is not None,
     )
     table = survey(workers, reading)
     plan = config.resolve(table.shape)
@@ -112,6 +115,13 @@ def prepare(
     start = earlier.continued_by(plan, table.shape) if earlier else None
 
     n_threads, features = reading.n_threads, plan.features
+    if earlier and start and (lacking := lacking_features(earlier.model, features)):
+        # A date's own bins give its span, which decides on its parts.
+        dates = {f.column for f in lacking if f.is_derived and f.lookup is None}
+        tried = (*lacking, *(Feature(j, "number") for j in sorted(dates)))
+        bins = learn_bins(workers, table, tried, plan.config.max_bins, n_threads)
+        if added := [f for f in without_useless_parts(tried, bins)[0] if f in lacking]:
+            known = start = with_features(start, added)
     if known:
         features = tuple(f for f in known.fold_models[0].features if not f.is_encoding)
     bins = learn_bins(workers, table, features, plan.config.max_bins, n_threads)

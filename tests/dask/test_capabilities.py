@@ -174,8 +174,8 @@ def test_a_trend(check):
 
 def test_a_trend_within_series(check, frame):
     is_late = frame["sorted"] > frame["sorted"].median()
-    is_small = is_late & (frame["town"] == frame["town"].mode()[0])
-    rows = frame.assign(positive=frame["positive"] + 100 * ~is_small, line=is_small.map(str))
+    is_small = is_late.to_numpy(bool) & (np.arange(len(frame)) % 3 == 0)
+    rows = frame.assign(positive=frame["positive"] + 100 * ~is_small, line=is_small.astype(str))
     estimator = regressor(preset="textbook", trend=True)
     check(estimator, "positive", ["sorted", "line"], rows, time="sorted")
 

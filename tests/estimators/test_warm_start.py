@@ -13,6 +13,7 @@ import woodlot
 pytestmark = [
     pytest.mark.filterwarnings("error"),
     pytest.mark.filterwarnings("ignore:The model leans on the date"),
+    pytest.mark.filterwarnings("ignore:warm_start added only"),
 ]
 
 X, SIGNAL = numbers()
@@ -131,7 +132,6 @@ def with_roles(**roles):
     return model.fit(*visits(0), **roles).set_params(n_estimators=6, n_iter_no_change=1)
 
 
-@pytest.mark.filterwarnings("ignore:.*still improving")
 @pytest.mark.parametrize("roles", [{"time": "day"}, {"groups": "shop"}], ids=str)
 def test_named_columns_keep_their_roles(roles):
     omitted, repeated = with_roles(**roles), with_roles(**roles)
@@ -141,7 +141,6 @@ def test_named_columns_keep_their_roles(roles):
     assert omitted._model.row_arguments == roles
 
 
-@pytest.mark.filterwarnings("ignore:.*still improving")
 @pytest.mark.parametrize(
     ("roles", "change", "cause"),
     [
@@ -155,3 +154,37 @@ def test_a_role_that_the_new_rows_cannot_fill_is_dropped_with_a_warning(roles, c
     with pytest.warns(UserWarning, match=f"went on without it.*{cause}"):
         model.fit(change(rows), y)
     assert model.n_estimators_ > 3
+
+
+@pytest.mark.parametrize("cls", [woodlot.GradientBoostingRegressor, woodlot.RandomForestRegressor])
+@pytest.mark.parametrize("values", [(0.5, 1.5), ("old", "new")])
+@pytest.mark.parametrize("others", [["x"], []])
+def test_a_column_that_was_all_missing_is_learnt(cls, values, others, tmp_path):
+    is_high = X[:, 1] > 0
+    rows = pd.DataFrame({"late": np.array(values)[is_high.astype(int)], "x": X[:, 0]})
+    rows = rows[["late", *others]]
+    model = cls(n_estimators=1, warm_start=True).fit(rows.assign(late=None), X[:, 0] / 10)
+    model.set_params(n_estimators=60, **{"learning_rate": 0.3} if "Boost" in cls.__name__ else {})
+    model.fit(rows.iloc[:, ::-1], 20.0 * is_high).save(tmp_path / "model")
+    np.testing.assert_allclose(woodlot.load(tmp_path / "model").predict(rows), 20 * is_high, atol=1)
+
+
+def test_a_column_that_is_still_empty_or_absent_stays_ignored():
+    rows = pd.DataFrame({"late": None, "x": X[:, 0]})
+    model = woodlot.GradientBoostingRegressor(n_estimators=1, warm_start=True).fit(rows, SIGNAL)
+    model.set_params(n_estimators=2).fit(rows, SIGNAL)
+    model.set_params(n_estimators=3).fit(rows[["x"]], SIGNAL)
+    assert [column.kind for column in woodlot.describe(model).columns] == ["ignored", "number"]
+
+
+def test_a_date_gains_the_parts_that_new_rows_span(tmp_path):
+    rows = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1460, freq="h")})
+    rows["shop"] = (np.arange(1460) % 40).astype(str).astype(object) + "th"
+    y = 20.0 * (rows["day"].dt.day_of_week == 5).to_numpy()
+    params = {"learning_rate": 0.5, "n_folds": 2, "blend": None}
+    model = woodlot.GradientBoostingRegressor(n_estimators=2, **params).fit(rows[:90], y[:90])
+    model.set_params(warm_start=True, n_estimators=20).fit(rows[90:1040], y[90:1040])
+    model.save(tmp_path / "model")
+    # Without the weekday, no tree could tell a later Saturday from the days around it.
+    later, is_saturday = woodlot.load(tmp_path / "model").predict(rows[1040:]), y[1040:] > 0
+    assert np.median(later[is_saturday]) > np.median(later[~is_saturday]) + 5

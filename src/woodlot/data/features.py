@@ -30,6 +30,8 @@ WORDS_SPLIT_ON = 1000
 """The number of a vocabulary's commonest terms, and of its whole texts, that become features."""
 WORD_COUNT = "known words"
 """The label of the count of a text's words, the only word sum not learnt from the target."""
+CONSTANT = "constant"
+"""The label of the feature that stands in if every column is ignored."""
 ORDER = "order"
 """The label of the lookup that gives an ordered category's rank, and NaN for a missing value."""
 
@@ -61,7 +63,7 @@ class Feature:
     @property
     def is_encoding(self) -> bool:
         """True if the feature's numbers were learnt from the target, for one fold model."""
-        return self.lookup is not None and self.label not in ("constant", WORD_COUNT, ORDER)
+        return self.lookup is not None and self.label not in (CONSTANT, WORD_COUNT, ORDER)
 
     def may_be_float32(self, schema: Schema) -> bool:
         """Tell whether the feature is the user's numbers, which may be float32 or float64."""
@@ -109,7 +111,7 @@ def plain_features(schema: Schema, monotone: Sequence[int] = ()) -> Sequence[Fea
         for j in range(len(schema.columns))
         for feature in (by_column[j] if j in by_column else [Feature(j, "number")])
     )
-    return features or (Feature(0, "lookup", np.zeros(1), "constant"),)
+    return features or (Feature(0, "lookup", np.zeros(1), CONSTANT),)
 
 
 def calendar_features(schema: Schema) -> tuple[Feature, ...]:

@@ -63,10 +63,12 @@ def profile(
     rows: NDArray[np.int64] | None = None,
     text_features: Any = "auto",
     targets: Callable[[], NDArray[Any]] | None = None,
+    only: Collection[int] | None = None,
 ) -> Profile:
     """Return the profile of a table or a partition, or of its `rows` alone.
 
-    `targets` returns those rows' targets: numbers as floats, or labels as objects.
+    `targets` returns those rows' targets: numbers as floats, or labels as objects. If `only` some
+    columns are wanted, the others are not read, and count as all missing.
     """
     source = open_table(X)
     if source.n_rows and not source.n_columns:
@@ -87,6 +89,8 @@ def profile(
     settled = _ordinary_matrix_columns(source, rows, count_missing)
 
     def of_column(j: int) -> ColumnProfile:
+        if only is not None and j not in only:
+            return ColumnProfile(None, n_rows)
         if j not in chosen and j not in texts:
             if j in settled:
                 return settled[j]

@@ -126,6 +126,13 @@ class Schema:
             positions = self._positions(source, "the model")
             yield from ((j, source.cells(positions[j], self.names[j])) for j in sorted(columns))
 
+    def in_order(self, X: Any) -> tuple[Source, set[int]]:
+        """Return X with the schema's columns, and the positions of ignored ones that it lacks."""
+        source = open_table(X)
+        at, names = self._positions(source, "the model"), self.names
+        ordered = Source(source.n_rows, len(at), lambda j: source.column(at[j]), names, self.named)
+        return ordered, {j for j, position in enumerate(at) if position < 0}
+
     def encode_small_frame(self, X: Any) -> Table | None:
         """Encode a data frame of few rows as a whole, or return None if `encode` must read X."""
         if self.word_numbers or type(X) in (dict, list) or type(self.columns) is LazyTuple:

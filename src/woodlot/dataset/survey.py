@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from woodlot.backend.core_table import read_numbers
 from woodlot.data import limits
+from woodlot.data.empty_columns import profile_empty_columns, with_filled_columns
 from woodlot.data.new_categories import count_categories, with_new_categories
 from woodlot.data.profile import ColumnProfile, Profile, merge
 from woodlot.data.reading.source import count_rows
@@ -46,6 +47,8 @@ class Reading:
     """The threads that a task on one piece may use."""
     open_columns: frozenset[int] = frozenset()
     """The columns of a known schema that are to learn the table's new categories."""
+    fills_empty_columns: bool = False
+    """True if a known schema is to learn the columns that had only missing values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +126,11 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
         check_aligned_across([part.digests for part in found])
 
     n_rows, places = sum(part.n_rows for part in found), _places(found)
-    schema = reading.schema if whole is None else Schema.from_profile(whole, reading.n_threads)
+    schema = reading.schema
+    if whole and schema:
+        schema = with_filled_columns(schema, whole, reading.n_threads)
+    elif whole:
+        schema = Schema.from_profile(whole, reading.n_threads)
     assert schema is not None
     schema = with_new_categories(schema, [found[i].categories for i in places])
     limits.check_shape(n_rows, len(schema.columns))
@@ -161,6 +168,9 @@ def _find(reading: Reading, number: int, piece: Piece) -> tuple[Profile | None, 
         elif len(targets):
             schema, columns = reading.schema, reading.open_columns
             categories = count_categories(schema, columns, given.features, rows)
+            if reading.fills_empty_columns:
+                chosen = reading.categorical_features, reading.text_features
+                seen = profile_empty_columns(schema, given.features, rows, *chosen)
     except ValueError as error:
         if not reader.is_partition:
             raise

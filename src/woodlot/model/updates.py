@@ -1,4 +1,4 @@
-"""Changes to a fitted model that keep its splits: more categories, more trees, shorter values."""
+"""Changes to a fitted model that keep its splits: more features and trees, shorter values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from woodlot.data.features import ORDER, Feature
+from woodlot.data.features import CONSTANT, ORDER, Feature
 from woodlot.data.lazy_tuple import special_items
 from woodlot.data.schema import Schema
 from woodlot.model.ensemble import FoldModel, Model
@@ -43,6 +43,37 @@ def with_schema(model: Model, schema: Schema) -> Model:
         replace(fold, features=tuple(map(lengthened, fold.features))) for fold in model.fold_models
     )
     return replace(model, schema=schema, fold_models=tuple(fold_models))
+
+
+def lacking_features(model: Model, wanted: Sequence[Feature]) -> tuple[Feature, ...]:
+    """Return the wanted features that the model's earlier rows could not give it.
+
+    They are those of a column that was empty, and the parts of a date whose span was too short.
+    """
+    columns = dict(special_items(model.schema.columns))
+    changeable = {j for j, column in columns.items() if column.kind in ("ignored", "datetime")}
+    if model.imported_from or not changeable:
+        return ()
+    known = {(feature.column, feature.reading) for feature in model.fold_models[0].features}
+    return tuple(
+        feature
+        for feature in wanted
+        if feature.column in changeable
+        and (
+            columns[feature.column].kind == "ignored"
+            or (feature.column, feature.reading) not in known
+        )
+        and feature.label != CONSTANT
+    )
+
+
+def with_features(model: Model, added: Sequence[Feature]) -> Model:
+    """Give each fold model more features. They replace the stand-in of a model that had none."""
+    fold_models = (
+        replace(fold, features=(*(f for f in fold.features if f.label != CONSTANT), *added))
+        for fold in model.fold_models
+    )
+    return replace(model, fold_models=tuple(fold_models))
 
 
 def with_more_trees(
