@@ -14,6 +14,7 @@ def test_drift_names_the_column_and_the_cause(run):
     assert "no column stands out" in run("drift m penguins.csv --fail").out
     assert "another unit: values are about 1,000 times smaller" in run("drift m metres.csv").out
     assert run("drift m metres.csv --json --fail", 3).json["drifted"] == ["flipper_length_mm"]
+    assert "Ignored: flipper" in run("drift m metres.csv --fail --ignore flipper_length_mm").out
     assert run("drift m metres.csv --json --reference metres.csv").json["drifted"] == []
 
 

@@ -12,6 +12,7 @@ from woodlot.data.table import Table
 from woodlot.data.warning import warn
 from woodlot.model.ensemble import Model
 from woodlot.model.summary import ColumnSummary
+from woodlot.model.units import unit_factor
 
 FEWEST_ROWS = 10
 """A smaller batch is not checked, since a few rows may be odd by chance."""
@@ -96,4 +97,8 @@ def _fault(model: Model, summary: ColumnSummary, X: Any, table: Table) -> str | 
     if len(present) < FEWEST_ROWS or np.mean((present < low) | (present > high)) < _NEARLY_ALL:
         return None
     span = f" of about {low:,.12g} to {high:,.12g}" if kind == "number" else ""
-    return f"lies outside its training range{span}, perhaps because it is in another unit"
+    present.sort()
+    may_have_unit = kind in ("number", "duration") and present[0] < present[-1]
+    is_scaled = may_have_unit and unit_factor(summary, present) is not None
+    cause = ", perhaps because it is in another unit" if is_scaled else ""
+    return f"lies outside its training range{span}{cause}"

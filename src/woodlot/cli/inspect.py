@@ -223,12 +223,16 @@ def report(model_path: str, data: str, roles: ColumnRoles, out: str, reading: Re
 @options.model_file
 @options.data_file
 @click.option("--reference", metavar="FILE", help="Rows to compare with, in place of training's.")
+@click.option(
+    "--ignore", metavar="COLUMN", multiple=True, help="A column to leave out. Repeatable."
+)
 @click.option("--fail", is_flag=True, help=f"Exit with status {_DRIFTED} if any column stands out.")
 @options.as_json
 def drift(
     model_path: str,
     data: str,
     reference: str | None,
+    ignore: tuple[str, ...],
     fail: bool,
     as_json: bool,
     reading: ReadOptions,
@@ -243,7 +247,9 @@ def drift(
         contents, _ = read_for_model(path, model_of(estimator), reading)
         return contents.frame if contents.matrix is None else contents.matrix
 
-    result = woodlot.drift(estimator, read(data), reference=reference and read(reference))
+    result = woodlot.drift(
+        estimator, read(data), reference=reference and read(reference), ignore=ignore
+    )
     show(result, as_json)
     return _DRIFTED if fail and result.drifted else 0
 

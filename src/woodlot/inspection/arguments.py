@@ -1,5 +1,6 @@
 """Checking and reading the arguments of the functions that inspect a model."""
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
@@ -54,6 +55,27 @@ def output_position(names: Sequence[str], wanted: Any) -> int:
     if is_whole(wanted) and 0 <= wanted < len(names):
         return int(wanted)
     raise ValueError(f"{wanted!r:.60} is not among the outputs: {list(names)!r:.200}.")
+
+
+def find_column(model: Model, column: Any) -> int:
+    """Return the position of a column that is given by its name or its position."""
+    schema = model.schema
+    is_number = is_whole(column)
+    # A frame's columns may have whole numbers for names, which then are not positions.
+    if str(column) in schema.names and not (is_number and schema.named):
+        j = schema.names.index(str(column))
+    elif is_number and 0 <= column < len(schema.names):
+        j = int(column)
+    elif str(column) == model.offset_column:
+        raise ValueError(
+            f"{column!r:.60} is the model's offset, not a feature. It is added to the raw score "
+            "as it is."
+        )
+    else:
+        near = difflib.get_close_matches(str(column), schema.names[:1000], n=1)
+        hint = f"Is {near[0]!r} meant?" if near else f"It has {list(schema.names)!r:.200}."
+        raise ValueError(f"The model has no column {column!r:.60}. {hint}")
+    return j
 
 
 def some_rows(table: Table, max_rows: int | None) -> NDArray[np.int64]:

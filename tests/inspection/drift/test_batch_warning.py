@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
     ("name", "value", "message"),
     [
         ("price", np.nan, "is missing in every row"),
-        ("price", 100_000, r"lies outside its training range of about \d+ to 1\d\d, perhaps"),
+        ("price", 100_000, r"lies outside its training range of about \d+ to 1\d\d\. The"),
         ("price", 0.1, "lies outside its training range"),
         ("town", None, "is missing in every row"),
         ("note", None, "has no known word in any row"),
@@ -25,6 +25,19 @@ def test_a_broken_column_gets_one_warning_at_the_callers_line(model, rows, name,
     with pytest.warns(UserWarning, match=f"In this batch, column '{name}' {message}") as caught:
         model.predict(rows.assign(**{name: value}))
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("trained", "later"),
+    [(range(1976, 1982), [1982]), (range(1976, 1982), [1982, 1983]), (range(1, 9), [9, 10, 11])],
+)
+def test_a_later_period_is_not_said_to_be_in_another_unit(trained, later):
+    periods = np.repeat(trained, 100)
+    model = woodlot.DecisionTreeRegressor().fit(periods[:, None], periods)
+    with pytest.warns(
+        UserWarning, match=r"lies outside its training range of about [\d,. to]+ The"
+    ):
+        model.predict(np.repeat(later, 50)[:, None])
 
 
 def test_new_categories_get_only_their_own_warning(model, rows):
@@ -46,7 +59,7 @@ def test_every_way_to_predict_warns_though_a_few_scaled_values_are_in_range(fami
     X = np.random.default_rng(0).normal(size=(2000, 3))
     predict = getattr(getattr(woodlot, family)(n_estimators=5).fit(X, 1 * (X[:, 1] > 0)), method)
     predict(X)
-    with pytest.warns(UserWarning, match="column 'x1' lies outside"):
+    with pytest.warns(UserWarning, match="column 'x1' lies outside.* in another unit"):
         predict(X * [1, 1000, 1])
 
 

@@ -38,6 +38,10 @@ FAULTS = [
     ("bonus", lambda x: x + x.std() / 2, "a shift", "are above"),
     ("is_open", lambda x: ~x, "a shift", "are False"),
     ("noise", lambda x: x - 50, "out of range", "100% are outside"),
+    ("price", lambda x: x.mask(x.index % 8 == 0, -999), "out of range", "such as -999"),
+    ("price", lambda x: x.mask(x.index % 3 == 0, 0), "out of range", "such as 0"),
+    ("price", lambda x: (x + 10).mask(x.index % 8 == 0, 9999), "out of range", "such as 9"),
+    ("floors", lambda x: x.mask(x.index % 4 == 0, -1), "out of range", "25% are outside"),
     ("price", lambda x: x * 0, "a single value", "every value is 0"),
     ("price", lambda x: np.nan, "more missing values", "100% are missing, against 0% in"),
     ("rating", lambda x: np.nan, "more missing values", "100% are missing"),
@@ -61,6 +65,33 @@ def test_a_fault_is_found_alone_and_named(model, rows, name, spoil, cause, detai
     assert result.drifted == [name]
     assert result.columns[0].cause == cause
     assert detail in result.columns[0].detail
+
+
+@pytest.mark.parametrize(("n_periods", "n_later"), [(11, 1), (10, 2), (6, 6), (3, 3), (300, 65)])
+def test_a_later_period_has_kept_its_unit_and_can_be_ignored(n_periods, n_later):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"period": rng.integers(n_periods + n_later, size=4000) + 1})
+    X["price"] = rng.normal(size=len(X))
+    earlier, later = X[X.period <= n_periods], X[X.period > n_periods]
+    model = tree(earlier, earlier.price + earlier.period / n_periods)
+    result = woodlot.drift(model, later)
+    assert result.drifted == ["period"]
+    assert result.columns[0].cause == ("a single value" if n_later == 1 else "out of range")
+    assert "ignore=" in repr(result)
+    for ignore in ("period", ["period"], 0):
+        result = woodlot.drift(model, later, ignore=ignore)
+        assert (result.drifted, result.ignored, result.n_left_out) == ([], ["period"], 0)
+    assert "Ignored: period." in repr(result)
+    assert woodlot.drift(model, later.assign(price=9.0), ignore="period").drifted == ["price"]
+    with pytest.raises(ValueError, match=r"no column 'periods'\. Is 'period' meant"):
+        woodlot.drift(model, later, ignore=["periods"])
+
+
+def test_a_comparison_with_a_reference_does_not_speak_of_training(model, rows):
+    changed = rows.assign(price=rows.price + 12, town=None, day=pd.Timestamp(0))
+    text = repr(woodlot.drift(model, changed, reference=rows))
+    assert text.count("the reference") == 4
+    assert "training" not in text + repr(woodlot.drift(model, rows, reference=rows))
 
 
 def test_the_distance_of_a_shift_is_that_of_kolmogorov_and_smirnov(model, rows):
@@ -142,7 +173,8 @@ def test_a_wide_sparse_matrix_is_compared_in_the_columns_that_the_model_uses():
 def test_a_reference_takes_the_place_of_the_summary(model, rows):
     changed = rows.assign(price=rows.price * 2, town=rows.town.replace("Oak", "Yew"))
     same = woodlot.drift(model, changed, reference=shops(3000, 0)[0])
-    assert same.to_dict() == woodlot.drift(model, changed).to_dict()
+    expected = json.dumps(woodlot.drift(model, changed).to_dict())
+    assert json.dumps(same.to_dict()) == expected.replace("training", "the reference")
     assert woodlot.drift(model, changed, reference=changed).drifted == []
 
 

@@ -12,10 +12,10 @@ from woodlot.data.column import Column
 from woodlot.data.text.tokens import WHOLE
 from woodlot.data.text.words import Words
 from woodlot.inspection.drift.shares import Shares
-from woodlot.inspection.drift.units import unit_factor
 from woodlot.inspection.printing.abbreviation import brief_cell, percent, rounded, short
 from woodlot.inspection.printing.formatting import category_text
 from woodlot.model.summary import ColumnSummary
+from woodlot.model.units import unit_factor
 
 _LEAST_UNUSUAL, _LEAST_MISSING, _LEAST_CATEGORY, _LEAST_SHIFT = 0.01, 0.02, 0.05, 0.1
 """The smallest change in each kind of share that is reported."""
@@ -50,6 +50,8 @@ class ColumnComparison:
     least_evidence: float
     moves_on: bool
     """True for a column such as a date, whose later values are no change."""
+    baseline: str
+    """What the summary describes, in the words of a sentence: "training" or "the reference"."""
 
     def of_numbers(self, cells: Floats) -> Outcome:
         values = np.sort(cells[~np.isnan(cells)])
@@ -98,7 +100,7 @@ class ColumnComparison:
         if self._has_risen(unknown, _LEAST_MISSING):
             cause = "more missing values" if 2 * n_blank >= n_unknown else "other words"
             findings.append(
-                Finding(unknown.distance, cause, _sentence(unknown, "have no known word"))
+                Finding(unknown.distance, cause, self._sentence(unknown, "have no known word"))
             )
         counts = np.bincount(words.words, minlength=len(self.column.words))[keys]
         mix = Shares.of(summary.counts, summary.n_present, counts, n_rows - n_unknown)
@@ -106,6 +108,10 @@ class ColumnComparison:
         findings.append(self._of_mix(mix, labels, _LEAST_SHIFT, "other words"))
         groups = _most_changed(Shares.of(summary.counts, summary.n_rows, counts, n_rows), labels)
         return findings, groups + _missing_group(self._missing(n_unknown, n_rows), "no known word")
+
+    def _sentence(self, shares: Shares, what: str, k: int = 0) -> str:
+        now, before = percent(shares.now[k]), percent(shares.before[k])
+        return f"{now} {what}, against {before} in {self.baseline}"
 
     def _missing(self, n_missing: int, n_rows: int) -> Shares:
         return Shares.of(self.summary.n_missing, self.summary.n_rows, n_missing, n_rows)
@@ -117,7 +123,7 @@ class ColumnComparison:
         if not missing.stand_out(_LEAST_MISSING, self.least_evidence)[0]:
             return Finding(missing.distance)
         cause = "more missing values" if missing.change[0] > 0 else "fewer missing values"
-        return Finding(missing.distance, cause, _sentence(missing, "are missing"))
+        return Finding(missing.distance, cause, self._sentence(missing, "are missing"))
 
     def _of_mix(self, mix: Shares, labels: Sequence[str], least: float, cause: str) -> Finding:
         stand_out = mix.stand_out(least, self.least_evidence)
@@ -125,7 +131,7 @@ class ColumnComparison:
             return Finding(mix.distance)
         k = int((np.abs(mix.change) * stand_out).argmax())
         verb = "contain" if self.column.kind == "text" else "are"
-        return Finding(mix.distance, cause, _sentence(mix, f"{verb} {labels[k]}", k))
+        return Finding(mix.distance, cause, self._sentence(mix, f"{verb} {labels[k]}", k))
 
     def _outside(self, values: Floats, low: float, high: float) -> Shares:
         """Compare the shares outside a range. Bins do not show whether training had infinities."""
@@ -139,20 +145,21 @@ class ColumnComparison:
         if not self._has_risen(outside, _LEAST_SHIFT):
             return Finding(max(0.0, outside.change[0]))
         side = "before" if 2 * np.mean(values < low) >= outside.now[0] else "far beyond"
-        detail = f"{percent(outside.now[0])} are {side} the range of training"
+        detail = f"{percent(outside.now[0])} are {side} the range of {self.baseline}"
         return self._in_another_unit(values, outside.distance) or Finding(
             outside.distance, "out of range", detail
         )
 
+    def _below(self, values: Floats) -> Shares:
+        """Compare the shares up to each inner end of the summary's ranges."""
+        summary = self.summary
+        n_below = values.searchsorted(summary.keys[1:-1], "right")
+        return Shares.of(summary.counts.cumsum()[1:-1], summary.n_present, n_below, len(values))
+
     def _moved(self, values: Floats) -> Finding:
         summary, ends = self.summary, self.summary.keys[1:-1]
         outside = self._outside(values, *summary.keys[[0, -1]])
-        below = Shares.of(
-            summary.counts.cumsum()[1:-1],
-            summary.n_present,
-            values.searchsorted(ends, "right"),
-            len(values),
-        )
+        below = self._below(values)
         distance = max(below.distance, outside.change[0])
         is_outside = self._has_risen(outside, _LEAST_UNUSUAL)
         # In a column that is mostly zeros, even a single value or another unit moves few rows.
@@ -166,19 +173,42 @@ class ColumnComparison:
         stand_out = below.stand_out(_LEAST_SHIFT, self.least_evidence)
         if not (is_outside or stand_out.any()):
             return Finding(distance)
-        if is_outside and (outside.now[0] > 0.5 or not stand_out.any()):
-            low, high = map(self._end_text, summary.keys[[0, -1]])
-            detail = f"{percent(outside.now[0])} are outside {low} to {high}"
-            return Finding(distance, "out of range", detail)
+        if is_outside and (outside.now[0] > 0.5 or not stand_out.any() or self._has_strays(values)):
+            return Finding(distance, "out of range", self._outside_text(values))
         k = int((np.abs(below.change) * stand_out).argmax())
         if self.column.kind == "boolean":
-            return Finding(distance, "a shift", _sentence(below, "are False", k))
+            return Finding(distance, "a shift", self._sentence(below, "are False", k))
         if below.change[k] > 0:
             side, shares = "at most", below
         else:
             side, shares = "above", Shares(1 - below.before, 1 - below.now, 0, 0)
-        detail = _sentence(shares, f"are {side} {self._end_text(ends[k])}", k)
+        detail = self._sentence(shares, f"are {side} {self._end_text(ends[k])}", k)
         return Finding(distance, "a shift", detail)
+
+    def _beyond_range(self, values: Floats) -> Floats:
+        low, high = self.summary.keys[[0, -1]]
+        return values[((values < low) | (values > high)) & np.isfinite(values)]
+
+    def _has_strays(self, values: Floats) -> bool:
+        """Tell whether the values out of range are a group apart, such as -999, and not a tail.
+
+        They are if most of them lie far away, or if the values in range have not shifted.
+        """
+        low, high = self.summary.keys[[0, -1]]
+        beyond = self._beyond_range(values)
+        if np.median(np.maximum(low - beyond, beyond - high)) > high - low:
+            return True
+        inside = self._below(values[(values >= low) & (values <= high)])
+        return not inside.stand_out(_LEAST_SHIFT, self.least_evidence).any()
+
+    def _outside_text(self, values: Floats) -> str:
+        beyond = self._beyond_range(values)
+        low, high = map(self._end_text, self.summary.keys[[0, -1]])
+        text = f"{percent(len(beyond) / len(values))} are outside {low} to {high}"
+        distinct, counts = np.unique(beyond, return_counts=True)
+        if 2 * counts.max() > len(beyond):
+            text += f", such as {brief_cell(self.column, distinct[counts.argmax()])}"
+        return text
 
     def _in_another_unit(self, values: Floats, distance: float) -> Finding | None:
         has_unit = self.column.kind in ("number", "duration")
@@ -211,10 +241,6 @@ class ColumnComparison:
         now = np.diff([0, *values.searchsorted(summary.keys[chosen], "right"), len(values)])
         groups = map(Group, labels, before.tolist(), (now / n_rows).tolist())
         return [group for group in groups if group.before or group.now]
-
-
-def _sentence(shares: Shares, what: str, k: int = 0) -> str:
-    return f"{percent(shares.now[k])} {what}, against {percent(shares.before[k])} in training"
 
 
 def _missing_group(missing: Shares, label: str = "missing") -> list[Group]:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from woodlot.data.features import Feature
 from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.finishing.summary import columns_to_summarise, summarise
-from woodlot.inspection.arguments import some_rows
+from woodlot.inspection.arguments import find_column, some_rows
 from woodlot.inspection.drift.columns import ColumnComparison, Outcome
 from woodlot.inspection.drift.results import ColumnDrift, Drift
 from woodlot.model.ensemble import Model
@@ -29,7 +29,7 @@ _FALSE_ALARMS = 0.01
 """The most that chance alone may make any column of a table stand out."""
 
 
-def drift(model: Estimator, X: Any, *, reference: Any = None) -> Drift:
+def drift(model: Estimator, X: Any, *, reference: Any = None, ignore: Any = None) -> Drift:
     """Compare each column of new rows with training, and name the likely cause of any change.
 
     A column stands out if its change is too large for chance, and large enough to matter. Later
@@ -44,9 +44,15 @@ def drift(model: Estimator, X: Any, *, reference: Any = None) -> Drift:
     reference
         Rows to compare with, in place of the summary that the model keeps of its training rows.
         An imported model needs them, and so does one that was fitted before version 0.3.
+    ignore
+        A column or a list of columns, by name or position, to leave out. It is for those
+        that are expected to change, such as a month or a year that is a plain number.
     """
     predictor = replace(predictor_of(model), refuses_new_rows=False)
     fitted = predictor.model
+    if isinstance(ignore, str) or not isinstance(ignore, Iterable):
+        ignore = [] if ignore is None else [ignore]
+    ignored = {find_column(fitted, column) for column in ignore}
     if reference is not None:
         summary = _summary_of(predictor, reference)
     elif fitted.summary is None:
@@ -59,11 +65,19 @@ def drift(model: Estimator, X: Any, *, reference: Any = None) -> Drift:
         )
     else:
         summary = list(fitted.summary)
-    return compare_with(summary, fitted, X, _encode(predictor, X, "X"))
+    baseline = "training" if reference is None else "the reference"
+    return compare_with(summary, fitted, X, _encode(predictor, X, "X"), baseline, ignored)
 
 
-def compare_with(summary: Sequence[ColumnSummary], model: Model, X: Any, table: Table) -> Drift:
-    """Compare a summary with X, of which `table` has some or all of the rows."""
+def compare_with(
+    summary: Sequence[ColumnSummary],
+    model: Model,
+    X: Any,
+    table: Table,
+    baseline: str = "training",
+    ignored: Collection[int] = (),
+) -> Drift:
+    """Compare a summary of `baseline` with X, of which `table` has some or all of the rows."""
     sample, gains = table.take(some_rows(table, _MOST_ROWS)), model.gain_by_column()
     # Bonferroni's correction, for every share that is compared.
     n_shares = sum(len(part.keys) + 2 for part in summary)
@@ -71,7 +85,9 @@ def compare_with(summary: Sequence[ColumnSummary], model: Model, X: Any, table: 
     columns = []
     for part in summary:
         j, column = part.column, model.schema.columns[part.column]
-        comparison = ColumnComparison(column, part, least_evidence, model.moves_on(j))
+        if j in ignored:
+            continue
+        comparison = ColumnComparison(column, part, least_evidence, model.moves_on(j), baseline)
         findings, groups = _outcome(comparison, model, X, sample)
         worst = max(findings, key=lambda finding: (bool(finding.cause), finding.distance))
         figures = float(worst.distance), float(gains[j])
@@ -80,7 +96,9 @@ def compare_with(summary: Sequence[ColumnSummary], model: Model, X: Any, table: 
         )
     columns.sort(key=lambda c: (not c.drifted, -c.distance * c.importance, -c.distance))
     drifted = [column.name for column in columns if column.drifted]
-    return Drift(drifted, columns, table.n_rows, len(gains) - len(columns))
+    names = [model.schema.names[j] for j in sorted(ignored)]
+    n_left_out = len(gains) - len(columns) - len(names)
+    return Drift(drifted, columns, table.n_rows, n_left_out, names, baseline)
 
 
 def _outcome(comparison: ColumnComparison, model: Model, X: Any, table: Table) -> Outcome:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from woodlot.inspection.drift.columns import Group
-from woodlot.inspection.printing.abbreviation import percent
+from woodlot.inspection.printing.abbreviation import percent, short
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.printing.strict_json import plain
@@ -65,14 +65,20 @@ class Drift(Result):
     n_rows
         The number of new rows.
     n_left_out
-        The number of columns that were not compared: those that the model ignores, and in a wide
+        The number of columns that the summary lacks: those that the model ignores, and in a wide
         table, those that it uses least.
+    ignored
+        The names of the columns that `ignore` left out.
+    baseline
+        What the rows were compared with: "training" or "the reference".
     """
 
     drifted: list[str]
     columns: list[ColumnDrift]
     n_rows: int
     n_left_out: int
+    ignored: list[str]
+    baseline: str
 
     def to_frame(self) -> polars.DataFrame:
         """Return a table with a row for each column that was compared."""
@@ -99,15 +105,20 @@ class Drift(Result):
         if self.drifted:
             cells["likely cause"] = [f"{column.cause}: {column.detail}" for column in shown]
         grid = [Grid.of_columns(cells, "lrrl")] if shown else []
-        return [headline(self), *grid, *remarks(self, len(shown))]
+        may_be_period = any(
+            c.cause == "a single value" or (c.cause == "out of range" and c.distance > 0.5)
+            for c in shown
+        )
+        hint = "To leave out a column that should change, such as a month, use ignore= or --ignore."
+        return [headline(self), *grid, *remarks(self, len(shown)), *[hint] * may_be_period]
 
 
 def headline(result: Drift) -> str:
     rows, n_drifted = counted(result.n_rows, "row"), len(result.drifted)
     if not n_drifted:
-        return f"In {rows}, no column stands out from training."
+        return f"In {rows}, no column stands out from {result.baseline}."
     columns, verb = counted(len(result.columns), "column"), "stands" if n_drifted == 1 else "stand"
-    return f"In {rows}, {n_drifted:,} of {columns} {verb} out from training."
+    return f"In {rows}, {n_drifted:,} of {columns} {verb} out from {result.baseline}."
 
 
 def remarks(result: Drift, n_shown: int) -> list[str]:
@@ -117,5 +128,6 @@ def remarks(result: Drift, n_shown: int) -> list[str]:
         f"And {n_more:,} more.": n_more > 0,
         "With so few rows, only a very large change can stand out.": result.n_rows < _FEW_ROWS,
         f"Not compared: {left_out} that the model uses least or not at all.": result.n_left_out,
+        f"Ignored: {short(', '.join(result.ignored), 200)}.": result.ignored,
     }
     return [remark for remark, applies in said_if.items() if applies]

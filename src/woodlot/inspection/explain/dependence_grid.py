@@ -1,6 +1,5 @@
 """The values that partial dependence tries for a column."""
 
-import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +15,7 @@ from woodlot.inspection.arguments import (
     EncodedColumn,
     columns_in_use,
     copy_columns,
-    is_whole,
+    find_column,
     read_columns,
     some_rows,
 )
@@ -68,22 +67,7 @@ def points_of(predictor: Predictor, table: Table, sample: Table, j: int, most: i
 
 
 def column_position(model: Model, column: Any) -> int:
-    schema = model.schema
-    is_number = is_whole(column)
-    # A frame's columns may have whole numbers for names, which then are not positions.
-    if str(column) in schema.names and not (is_number and schema.named):
-        j = schema.names.index(str(column))
-    elif is_number and 0 <= column < len(schema.names):
-        j = int(column)
-    elif str(column) == model.offset_column:
-        raise ValueError(
-            f"{column!r:.60} is the model's offset, not a feature. It is added to the raw score "
-            "as it is."
-        )
-    else:
-        near = difflib.get_close_matches(str(column), schema.names[:1000], n=1)
-        hint = f"Is {near[0]!r} meant?" if near else f"It has {list(schema.names)!r:.200}."
-        raise ValueError(f"The model has no column {column!r:.60}. {hint}")
+    schema, j = model.schema, find_column(model, column)
     if schema.columns[j].kind == "ignored":
         raise ValueError(f"The model ignores the column {schema.names[j]!r}, so it has no effect.")
     return j

@@ -15,6 +15,8 @@ def unit_factor(summary: ColumnSummary, values: Floats) -> float | None:
     ends, so_far = summary.keys, summary.counts.cumsum() / summary.n_present
     if len(ends) == 2 and ends[0] == -ends[1]:
         return None  # The column was always 0, so it had no unit.
+    if _count_on(values, ends):
+        return None
     nonzero, range_of_zero = values[values != 0], ends.searchsorted(0.0)
 
     def misfit(moved_ends: Floats) -> float:
@@ -44,3 +46,10 @@ def unit_factor(summary: ColumnSummary, values: Floats) -> float | None:
         [factor] = estimates
     is_large = max(factor, 1 / factor) >= _LEAST_FACTOR
     return factor if is_large and best < best_shift and best <= unmoved / 2 else None
+
+
+def _count_on(values: Floats, ends: Floats) -> bool:
+    """Tell whether ascending values are the next whole numbers after training's, as months are."""
+    if not ends[-2] < values[0] <= ends[-1] + 1 or not np.isfinite(values[-1]):
+        return False
+    return bool(values[0] % 1 == 0 and np.isin(np.diff(values), (0, 1)).all())
