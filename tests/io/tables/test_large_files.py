@@ -84,7 +84,7 @@ def test_a_large_file_is_refused_as_a_small_one_is(save, as_if_large, content, m
         assert outcome(path, {}, may_stay_on_disk=True) == expected
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"a\n1\n2\n"), '{"a": 1}\n{"a": 2}\n'])
+@pytest.mark.parametrize("content", [gzip.compress(b"a\n1\n2\n", mtime=0), '{"a": 1}\n{"a": 2}\n'])
 def test_other_formats_are_read_whole(save, as_if_large, content):
     with as_if_large():
         frame = read_for_training(save(content), ReadOptions(), may_stay_on_disk=True).frame
