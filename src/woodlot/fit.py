@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from woodlot.algorithms.rounds import Progress, WarmStart
+from woodlot.arrays import Floats, Rows
 from woodlot.backend.binning import without_useless_parts
 from woodlot.backend.core_table import is_sparse
 from woodlot.backend.cuda.cards import Device, open_device
@@ -49,7 +50,9 @@ class FitResult:
     beside_copies: OutOfSample | None
     """Where rows may be copies, the scores from trees that saw a row's copies but not the row."""
     trained: Trained | None
-    """The training's state, which does not come back from a cluster."""
+    """The training's state, which does not come back from a cluster. A GPU's part of it is gone."""
+    out_of_fold: tuple[Rows, Floats] | None = None
+    """The rows that a boosted model on one machine held out, and their raw scores."""
     n_given: int = 0
     """The number of rows that were given, with those of weight 0."""
     rows_changed: bool = False
@@ -73,6 +76,8 @@ def fit(
         numbers = range(job.earlier.n_rounds if job.earlier else 0, job.plan.method.n_rounds)
         with watching(numbers, callbacks, bool(config.verbose)) as progress:
             result = workers.run(job, progress)
+        if result.trained:
+            result = replace(result, out_of_fold=result.trained.out_of_fold(result.model))
     for message in result.warnings:
         warn(message)
     model, n_given = result.model, job.binning.survey.n_given

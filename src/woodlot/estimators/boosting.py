@@ -26,7 +26,6 @@ from woodlot.fit import FitResult
 from woodlot.model.ensemble import Model
 from woodlot.model.updates import with_rounded_leaves
 from woodlot.objectives import REGRESSION, objective_for
-from woodlot.tuning.boosting_method import TrainedBoosting
 from woodlot.tuning.new_leaves import NewRows, refit_boosting
 
 _VARIED = Rule(
@@ -204,11 +203,9 @@ class GradientBoosting(FeatureDrawer, Refittable):
         return trees
 
     def _adopt(self, result: FitResult, params: Params) -> None:
-        trained, found = result.trained, None
-        if isinstance(trained, TrainedBoosting):
-            found = result.n_given, *trained.out_of_fold(result.model)
         super()._adopt(result, params)
-        self._out_of_fold, self._rows_changed = found, result.rows_changed
+        self._out_of_fold = result.out_of_fold and (result.n_given, *result.out_of_fold)
+        self._rows_changed = result.rows_changed
 
     def _with_new_leaves(self, rows: NewRows) -> Model:
         model, params = self._model, self.params_

@@ -33,6 +33,10 @@ class Trained:
         """
         return None
 
+    def out_of_fold(self, model: Model) -> tuple[Rows, Floats] | None:
+        """Return the held-out rows and their raw scores, or None if the family has no folds."""
+        return None
+
     def beside_copies(self, model: Model, size: int | None = None) -> OutOfSample | None:
         """Where rows may be copies, score each by trees that saw its copies but not the row."""
         return None

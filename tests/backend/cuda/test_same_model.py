@@ -163,6 +163,17 @@ def test_a_warm_start_may_change_device(driver, table):
     assert_array_equal(twice("cpu", "cuda"), twice("cuda", "cpu"))
 
 
+def test_a_checkpoint_may_change_device_and_the_held_out_scores_come_back(driver, table, tmp_path):
+    def fit(device, **arguments):
+        settings = {"n_folds": 2, "n_iter_no_change": 3, "device": device} | QUICK
+        return w.GradientBoostingRegressor(**settings).fit(*table, **arguments)
+
+    fit("cpu", checkpoint=tmp_path / "rounds", callbacks=[lambda _: True])
+    resumed, whole = fit("cuda", checkpoint=tmp_path / "rounds"), fit("cpu")
+    assert_array_equal(resumed.predict(table[0]), whole.predict(table[0]))
+    assert_array_equal(resumed.oof_prediction_, whole.oof_prediction_)
+
+
 def test_fits_on_several_threads(driver, table):
     def predictions(device):
         return w.GradientBoostingRegressor(device=device, **QUICK).fit(*table).predict(table[0])
