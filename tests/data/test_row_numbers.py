@@ -10,7 +10,12 @@ from scipy.sparse import csr_array
 
 import woodlot
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:X does not have valid")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning",
+    "ignore:X does not have valid",
+    # Later rows lie beyond the training range, which is a fair warning for any column.
+    "ignore:In this batch, column .* lies outside",
+)
 
 RNG, N = np.random.default_rng(0), 600
 ROWS, NOISE = np.arange(N), RNG.normal(size=N)

@@ -111,7 +111,10 @@ def test_an_unseen_category_is_a_missing_value(case):
     model = case.small().fit(frame, case.target(signal))
     few = [frame.assign(colour=frame["colour"].mask(frame.index < 50, v)) for v in ("pink", None)]
     assert_same(model, few[0], model, few[1])
-    with pytest.warns(UserWarning, match="column 'colour', 200 of 200 rows .* 'pink'"):
+    with (
+        pytest.warns(UserWarning, match="column 'colour' is missing in every row"),
+        pytest.warns(UserWarning, match="column 'colour', 200 of 200 rows .* 'pink'"),
+    ):
         assert_same(model, frame.assign(colour="pink"), model, frame.assign(colour=None))
 
 

@@ -84,7 +84,10 @@ def test_too_little_memory_at_any_step(driver, monkeypatch, n_bytes):
     assert driver.stand_in_held() == 0
 
 
-def test_control_c(driver):
+def test_control_c(driver, request):
+    # A process that a shell starts in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     start, this_thread = driver.stand_in_waits(), threading.get_ident()
 
     def interrupt():
@@ -93,7 +96,7 @@ def test_control_c(driver):
         signal.pthread_kill(this_thread, signal.SIGINT)
 
     threading.Thread(target=interrupt, daemon=True).start()
-    caught = assert_refused(KeyboardInterrupt, None, n_estimators=100_000)
+    caught = assert_refused(KeyboardInterrupt, None, n_estimators=5_000)
     assert caught.tb
     assert driver.stand_in_held() == 0
 

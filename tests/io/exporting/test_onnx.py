@@ -100,7 +100,7 @@ def test_a_blend(mixed, assert_agrees):
 
 def test_fold_models_keep_their_own_lookups(mixed, assert_agrees):
     X, signal, new = mixed
-    model = make("GradientBoosting", "regression", **TUNED, max_features=1.0).fit(X, signal)
+    model = make("GradientBoosting", "regression", **TUNED, max_features=0.3).fit(X, signal)
     used = [
         [m.features[k] for k in np.unique(m.trees.feature)] for m in model_of(model).fold_models
     ]
