@@ -114,7 +114,7 @@ def test_every_kind_of_model_is_refitted_and_saved(name, tmp_path):
     assert_array_equal(raw(loaded, table), raw(refitted, table))
     assert not np.array_equal(raw(loaded, table), raw(model, table))
     about = woodlot.describe(loaded)
-    assert (about.n_updates, about.has_intervals) == (1, False)
+    assert (about.n_updates, about.has_intervals) == (woodlot.describe(model).n_updates + 1, False)
     assert not hasattr(refitted, "oob_score_")
 
 

@@ -60,6 +60,12 @@ SAMPLES = {
     "offset": ("GradientBoostingRegressor", "weeks", _BOOSTING | {"loss": "poisson"}),
     "later_rows": ("RandomForestRegressor", "price", _FOREST),
     "trend": ("GradientBoostingRegressor", "price", _BOOSTING | {"trend": True}),
+    "compact": (
+        "GradientBoostingRegressor",
+        "price",
+        _BOOSTING | {"preset": "compact", "n_estimators": 12, "max_bins": 8},
+    ),
+    "updated": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "blend": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "imported": ("HistGradientBoostingRegressor", "price", {"max_iter": 3, "max_depth": 3}),
 }
@@ -121,7 +127,11 @@ def fit(name, n_jobs=1):
     elif name == "ranking":
         arguments = {"groups": np.arange(len(X)) % 30}
     model = getattr(woodlot, kind)(**params, n_jobs=n_jobs).fit(X, y, **arguments)
-    if name == "blend":
+    if name == "updated":
+        X, targets = table(seed=1)
+        X = X.with_columns(pl.col("colour").replace("red", "crimson"))
+        model.set_params(warm_start=True, n_estimators=6).fit(X, targets[target])
+    elif name == "blend":
         # A real blend would be too large for a fixture.
         rounds = model.n_estimators_
         shares = [("deep", 0.5, 0.75, rounds - 1), ("wide", 0.6, 0.25, 1), ("slow", np.nan, 0.0, 0)]

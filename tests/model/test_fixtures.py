@@ -34,9 +34,12 @@ def test_this_version_has_fixtures_that_use_every_part_of_the_format():
     assert readings >= {"number", "category", "lookup", "weekday", "word", "word_sum"}
     assert {model.task.name for model in models} == set(TASKS)
     parts = "candidates", "imported_from", "has_offset", "target_columns", "later_intervals"
-    for part in (*parts, "trend", "summary"):
+    for part in (*parts, "trend", "summary", "updated_at"):
         assert any(getattr(model, part) for model in models), part
     assert "members/0/values.nonzero" in unpack(folder / "many_classes.woodlot")[1]
+    _, short = unpack(folder / "compact.woodlot")
+    assert short["members/0/values"].dtype == np.float32
+    assert "members/0/threshold_place" in short
     assert any(intervals.fold_models for model in models for intervals in model.intervals)
     assert any(i.drift and i.zero_shares is not None for model in models for i in model.intervals)
 
