@@ -233,6 +233,7 @@ def test_values_of_another_dtype_are_converted(kind, cells, numbers):
         ("number", pl.Series([None, date(2020, 3, 4)]), "2020-03-04"),
         ("number", pl.Series([timedelta(2)]), "2 days"),
         ("number", pl.Series([time(9, 30)]), "9:30"),
+        ("number", pd.Series([10**400], dtype=object), "1000"),
         ("boolean", np.array([0, 2]), "2"),
         ("boolean", pd.Series(["maybe"]), "'maybe'"),
         ("datetime", np.array([1600000000]), "1600000000"),

@@ -102,6 +102,8 @@ def test_a_bad_value_gets_one_message_that_names_the_parameter(case, name):
     values = ["nonsense", np.nan, -1.5, object(), [[["x"]]]]
     if name not in ("verbose", "oob_score", "warm_start", "bootstrap", "trend"):
         values.append(True)
+    if name in ("l2_regularization", "min_impurity_decrease", "tol", "ccp_alpha"):
+        values.append(10**400)
     for value in values:
         with pytest.raises(ValueError, match=name) as caught:
             case.small(**{name: value}).fit(X, case.target(SIGNAL))

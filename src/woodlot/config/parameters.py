@@ -3,6 +3,7 @@
 import math
 import re
 import secrets
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -64,7 +65,7 @@ QUANTILES = Rule(
     f"a list of up to {MAX_QUANTILES} such",
     lambda v: isinstance(v, list) and 0 < len(v) <= MAX_QUANTILES and all(map(QUANTILE.accepts, v)),
 )
-NOT_NEGATIVE = number("of at least 0", lambda v: 0 <= v < math.inf)
+NOT_NEGATIVE = number("of at least 0", lambda v: 0 <= v <= sys.float_info.max)
 
 RULES: dict[str, tuple[Rule, ...]] = {
     "max_depth": (whole(1), MINUS_ONE, NONE),

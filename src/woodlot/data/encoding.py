@@ -1,5 +1,6 @@
 """Turning a column's cells, of whatever dtype, into the numbers that its kind calls for."""
 
+import sys
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -101,6 +102,8 @@ def zone_of(value: Value) -> str | None:
 
 
 def _convert(column: Column, value: Value) -> Any:
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise _unconvertible(column, value)
     if value is None or kind_of(value) == column.kind:
         return value
     if kind_of(value) in NUMERIC and column.kind in NUMERIC:
