@@ -9,6 +9,7 @@ import argparse
 import json
 import pickle
 import time
+import timeit
 import warnings
 from itertools import product
 from pathlib import Path
@@ -29,10 +30,10 @@ def measure(contestant, split):
     model.fit(split.X, split.y, **arguments)
     result = {"fit": time.process_time() - start}
     predict = model.predict if split.task == "regression" else model.predict_proba
-    predict(split.X_test[:2])
-    start = time.process_time()
+    # The first call also prepares the model, which a server does only once.
     answers = predict(split.X_test)
-    result |= {"predict": time.process_time() - start, "loss": split.loss(answers)}
+    seconds = timeit.repeat(lambda: predict(split.X_test), number=1, timer=time.process_time)
+    result |= {"predict": median(seconds), "loss": split.loss(answers)}
     # A Woodlot model's pickle holds its model file.
     result["size"] = len(pickle.dumps(model))
     if split.task != "regression":
