@@ -252,6 +252,15 @@ def test_only_a_number_that_decides_the_target_is_tried_alone(noise):
         assert woodlot.trace(model, X[:900], y[:900], rounds=1).rounds[0].candidate == "one column"
 
 
+def test_a_linear_start_that_separates_the_classes_stops_before_the_last_round():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = X[:, 0] + X[:, 1] > 0
+    X[:, :2] += np.where(y, 0.5, -0.5)[:, None]
+    candidates = model_of(Classifier().fit(X, y)).candidates
+    assert any(c.name.startswith("linear start") and c.weight for c in candidates)
+    assert max(c.n_rounds for c in candidates) < 1200
+
+
 def test_a_target_that_one_category_decides_is_learnt_exactly():
     rng = np.random.default_rng(0)
     codes = rng.integers(32, size=1500)

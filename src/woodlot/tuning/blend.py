@@ -249,7 +249,9 @@ def _try_in_turn(
 ) -> None:
     """Add each alternative to the candidates. Threads to spare work ahead on the next ones."""
     n_at_once = 1 if progress.may_stop else math.ceil(folds.data.n_threads / len(folds.matrices))
-    waiting = (Runner(start_alternative(a, folds, linear), a.name) for a in alternatives)
+    # A linear start may leave almost no loss, and any gain would be large beside that.
+    yardstick = candidates[0].rounds[0].validation_score
+    waiting = (Runner(start_alternative(a, folds, linear), a.name, yardstick) for a in alternatives)
     started: list[Runner] = []
     for alternative in alternatives:
         if progress.is_stopped:

@@ -94,12 +94,12 @@ class Run:
 class Runner:
     """Takes a booster as far as its stopping rule says, and never a round further."""
 
-    def __init__(self, booster: Booster, name: str = "") -> None:
+    def __init__(self, booster: Booster, name: str = "", yardstick: float | None = None) -> None:
         self._booster, self._name, self._rounds = booster, name, list[Round]()
         settings, validation = booster.settings, booster.validation
         to_beat = booster.stopping_score(booster.n_rounds) if booster.folds.earlier else -math.inf
         self._stopping = EarlyStopping(
-            settings.patience, settings.tolerance, to_beat, settings.price_of_size
+            settings.patience, settings.tolerance, to_beat, settings.price_of_size, yardstick
         )
         self._floor = self._limit = None
         is_refitted = any(validation.splits[fold].is_trial for fold in validation.folds)

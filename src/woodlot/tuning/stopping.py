@@ -22,18 +22,24 @@ class EarlyStopping:
     """Follows the validation score, of which more is better. With no patience, it never stops.
 
     A round must gain more than `tolerance` times the first score's size, or a separable problem
-    would improve for ever. `to_beat` is the score of an earlier model, which a warm start keeps
-    unless a round does better. With a `price_of_size`, more rounds must also pay for their size.
+    would improve for ever. A run that has a head start measures its gains against a `yardstick`
+    instead. `to_beat` is the score of an earlier model, which a warm start keeps unless a round
+    does better. With a `price_of_size`, more rounds must also pay for their size.
 
     A score such as F1 stays at its first value until some row of a rare class is predicted, which
     may take longer than the patience. For that long, the validation loss decides.
     """
 
     def __init__(
-        self, patience: int | None, tolerance: float, to_beat: float, price_of_size: float = 0.0
+        self,
+        patience: int | None,
+        tolerance: float,
+        to_beat: float,
+        price_of_size: float = 0.0,
+        yardstick: float | None = None,
     ) -> None:
         self._patience, self._tolerance, self._price = patience, tolerance, price_of_size
-        self._least_gain = 0.0
+        self._yardstick, self._least_gain = yardstick, 0.0
         self._best_score = to_beat
         self._first_score, self._least_loss = math.nan, math.inf
         self._n_rounds, self._is_too_late = 0, False
@@ -63,7 +69,8 @@ class EarlyStopping:
         """A round that is too soon to stop at is kept, and one that is too late is the last."""
         self._n_rounds, self._is_too_late = self._n_rounds + 1, is_too_late
         if self._n_rounds == 1:
-            self._first_score, self._least_gain = score, abs(score) * self._tolerance
+            self._first_score = score
+            self._least_gain = abs(self._yardstick or score) * self._tolerance
         is_flat = score == self._best_score == self._first_score
         n_doublings = math.log2(self._n_rounds / max(1, self.n_to_keep))
         cost = n_doublings * worth_of_doubling(self._price, score, self._first_score)
