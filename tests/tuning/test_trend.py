@@ -293,10 +293,42 @@ def test_a_series_that_begins_late_does_not_tilt_the_line(loss, line, groups):
     assert slope_of(table[["day"]], y, loss) < 0 < slope
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "gamma", "absolute_error"])
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
 def test_series_of_the_same_dates_have_the_line_of_all_their_rows(loss):
     table, y = shops([0, 0, 0])
     assert slope_of(table, y, loss) == pytest.approx(slope_of(table[["day"]], y, loss), rel=1e-5)
+
+
+@pytest.mark.parametrize("starts", [[0, 0, 0], [0, 30, 120]], ids=str)
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+def test_a_median_line_is_that_within_the_series(loss, starts):
+    table, y = shops(starts)
+    line = QuantileRegressor(alpha=0).fit(pd.get_dummies(table, drop_first=True), y)
+    assert slope_of(table, y, loss) == pytest.approx(line.coef_[0], rel=0.05)
+
+
+@pytest.mark.parametrize("params", [{}, {"quantile": [0.1, 0.5, 0.9]}], ids=str)
+@pytest.mark.parametrize("slope", [0.1, 5.0])
+def test_a_product_that_reaches_each_shop_on_another_day_does_not_tilt_the_line(slope, params):
+    rng = np.random.default_rng(2)
+    shop, product, day = np.indices((5, 6, 100)).reshape(3, -1)
+    levels = 100 * np.outer(rng.lognormal(0, 0.7, 5), rng.lognormal(0, 0.7, 6))
+    y = levels[shop, product] + slope * day + rng.normal(size=len(day))
+    table = pd.DataFrame({"day": day, "shop": shop.astype(str), "product": product.astype(str)})
+    is_sold = day >= rng.integers(60, size=(5, 6))[shop, product]
+    model = woodlot.GradientBoostingRegressor(
+        **NO_TREES, **params, categorical_features=["shop", "product"]
+    )
+    model.fit(table[is_sold], y[is_sold], time="day")
+    assert_allclose(woodlot.describe(model).trend, slope, atol=0.01)
+
+
+def test_shops_that_grow_at_different_rates_do_not_make_series_of_their_seasons():
+    shop, day = np.indices((3, 300)).reshape(2, -1)
+    table = pd.DataFrame({"day": day, "shop": np.array([*"abc"])[shop]})
+    table["year"] = pd.Categorical(day // 150)
+    y = 500 * shop + shop * day + day % 150
+    assert slope_of(table, y) == pytest.approx(np.polyfit(day, y, 1)[0], rel=1e-5)
 
 
 def test_periods_and_categories_of_one_day_are_not_series():

@@ -40,9 +40,16 @@ class LeafRows:
 
     def error_quantiles(self, alpha: float) -> Floats:
         """Return each leaf's lowest error that reaches this share of the leaf's weight."""
-        errors, counts = self.errors, np.bincount(self.leaves)
-        order, ends = np.lexsort([errors, self.leaves]), np.cumsum(counts)
-        so_far = np.cumsum(self.weights[order])
-        before = np.r_[0.0, so_far[ends[:-1] - 1]]
-        places = so_far.searchsorted(before + alpha * (so_far[ends - 1] - before))
-        return errors[order[np.clip(places, ends - counts, ends - 1)]]
+        return group_quantiles(self.errors, self.leaves, self.weights, alpha)
+
+
+def group_quantiles(
+    values: Floats, groups: NDArray[np.intp], weights: Floats, alpha: float
+) -> Floats:
+    """Return each group's lowest value that reaches this share of its weight. None is empty."""
+    counts = np.bincount(groups)
+    order, ends = np.lexsort([values, groups]), np.cumsum(counts)
+    so_far = np.cumsum(weights[order])
+    before = np.r_[0.0, so_far[ends[:-1] - 1]]
+    places = so_far.searchsorted(before + alpha * (so_far[ends - 1] - before))
+    return values[order[np.clip(places, ends - counts, ends - 1)]]

@@ -1,6 +1,7 @@
 """The losses of an error in the target's own unit."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,8 +36,8 @@ class AbsoluteError(Objective):
     def first_score(self, data: Dataset) -> Floats:
         return np.array([data.quantile(data.targets.less_offset(), 0.5)])
 
-    def first_residuals(self, data: Dataset) -> Floats:
-        return 2 * Quantile(0.5).first_residuals(data)
+    def by_raw_score(self, data: Dataset) -> Iterator[tuple[Objective, Dataset]]:
+        yield Quantile(0.5), data
 
     def leaf_values(self, rows: LeafRows) -> Floats:
         return rows.error_quantiles(0.5)

@@ -23,10 +23,12 @@ from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import TRAIN, Split, roles_by_fold
 from woodlot.model.trend import Trend
 from woodlot.objectives.objective import LONGEST_LOG_STEP, Objective
+from woodlot.objectives.regression import Quantile
 from woodlot.objectives.tweedie import Tweedie
-from woodlot.tuning.series import centred_within, find_series
+from woodlot.tuning.series import Series, centred_within, find_series, quantile_levels
 
 _MOST_ROWS = 100_000
+_TURNS = 5
 _PRECISION = 1e-7
 """The search ends when the slope is known to within this share of its size."""
 
@@ -71,42 +73,58 @@ def _line(
 
     The times are between -1 and 1. `labels` are the columns that may name each row's series.
     """
-    from scipy.optimize import brentq
-
     if objective.link == "exp" and not data.prior[0]:
         return math.nan, 0.0
     middle = data.mean(times)
     centred = times - middle
     weights = np.ones(len(times)) if data.weights is None else data.weights
-    series = find_series(labels, times, objective.first_residuals(data), weights) if labels else []
+    residuals = objective.first_residuals(data)
+    if isinstance(objective, Quantile):
+        # Signs would hide the series under a steep trend, and one far value would hide them too.
+        values = data.targets.less_offset()
+        residuals = values.clip(*np.quantile(values, [0.01, 0.99]))
+    series = find_series(labels, centred, residuals, weights)
 
-    def tilted(slope: float) -> Dataset:
-        return _with_offset(data, slope * centred[:, None])
+    slope = 0.0
+    if series and isinstance(objective, Quantile):
+        # A quantile's residual is only a sign, which would say no more than whether the row's
+        # series is a large one. So the series' levels and the slope are fitted in turn.
+        within = centred_within(series, centred, weights)
+        for _ in range(_TURNS):
+            around_line = data.targets.less_offset() - slope * within
+            levels = quantile_levels(series, around_line, weights, objective.quantile)
+            slope = _slope(objective, _with_offset(data, levels[:, None]), within, weights, [])
+    elif np.ptp(times):
+        slope = _slope(objective, data, centred, weights, series)
+    level = objective.first_score(_with_offset(data, slope * centred[:, None]))[0]
+    return level - slope * middle, slope
+
+
+def _slope(
+    objective: Objective, data: Dataset, times: Floats, weights: Floats, series: Sequence[Series]
+) -> float:
+    """Return the slope at which the residuals neither rise nor fall. The times have a mean of 0."""
+    from scipy.optimize import brentq
 
     @cache
     def drift(slope: float) -> float:
         """Return how much the residuals rise with time, which is less for a greater slope."""
-        rows, influence = tilted(slope), weights
+        rows, influence = _with_offset(data, slope * times[:, None]), weights
         if series and isinstance(objective, Tweedie):
             # A series' level is a factor, which moves the residuals of large predictions most.
             scores = rows.targets.plus_offset(objective.first_score(rows)[None])
             influence = weights * apply_link("exp", (2 - objective.power) * scores)[:, 0]
-        within = centred_within(series, centred, influence)
-        return data.mean(objective.first_residuals(rows) * within)
+        return data.mean(objective.first_residuals(rows) * centred_within(series, times, influence))
 
-    slope = 0.0
-    if np.ptp(times):
-        steepest = LONGEST_LOG_STEP
-        if objective.link != "exp":
-            errors = np.abs(data.targets.less_offset() - objective.first_score(data))
-            steepest = 2 * errors.max() / data.mean(np.abs(centred))
-        if drift(steepest) >= 0:
-            slope = steepest
-        elif drift(-steepest) <= 0:
-            slope = -steepest
-        else:
-            slope = brentq(drift, -steepest, steepest, (), 1e-14 * steepest, _PRECISION, disp=False)
-    return objective.first_score(tilted(slope))[0] - slope * middle, slope
+    steepest = LONGEST_LOG_STEP
+    if objective.link != "exp":
+        errors = np.abs(data.targets.less_offset() - objective.first_score(data))
+        steepest = 2 * errors.max() / data.mean(np.abs(times))
+    if drift(steepest) >= 0:
+        return steepest
+    if drift(-steepest) <= 0:
+        return -steepest
+    return float(brentq(drift, -steepest, steepest, (), 1e-14 * steepest, _PRECISION, disp=False))
 
 
 def _with_offset(data: Dataset, scores: Floats) -> Dataset:
