@@ -1,5 +1,6 @@
-"""The warning that `predict` gives for a batch in which an important column is plainly broken."""
+"""Warning of a batch, to predict or to learn from, in which an important column is broken."""
 
+from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,7 @@ from woodlot.model.units import unit_factor
 
 FEWEST_ROWS = 10
 """A smaller batch is not checked, since a few rows may be odd by chance."""
+HARM_OF_UPDATE = "this update may make the model worse"
 _NEARLY_ALL = 0.95
 _OFTEN_MISSING = 1 / 3
 """A column with more missing values than this in training may well have a batch of them."""
@@ -59,17 +61,28 @@ class _Watch:
 _WATCHES: WeakKeyDictionary[Model, _Watch] = WeakKeyDictionary()
 
 
-def warn_of_broken_columns(model: Model, X: Any, table: Table) -> None:
-    """Warn of each important column that is wholly missing, or almost wholly out of range."""
+def broken_columns(model: Model, table: Table, X: Any = None) -> dict[int, str]:
+    """Say which important columns are wholly missing, or almost wholly out of range, and how.
+
+    Without `X`, the table is for a warm start. That has learnt any new categories, and is meant
+    to learn a new range, though not a new unit.
+    """
+    if table.n_rows < FEWEST_ROWS or not model.summary:
+        return {}
     watch = _WATCHES.get(model) or _WATCHES.setdefault(model, _Watch(model))
-    for summary in watch.suspects(table):
-        is_important = watch.is_important(model, summary.column)
-        if is_important and (fault := _fault(model, summary, X, table)):
-            warn(
-                f"In this batch, column {model.schema.names[summary.column]!r} {fault}. The model "
-                "relies on that column, so these predictions may be poor. To compare every column "
-                "with training, use woodlot.drift."
-            )
+    return {
+        summary.column: fault
+        for summary in watch.suspects(table)
+        if watch.is_important(model, summary.column) and (fault := _fault(model, summary, X, table))
+    }
+
+
+def warn_of_broken_columns(model: Model, faults: Mapping[int, str], harm: str) -> None:
+    for column, fault in faults.items():
+        warn(
+            f"In this batch, column {model.schema.names[column]!r} {fault}. The model relies on "
+            f"that column, so {harm}. To compare every column with training, use woodlot.drift."
+        )
 
 
 def _limits(model: Model, summary: ColumnSummary) -> tuple[float, float]:
@@ -91,7 +104,7 @@ def _fault(model: Model, summary: ColumnSummary, X: Any, table: Table) -> str | 
     present = values[values >= 0 if kind == "category" else ~np.isnan(values)]
     if not len(present):
         # New categories are encoded as missing, but reading them has its own warning.
-        has_new = any(any(names) for names in new_categories(model, X, [j]).values())
+        has_new = X is not None and any(map(any, new_categories(model, X, [j]).values()))
         return "is missing in every row" if is_seldom_missing and not has_new else None
     low, high = _limits(model, summary)
     if len(present) < FEWEST_ROWS or np.mean((present < low) | (present > high)) < _NEARLY_ALL:
@@ -100,5 +113,7 @@ def _fault(model: Model, summary: ColumnSummary, X: Any, table: Table) -> str | 
     present.sort()
     may_have_unit = kind in ("number", "duration") and present[0] < present[-1]
     is_scaled = may_have_unit and unit_factor(summary, present) is not None
+    if X is None and not is_scaled:
+        return None
     cause = ", perhaps because it is in another unit" if is_scaled else ""
     return f"lies outside its training range{span}{cause}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from woodlot import _core
 from woodlot.arrays import Floats
-from woodlot.backend.batch_check import FEWEST_ROWS, warn_of_broken_columns
+from woodlot.backend.batch_check import FEWEST_ROWS, broken_columns, warn_of_broken_columns
 from woodlot.backend.core_table import core_features, core_source, read_numbers
 from woodlot.backend.foreign_input import as_source_reads
 from woodlot.backend.threads import count_threads
@@ -75,8 +75,9 @@ class Predictor:
             table = self.encode_features(X)
         else:
             table = self._encode_with_offset(X, offset)
-        if table.n_rows >= FEWEST_ROWS and checks_batch and model.summary:
-            warn_of_broken_columns(model, X, table)
+        if table.n_rows >= FEWEST_ROWS and checks_batch:
+            faults = broken_columns(model, table, X)
+            warn_of_broken_columns(model, faults, "these predictions may be poor")
         return table
 
     def _encode_with_offset(self, X: Any, offset: Any) -> Table:

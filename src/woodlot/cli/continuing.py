@@ -63,6 +63,7 @@ def continue_training(
     if out:
         estimator.save(Path(out).expanduser())
     targets = model.target_columns or (model.target_name or "",)
+    targets = targets[-1:] if model.has_survival_curves else targets  # The other is the event.
     # The saved model may have learnt from any of these rows, so none gives an honest score.
     return Summary(model.task.name, True, targets, describe(estimator), Scores(None), None, out)
 
@@ -72,8 +73,8 @@ def _ready_to_continue(model_path: str, params: Mapping[str, Any]) -> Estimator:
     model, known = model_of(estimator), estimator.get_params()
     if "warm_start" not in known:
         raise click.UsageError(
-            f"--continue is for boosting and forests, but {model_path} holds a "
-            f"{type(estimator).__name__}."
+            f"--continue is for boosting and forests, but {model_path} holds a model of "
+            f"the class {type(estimator).__name__}."
         )
     check_names(params, known, type(estimator).__name__)
     if not params.get("warm_start", True):

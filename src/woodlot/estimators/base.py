@@ -238,6 +238,12 @@ def fit_estimator(
             params["random_state"] = kept.seed_or(params["random_state"])
         config = config_of(estimator, params)
         result = fit(config, workers, checked_callbacks(callbacks), earlier, n_out_of_sample, kept)
+    if (
+        earlier
+        and result.model.updated_at
+        and result.resolved["n_estimators"] == earlier.model.n_rounds
+    ):
+        return replace(result, model=earlier.model)  # No tree has seen the new rows.
     names = result.resolved.keys() & estimator._public_class()._get_param_names()
     estimator._adopt(result, params | {name: result.resolved[name] for name in names})
     estimator._earlier_fits = history

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ from woodlot.fit import FitResult
 from woodlot.model.ensemble import Model
 from woodlot.model.updates import with_rounded_leaves
 from woodlot.objectives import REGRESSION, objective_for
-from woodlot.tuning.new_leaves import NewRows, refit_boosting
+from woodlot.tuning.new_leaves import NewRows, outliers_of, refit_boosting
 
 _VARIED = Rule(
     f"a list of some of {list(VARIED)}",
@@ -222,7 +223,15 @@ class GradientBoosting(FeatureDrawer, Refittable):
             )
         quantile, power = params.get("quantile"), params.get("power")
         objective = objective_for(rows.data.targets.task, model.n_classes, loss, quantile, power)
-        refitted = refit_boosting(model, rows, objective, params["l2_regularization"])
+        objective.check_targets(rows.data)
+        l2, stops_early = params["l2_regularization"], params["n_iter_no_change"]
+        is_cautious = params["preset"] != "textbook" and stops_early and self.n_iter_no_change
+        if is_cautious and objective.follows_outliers:
+            outliers = outliers_of(model, rows, objective, l2)
+            rows = replace(rows, data=outliers.limited)
+            for message in outliers.warnings:
+                warn(message)
+        refitted = refit_boosting(model, rows, objective, l2)
         return with_rounded_leaves(refitted) if params["preset"] == "compact" else refitted
 
 

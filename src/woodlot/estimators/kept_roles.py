@@ -1,4 +1,4 @@
-"""The columns of the time and the groups, which keep their roles in a warm start."""
+"""The columns of the time, the groups and the offset, which keep their roles in a warm start."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -16,14 +16,15 @@ from woodlot.streaming import TableInPieces
 def fit_with_kept_roles(
     fit: Callable[[FitArguments], object], given: FitArguments, model: Model
 ) -> None:
-    """Fit with the model's named columns for any `time` or `groups` that was not given.
+    """Fit with the model's named columns for any `time`, `groups` or `offset` that was not given.
 
     The user did not ask for these, so one that the rows cannot fill gives a warning, not an error.
+    But a model cannot go without its offset, or the time of its trend.
     """
     omitted: dict[str, Any] = {
         argument: name
         for argument, name in model.row_arguments.items()
-        if argument != "offset" and name is not None and getattr(given, argument) is None
+        if name is not None and getattr(given, argument) is None
     }
     names = _column_names(given.X) if omitted else ()
     kept = {argument: name for argument, name in omitted.items() if name in names}
@@ -33,7 +34,8 @@ def fit_with_kept_roles(
             fit(replace(given, **kept))
             break
         except UnusableRole as error:  # It comes before the first round, so no training is lost.
-            if error.argument not in kept or (model.trend and error.argument == "time"):
+            is_needed = error.argument == "offset" or (model.trend and error.argument == "time")
+            if error.argument not in kept or is_needed:
                 raise
             del kept[error.argument]
             causes[error.argument] = str(error)

@@ -7,18 +7,13 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
-import numpy as np
-
-from woodlot.backend.bin_matrix import BinMatrix
-from woodlot.data.features import Feature
+from woodlot.backend.batch_check import HARM_OF_UPDATE, broken_columns, warn_of_broken_columns
 from woodlot.dataset.arguments import FitArguments
-from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.pieces import no_rows
 from woodlot.dataset.target_reader import TargetReader, check_target_size, check_width, with_queries
 from woodlot.estimators.base import Estimator, set_model
-from woodlot.model.bins import Bins
 from woodlot.model.ensemble import Model
-from woodlot.tuning.new_leaves import NewRows
+from woodlot.tuning.new_leaves import NewRows, without_features
 
 
 class Refittable(Estimator):
@@ -56,6 +51,7 @@ class Refittable(Estimator):
         table = predictor.encode(X, offset)
         if not table.n_rows:
             raise no_rows("X")
+        warn_of_broken_columns(model, broken_columns(model, table, X), HARM_OF_UPDATE)
         class_weight = self.params_.get("class_weight")
         class_weight = "balanced" if class_weight == "balanced_subsample" else class_weight
         given = with_queries(model, FitArguments(X, y, sample_weight, groups=groups))
@@ -65,10 +61,7 @@ class Refittable(Estimator):
         table = table if kept is None else table.take(kept)
         targets, table = replace(targets, offset=table.offset), replace(table, offset=None)
 
-        constant, no_bins = Feature(0, "number"), Bins(np.empty(0), True)
-        matrix = BinMatrix(model.schema, [constant], [no_bins], table.n_rows)
-        matrix.column(0)[:] = 0
-        data = Dataset.of(matrix, targets, predictor.n_threads, class_weight=class_weight)
+        data = without_features(model, targets, predictor.n_threads, class_weight)
         refitted = copy.deepcopy(self)
         set_model(refitted, self._with_new_leaves(NewRows(table, data, float(decay))))
         refitted._out_of_fold = None

@@ -65,7 +65,10 @@ def finish_by_objective(model: Model, trained: TrainedBoosting) -> Model:
             return unseen.scores
         return trained.final_scores(model)[rows]
 
-    return trained.run.booster.settings.objective.finish(model, trained.data, scores)
+    objective, earlier = trained.run.booster.settings.objective, trained.folds.earlier
+    if earlier and earlier.is_update:
+        return objective.finish_update(model, trained.data, scores, earlier.model, 0.0)
+    return objective.finish(model, trained.data, scores)
 
 
 def add_left_out_losses(model: Model, trained: TrainedBoosting) -> Model:

@@ -19,6 +19,9 @@ from woodlot.dataset.targets import Targets
 from woodlot.model.ensemble import Model
 from woodlot.objectives.objective import Gradients, JointGradients, OrderObjective
 
+_ROWS_OF_EARLIER_HAZARD = 100
+"""In an update, the earlier baseline hazard counts for as much as this many new rows at risk."""
+
 
 class Cox(OrderObjective):
     name = "cox"
@@ -48,9 +51,36 @@ class Cox(OrderObjective):
         risk_sets = RiskSets.of(data.gather_targets(rows), weights)
         # Out-of-fold scores are used where they can be, since fitted rows' risks are too far apart.
         hazard = risk_sets.evaluate(concatenate(scores()[:, 0])).cumulative_hazard
-        measures = dict(model.measures)
-        measures["event_times"], measures["baseline_hazard"] = risk_sets.event_times, hazard
-        return replace(model, measures=measures)
+        return _with_hazard(model, risk_sets.event_times, hazard)
+
+    def finish_update(
+        self,
+        model: Model,
+        data: Dataset,
+        scores: Callable[[], Floats],
+        earlier: Model,
+        decay: float,
+    ) -> Model:
+        """Average the earlier hazard and these rows', by how many of them are at risk at each time.
+
+        Recent rows have not been followed for long, so they know nothing of the later times.
+        """
+        known = scores()
+        new, old = self.finish(model, data, lambda: known).measures, earlier.measures
+        times = np.union1d(old["event_times"], new["event_times"])
+        old_steps, new_steps = np.zeros((2, len(times)))
+        for steps, measures in (old_steps, old), (new_steps, new):
+            places = times.searchsorted(measures["event_times"])
+            steps[places] = np.diff(measures["baseline_hazard"], prepend=0.0)
+
+        y, risks = data.targets.y[data.training_rows], apply_link("exp", known)[:, 0]
+        risks = risks if data.weights is None else risks * data.weights[data.training_rows]
+        ending = np.bincount(times.searchsorted(y, "right"), risks, len(times) + 1)
+        at_risk = np.cumsum(ending[::-1])[::-1][1:]
+        share = (1 - decay) * at_risk / (at_risk + _ROWS_OF_EARLIER_HAZARD * risks.mean())
+        share[times > old["event_times"][-1]] = decay < 1
+        steps = old_steps + share * (new_steps - old_steps)
+        return _with_hazard(model, times[steps > 0], np.cumsum(steps[steps > 0]))
 
     def linear_loss(
         self, targets: Targets, weights: Floats, prior: Floats, width: int
@@ -62,6 +92,12 @@ class Cox(OrderObjective):
             width,
             float(event.mean()),
         )
+
+
+def _with_hazard(model: Model, times: Floats, cumulative_hazard: Floats) -> Model:
+    measures = dict(model.measures)
+    measures["event_times"], measures["baseline_hazard"] = times, cumulative_hazard
+    return replace(model, measures=measures)
 
 
 @dataclass(frozen=True, eq=False)

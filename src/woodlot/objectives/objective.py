@@ -124,6 +124,17 @@ class Objective(ABC):
         """
         return model
 
+    def finish_update(
+        self,
+        model: Model,
+        data: Dataset,
+        scores: Callable[[], Floats],
+        earlier: Model,
+        decay: float,
+    ) -> Model:
+        """Do as `finish` does, for an update that keeps at least `decay` of an earlier model."""
+        return self.finish(model, data, scores)
+
     def first_predictions(self, data: Dataset, scores: Floats) -> Floats:
         """Return the predictions from these first scores, for target encoding's residuals."""
         return apply_link(self.link, scores)

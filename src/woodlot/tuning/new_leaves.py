@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,20 @@ from numpy.typing import NDArray
 from woodlot.algorithms.boosting import Booster, BoostingSettings, Folds
 from woodlot.algorithms.rounds import updated_facts
 from woodlot.arrays import Floats
+from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.growing import TreeSettings
 from woodlot.backend.predictor import Predictor
+from woodlot.data.features import Feature
 from woodlot.data.table import Table
 from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.targets import Targets
+from woodlot.model.bins import Bins
 from woodlot.model.ensemble import FoldModel, Measure, Model
 from woodlot.model.parts import with_used_features
 from woodlot.objectives.leaf_rows import LeafRows
 from woodlot.objectives.objective import Objective
 from woodlot.tuning.blend import LINEAR, LINEAR_START
+from woodlot.tuning.outliers import Outliers, limit_outliers
 
 _LEAVES_AT_ONCE = 1 << 23
 
@@ -45,6 +51,37 @@ class NewRows:
                 yield leaves.astype(np.intp)
 
 
+def without_features(
+    model: Model, targets: Targets, n_threads: int, class_weight: Any = None
+) -> Dataset:
+    """Return the targets as a dataset, whose matrix has only a constant."""
+    constant, no_bins = Feature(0, "number"), Bins(np.empty(0), True)
+    matrix = BinMatrix(model.schema, [constant], [no_bins], len(targets))
+    matrix.column(0)[:] = 0
+    return Dataset.of(matrix, targets, n_threads, class_weight=class_weight)
+
+
+def outliers_of(model: Model, rows: NewRows, objective: Objective, l2: float) -> Outliers:
+    """Test the target's outliers, by refitting the leaves to each half of the rows in turn."""
+    targets, n_threads = rows.data.targets, rows.data.n_threads
+    halves = np.arange(0, len(targets), 2), np.arange(1, len(targets), 2)
+
+    def predictions(output: int, trial: Dataset) -> Floats:
+        y, answers = targets.y.copy(), np.empty(len(targets))
+        y.reshape(len(y), -1)[:, output] = trial.targets.y
+        for fitted, held_out in halves, halves[::-1]:
+            half = without_features(model, replace(targets, y=y).take(fitted), n_threads)
+            new_rows = NewRows(rows.table.take(fitted), half, rows.decay)
+            refit = _BoostingRefit(model, new_rows, objective, l2)
+            refitted = replace(model, fold_models=tuple(map(refit.fold_model, model.fold_models)))
+            predictor = Predictor(refitted, n_threads)
+            scores = targets.take(held_out).plus_offset(predictor.scores(rows.table.take(held_out)))
+            answers[held_out] = predictor.link(scores)[:, output]
+        return answers
+
+    return limit_outliers(rows.data, predictions, objective)
+
+
 def refit_forest(model: Model, rows: NewRows, hard_votes: bool) -> Model:
     """Move each leaf towards the mean target, or the classes' shares, of the rows that reach it."""
     [forest], targets, weights = model.fold_models, rows.data.targets, rows.weights
@@ -64,7 +101,7 @@ def refit_forest(model: Model, rows: NewRows, hard_votes: bool) -> Model:
 
 def refit_boosting(model: Model, rows: NewRows, objective: Objective, l2: float) -> Model:
     """Go through the rounds again, and move each leaf towards the step that these rows give it."""
-    objective.check_targets(rows.data)
+    earlier = model
     if model.link == "sorted":
         # The shifts that calibrated the quantiles would not suit other leaves.
         unshifted = (replace(fold, base=model.first_score) for fold in model.fold_models)
@@ -76,9 +113,11 @@ def refit_boosting(model: Model, rows: NewRows, objective: Objective, l2: float)
         measures["first_score"] = model.first_score
     model = _updated(replace(model, measures=measures), fold_models, rows.data)
     predictor = Predictor(model, rows.data.n_threads)
-    return objective.finish(
-        model, rows.data, lambda: rows.data.targets.plus_offset(predictor.scores(rows.table))
-    )
+
+    def scores() -> Floats:
+        return rows.data.targets.plus_offset(predictor.scores(rows.table))
+
+    return objective.finish_update(model, rows.data, scores, earlier, rows.decay)
 
 
 class _BoostingRefit:

@@ -7,6 +7,7 @@ else. A real peak looks the same, until trial models foresee it from the row's f
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -15,6 +16,7 @@ from woodlot.arrays import Floats, Mask
 from woodlot.data.schema import TINY_TABLE
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.heavy_rows import largest
+from woodlot.objectives.objective import Objective
 
 Trial = Callable[[Dataset], Floats]
 """A function that trains quick fold models on one target, and returns out-of-fold predictions."""
@@ -41,21 +43,25 @@ class Outliers:
     """True if some outliers were left as they are, for the trees to learn."""
 
 
-def limit_outliers(data: Dataset, trial: Trial, n_different: tuple[int, int]) -> Outliers:
-    """Limit the outliers of each target by itself.
+def limit_outliers(
+    data: Dataset, trial: Callable[[int, Dataset], Floats], objective: Objective
+) -> Outliers:
+    """Limit the outliers of each target by itself. The trial is first told the target's position.
 
     Many different outliers are a part of the distribution, so they too are limited less as their
     number grows through the range `n_different`.
     """
     targets = data.targets
+    # A few large claims are much of the total that a model of amounts must predict.
+    n_different = (3, 8) if objective.name in ("gamma", "tweedie") else (15, 40)
     if data.communicator.total_rows <= TINY_TABLE:
         return Outliers(data)
     if targets.y.ndim == 1:
-        return _limit(data, "y", trial, n_different)
+        return _limit(data, "y", partial(trial, 0), n_different)
     found = []
     for k, name in enumerate(targets.column_names or range(targets.y.shape[1])):
         one = replace(data, targets=targets.one_target(k))
-        found.append(_limit(one, f"Target {name!r}", trial, n_different))
+        found.append(_limit(one, f"Target {name!r}", partial(trial, k), n_different))
     warnings = tuple(warning for outliers in found for warning in outliers.warnings)
     if warnings:
         data = _with_target(data, np.column_stack([each.limited.targets.y for each in found]))

@@ -43,15 +43,13 @@ class Trials:
 
         names = (f"trial {number} of outliers" for number in count(1))
 
-        def predictions(data: Dataset) -> Floats:
+        def predictions(output: int, data: Dataset) -> Floats:
             targets = replace(data.targets, groups=None, time=None)
             booster = _start(folding, trial, replace(data, targets=targets, n_validation=0))
             scores = run(booster, progress, next(names)).rewind().validation.scores()
             return apply_link(trial.objective.link, scores)[:, 0]
 
-        # A few large claims are much of the total that a model of amounts must predict.
-        is_of_amounts = self.boosting.objective.name in ("gamma", "tweedie")
-        return limit_outliers(data, predictions, (3, 8) if is_of_amounts else (15, 40))
+        return limit_outliers(data, predictions, self.boosting.objective)
 
     def time_features_to_leave_out(
         self, data: Dataset, earlier: WarmStart | None, progress: Progress

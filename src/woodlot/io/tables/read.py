@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -229,8 +230,9 @@ def read_for_model(
     schema = model.schema
     options = replace(options, na_values=dict.fromkeys([*schema.na_values, *options.na_values]))
     columns = {column.name: column for column in (*schema.columns, *required)}
-    if len(columns) < len(schema.columns) + len(required):
-        raise ValueError(f"The column {required[-1].name!r} cannot be a feature and the target.")
+    counts = Counter(column.name for column in (*schema.columns, *required))
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise ValueError(f"The column {twice[0]!r} cannot be a feature and the target.")
     needed = [name for name, column in columns.items() if column.kind != "ignored"]
     if both := [name for name in needed if name in options.drop]:
         raise ValueError(f"The model needs the column {both[0]!r}, so it cannot be dropped.")
