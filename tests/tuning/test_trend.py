@@ -130,6 +130,15 @@ def test_counts_that_begin_late_give_finite_predictions_with_the_right_total():
     assert model.predict(X[PAST]).sum() == pytest.approx(y[PAST].sum(), rel=1e-6)
 
 
+def test_the_zeros_before_a_launch_are_not_taken_for_a_season():
+    days = np.arange(600)
+    y = np.where(days > 420, np.random.default_rng(0).poisson(20, 600), 0)
+    model = woodlot.GradientBoostingRegressor(loss="poisson")
+    model.fit(pd.DataFrame({"day": NEW_YEAR + days * DAY}), y, time="day")
+    later = model.predict(pd.DataFrame({"day": NEW_YEAR + np.arange(600, 750) * DAY}))
+    assert later.mean() == pytest.approx(20, abs=4)
+
+
 def test_intervals_grow_with_a_trend_that_multiplies():
     rng, days = np.random.default_rng(5), np.arange(1200)
     X = pd.DataFrame({"day": days, "size": rng.normal(size=len(days))})

@@ -119,7 +119,7 @@ class PresetConfig(Config):
         share = min(0.5, max(0.05, 2.5 / math.sqrt(n_columns)))
         if shape.has_time:
             # Offered few features, a split settles for one that only stands in for the date.
-            share *= 1.8
+            share = 1.0 if n_columns == 1 else 1.8 * share
         n_folds = self._count_folds(shape, counts_rounds, is_tiny)
         averages_folds = bool(patience) and n_folds > 1 and not shape.has_time
         is_small = n_rows * max(n_columns, 20) <= _MOST_FINELY_BINNED_CELLS
