@@ -47,6 +47,13 @@ def chimeraboost(split):
     return model, *_with_text(split)
 
 
+def ebm(split, **settings):
+    from interpret import glassbox
+
+    model = _pick(glassbox, "ExplainableBoosting", split)(n_jobs=1, **settings)
+    return model, split.recoded("text"), {}
+
+
 def lightgbm_default(split):
     import lightgbm
 
@@ -120,6 +127,10 @@ CONTESTANTS = {
     "default": partial(ours, "GradientBoosting"),
     "best": partial(ours, "GradientBoosting", preset="best"),
     "compact": partial(ours, "GradientBoosting", preset="compact"),
+    "additive": partial(ours, "GradientBoosting", preset="additive"),
+    "additive-no-pairs": partial(ours, "GradientBoosting", preset="additive", n_interactions=0),
+    "EBM": ebm,
+    "EBM-no-pairs": partial(ebm, interactions=0),
     "LightGBM": lightgbm_default,
     "CatBoost": catboost,
     "ChimeraBoost": chimeraboost,
