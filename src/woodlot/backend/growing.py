@@ -65,6 +65,8 @@ class TreeSettings:
     """Each column's monotone constraint: -1, 0 or 1."""
     interactions: tuple[frozenset[int], ...] = ()
     """The groups of columns that may share a path from the root to a leaf."""
+    pairs: tuple[tuple[int, ...], ...] | None = None
+    """Unless None, a path has only one feature, or one of these pairs. It overrides the groups."""
     record_offers: bool = False
     random_thresholds: bool = False
     ccp_alpha: float = 0.0
@@ -79,6 +81,10 @@ class TreeSettings:
     def core(self, features: Sequence[Feature]) -> _core.TreeSettings:
         is_constrained = any(self.monotone) or self.interactions
         columns = [feature.column for feature in features] if is_constrained else []
+        if self.pairs is None:
+            groups = [[j for j, c in enumerate(columns) if c in each] for each in self.interactions]
+        else:
+            groups = [*([j] for j in range(len(features))), *map(list, self.pairs)]
         return _core.TreeSettings(
             criterion=_core.Criterion[self.criterion],
             max_depth=min(self.max_depth or _UNLIMITED, _UNLIMITED),
@@ -93,10 +99,7 @@ class TreeSettings:
             cautious_sets=self.cautious_sets,
             pool_rare_categories=self.pool_rare_categories,
             monotone=[self.monotone[column] for column in columns] if any(self.monotone) else [],
-            interactions=[
-                [j for j, column in enumerate(columns) if column in group]
-                for group in self.interactions
-            ],
+            interactions=groups,
             record_offers=self.record_offers,
             random_thresholds=self.random_thresholds,
             ccp_alpha=self.ccp_alpha,

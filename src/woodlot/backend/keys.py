@@ -15,6 +15,7 @@ class Purpose(IntEnum):
     CALIBRATION = 2
     TRIALS = 3
     CANDIDATES = 4
+    PAIRS = 5
 
 
 def key_for(seed: int, purpose: Purpose, number: int = 0) -> int:

@@ -41,6 +41,9 @@ _PEAKS = _Change(for_outliers=True, more_features=True, speed=2.0)
 _SHARP = _Change(all_features=True, small_leaves=True, less_l2=True, speed=3.0)
 _FINE = _Change(all_features=True, small_leaves=True, random_thresholds=True, speed=4.0)
 _ALONE = replace(_SHARP, one_column=True, speed=6.0)
+_ADDITIVE = [
+    _Change(linear_start=start, random_thresholds=True, speed=2.0) for start in (False, True)
+]
 
 
 def alternatives_to(
@@ -50,8 +53,10 @@ def alternatives_to(
     if config.blend is None:
         return ()
     by_name: dict[str, Alternative] = {}
-    changes = _changes(config.preset, shape.n_classes) + _with_all_features(shape)
-    for number, change in enumerate([*changes, _ALONE]):
+    changes = [*_changes(config.preset, shape.n_classes), *_with_all_features(shape), _ALONE]
+    if config.preset == "additive":
+        changes = _ADDITIVE
+    for number, change in enumerate(changes):
         seed = key_for(first.seed, Purpose.CANDIDATES, number)
         alternative = _apply(change, replace(first, seed=seed), config.blend)
         if alternative.name:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from woodlot.algorithms.boosting import BoostingSettings
+from woodlot.config.additive import pair_search
 from woodlot.config.alternatives import alternatives_to
 from woodlot.config.config import Finisher, Plan
 from woodlot.config.constraints import interaction_groups, monotone_columns
@@ -29,6 +30,7 @@ from woodlot.model.trend import TIME_KINDS
 from woodlot.objectives import objective_for
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.scorers import is_scorer, named_scorer, title_of
+from woodlot.tuning.additive.method import AdditiveMethod
 from woodlot.tuning.boosting_method import BoostingMethod, TrainedBoosting
 from woodlot.tuning.folds import FoldSettings
 
@@ -62,7 +64,8 @@ class BoostingConfig(PresetConfig):
         # The textbook makes no further features, and a constraint would not hold for them.
         derivable = {j: c for j, c in special_items(schema.columns) if is_tuned and not monotone[j]}
         # An encoding from a first fit's targets would leak them into the later rounds.
-        encodable = {} if self.warm_start else derivable
+        # An additive model gives each category its own points instead.
+        encodable = {} if self.warm_start or self.preset == "additive" else derivable
         encoded = frozenset(j for j, c in encodable.items() if c.n_codes > _FEW_CATEGORIES)
         encodes_words = any(column.kind == "text" for column in encodable.values())
         is_given_rows = shape.has_time or shape.has_validation or shape.given_splits
@@ -80,7 +83,10 @@ class BoostingConfig(PresetConfig):
         # Without early stopping, two warm starts must choose as one longer fit does.
         may_try = not self.warm_start or isinstance(folding.splitter, WindowsOrFolds)
         settings = replace(settings, refits_leaves=self._refits_leaves(shape, folding))
-        method = BoostingMethod(
+        method_class: Callable[..., BoostingMethod] = BoostingMethod
+        if self.preset == "additive":
+            method_class = partial(AdditiveMethod, pair_search=pair_search(settings, self, schema))
+        method = method_class(
             folding,
             settings,
             alternatives_to(settings, self, shape),
@@ -115,6 +121,7 @@ class BoostingConfig(PresetConfig):
                 l2=self.l2_regularization,
                 monotone=monotone,
                 interactions=interaction_groups(self.interaction_cst, shape.schema),
+                pairs=() if self.preset == "additive" else None,
                 cautious_sets=is_tuned and not shape.is_tiny,
                 # The encoding carries what rare categories say, with less noise.
                 pool_rare_categories=encodes,
@@ -136,7 +143,7 @@ class BoostingConfig(PresetConfig):
 
     def _refits_leaves(self, shape: Shape, folding: FoldSettings) -> bool:
         """Tell whether the model's leaves would otherwise miss rows that the preset held out."""
-        if self.preset == "textbook" or shape.n_classes <= 2 or self.warm_start:
+        if self.preset in ("textbook", "additive") or shape.n_classes <= 2 or self.warm_start:
             return False
         n_held_out = folding.splitter.n_validated if isinstance(folding.splitter, KFold) else 0
         return n_held_out == 1 or (n_held_out > 1 and not folding.keeps_one_model)

@@ -20,6 +20,7 @@ NOT_SAVED = "custom"
 """The text that a model file holds in place of a function, or of any other object with code."""
 MAX_ROUNDS = 1_000_000
 MAX_QUANTILES = 100
+MAX_PAIRS = 1_000
 
 
 class Rule(NamedTuple):
@@ -105,7 +106,8 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "aggregation": one_of("mean", "median"),
     "learning_rate": (number("above 0 and up to 1000", lambda v: 0 < v <= 1000),),
     "sampling": one_of("reweight", "resample"),
-    "preset": one_of("tuned", "best", "compact", "textbook"),
+    "preset": one_of("tuned", "best", "compact", "additive", "textbook"),
+    "n_interactions": (*one_of("auto"), whole(0, MAX_PAIRS)),
     "split_gain": one_of("newton", "squared_error"),
     "subsample": (number("above 0 and up to 1", lambda v: 0 < v <= 1),),
     "l2_regularization": (NOT_NEGATIVE,),

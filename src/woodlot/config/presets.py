@@ -33,6 +33,7 @@ _MOST_BLENDED_ROWS = 100_000
 _FEWEST_ROWS_TO_SAMPLE = 500_000
 _ROWS_SAMPLED = 150_000
 _COMPACT_SPEED = 2.0
+_USUAL_PAIRS = 10
 _MOST_FINELY_BINNED_CELLS = 250_000
 
 
@@ -42,7 +43,7 @@ class PresetConfig(Config):
 
     given: frozenset[str]
     """The parameters that the user did not leave at "auto"."""
-    preset: Literal["tuned", "best", "compact", "textbook"]
+    preset: Literal["tuned", "best", "compact", "additive", "textbook"]
     n_estimators: int = 100
     learning_rate: float = 0.1
     max_depth: int | None = 3
@@ -58,13 +59,16 @@ class PresetConfig(Config):
     sampling: Literal["uniform", "gradient"] = "uniform"
     blend: Sequence[str] | None = None
     """The parameters that a blend's candidates may change, or None if there is no blend."""
+    n_interactions: int = 0
+    """The most pairs of features that an additive model may have."""
     validation_fraction: float | None
     loss: str | Callable[..., Any] | None = None
     quantile: float | list[float] | None = None
 
     @classmethod
     def of(cls, params: Mapping[str, Any], **others: Any) -> Self:
-        automatic = {name for name in (*AUTOMATIC, "sampling", "blend") if params[name] == "auto"}
+        may_be_automatic = *AUTOMATIC, "sampling", "blend", "n_interactions"
+        automatic = {name for name in may_be_automatic if params[name] == "auto"}
         given = {name: value for name, value in params.items() if name not in automatic}
         return super().of(given, given=frozenset(given), **others)
 
@@ -75,10 +79,18 @@ class PresetConfig(Config):
 
     def filled(self, shape: Shape) -> Self:
         """Give a value to each parameter that was left at "auto"."""
+        if self.n_interactions and self.preset != "additive":
+            raise ValueError(
+                f"n_interactions is for preset='additive', but the preset is {self.preset!r}. To "
+                "limit the interactions of other trees, use interaction_cst."
+            )
         config = self._with_folds_of_other_arguments(shape)
         if self.preset != "textbook":
             kept = {name: getattr(config, name) for name in AUTOMATIC if name in config.given}
-            config = replace(config._tuned(shape), **kept)
+            config = config._tuned(shape)
+            if self.preset == "additive":
+                config = config._additive(shape)
+            config = replace(config, **kept)
         elif self.max_leaf_nodes and "max_depth" not in self.given:
             config = replace(config, max_depth=None)
         return config._with_sampling(shape)._with_blend(shape)
@@ -139,6 +151,21 @@ class PresetConfig(Config):
             n_iter_no_change=patience,
         )
 
+    def _additive(self, shape: Shape) -> Self:
+        """Change the tuned values to suit trees of one feature, each of which explains little."""
+        patience, n_pairs = self.n_iter_no_change, self.n_interactions
+        if "n_interactions" not in self.given:
+            n_pairs = 0 if shape.is_tiny else _USUAL_PAIRS
+        return replace(
+            self,
+            n_estimators=self.n_fitted_rounds + (3000 if patience else 100),
+            learning_rate=min(0.3, 2 * self.learning_rate),
+            max_leaf_nodes=3,
+            max_bins=255,
+            subsample=1.0 if shape.is_tiny else 0.7,
+            n_interactions=n_pairs,
+        )
+
     def _count_folds(self, shape: Shape, counts_rounds: bool, is_tiny: bool) -> int:
         is_best = self.preset == "best" and not is_tiny
         if shape.has_validation or (counts_rounds and (self.warm_start or not is_best)):
@@ -167,7 +194,9 @@ class PresetConfig(Config):
 
     def _with_sampling(self, shape: Shape) -> Self:
         is_free = not self.given & {"sampling", "subsample"} and not shape.task.has_queries
-        is_large = self.preset in ("tuned", "compact") and shape.n_rows >= _FEWEST_ROWS_TO_SAMPLE
+        is_large = (
+            self.preset not in ("best", "textbook") and shape.n_rows >= _FEWEST_ROWS_TO_SAMPLE
+        )
         if not (self.sampling == "gradient" or (is_free and is_large)):
             return self
         if shape.task.has_queries:

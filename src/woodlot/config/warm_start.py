@@ -63,8 +63,8 @@ class EarlierFit:
             warn(f"warm_start adds no trees, since n_estimators={wanted} are already fitted.")
         first, *others = model.fold_models
         is_plain = not (others or model.candidates or any(f.is_encoding for f in first.features))
-        # One longer fit would not have rounded its leaves on the way.
-        is_rounded = now.get("preset") == "compact"
+        # One longer fit would not have rounded or merged its leaves on the way.
+        is_rounded = now.get("preset") in ("compact", "additive")
         # Which rows a forest's earlier trees left out is known only while draws keep their size.
         if not is_plain or is_rounded or _draws(now) != _draws(before):
             model = replace(model, fingerprint=None)

@@ -105,7 +105,7 @@ def _stored_values(matrix: BinMatrix, used: list[int]) -> Table:
     is_listed = np.array([j < matrix.n_sparse and _has_zero(matrix.bins[j]) for j in used])
     listed, others = (np.array(used)[mask].tolist() for mask in (is_listed, ~is_listed))
     starts, rows, bins, _ = matrix.entries(listed)
-    by_bin = [_values_by_bin(matrix, j) for j in listed]
+    by_bin = [values_by_bin(matrix, j) for j in listed]
     first_cells = np.cumsum([0, *map(len, by_bin)])[:-1]
     values = np.concatenate([[], *by_bin])[np.repeat(first_cells, np.diff(starts)) + bins]
     parts = [csc_array((values, rows, starts), (matrix.n_rows, len(listed)))]
@@ -120,7 +120,8 @@ def _has_zero(bins: Bins) -> bool:
     return not bins.exact or not len(bins.bounds) or 0.0 in bins.bounds
 
 
-def _values_by_bin(matrix: BinMatrix, j: int) -> Floats:
+def values_by_bin(matrix: BinMatrix, j: int) -> Floats:
+    """Return a value from each of a feature's bins, which takes the same paths as all the bin's."""
     feature = matrix.features[j]
     if feature.reading == "category":
         return np.arange(-1.0, matrix.schema.columns[feature.column].n_codes)
@@ -139,4 +140,4 @@ def _reader(
         # A training row's own bin leaves out its fold, which prediction does not.
         codes = next(i for i, f in enumerate(matrix.features) if f.column == feature.column)
         return matrix.column(codes), feature.lookup
-    return matrix.column(j), _values_by_bin(matrix, j)
+    return matrix.column(j), values_by_bin(matrix, j)

@@ -66,6 +66,7 @@ class GradientBoosting(FeatureDrawer, Refittable):
     tol: float | None = None
     monotonic_cst: Any = None
     interaction_cst: Any = None
+    n_interactions: int | str = "auto"
     warm_start: bool = False
     device: str = "cpu"
 

@@ -88,7 +88,7 @@ class TrainedBoosting(Validated):
             booster, shift = self.run.rewind(), model.fold_models[0].base - self.folds.base
             by_fold = [booster.backend.scores(fold) for fold in range(booster.validation.n_kept)]
             return np.mean(by_fold, axis=0).reshape(-1, model.n_outputs) + shift
-        data, matrices = self.data, self.folds.matrices[: len(model.fold_models)]
+        data, matrices = self.data, self.run.kept_matrices
         rows, total = np.arange(data.matrix.n_rows), np.zeros(1)
         for fold, matrix in enumerate(matrices):
             binned = BinnedPredictor(model, fold, matrix, data.n_threads, data.texts)

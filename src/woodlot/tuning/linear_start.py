@@ -25,6 +25,7 @@ _MOST_CATEGORIES = 32
 _ROWS = 2_000, 8_000
 """The limits of the sample's size. It is smaller where a row has more raw scores."""
 _SCORES = 40_000
+_ADDITIVE_LEAVES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +130,9 @@ def _trees(
     """Yield each round's trees, which keep to the limits that the other trees have."""
     data = folds.data
     limits = TreeSettings(criterion="newton", max_depth=tree.max_depth, max_leaves=tree.max_leaves)
+    if tree.pairs is not None:
+        # An additive model's trees are merged in the end, so their size does not matter.
+        limits = TreeSettings(criterion="newton", max_leaves=_ADDITIVE_LEAVES)
     fewest = max(tree.min_rows_leaf, math.ceil(tree.min_rows_split / 2))
     if data.weights is None:
         # A limit on weight is then the same as one on rows, and cheaper to keep.

@@ -11,6 +11,7 @@ import numpy as np
 from woodlot.algorithms.boosting import Booster
 from woodlot.algorithms.rounds import Progress, Round, training_facts
 from woodlot.arrays import Floats
+from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.growing import pack
 from woodlot.model.ensemble import FoldModel, Measure, Model
 from woodlot.model.trend import Trend
@@ -31,6 +32,15 @@ class Run:
     surplus: list[Round] = field(default_factory=list)
     """The later rounds, for as long as they are still in the booster's raw scores."""
     was_abandoned: bool = False
+
+    @property
+    def trees_per_round(self) -> int:
+        return self.booster.trees_per_round
+
+    @property
+    def kept_matrices(self) -> Sequence[BinMatrix]:
+        """The bins that each of the kept fold models reads."""
+        return self.booster.folds.matrices[: self.booster.validation.n_kept]
 
     def rewind(self) -> Booster:
         """Take the surplus rounds out of the booster's raw scores, and return the booster."""
@@ -54,7 +64,7 @@ class Run:
             fold_models=self._fold_models(),
             combine="sum",
             link=booster.settings.objective.link,
-            trees_per_round=booster.trees_per_round,
+            trees_per_round=self.trees_per_round,
             trend=Trend.mean(folds.trends[: booster.validation.n_kept]) if folds.trends else None,
             measures={name: self._history(name) for name in names},
             **training_facts(folds.given, folds.earlier),
@@ -74,13 +84,18 @@ class Run:
         weights = [r.weight for r in self.rounds for _ in range(step)]
         return FoldModel(features, pack(grown, weights, features, folds.data.n_threads), folds.base)
 
+    def kept_fold_models(self) -> tuple[FoldModel, ...]:
+        """Return the fold models that are not trials, with this run's trees alone."""
+        return tuple(map(self.fold_model, range(self.booster.validation.n_kept)))
+
     def _fold_models(self) -> tuple[FoldModel, ...]:
-        earlier, kept = self.booster.folds.earlier, range(self.booster.validation.n_kept)
+        earlier = self.booster.folds.earlier
         if earlier is None:
-            return tuple(map(self.fold_model, kept))
+            return self.kept_fold_models()
         if not self.rounds:
             return earlier.model.fold_models
-        return with_more_trees(earlier.model.fold_models, [self.fold_model(k).trees for k in kept])
+        later = [fold_model.trees for fold_model in self.kept_fold_models()]
+        return with_more_trees(earlier.model.fold_models, later)
 
     def _history(self, name: Measure) -> Floats:
         """Return a figure for each round, with NaN where one has none, or nothing if none has."""

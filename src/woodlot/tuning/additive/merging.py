@@ -1,0 +1,121 @@
+"""Merging the cells of each term's table, until every line that is left is worth its price.
+
+This is Ward's method: the two neighbouring cells whose merging adds the least error go first.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from woodlot.arrays import Floats
+from woodlot.model.axes import MISSING, Cells, Groups
+from woodlot.tuning.additive.tables import TermTable, means_of, sum_cells
+
+_MOST_CELLS = 64
+"""The most cells on any axis."""
+_MOST_LINES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class _Merger:
+    """One way to merge a table's cells."""
+
+    new_cells: tuple[Cells, ...]
+    """The new cell of each cell, on each axis."""
+    error: float
+    """The weighted sum of the squared changes to the table's values."""
+    n_lines: int
+
+
+class MergingPath:
+    """Ever shorter versions of one table."""
+
+    def __init__(self, table: TermTable) -> None:
+        self._table = table
+        self.size = float((table.weights * table.values**2).sum())
+        """The error of dropping the whole table."""
+        self._mergers = [_Merger((), self.size, 0), *_merge_in_turn(table, self.size)]
+
+    @property
+    def n_features(self) -> int:
+        return len(self._table.axes)
+
+    def at(self, price: float) -> TermTable | None:
+        """Return the version with the least sum of error and price, or None if that is no table."""
+        best = self._best(price)
+        return self._table.merged(best.new_cells) if best.n_lines else None
+
+    def n_lines(self, price: float) -> int:
+        return self._best(price).n_lines
+
+    def _best(self, price: float) -> _Merger:
+        return min(self._mergers, key=lambda merger: merger.error + price * merger.n_lines)
+
+
+def _merge_in_turn(table: TermTable, whole: float) -> Iterator[_Merger]:
+    new_cells = [_first_places(table, number) for number in range(len(table.axes))]
+    sums, weights = table.values * table.weights, table.weights
+    for number, cells in enumerate(new_cells):
+        sums, weights = sum_cells(sums, cells, number), sum_cells(weights, cells, number)
+    while True:
+        means, sizes = means_of(sums, weights), weights.shape[:-1]
+        n_lines = int(np.count_nonzero(weights.any(axis=-1)))
+        if max(sizes) <= _MOST_CELLS and n_lines <= _MOST_LINES:
+            yield _Merger(tuple(new_cells), whole - float((sums * means).sum()), n_lines)
+        if max(sizes) <= 2:
+            return
+        costs = [_costs_by_line(means, weights, number) for number in range(len(sizes))]
+        if max(sizes) > _MOST_CELLS:
+            number = int(np.argmax(sizes))
+            joined = _cheapest_apart(costs[number])
+        else:
+            number = int(np.argmin([each.min(initial=np.inf) for each in costs]))
+            joined = np.argmin(costs[number], keepdims=True)
+        is_start = np.ones(sizes[number], bool)
+        is_start[joined + 2] = False
+        sums, weights = (
+            np.add.reduceat(a, np.flatnonzero(is_start), number) for a in (sums, weights)
+        )
+        new_cells[number] = (np.cumsum(is_start) - 1)[new_cells[number]]
+
+
+def _first_places(table: TermTable, number: int) -> Cells:
+    """Return each cell's place on an axis. Categories are put in the order of their values."""
+    n_cells = len(table.axes[number])
+    if not isinstance(table.axes[number], Groups) or n_cells < 3:
+        return np.arange(n_cells)
+    values, weights = (
+        np.moveaxis(array, number, 0).reshape(n_cells, -1)[1:]
+        for array in (table.values, table.weights)
+    )
+    # A category with several values is placed along the direction in which they vary the most.
+    along, across = weights.sum(axis=0), weights.sum(axis=1, keepdims=True)
+    direction = values[np.argmax((weights * values**2).sum(axis=1))]
+    for _ in range(10):
+        places = (values * along * direction).sum(axis=1, keepdims=True)
+        direction = (values * across * places / (np.abs(places).max() or 1.0)).sum(axis=0)
+        direction /= np.abs(direction).max() or 1.0
+    order = np.argsort(places[:, 0] * np.sign(direction[0] or 1.0), kind="stable")
+    return np.r_[MISSING, 1 + np.argsort(order)]
+
+
+def _costs_by_line(means: Floats, weights: Floats, number: int) -> Floats:
+    """Return the error of merging each cell with the next, for each line that it saves.
+
+    The missing values keep a cell of their own, so the costs begin with cell 1.
+    """
+    means, weights = (np.moveaxis(array, number, 0)[1:] for array in (means, weights))
+    paired = means_of(weights[:-1] * weights[1:], weights[:-1] + weights[1:])
+    errors = (paired * np.diff(means, axis=0) ** 2).sum(axis=tuple(range(1, means.ndim)))
+    return errors / max(1, np.count_nonzero(weights.any(axis=(0, -1))))
+
+
+def _cheapest_apart(costs: Floats) -> Cells:
+    """Return cheap merges that can be made at once, so that a long axis takes few passes."""
+    order = np.argsort(costs, kind="stable")
+    n_wanted = max(1, min(len(costs) // 4, len(costs) + 2 - _MOST_CELLS))
+    is_chosen = np.zeros(len(costs) + 1, bool)
+    for merge in order[:n_wanted].tolist():
+        is_chosen[merge] = not (is_chosen[merge - 1] or is_chosen[merge + 1])
+    return np.flatnonzero(is_chosen)
