@@ -130,6 +130,15 @@ uint64_t matrix_checksum(const BinMatrix& matrix, size_t n_rows, int64_t first_r
   return std::reduce(sums.begin(), sums.end());
 }
 
+double threshold_of(const BinMatrix& matrix, int feature, int last_left, int first_right) {
+  require(feature >= 0 && feature < matrix.n_features(), "No such feature.");
+  const Binning& binning = matrix.binnings()[feature];
+  const bool ascends = first_right == 0 || last_left < first_right;
+  require(!binning.categorical && last_left > 0 && ascends && first_right < binning.n_bins,
+          "No such cut.");
+  return binning.threshold(last_left, first_right);
+}
+
 // Returns the quantile_edges of each sample, whose values may be in any order, or missing.
 nb::list edges_of_samples(const std::vector<Array<const double>>& samples, int n_bins,
                           const std::vector<bool>& for_floats, int n_threads) {
@@ -172,6 +181,7 @@ void bind_bin_matrix(nb::module_& module) {
       .def("arrange", &BinMatrix::arrange, WithoutGil())
       .def("bins", bins_of)
       .def("bins_at", bins_at)
+      .def("threshold", threshold_of)
       .def("entries", entries_of)
       .def("row_hashes", row_hashes)
       .def("checksum", matrix_checksum, WithoutGil());

@@ -95,6 +95,13 @@ auto sampled(const BoostingBackend& self, size_t fold, int64_t round) {
   return copied<uint8_t>(self.n_rows(), [&](uint8_t* out) { self.copy_sampled(fold, round, out); });
 }
 
+auto terms(const BoostingBackend& self, size_t tree, int64_t round) {
+  require(tree < self.trees_per_round(), "No such tree.");
+  const size_t n_values = self.n_outputs() * self.n_folds() / self.trees_per_round();
+  const size_t size = self.n_rows() * (n_values + 2);
+  return copied<double>(size, [&](double* out) { self.copy_terms(tree, round, out); });
+}
+
 }  // namespace
 
 void bind_boosting(nb::module_& module) {
@@ -125,7 +132,8 @@ void bind_boosting(nb::module_& module) {
       .def("residuals", by_row_and_output<&BoostingBackend::copy_residuals>)
       .def("hessians", by_row_and_output<&BoostingBackend::copy_hessians>)
       .def("leaves", leaves)
-      .def("sampled", sampled);
+      .def("sampled", sampled)
+      .def("terms", terms);
 
   module.def("boosting_backend", make_backend, "data"_a, "tree"_a, "objective"_a, "newton_gain"_a,
              "vector_leaves"_a, "subsample"_a, "max_step"_a, "custom_gradients"_a,

@@ -212,6 +212,11 @@ void bind_features(nb::module_& module) {
   module.def("child_keys", [](Key parent, Array<const int64_t> indices) {
     return tabulate(indices.size(), [&](size_t i) { return child_key(parent, indices.data()[i]); });
   });
+  module.def("permutation", [](Key key, uint32_t size) {
+    return tabulate(size, [order = Permutation(key, size)](size_t i) {
+      return int64_t{order.at(static_cast<uint32_t>(i))};
+    });
+  });
 }
 
 }  // namespace woodlot

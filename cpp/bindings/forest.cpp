@@ -28,6 +28,19 @@ auto counts_of(const BootstrapSample& sample) {
   return to_numpy(std::move(counts));
 }
 
+// Returns what each row weighs in the tree, which is 0 if it is not drawn.
+auto weights_of(const BootstrapSample& sample) {
+  const Dataset& data = sample.bootstrap->data();
+  BagStorage storage;
+  const Bag bag =
+      without_gil([&] { return sample.bootstrap->draw(sample.tree, data.n_threads, storage); });
+  const TreeWeights weights(bag, data.communicator.total_rows);
+  return tabulate(data.n_rows(), [&](size_t row) {
+    const bool is_drawn = bag.counts == nullptr || bag.counts[row] > 0;
+    return is_drawn ? double(weights[row]) * weights.unit() : 0.0;
+  });
+}
+
 auto out_of_bag(const Bootstrap& self, int64_t first, size_t n) {
   std::vector<uint8_t> bits(n * ((self.data().n_rows() + 7) / 8));
   without_gil([&] { self.mark_out_of_bag(first, n, bits.data()); });
@@ -50,7 +63,9 @@ std::vector<Tree> grow_forest(ForestState& self, const std::vector<BootstrapSamp
 }  // namespace
 
 void bind_forest(nb::module_& module) {
-  nb::class_<BootstrapSample>(module, "BootstrapSample").def("counts", counts_of);
+  nb::class_<BootstrapSample>(module, "BootstrapSample")
+      .def("counts", counts_of)
+      .def("weights", weights_of);
 
   nb::class_<Bootstrap>(module, "Bootstrap")
       .def("__init__", make_bootstrap, "data"_a, "n_draws"_a, "seed"_a,

@@ -77,6 +77,10 @@ class CudaBoosting final : public QueuedBoosting {
     copy_by_row(scores_[fold].rows, &FoldRows::hessians, out);
   }
 
+  void copy_terms(size_t, int64_t, double*) const override {
+    throw std::invalid_argument("A tree's terms are copied only from the CPU.");
+  }
+
   void copy_leaves(size_t tree, uint32_t* out) const override {
     stream_.fetch_bytes(out, leaves(tree), n_rows() * sizeof(uint32_t));
   }

@@ -104,6 +104,10 @@ class BoostingBackend {
 
   // Writes 1 for each row that gives the leaf values of the fold's trees in that round, else 0.
   virtual void copy_sampled(size_t fold, int64_t round, uint8_t* out) const = 0;
+
+  // Writes what each row would add to the sums of a tree that was grown now, in that round: its
+  // residuals, its weight and its count, which is 1. A row that is not drawn adds zeros.
+  virtual void copy_terms(size_t tree, int64_t round, double* out) const = 0;
 };
 
 }  // namespace woodlot

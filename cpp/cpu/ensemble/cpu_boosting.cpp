@@ -151,6 +151,10 @@ class CpuBoosting final : public QueuedBoosting {
     std::copy_n(leaves(tree), n_rows(), out);
   }
 
+  void copy_terms(size_t tree, int64_t round, double* out) const override {
+    stats_of(tree, round).copy_terms(out);
+  }
+
  private:
   struct FoldModel {
     const BinMatrix& matrix;
@@ -198,23 +202,29 @@ class CpuBoosting final : public QueuedBoosting {
     });
   }
 
-  Tree grow_one(size_t index, int64_t round, LearnerLease lease) {
-    TreeLearner& learner = lease.learner();
-    const auto& [matrix, updater, _] = folds_[fold_of(index)];
+  // Returns what each row adds to the sums of one of a round's trees.
+  GradientStats stats_of(size_t index, int64_t round) const {
+    const ScoreUpdater& fold = updater(fold_of(index));
     const RowSample rows = sample(fold_of(index), round);
-    const Key key = key_of(index, round);
-
-    const TreeGradients gradients{updater.residuals(output_of(index)), n_rows(), leaf_width_,
+    const TreeGradients gradients{fold.residuals(output_of(index)), n_rows(), leaf_width_,
                                   settings_.newton_gain, weights_};
     std::vector<PilotRow> pilot;
     if (samples_by_gradient()) {
       for (Row row : pilot_rows(rows, n_rows(), communicator_))
         pilot.push_back(gradients.pilot(row));
     }
-    const TreePlan plan = plan_tree(gradients, output_of(index), updater.measures(),
-                                    {gradient_share(), pilot}, key, communicator_);
-    const GradientStats stats(gradients, plan, rows);
-    const GrowingTree& grown = learner.grow(matrix, stats, rows, tree_settings_, key);
+    const TreePlan plan = plan_tree(gradients, output_of(index), fold.measures(),
+                                    {gradient_share(), pilot}, key_of(index, round), communicator_);
+    return {gradients, plan, rows};
+  }
+
+  Tree grow_one(size_t index, int64_t round, LearnerLease lease) {
+    TreeLearner& learner = lease.learner();
+    const BinMatrix& matrix = folds_[fold_of(index)].matrix;
+    const RowSample rows = sample(fold_of(index), round);
+    const GradientStats stats = stats_of(index, round);
+    const GrowingTree& grown =
+        learner.grow(matrix, stats, rows, tree_settings_, key_of(index, round));
     const bool covers_by_weight = weights_.data() != nullptr && !samples_by_gradient();
     Tree tree = grown.finalize(
         matrix.binnings(),

@@ -25,6 +25,28 @@ void GradientStats::write(size_t begin, size_t n, uint8_t* in, int64_t* out) con
             : write_exact(begin, n, weights, factors, out);
 }
 
+void GradientStats::copy_terms(double* out) const {
+  const int n_values = layout.n_values, width = quantized ? 1 : layout.width;
+  std::vector<int64_t> cells(kMostRows * width);
+  uint8_t in[kMostRows];
+  for (size_t begin = 0; begin < gradients_.n_rows; begin += kMostRows) {
+    const size_t n = std::min(kMostRows, gradients_.n_rows - begin);
+    sample_.mark(begin, n, in);
+    write(begin, n, in, cells.data());
+    for (size_t i = 0; i < n; ++i) {
+      const int64_t* const row = &cells[i * width];
+      for (int k = 0; k < n_values; ++k) {
+        const int64_t value = quantized ? QuantizedPair::value(*row) : row[k];
+        *out++ = in[i] ? double(value) * layout.value_unit : 0.0;
+      }
+      const int64_t packed =
+          quantized ? QuantizedPair::packed(*row, layout.count_bits) : row[n_values];
+      *out++ = in[i] ? double(layout.weight(packed)) * layout.weight_unit : 0.0;
+      *out++ = in[i];
+    }
+  }
+}
+
 // This is TreeGradients::weight, with the loop over the rows inside so that it vectorises.
 void GradientStats::read_weights(size_t begin, size_t n, float* weights) const {
   vectorised([=, gradients = gradients_] {

@@ -14,6 +14,9 @@ class GradientStats final : public RowStats {
 
   void write(size_t begin, size_t n, uint8_t* in, int64_t* out) const override;
 
+  // Writes every row's terms as real numbers, as BoostingBackend::copy_terms describes them.
+  void copy_terms(double* out) const;
+
  private:
   void read_weights(size_t begin, size_t n, float* weights) const;
   void draw(size_t begin, size_t n, const float* weights, uint8_t* in, float* factors) const;

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from woodlot.algorithms.rounds import Round, WarmStart, training_facts
-from woodlot.arrays import Mask
-from woodlot.backend.growing import ForestState, GrownTree, TreeSettings, pack
+from woodlot.arrays import Floats, Mask
+from woodlot.backend.growing import Bootstrap, ForestState, GrownTree, TreeSettings, pack
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.bagging.bootstrap import make_bootstrap
 from woodlot.dataset.dataset import Dataset
@@ -73,6 +73,11 @@ class Forest:
             trees = self._state.grow([self.bootstrap.sample(number) for number in numbers])
         return [Round(number, [tree]) for number, tree in zip(numbers, trees, strict=True)]
 
+    def row_weights(self, number: int) -> Floats:
+        """Return what each row weighs in one of the trees, which is 0 if the tree never drew it."""
+        bootstrap = self._balanced(number)[1] if self.settings.balances_draws else self.bootstrap
+        return bootstrap.sample(number).weights()
+
     def model(self, rounds: Sequence[Round]) -> Model:
         """Make the model of these rounds. Their trees are left empty, to save memory."""
         features, base = self.data.matrix.features, np.zeros(len(self.data.prior))
@@ -103,12 +108,15 @@ class Forest:
         )
 
     def _grow_balanced(self, number: int) -> GrownTree:
-        """Grow a tree on the rows that it drew, weighed so that each class has the same total."""
+        weighed, drawn = self._balanced(number)
+        return self._state_for(weighed).grow([drawn.sample(number)])[0]
+
+    def _balanced(self, number: int) -> tuple[Dataset, Bootstrap]:
+        """Return the rows that a tree drew, weighed so that each class has the same total."""
         data, draws = self.data, self.bootstrap.sample(number).counts()
         totals = data.totals(data.targets.y, data.n_classes, draws)
         per_class = (self.settings.n_draws or data.n_training) / np.count_nonzero(totals)
         factors = per_class / np.where(totals > 0, totals, 1)
         weights = draws * factors[data.targets.y] * (1.0 if data.weights is None else data.weights)
         weighed = replace(data, weights=weights)
-        drawn = make_bootstrap(weighed, 0, self._key, draws > 0)
-        return self._state_for(weighed).grow([drawn.sample(number)])[0]
+        return weighed, make_bootstrap(weighed, 0, self._key, draws > 0)

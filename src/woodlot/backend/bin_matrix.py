@@ -91,6 +91,10 @@ class BinMatrix:
         """Return the feature's bins, of 8 or 16 bits: a view, unless the column is sparse."""
         return self._core.bins(feature)
 
+    def threshold(self, feature: int, last_left: int, first_right: int) -> float:
+        """Return a tree's threshold between two bins. With 0 on the right, it is infinite."""
+        return self._core.threshold(feature, last_left, first_right)
+
     def entries(self, features: Sequence[int]) -> Entries:
         return Entries(*self._core.entries(features))
 

@@ -21,6 +21,8 @@ from woodlot.inspection.evaluate.learning_curve import out_of_bag_voters
 from woodlot.inspection.trace.regrowth import check_round
 from woodlot.inspection.trace.results import Columns, TracedRound, TracedTree
 from woodlot.inspection.trace.retraining import Retraining, Stretch
+from woodlot.inspection.trace.splits.growth import Growths
+from woodlot.inspection.trace.splits.searches import TreeSearches
 from woodlot.inspection.trees.conditions import Conditions
 from woodlot.inspection.trees.nodes import Node, tree_nodes
 from woodlot.model.ensemble import Model
@@ -32,9 +34,14 @@ class Replay:
     """A tracer of some rounds on some rows. Both ascend from 0, and every row has some weight."""
 
     def __init__(
-        self, model: Model, again: Retraining, rounds: Sequence[int], rows: NDArray[np.int64]
+        self,
+        model: Model,
+        again: Retraining,
+        growths: Growths,
+        rounds: Sequence[int],
+        rows: NDArray[np.int64],
     ) -> None:
-        self.model, self._rounds, self._rows = model, rounds, rows
+        self.model, self._growths, self._rounds, self._rows = model, growths, rounds, rows
         self._data, encoded = again.data, again.encoded
         self._predictor = Predictor(model, again.data.n_threads)
         # A copy, since nodes are put in words later and the table may be the caller's memory.
@@ -134,6 +141,7 @@ class Replay:
                     i + 1,
                     model.classes[k] if step > 1 and self._data.n_classes else None,
                     tree_nodes(model, index * step + k, i, conditions=self._conditions[i]),
+                    self._searches(index * step + k, i),
                 )
                 for i in folds
                 for k in range(step)
@@ -214,6 +222,9 @@ class Replay:
             yield chosen, check_round(self.model, chosen, next(loop, None), share), before
             n_done = chosen + 1
 
+    def _searches(self, tree: int, fold: int = 0) -> TreeSearches:
+        return TreeSearches(self.model, self._growths, fold, tree, self._conditions[fold])
+
     def _values(self, tree: int, leaves: NDArray[Any], fold: int = 0) -> Floats:
         trees = self.model.fold_models[fold].trees
         return trees.values[trees.value_row[trees.leaves_of(tree)][leaves]]
@@ -233,5 +244,5 @@ class Replay:
     def _round(
         self, index: int, root: Node, figures: dict[str, float], columns: Columns
     ) -> TracedRound:
-        trees = (TracedTree(1, None, root),)
+        trees = (TracedTree(1, None, root, self._searches(index)),)
         return TracedRound(index + 1, trees, figures, {**self.known, **columns}, self.model)

@@ -1,9 +1,7 @@
 """The results of a trace, and how they print."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date, time, timedelta
-from decimal import Decimal
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -11,8 +9,11 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.inspection.printing.display import Block, Grid, Result
-from woodlot.inspection.printing.formatting import counted, figure
+from woodlot.inspection.printing.formatting import counted, figure, listed
 from woodlot.inspection.printing.strict_json import plain
+from woodlot.inspection.trace.frames import as_frame
+from woodlot.inspection.trace.splits.results import SplitSearch
+from woodlot.inspection.trace.splits.searches import TreeSearches, search_cost
 from woodlot.inspection.trees.nodes import Node, tree_grid, tree_list
 from woodlot.model.ensemble import Model
 
@@ -20,6 +21,8 @@ Columns = Mapping[str, NDArray[Any]]
 
 _MOST_IN_FULL = 3
 _MOST_LINES = 100
+_MOST_PRINTED_SEARCH, _MOST_PRINTED_REPLAY = 2000, 3e8
+"""The highest costs at which printing a trace shows why the first node has its split."""
 _HEADINGS = {
     "out_of_bag": "out of bag",
     "unscaled_weight": "before scaling",
@@ -46,6 +49,15 @@ class TracedTree:
     fold_model: int
     label: Any
     root: Node
+    _searches: TreeSearches | None = field(default=None, repr=False)
+
+    def why(self, node: int = 1) -> SplitSearch:
+        """Show why the node of this number has its split, or why it is a leaf."""
+        if self._searches is None:
+            raise ValueError(
+                "A trace that was pickled no longer holds the training rows. Call trace again."
+            )
+        return self._searches.why(node)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,12 +102,7 @@ class TracedRound(Result):
           scores. There is a `role` if some rows are not fitted. A validation row, whose role is
           "held out", has no residual. A survival model's `target` is the time, beside its `event`.
         """
-        import narwhals.stable.v2 as nw
-
-        if library not in ("polars", "pandas", "pyarrow"):
-            raise ValueError(f"library must be 'polars', 'pandas' or 'pyarrow', not {library!r}.")
-        columns = {name: _for_any_library(values) for name, values in self.columns.items()}
-        return nw.from_dict(columns, backend=library).to_native()
+        return as_frame(self.columns, library)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the round as plain values for JSON. A tree is cut to at most 1,023 nodes."""
@@ -106,7 +113,7 @@ class TracedRound(Result):
         figures = {**self.figures, **({"candidate": self.candidate} if self.candidate else {})}
         return plain({"round": self.number, **figures, "trees": trees, "rows": self.columns})
 
-    def _blocks(self) -> Sequence[Block]:
+    def _blocks(self, *, explains: bool = False) -> Sequence[Block]:
         model, figures = self._model, self.figures
         if model.family == "adaboost":
             title = f"Round {self.number}: total error ε = {figure(figures['error'])}, "
@@ -128,11 +135,27 @@ class TracedRound(Result):
                 heading = "γ" if model.family == "boosting" else "answer"
                 heading += "" if tree.label is None else f" of {tree.label}"
                 blocks.append(tree_grid(tree.root, heading))
+            if explains and tree is self.trees[0]:
+                blocks += self._first_split()
         # Without a link, a score is its own prediction.
         hidden = ("fold_model", *(("score", "new_score") if model.link == "identity" else ()))
         shown = self.columns["fold_model"] == 1 if "fold_model" in self.columns else slice(None)
         columns = {k: v[shown] for k, v in self.columns.items() if k not in hidden}
         return [*blocks, *_grid(columns, headings_for(model))]
+
+    def _first_split(self) -> list[Block]:
+        """Return the root's best cuts if those are quickly found, and the way to any node's."""
+        if not (searches := self.trees[0]._searches):
+            return []
+        hint = f"For the cuts of any node, call the trace's why(node=1, round={self.number})"
+        hint += ", or use --node."
+        is_dear = search_cost(self._model, self._model.n_rows) > _MOST_PRINTED_SEARCH
+        if is_dear or searches.replay_cost > _MOST_PRINTED_REPLAY:
+            return [hint]
+        try:
+            return [*searches.why(1, most_cuts=0)._blocks(briefly=True), hint]
+        except ValueError as error:
+            return [str(error)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,6 +188,42 @@ class Trace(Result):
     out_of_bag: Columns
     _overview: Sequence[Block]
 
+    def why(
+        self, node: int = 1, *, round: int | None = None, label: Any = None, fold_model: int = 1
+    ) -> SplitSearch:
+        """Show why a node has its split: its impurity, the columns that it drew, and their cuts.
+
+        For AdaBoost and boosting, this may run the training again as far as the round.
+
+        Parameters
+        ----------
+        node
+            The node's number, as the tree is printed. The root is 1.
+        round
+            The number of one of the traced rounds. The default is the first of them.
+        label
+            The tree's class, if each class has a separate tree. The default is the first.
+        fold_model
+            The number of the tree's fold model.
+        """
+        rounds = [r for r in self.rounds if round is None or r.number == round]
+        if not rounds:
+            numbers = listed(r.number for r in self.rounds)
+            raise ValueError(f"Round {round!r:.60} was not traced. The trace has {numbers}.")
+        trees = [tree for tree in rounds[0].trees if tree.fold_model == fold_model]
+        if not trees:
+            raise ValueError(
+                f"The fold models are numbered from 1 to {rounds[0].trees[-1].fold_model}, so "
+                f"there is no {fold_model!r:.60}."
+            )
+        for tree in trees:
+            if label is None or tree.label == label or str(tree.label) == str(label):
+                return tree.why(node)
+        if trees[0].label is None:
+            raise ValueError("No tree of this model is for one class, so leave label out.")
+        labels = listed(tree.label for tree in trees)
+        raise ValueError(f"There is no class {label!r:.60}. The classes are {labels}.")
+
     def to_dict(self) -> dict[str, Any]:
         """Return the trace as plain values for JSON, with each round as its `to_dict` gives it."""
         names = ("family", "n_rounds", "n_rows", "rows", "start", "out_of_bag")
@@ -178,7 +237,7 @@ class Trace(Result):
             blocks.insert(0, f"Tracing {shown} and {len(self.rows):,} of {self.n_rows:,} rows.")
         in_full = self.rounds if len(self.rounds) <= _MOST_IN_FULL else self.rounds[:1]
         for round_ in in_full:
-            blocks += round_._blocks()
+            blocks += round_._blocks(explains=round_ is in_full[0])
         if len(in_full) < len(self.rounds):
             blocks.append(f"Choose up to {_MOST_IN_FULL} rounds to see each in full.")
         if self.out_of_bag:
@@ -192,22 +251,6 @@ def headings_for(model: Model) -> dict[str, str]:
     is_p = model.family == "boosting" and bool(model.classes.size)
     headings = {"score": score, "prediction": "p" if is_p else "prediction"}
     return _HEADINGS | headings | {f"new_{name}": f"new {text}" for name, text in headings.items()}
-
-
-def _for_any_library(values: NDArray[Any]) -> NDArray[Any] | list[Any]:
-    if values.dtype.kind in "Mm" and values.dtype != "M8[D]":
-        is_usual = np.datetime_data(values.dtype)[0] in ("ms", "us", "ns")
-        return values if is_usual else values.astype(f"{values.dtype.kind}8[us]")
-    if values.dtype != object:
-        return values
-    cells = values.tolist()
-    return cells if all(map(_has_a_type, cells)) else list(map(str, cells))
-
-
-def _has_a_type(label: Any) -> bool:
-    if isinstance(label, int):
-        return -(2**63) <= label < 2**63
-    return isinstance(label, str | bytes | float | Decimal | date | time | timedelta | np.generic)
 
 
 def _grid(columns: Columns, headings: Mapping[str, str]) -> list[Block]:

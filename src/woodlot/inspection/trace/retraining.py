@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from woodlot.algorithms.boosting import Booster, Folds
 from woodlot.algorithms.forest import Forest
 from woodlot.algorithms.rounds import Round
@@ -41,6 +43,10 @@ class Stretch:
     share: float
     """The factor by which the blend multiplied these trees."""
     start: Callable[[], tuple[Booster, Iterator[Round]]]
+    start_growing: Callable[[], Booster] | None
+    """Starts the booster that chose the splits, before any refit. A linear model has none."""
+    n_rounds_to_start: int
+    """The most rounds of the first candidate that are trained for the sake of a linear start."""
 
 
 def prepare_again(
@@ -67,6 +73,8 @@ def prepare_again(
     machine = OneMachine(given, validation=validation)
     job = prepare(config, machine, again=fitted)
     method, data = job.plan.method, machine.dataset(job)
+    # The targets may be the caller's memory, and a trace reads them again to explain a split.
+    data = replace(data, targets=data.targets.take(np.arange(len(data.targets))))
     forest = method.start(data) if isinstance(method, ForestMethod) else None
     data = forest.data if forest else data
     if (data.fingerprint, data.n_training) == (fitted.fingerprint, fitted.n_rows):
@@ -86,10 +94,19 @@ def stretches_of(model: Model, method: BoostingMethod, folds: Folds) -> Iterator
     alternatives = {alternative.name: alternative for alternative in method.alternatives}
     linear_start = cache(lambda: fit_linear_start(run(Booster(method.settings, folds))))
 
+    def alternative_named(name: str) -> Alternative:
+        return alternatives.get(name, Alternative(name, method.settings))
+
+    def is_on_linear(name: str) -> bool:
+        return name == LINEAR or alternative_named(name).has_linear_start
+
+    def start_growing(name: str) -> Booster:
+        linear = linear_start() if is_on_linear(name) else None
+        return start_alternative(alternative_named(name), folds, linear)
+
     def start(name: str) -> tuple[Booster, Iterator[Round]]:
-        alternative = alternatives.get(name, Alternative(name, method.settings))
-        linear = linear_start() if name == LINEAR or alternative.has_linear_start else None
-        booster = start_alternative(alternative, folds, linear)
+        alternative, booster = alternative_named(name), start_growing(name)
+        linear = linear_start() if is_on_linear(name) else None
         if linear and name == LINEAR:
             return booster, (booster.repeat([(round_.trees, 1.0)])[0] for round_ in linear.rounds)
         if not method.settings.refits_leaves:
@@ -97,13 +114,19 @@ def stretches_of(model: Model, method: BoostingMethod, folds: Folds) -> Iterator
         refit = LeafRefit(alternative.settings, folds, alternative.start(linear))
         return refit.booster, (refit.rounds([round_])[0] for round_ in booster.rounds())
 
+    def stretch(candidate: Candidate | None, rounds: range, share: float) -> Stretch:
+        name, n_to_start = candidate.name if candidate else "", 0
+        if is_on_linear(name):
+            n_to_start = model.candidates[0].n_rounds or method.settings.n_rounds
+        growing = None if name == LINEAR else partial(start_growing, name)
+        return Stretch(candidate, rounds, share, partial(start, name), growing, n_to_start)
+
     if not model.candidates:
-        yield Stretch(None, range(model.n_rounds), 1.0, partial(start, ""))
+        yield stretch(None, range(model.n_rounds), 1.0)
     names, weights = [c.name for c in model.candidates], [c.weight for c in model.candidates]
     shares, end = tree_shares(method.alternatives, names, weights), 0
     for candidate, share in zip(model.candidates, shares, strict=True):
-        rounds = range(end, end := end + candidate.n_rounds)
-        yield Stretch(candidate, rounds, share, partial(start, candidate.name))
+        yield stretch(candidate, range(end, end := end + candidate.n_rounds), share)
 
 
 def with_named_columns(given: FitArguments, model: Model) -> FitArguments:

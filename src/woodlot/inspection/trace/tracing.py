@@ -16,6 +16,7 @@ from woodlot.inspection.arguments import check_count
 from woodlot.inspection.trace.replay import Replay
 from woodlot.inspection.trace.results import Columns, Trace
 from woodlot.inspection.trace.retraining import prepare_again, stretches_of, with_named_columns
+from woodlot.inspection.trace.splits.growth import growths_of
 from woodlot.inspection.trace.summary_tables import (
     adaboost_overview,
     boosting_overview,
@@ -49,7 +50,7 @@ def trace(
     """Run a model's training again, and show what each round does to each row.
 
     The trace runs the same loop as `fit`, and checks each tree against the one in the model. The
-    model is not changed.
+    model is not changed. The result's `why` shows the cuts that any node chose among.
 
     Parameters
     ----------
@@ -77,9 +78,13 @@ def trace(
     if X_val is not None and fitted.family != "boosting":
         raise ValueError("Only gradient boosting is fitted with X_val and y_val. Leave them out.")
     again = prepare_again(model, given, validation)
-    replay = Replay(fitted, again, (numbers - 1).tolist(), _positions(rows, again.encoded))
+    positions = _positions(rows, again.encoded)
+    method, start, stretches = again.method, None, []
+    if isinstance(method, BoostingMethod):
+        folds, _ = method.folds(again.data)
+        start, stretches = folds.base.copy(), list(stretches_of(fitted, method, folds))
+    replay = Replay(fitted, again, growths_of(again, stretches), (numbers - 1).tolist(), positions)
 
-    method, start = again.method, None
     out_of_bag: Columns = {}
     if again.forest:
         traced, out_of_bag = tuple(replay.forest(again.forest)), replay.out_of_bag(again.forest)
@@ -89,9 +94,7 @@ def trace(
         overview = adaboost_overview(traced)
     else:
         assert isinstance(method, BoostingMethod)
-        folds, _ = method.folds(again.data)
-        traced = tuple(chain(*map(replay.boosting, stretches_of(fitted, method, folds))))
-        start = folds.base.copy()
+        traced = tuple(chain(*map(replay.boosting, stretches)))
         overview = boosting_overview(fitted, traced, method.settings.refits_leaves)
     sizes = fitted.n_rounds, fitted.n_rows
     return Trace(fitted.family, traced, replay.known["row"], *sizes, start, out_of_bag, overview)

@@ -4,6 +4,7 @@ import calendar
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,16 @@ _BRIEF_NAME, _BRIEF_CATEGORY = 48, 32
 _DAY = 86_400e6
 _HOUR = 3_600e6
 _CLOCK = Column("", "time")
+
+
+class Question(NamedTuple):
+    """A split as `Trees` describes it, whether or not a tree has it."""
+
+    feature: int
+    threshold: float
+    missing_left: bool
+    categories: NDArray[np.integer[Any]] = np.empty(0, np.uint16)
+    """The codes that go the other way from the missing values, if the feature is a category."""
 
 
 class Conditions:
@@ -69,19 +80,24 @@ class Conditions:
         is_in_utc = column.zone not in (None, "UTC") and not column.calendar_zone
         return f"{name[:-1]} in UTC)" if feature.is_derived and is_in_utc else name
 
+    def question(self, split: int) -> Question:
+        """Return what a split asks. Splits are numbered over all the trees."""
+        trees, index = self._trees, int(self._trees.feature[split])
+        asked = Question(index, float(trees.threshold[split]), bool(trees.missing_left[split]))
+        if self._features[index].reading == "category":
+            return asked._replace(categories=trees.categories_of(split))
+        return asked
+
     def missing_left(self, split: int) -> bool:
         """Tell whether a missing value goes left. A target encoding has a number for it."""
-        feature = self._features[self._trees.feature[split]]
-        if self._is_of_categories(feature) and feature.lookup is not None:
-            return bool(feature.lookup[0] <= self._trees.threshold[split])
-        return bool(self._trees.missing_left[split])
+        return self._missing_left(self.question(split))
 
     def categories(self, split: int, left: bool) -> tuple[str, ...]:
         """Return all the categories of a statement whose list is cut short, or else none."""
         feature = self._features[self._trees.feature[split]]
         if not self._is_of_categories(feature):
             return ()
-        codes, _ = self._listed(split, self.missing_left(split) == left)
+        codes, _ = self._listed(self.question(split), self.missing_left(split) == left)
         names = self._category_names(feature.column, brief=False)
         is_cut_short = len(codes) > _MOST_CATEGORIES
         return tuple(names[code] for code in codes.tolist()) if is_cut_short else ()
@@ -91,18 +107,29 @@ class Conditions:
 
         If `brief`, long names of columns and categories are shortened.
         """
-        index, threshold = int(self._trees.feature[split]), float(self._trees.threshold[split])
+        return self.side(self.question(split), left, brief=brief)
+
+    def side(
+        self, asked: Question, left: bool, *, brief: bool = False, as_encoded: bool = False
+    ) -> str:
+        """Say what is true of the rows on one side of any question, as `of` does for a split.
+
+        With `as_encoded`, a cut of an encoding gives its threshold and not its categories.
+        """
+        index, threshold = asked.feature, asked.threshold
         feature = self._features[index]
         column = self._schema.columns[feature.column]
         title = self._brief_names[feature.column] if brief else column.name
         if feature.reading == "word":
             return f"{title} {contains(column.words[feature.word], not left)}"
         name = title + self.name(index).removeprefix(column.name)
-        takes_missing = self.missing_left(split) == left
+        if as_encoded and feature.is_encoding and math.isfinite(threshold):
+            return f"{name} {'≤' if left else '>'} {threshold:.6g}"
+        takes_missing = self._missing_left(asked) == left
         if takes_missing and feature.column in self._new:
             return f"{title} is {new_category_text(self._new[feature.column])}, as if missing"
         if self._is_of_categories(feature):
-            name, test = title, self._among_categories(split, takes_missing, brief)
+            name, test = title, self._among_categories(asked, takes_missing, brief)
         elif threshold == math.inf:
             test = "is present" if left else ""
         elif column.kind == "boolean" and 0 <= threshold < 1:
@@ -119,6 +146,12 @@ class Conditions:
     @cached_property
     def _brief_names(self) -> list[str]:
         return short_labels(self._schema.names, _BRIEF_NAME)
+
+    def _missing_left(self, asked: Question) -> bool:
+        feature = self._features[asked.feature]
+        if self._is_of_categories(feature) and feature.lookup is not None:
+            return bool(feature.lookup[0] <= asked.threshold)
+        return asked.missing_left
 
     def _is_of_categories(self, feature: Feature) -> bool:
         """Tell whether the feature's splits choose categories, as a target encoding's do too."""
@@ -155,14 +188,14 @@ class Conditions:
             self._labels[j, brief] = short_labels(names, _BRIEF_CATEGORY) if brief else names
         return self._labels[j, brief]
 
-    def _listed(self, split: int, takes_missing: bool) -> tuple[NDArray[np.intp], bool]:
+    def _listed(self, asked: Question, takes_missing: bool) -> tuple[NDArray[np.intp], bool]:
         """Return the codes to list for one side, and whether they are the other side's."""
-        feature = self._features[self._trees.feature[split]]
+        feature = self._features[asked.feature]
         if feature.lookup is None:
             is_apart = np.zeros(self._schema.columns[feature.column].n_codes, np.bool_)
-            is_apart[self._trees.categories_of(split)] = True
+            is_apart[asked.categories] = True
         else:
-            goes_left = feature.lookup <= self._trees.threshold[split]
+            goes_left = feature.lookup <= asked.threshold
             is_apart = goes_left[1:] != goes_left[0]
         codes, others = np.flatnonzero(is_apart != takes_missing), np.flatnonzero(is_apart)
         are_others_fewer = len(others) <= max(_MOST_CATEGORIES, len(codes) // 2)
@@ -174,11 +207,11 @@ class Conditions:
             codes = codes[np.argsort(is_absent, kind="stable")]
         return codes, False
 
-    def _among_categories(self, split: int, takes_missing: bool, brief: bool) -> str:
-        codes, are_others = self._listed(split, takes_missing)
+    def _among_categories(self, asked: Question, takes_missing: bool, brief: bool) -> str:
+        codes, are_others = self._listed(asked, takes_missing)
         if not len(codes):
             return "is present" if are_others else ""
-        names = self._category_names(self._features[self._trees.feature[split]].column, brief)
+        names = self._category_names(self._features[asked.feature].column, brief)
         shown = [names[code] for code in codes[:_MOST_CATEGORIES].tolist()]
         text = listed(shown + [""] * (len(codes) - len(shown)), _MOST_CATEGORIES)
         if len(codes) == 1:
@@ -200,7 +233,7 @@ class Conditions:
             column, threshold, values = _CLOCK, round(threshold * _HOUR), np.round(values * _HOUR)
         is_clock = column.kind in ("datetime", "time", "duration") and math.isfinite(threshold)
         if is_clock:
-            is_date = self._is_in_whole_days(index, column)
+            is_date = self._is_in_whole_days(index, column) and not threshold % (_DAY / 2)
             roundings = iter([threshold // _DAY * _DAY] if is_date else [])
         else:
             roundings = _roundings(threshold)

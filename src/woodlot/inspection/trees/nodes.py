@@ -42,6 +42,8 @@ class Node:
         The user's column that a split reads.
     offered
         The columns that a split chose among, in a forest's trace.
+    number
+        The node's position in preorder, counted from 1. A trace's `why` takes it.
     """
 
     condition: str
@@ -53,6 +55,7 @@ class Node:
     leaf: int | None = None
     column: str | None = None
     offered: tuple[str, ...] = ()
+    number: int = 1
     _make_children: Callable[[], tuple[Node, ...]] = field(default=tuple, repr=False)
 
     @cached_property
@@ -86,7 +89,7 @@ def tree_nodes(
     chosen = model.fold_models[fold_model]
     source = _Tree(model, chosen, tree, conditions or Conditions(model, fold_model), offered, ties)
     leaves = chosen.trees.leaves_of(tree)
-    return source.node(0, range(leaves.stop - leaves.start), "", False)
+    return source.node(0, 1, range(leaves.stop - leaves.start), "", False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,9 @@ class _Tree:
     offered: Sequence[Sequence[int]]
     ties: Container[int]
 
-    def node(self, split: int, leaves: range, condition: str, takes_missing: bool) -> Node:
+    def node(
+        self, split: int, number: int, leaves: range, condition: str, takes_missing: bool
+    ) -> Node:
         trees = self.fold_model.trees
         first = trees.leaves_of(self.index).start
         below = slice(first + leaves.start, first + leaves.stop)
@@ -111,7 +116,7 @@ class _Tree:
         answer = answer_of(self.model, value)
         if len(leaves) == 1:
             answer += " (a tie)" if leaves.start in self.ties else ""
-            return Node(condition, takes_missing, cover, value, answer, leaf=leaves.start)
+            return Node(condition, takes_missing, cover, value, answer, leaf=leaves.start, number=number)
         feature = self.fold_model.features[trees.feature[trees.splits_of(self.index)][split]]
         return Node(
             condition,
@@ -122,18 +127,20 @@ class _Tree:
             n_leaves=len(leaves),
             column=self.model.schema.names[feature.column],
             offered=tuple(map(self.conditions.name, self.offered[split])) if self.offered else (),
-            _make_children=partial(self.children, split, leaves),
+            number=number,
+            _make_children=partial(self.children, split, number, leaves),
         )
 
-    def children(self, split: int, leaves: range) -> tuple[Node, Node]:
+    def children(self, split: int, number: int, leaves: range) -> tuple[Node, Node]:
         trees = self.fold_model.trees
-        number = trees.splits_of(self.index).start + split
-        left, right = trees.children[number].tolist()
-        missing_left = self.conditions.missing_left(number)
+        position = trees.splits_of(self.index).start + split
+        left, right = trees.children[position].tolist()
+        missing_left = self.conditions.missing_left(position)
+        on_left, on_right = (self.conditions.of(position, side) for side in (True, False))
         n_left = len(leaves) - 1 if right < 0 else right - split
         return (
-            self.node(left, leaves[:n_left], self.conditions.of(number, True), missing_left),
-            self.node(right, leaves[n_left:], self.conditions.of(number, False), not missing_left),
+            self.node(left, number + 1, leaves[:n_left], on_left, missing_left),
+            self.node(right, number + 2 * n_left, leaves[n_left:], on_right, not missing_left),
         )
 
 
@@ -150,14 +157,15 @@ def tree_grid(root: Node, heading: str) -> Grid:
     max_depth, lines = _depth_within(root, _MOST_LINES), []
     for depth, node in root.walk(max_depth):
         cells = [
+            str(node.number),
             "│ " * depth + (node.condition or "all rows"),
             f"{node.cover:,.1f}".removesuffix(".0"),
             ("…" if depth == max_depth else "") if node.leaf is None else str(node.leaf + 1),
             "" if node.leaf is None else node.answer,
         ]
         lines.append([*cells, listed(node.offered, 8)] if root.offered else cells)
-    header = ["node", "rows", "leaf", heading, *(["columns offered"] if root.offered else [])]
-    return Grid(header, lines, "lrrrl")
+    header = ["node", "condition", "rows", "leaf", heading]
+    return Grid([*header, "columns offered"] if root.offered else header, lines, "rlrrrl")
 
 
 def tree_list(root: Node) -> list[dict[str, Any]]:
