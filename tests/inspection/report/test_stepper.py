@@ -1,9 +1,12 @@
 import numpy as np
+import polars as pl
 import pytest
 from inspection.report.pages import unpacked
 from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
 
 import woodlot
+from woodlot.inspection.report.trees import split_tables
 
 ESTIMATORS = [
     woodlot.DecisionTreeClassifier(),
@@ -27,8 +30,12 @@ def bars(page):
 
 def numbers(page):
     """Return the round's table, by row number and heading."""
-    header, *lines = page.rows("#round-numbers")
-    return {int(line[0]): dict(zip(header, line, strict=True)) for line in lines}
+    table = {}
+    for part in range(len(page.each("#round-numbers table"))):
+        header, *lines = page.rows(f"#round-numbers > :nth-child({part + 1})")
+        for line in lines:
+            table.setdefault(int(line[0]), {}).update(zip(header, line, strict=True))
+    return table
 
 
 @pytest.mark.parametrize("model", ESTIMATORS, ids=lambda model: type(model).__name__)
@@ -44,8 +51,12 @@ def test_every_estimator_steps_on_its_own_rows_and_on_others(words, path, shop, 
         [stepper], [trees] = unpacked(path, "stepper"), unpacked(path, "trees")
         assert len(stepper["steps"]) == getattr(model, "n_estimators", 1)
         for step in stepper["steps"]:
-            assert str(step["tree"]) in trees
-            assert {len(cells) for _, cells in stepper["known"] + step["numbers"]} == {len(y[rows])}
+            for tree, known, figures in zip(
+                step["trees"], stepper["known"], step["numbers"], strict=True
+            ):
+                assert str(tree) in trees
+                assert (str(tree) in stepper["splits"]) == is_training
+                assert {len(cells) for _, cells in known + figures} == {len(y[rows])}
 
 
 def test_the_keyboard_steps_through_the_worked_examples_adaboost(opened, tax):
@@ -132,3 +143,59 @@ def test_a_blend_lists_its_recipes_and_steps_through_each(words, path, shop):
     named = dict.fromkeys(story.split("“")[1].split("”")[0] for story in stories)
     assert list(named) == [c.name for c in candidates if c.n_rounds]
     assert f"RMSE is now {woodlot.evaluate(model, X, y).metrics['rmse']:#.3g}," in stories[-1]
+
+
+def test_three_classes_are_shown_one_at_a_time_in_tables_under_the_rounds_number(opened):
+    names = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
+    X = pl.DataFrame(np.random.default_rng(0).normal(size=(15, 4)).round(1), names)
+    y = np.array(["Adelie", "Chinstrap", "Gentoo"] * 5)
+    model = woodlot.GradientBoostingClassifier(preset="textbook", n_estimators=2, max_depth=2)
+    page = opened(model.fit(X, y), X, y)
+    second = woodlot.trace(model, X, y, rounds=[2]).rounds[0].to_frame()
+    assert len(page.each("#round-numbers table")) == 1
+    page.resize(380)
+    page.run("document.querySelector('#round-tree').scrollIntoView()")
+    page.find("#round-next").click()
+    assert page.text("#round-title") == "Round 2 of 2"
+    assert 0 <= page.each("#round-title", "element.getBoundingClientRect().top")[0] < 100
+    for label in model.classes_:
+        Select(page.find("#round-output")).select_by_visible_text(label)
+        assert page.each("#how-it-learnt .stacked") == []
+        table, expected = numbers(page).values(), second.filter(pl.col("class") == label)
+        assert [int(line["Leaf"]) for line in table] == expected["leaf"].to_list()
+        in_table = {line["Leaf"]: line["Leaf's value (γ)"] for line in table}
+        for leaf in page.each("#round-tree .leaf"):
+            value, _, number, *_ = leaf.replace("−", "-").split()
+            gamma = float(in_table.pop(number.rstrip(",")).replace("−", "-"))
+            assert float(value) == pytest.approx(gamma, rel=6e-3)
+        assert not in_table
+        assert page.text("#round-tree .split b") == page.text("#round-splits .chosen th") + "?"
+
+
+def test_a_node_chosen_in_the_menu_or_the_tree_lists_every_cut(opened, tax):
+    page = opened(woodlot.DecisionTreeClassifier().fit(*tax), *tax)
+    assert "Its Gini impurity is 0.4200." in page.text("#round-splits")
+    lines = page.rows("#round-splits tbody")
+    assert len(lines) == 13
+    assert "|".join(lines[5]) == "Income ≤ 97.5|3, 3|0.5000|4, 0|0.0000|0.3000|0.1200|chosen"
+    Select(page.find("#round-node")).select_by_visible_text("Node 2: Income ≤ 97.5")
+    assert page.text("#round-tree .current b") == page.text("#round-splits .chosen th") + "?"
+    assert page.text("#round-splits .chosen th") == "Income ≤ 80"
+    page.find("#round-tree .leaf").click()
+    assert page.text("#round-splits").startswith("Node 3 (Income ≤ 97.5 → Income ≤ 80) has 3 rows")
+
+
+def test_a_page_out_of_budget_has_the_top_nodes_and_says_where_the_rest_are(
+    opened, path, shop, monkeypatch
+):
+    monkeypatch.setattr(split_tables, "_BUDGETS", (0, 40))
+    X, y = shop[0][:200], shop[1][:200]
+    monkeypatch.setattr(split_tables, "_CELLS_FOR_A_UNIT", 1)
+    model = woodlot.RandomForestRegressor(n_estimators=3, max_depth=3, max_features=1, n_jobs=1)
+    page = opened(model.fit(X, y), X, y)
+    accounts = unpacked(path, "stepper")[0]["splits"]
+    assert all(1 <= len(accounts[tree]) < 7 for tree in "012")
+    [drawn] = woodlot.trace(model, X, y, rounds=1).rounds[0].trees[0].root.offered
+    assert page.text("#round-splits").endswith(f"The node drew 1 of 3: {drawn}.")
+    page.find("#round-tree .leaf").click()
+    assert "is left out" in page.text("#round-splits")

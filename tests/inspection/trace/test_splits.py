@@ -23,6 +23,7 @@ from woodlot import (
     RandomForestRegressor,
 )
 from woodlot.estimators.base import model_of
+from woodlot.tuning.blend import LINEAR
 
 FEW = {"n_estimators": 2, "max_leaf_nodes": 7}
 TEXTBOOK = FEW | {"preset": "textbook"}
@@ -35,7 +36,11 @@ CASES = {
     "leaf weight": (DecisionTreeRegressor(min_weight_fraction_leaf=0.08), 0, "too little weight"),
     "entropy": (DecisionTreeClassifier(criterion="entropy", max_depth=3, **RISING), 2, MONOTONE),
     "many classes": (DecisionTreeClassifier(max_depth=3, max_bins=8), 6, None),
-    "poisson": (DecisionTreeRegressor(criterion="poisson", max_depth=3), 0, "a side's targets are all #"),
+    "poisson": (
+        DecisionTreeRegressor(criterion="poisson", max_depth=3),
+        0,
+        "a side's targets are all #",
+    ),
     "forest": (RandomForestClassifier(**FEW), 3, "not drawn"),
     "balanced": (RandomForestClassifier(**FEW, class_weight="balanced_subsample"), 2, "not drawn"),
     "regression forest": (RandomForestRegressor(**FEW, max_features=1.0), 0, DISCOUNT),
@@ -89,7 +94,6 @@ def check_against_the_trees(model, result, most_nodes=None):
             if cut.gain > chosen.gain * (1 + 1e-5) + 1e-12:
                 reasons.add(re.sub(r"\d+", "#", cut.verdict))
             assert cut.verdict != "tie, lost to rounding" or cut.gain == pytest.approx(chosen.gain)
-        # A discounted set may win with a gain that beats the others' by less than its discount.
         assert not reasons & {"", "chosen"}
     assert n_checked
     return reasons
@@ -153,8 +157,10 @@ def test_a_blends_candidates_are_searched_but_its_linear_model_is_refused():
     model = GradientBoostingRegressor(n_folds=2, n_iter_no_change=3, n_jobs=1).fit(X, y)
     candidates = woodlot.describe(model).candidates
     starts = np.cumsum([1, *(candidate.n_rounds for candidate in candidates)])
-    firsts = {c.name: int(start) for c, start in zip(candidates, starts) if c.n_rounds}  # noqa: B905
-    linear = woodlot.trace(model, X, y, rounds=[firsts.pop("linear")])
+    firsts = {
+        c.name: int(start) for c, start in zip(candidates, starts, strict=False) if c.n_rounds
+    }
+    linear = woodlot.trace(model, X, y, rounds=[firsts.pop(LINEAR)])
     with pytest.raises(ValueError, match="belongs to the linear model"):
         linear.why()
     assert "belongs to the linear model" in repr(linear)

@@ -139,7 +139,9 @@ def test_a_printed_trace_shows_the_root_and_the_way_to_the_other_nodes():
     assert chosen in lines_of(result)
     assert "2 | │ Income ≤ 97.5 | 6 | Income, Marital, Refund" in lines_of(result)
     assert "why(node=1, round=1)" in repr(result)
-    assert "Income ≤ 72.5 | 2, 0 | 0.0000 | 1, 3 | 0.3750 | 0.2500 | 0.2500" in lines_of(result.why(2))
+    assert "Income ≤ 72.5 | 2, 0 | 0.0000 | 1, 3 | 0.3750 | 0.2500 | 0.2500" in lines_of(
+        result.why(2)
+    )
 
 
 @pytest.mark.parametrize("library", ["polars", "pandas", "pyarrow"])

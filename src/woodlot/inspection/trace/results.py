@@ -147,13 +147,12 @@ class TracedRound(Result):
         """Return the root's best cuts if those are quickly found, and the way to any node's."""
         if not (searches := self.trees[0]._searches):
             return []
-        hint = f"For the cuts of any node, call the trace's why(node=1, round={self.number})"
-        hint += ", or use --node."
+        hint = f"For any node's cuts, call the trace's why(node=1, round={self.number})."
         is_dear = search_cost(self._model, self._model.n_rows) > _MOST_PRINTED_SEARCH
         if is_dear or searches.replay_cost > _MOST_PRINTED_REPLAY:
             return [hint]
         try:
-            return [*searches.why(1, most_cuts=0)._blocks(briefly=True), hint]
+            return [*searches.why(1, most_cuts=0)._blocks(most_cuts=0), hint]
         except ValueError as error:
             return [str(error)]
 

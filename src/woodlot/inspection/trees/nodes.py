@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import figure, listed
 from woodlot.inspection.trees.conditions import Conditions
 from woodlot.model.ensemble import FoldModel, Model
+from woodlot.model.trees import Trees
 
 _MOST_LINES = 31
 _MOST_LISTED = 1023
@@ -116,7 +117,9 @@ class _Tree:
         answer = answer_of(self.model, value)
         if len(leaves) == 1:
             answer += " (a tie)" if leaves.start in self.ties else ""
-            return Node(condition, takes_missing, cover, value, answer, leaf=leaves.start, number=number)
+            return Node(
+                condition, takes_missing, cover, value, answer, leaf=leaves.start, number=number
+            )
         feature = self.fold_model.features[trees.feature[trees.splits_of(self.index)][split]]
         return Node(
             condition,
@@ -141,6 +144,31 @@ class _Tree:
         return (
             self.node(left, number + 1, leaves[:n_left], on_left, missing_left),
             self.node(right, number + 2 * n_left, leaves[n_left:], on_right, not missing_left),
+        )
+
+
+class Place(NamedTuple):
+    """Where a node is in its tree, without any of its words or figures."""
+
+    split: int
+    """The node's split within the tree, if it is no leaf."""
+    number: int
+    n_nodes: int
+    """The number of nodes from this one down."""
+
+    @classmethod
+    def of_root(cls, trees: Trees, tree: int) -> Place:
+        splits = trees.splits_of(tree)
+        return cls(0, 1, 2 * (splits.stop - splits.start) + 1)
+
+    def children(self, trees: Trees, tree: int) -> tuple[Place, ...]:
+        if self.n_nodes == 1:
+            return ()
+        left, right = trees.children[trees.splits_of(tree).start + self.split].tolist()
+        n_left = self.n_nodes - 2 if right < 0 else 2 * (right - self.split) - 1
+        return (
+            Place(left, self.number + 1, n_left),
+            Place(right, self.number + 1 + n_left, self.n_nodes - 1 - n_left),
         )
 
 

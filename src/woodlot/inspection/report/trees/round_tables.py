@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from woodlot.inspection.evaluate.learning_curve import Stage
+from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import capital, short, short_labels
 from woodlot.inspection.printing.formatting import figure
 from woodlot.inspection.report.cells import shown_columns
@@ -15,6 +16,8 @@ from woodlot.inspection.trace.results import TracedRound, headings_for
 Columns = list[tuple[str, list[str]]]
 """A table's columns. Each is a heading, and a text for each row."""
 
+MOST_OUTPUTS = 10
+"""The most classes, targets or quantiles in the stepper's menu."""
 _MOST_COLUMNS = 4
 _UNSAID = ("fold_model", "row", "target", "class", "out_of_bag", "event", "output")
 _HEADINGS = {
@@ -26,7 +29,15 @@ _HEADINGS = {
 }
 
 
-def known_columns(inputs: Inputs) -> Columns:
+def output_menu(inputs: Inputs, is_small: bool) -> list[str]:
+    """Return the classes or outputs that a round shows one at a time, or none if it need not."""
+    model = inputs.model
+    has_several_scores = model.family == "boosting" and model.n_outputs > 1
+    has_menu = model.trees_per_round > 1 or (has_several_scores and is_small)
+    return short_labels(score_names(model), 30)[:MOST_OUTPUTS] if has_menu else []
+
+
+def known_columns(inputs: Inputs, output: int) -> Columns:
     """Return the columns that no round changes: a row's number, main values and target."""
     scored, gains = inputs.scored, inputs.model.gain_by_column()
     usable = [j for j, column in enumerate(inputs.model.schema.columns) if column.kind != "ignored"]
@@ -37,19 +48,16 @@ def known_columns(inputs: Inputs) -> Columns:
     columns += [(n, list(map(c.row_text, places))) for n, c in zip(names, cells, strict=True)]
     if scored.targets.event is not None:
         columns.append(("Event", list(map(_text, scored.targets.event > 0))))
-    first = scored.one_output(0) if scored.truth.ndim == 2 else scored
+    first = scored.one_output(output) if scored.truth.ndim == 2 else scored
     target = "Time" if scored.targets.event is not None else f"{short(first.target, 32)} (actual)"
     truth = map(first.text_of if first.classes else _number, first.truth)
     return [*columns, (capital(target) if first.target == "the target" else target, list(truth))]
 
 
-def traced_columns(inputs: Inputs, round_: TracedRound) -> Columns:
-    """Return a round's figures from the first fold model, for the true class or first output."""
+def traced_columns(inputs: Inputs, round_: TracedRound, output: int) -> Columns:
+    """Return a round's figures from the first fold model, for one of its raw scores."""
     model, columns = inputs.model, round_.columns
-    lines = np.arange(len(columns["row"]))
-    if model.link == "softmax" and "class" in columns:
-        lines = lines[columns["class"] == columns["target"]]
-    lines = lines[np.unique(columns["row"][lines], return_index=True)[1]]
+    lines = np.unique(columns["row"], return_index=True)[1] + output
     headings = {name: capital(text) for name, text in headings_for(model).items()} | _HEADINGS
     if model.family != "boosting":
         headings["prediction"] = "Tree's answer"
@@ -70,10 +78,16 @@ def traced_columns(inputs: Inputs, round_: TracedRound) -> Columns:
     ]
 
 
-def staged_columns(inputs: Inputs, stages: Mapping[int, Stage], number: int) -> Columns:
-    """Return the model's answers before and after a round, for rows that cannot be traced."""
+def staged_columns(
+    inputs: Inputs, stages: Mapping[int, Stage], number: int, chosen: int | None
+) -> Columns:
+    """Return the model's answers before and after a round, for rows that cannot be traced.
+
+    They are for the class or output that is `chosen` in the menu, if the page has one.
+    """
     scored = inputs.scored
     output = scored.truth if len(scored.classes) > 2 else int(len(scored.classes) == 2)
+    output = output if chosen is None else chosen
     before, after = (
         list(map(_text, stages[n].answers[np.arange(len(scored.rows)), output]))
         for n in (number - 1, number)
@@ -82,9 +96,11 @@ def staged_columns(inputs: Inputs, stages: Mapping[int, Stage], number: int) -> 
     return [(capital(name), before), (f"New {name}", after)]
 
 
-def table_note(inputs: Inputs, traced: Sequence[TracedRound]) -> str:
+def table_note(inputs: Inputs, traced: Sequence[TracedRound], has_menu: bool) -> str:
     model, scored, notes = inputs.model, inputs.scored, []
-    if scored.outputs:
+    if has_menu:
+        notes.append(f"The figures are for the {model.task.wording.output} in the menu above.")
+    elif scored.outputs:
         notes.append(f"The figures are for {inputs.output_labels[0]}.")
     elif scored.classes and (model.family == "boosting" or not traced):
         whose = f"“{scored.text_of(1)}”" if len(scored.classes) == 2 else "the row's true class"

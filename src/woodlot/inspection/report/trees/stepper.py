@@ -22,6 +22,7 @@ from woodlot.inspection.printing.strict_json import plain
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import axis, mark, packed, panel, table, tag
 from woodlot.inspection.report.trees import round_tables, row_bars
+from woodlot.inspection.report.trees.split_tables import split_tables
 from woodlot.inspection.trace.results import TracedRound
 from woodlot.inspection.trace.tracing import trace
 from woodlot.model.ensemble import Model
@@ -30,7 +31,7 @@ _MOST_BARS = 40
 """The most rows of a small table, for which each round shows its numbers."""
 _MOST_ROUNDS = 30
 _MOST_LINES = 6000
-"""The limit on rows times rounds, for a small table."""
+"""The limit on rows times rounds times the classes in the menu, for a small table."""
 _MOST_SCORED = 2000
 _MOST_MEDIANS = 2e8
 """The limit on rows times the square of the rounds, since each round's median is found afresh."""
@@ -46,7 +47,8 @@ _METHODS = {
 
 def chosen_rounds(inputs: Inputs) -> list[int]:
     is_small = inputs.n_given <= _MOST_BARS
-    most = _MOST_LINES // max(inputs.n_given, 6) if is_small else _MOST_ROUNDS
+    n_views = len(round_tables.output_menu(inputs, is_small)) or 1
+    most = _MOST_LINES // max(inputs.n_given * n_views, 6) if is_small else _MOST_ROUNDS
     # Each recipe of a blend starts afresh, and so has early rounds of its own.
     sizes = [candidate.n_rounds for candidate in inputs.model.candidates if candidate.n_rounds]
     sizes += filter(None, [inputs.model.n_rounds - sum(sizes)])
@@ -79,11 +81,14 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
     curve = {s.round: s for s in stages(inputs.estimator, sample, [0, *rounds], voters)}
 
     rows_chart, marks = _rows_chart(inputs, shown, bars, is_whole=voters is not None)
+    is_small = inputs.n_given <= _MOST_BARS
+    menu = round_tables.output_menu(inputs, is_small)
+    outputs, step_size = range(len(menu) or 1), model.trees_per_round
     steps: list[dict[str, Any]] = [
         {
             "title": f"Round {number:,} of {model.n_rounds:,}",
             "story": _story(model, number, curve, voters is not None),
-            "tree": (number - 1) * model.trees_per_round,
+            "trees": [(number - 1) * step_size + k % step_size for k in outputs],
             "rows": row_marks,
             "loss": mark("dot", [number], [curve[number].loss if number in curve else None]),
         }
@@ -93,26 +98,21 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
         "steps": steps,
         "rows": rows_chart,
         "loss": _loss_chart(curve, rounds[-1]),
+        "splits": split_tables(inputs, sorted({t for s in steps for t in s["trees"]}), is_small),
     }
-    if is_small := inputs.n_given <= _MOST_BARS:
-        data["known"] = round_tables.known_columns(inputs)
+    if is_small:
+        data["known"] = [round_tables.known_columns(inputs, k) for k in outputs]
         for i, (step, number) in enumerate(zip(steps, rounds, strict=True)):
-            step["numbers"] = (
-                round_tables.traced_columns(inputs, traced[i])
+            step["numbers"] = [
+                round_tables.traced_columns(inputs, traced[i], k)
                 if traced
-                else round_tables.staged_columns(inputs, staged, number)
-            )
+                else round_tables.staged_columns(inputs, staged, number, k if menu else None)
+                for k in outputs
+            ]
 
     yield from _introduction(inputs)
-    slider = {"type": "range", "min": "0", "max": str(len(rounds) - 1), "value": "0"}
-    yield tag(
-        "div.controls",
-        tag("button", "Previous", id="round-previous"),
-        tag("input", id="round-slider", aria_label="Round", **slider),
-        tag("button", "Next", id="round-next"),
-        id="stepper",
-        data_stepper=packed(plain(data)),
-    )
+    controls = _controls(model, len(rounds), menu)
+    yield tag("div.controls", *controls, id="stepper", data_stepper=packed(plain(data)))
     yield tag("p", id="round-story", aria_live="polite")
     loss_note = f"On {counted(len(sample.rows), 'row')}"
     loss_note += "" if voters is None else ", each predicted only by trees that never drew it"
@@ -128,17 +128,46 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
         ),
     )
     if is_small:
-        note = round_tables.table_note(inputs, traced)
-        yield panel("This round's numbers", note, tag("div.fit", id="round-numbers"))
+        note = round_tables.table_note(inputs, traced, bool(menu))
+        yield panel("This round's numbers", note, tag("div", id="round-numbers"))
     yield tag("h3", "This round's tree")
     yield tag("div", id="round-tree")
+    yield from _why_this_split(inputs)
     limits = [
         f"The steps cover {len(rounds)} of the {model.n_rounds:,} rounds."
         * (len(rounds) < model.n_rounds),
-        "The round's other trees are left out."
-        * (len(model.fold_models) * model.trees_per_round > 1),
+        "The trees of the other sums (fold models) are left out." * (len(model.fold_models) > 1),
+        f"The menu has the first {len(menu)} of {model.n_outputs:,}."
+        * (0 < len(menu) < model.n_outputs),
     ]
     yield tag("p.note", " ".join(filter(None, limits)))
+
+
+def _controls(model: Model, n_steps: int, menu: list[str]) -> Iterator[Element]:
+    """Yield what the bar holds that stays on the screen: the round, and the ways to change it."""
+    slider = {"type": "range", "min": "0", "max": str(n_steps - 1), "value": "0"}
+    place = tag("div", tag("strong", id="round-title"), id="round-place")
+    if menu:
+        choice = tag("select", *(tag("option", name) for name in menu), id="round-output")
+        place.append(tag("label", f"{capital(model.task.wording.output)} ", choice))
+    yield place
+    yield tag("button", "Previous", id="round-previous")
+    yield tag("input", id="round-slider", aria_label="Round", **slider)
+    yield tag("button", "Next", id="round-next")
+
+
+def _why_this_split(inputs: Inputs) -> Iterator[Element]:
+    if not inputs.training:
+        yield tag("p.note", "A report on the training rows also shows why each split was chosen.")
+        return
+    yield tag("h3", "Why this split")
+    yield tag(
+        "p.note",
+        "A cut's gain is the node's impurity less that of the two sides. The left side has the "
+        "rows for which the cut is true. Choose a node here, or in the tree.",
+    )
+    yield tag("div.controls", tag("select", id="round-node", aria_label="Node"))
+    yield tag("div", id="round-splits")
 
 
 def _introduction(inputs: Inputs) -> Iterator[Element]:

@@ -11,11 +11,11 @@ from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.printing.display import printable
 from woodlot.inspection.report.page.markup import packed, tag
+from woodlot.inspection.report.trees.round_tables import MOST_OUTPUTS
 from woodlot.inspection.trees.conditions import Conditions
 from woodlot.inspection.trees.diagram import diagram, leaf_meaning
 from woodlot.model.ensemble import Model
 
-_MOST_CLASSES = 10
 _COST_LIMIT = 30_000
 """The most leaves that are put in words, which takes time."""
 _COST_LIMIT_OF_THE_FIRST = 100_000
@@ -26,10 +26,11 @@ _DEPTHS = (12, 9, 6, 3)
 def tree_viewer(model: Model, rounds: list[int], room: int) -> Iterator[Element]:
     """Yield a viewer of the trees that fit in `room` bytes.
 
-    The trees wanted are the first of each of these rounds, and round 1's for the other classes.
+    The trees wanted most are round 1's and the first of each of these rounds, and then the others.
     """
     trees, step = model.fold_models[0].trees, model.trees_per_round
-    wanted = sorted({*range(min(step, _MOST_CLASSES)), *((number - 1) * step for number in rounds)})
+    wanted = [(number - 1) * step + k for number in rounds for k in range(min(step, MOST_OUTPUTS))]
+    wanted.sort(key=lambda tree: tree >= step and tree % step > 0)
     conditions = Conditions(model)
     held, limit = _whole_trees(model, wanted, conditions, room), ", each with all its leaves."
     if not held:

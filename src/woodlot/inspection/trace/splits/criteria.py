@@ -47,7 +47,7 @@ class Criterion:
 
     def contrast(self, left: Floats, right: Floats) -> Floats:
         """Return a multiple of each value's mean on the left less its mean on the right."""
-        a, b = left[:, [WEIGHT]] + self.l2, right[:, [WEIGHT]] + self.l2
+        a, b = left[:, WEIGHT, None] + self.l2, right[:, WEIGHT, None] + self.l2
         return _difference(left[:, VALUES] * b, right[:, VALUES] * a)
 
     def weight_of_gain(self, total: Floats) -> float:
@@ -181,7 +181,7 @@ class Newton(Criterion):
 
 
 def _means(sums: Floats) -> Floats:
-    return _ratio(sums[:, VALUES], sums[:, [WEIGHT]])
+    return _ratio(sums[:, VALUES], sums[:, WEIGHT, None])
 
 
 def _information(left: Floats, right: Floats) -> Floats:

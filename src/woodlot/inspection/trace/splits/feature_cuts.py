@@ -73,7 +73,7 @@ class _Sets(FeatureCuts):
     """The categories on the left of each cut, as places in `members`."""
 
     def question(self, cut: int) -> Question:
-        is_left = np.isin(np.arange(len(self.members)), self.sets[cut])
+        is_left = np.bincount(self.sets[cut], minlength=len(self.members)) > 0
         missing_left = bool(is_left[-1] and self.members[-1][0] == 0)
         apart = [self.members[place] for place in np.flatnonzero(is_left != missing_left)]
         return Question(self.feature, 0.0, missing_left, np.sort(np.concatenate(apart)) - 1)
@@ -147,7 +147,8 @@ def _sets(
     members = _categories(sums_by_bin[:, COUNT], growth.settings.pool_rare_categories)
     if (n := len(members)) < 2:
         return None
-    sums = np.array([sums_by_bin[bins].sum(axis=0) for bins in members])
+    sums = sums_by_bin[[bins[0] for bins in members]]
+    sums[-1] = sums_by_bin[members[-1]].sum(axis=0)
     # Each run is an order of the categories, the sizes of the sets that begin it, and whether the
     # tree tried those sets.
     runs: list[tuple[Places, Places, bool]] = []

@@ -1,6 +1,7 @@
 """The account of one node's search, and how it prints."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -152,12 +153,12 @@ class SplitSearch(Result):
         """Return the search as plain values for JSON."""
         return plain({name: value for name, value in asdict(self).items() if name[0] != "_"})
 
-    def _blocks(self, *, briefly: bool = False) -> Sequence[Block]:
+    def _blocks(self, most_cuts: int = _MOST_PRINTED) -> Sequence[Block]:
         """Return sentences, and a table of every cut if they are few, or else of the best."""
         blocks: list[Block] = [f"{self._introduction()} {self.reason}"]
         if not self.best:
             return [*blocks, *self._notes]
-        is_whole = not briefly and len(self.cuts) == self.n_cuts <= _MOST_PRINTED
+        is_whole = len(self.cuts) == self.n_cuts <= most_cuts
         shown = self.cuts if is_whole else self.best[:_MOST_BEST]
         if self.chosen and self.chosen not in shown:
             shown = (*shown, self.chosen)
@@ -166,11 +167,13 @@ class SplitSearch(Result):
         elif len(shown) == len(self.best):
             sentences = [f"These are each column's best, of {counted(self.n_cuts, 'cut')}."]
         else:
-            sentences = [f"These are the best of {self.n_cuts:,} cuts, by column."]
+            sentences = [f"These are the highest of the columns' best, of {self.n_cuts:,} cuts."]
         if len(self.drawn) < self._n_features:
             names = listed(self.drawn, _MOST_NAMES) or "none"
             sentences.append(f"The node drew {len(self.drawn):,} of {self._n_features:,}: {names}.")
-        return [*blocks, self._grid(shown), *filter(None, [" ".join([*sentences, *self._notes])])]
+        else:
+            sentences.append("The node was offered every column.")
+        return [*blocks, self._grid(shown), " ".join([*sentences, *self._notes])]
 
     def _introduction(self) -> str:
         where = f" ({listed(self.path, _MOST_NAMES, ' → ')})" if self.path else ""
@@ -203,21 +206,36 @@ class SplitSearch(Result):
                 return ", ".join(map(amount, side.sums))
             return f"{_number(side.sums[0])}, " * shows_residuals + amount(side.weight)
 
-        what = " G, H" if shows_residuals else " H" if is_newton else ""
-        if self._shows_classes and len(classes := ", ".join(self._sum_names)) <= _SHORT_HEADING:
-            what = f" {classes}"
-        impurity, after = _HEADINGS[self.criterion], "sum" if is_newton else "weighted"
-        header = ["cut", f"left{what}", impurity, f"right{what}", impurity, after, "gain", "verdict"]
+        what = " rows" if are_counts else " weight"
+        if is_newton:
+            what = " G, H" if shows_residuals else " H"
+        elif self._shows_classes:
+            classes = ", ".join(self._sum_names)
+            what = f" {classes}" if len(classes) <= _SHORT_HEADING else ""
+        name, after = _HEADINGS[self.criterion], "sum" if is_newton else "weighted"
+        header = ["cut", f"left{what}", name, f"right{what}", name, after, "gain", "verdict"]
+        impurity = _writer([self.total.impurity, *(cut.weighted_impurity for cut in cuts)])
+        gain = _writer([cut.gain for cut in cuts])
         lines = [
             [
                 cut.condition,
-                *(amounts(cut.left), _number(cut.left.impurity)),
-                *(amounts(cut.right), _number(cut.right.impurity)),
-                *(_number(cut.weighted_impurity), _number(cut.gain), cut.verdict),
+                *(amounts(cut.left), impurity(cut.left.impurity)),
+                *(amounts(cut.right), impurity(cut.right.impurity)),
+                *(impurity(cut.weighted_impurity), gain(cut.gain), cut.verdict),
             ]
             for cut in cuts
         ]
         return Grid(header, lines, "lrrrrrrl")
+
+
+def _writer(values: Sequence[float]) -> Callable[[float], str]:
+    """Return a way to write these values alike: with four places, unless their size needs other."""
+    largest = max(map(abs, values))
+    if not 1e-6 <= (largest or 1) < 1e9:
+        return "{:.3e}".format
+    n_digits = math.floor(math.log10(largest or 1)) + 1
+    places = max(3 - n_digits, min(4, 6 - n_digits), 0)
+    return f"{{:z.{places}f}}".format
 
 
 def _number(value: float) -> str:

@@ -33,9 +33,12 @@ class JudgedCuts:
     gains: Floats
     competing_gains: Floats
     """The gains after any discount, or -inf for a cut that could not be chosen."""
-    verdicts: NDArray[np.str_]
+    verdicts: NDArray[np.object_]
     best: list[int]
     """The best cut within the rules, and any barred one that gains more than the tree's own."""
+
+    def __len__(self) -> int:
+        return len(self.gains)
 
 
 class NodeSearch:
@@ -144,7 +147,10 @@ class NodeSearch:
             ROUNDING: is_tied,
             f"counts at {cuts.share_of_gain:.0%}, for its many categories": is_high,
         }
-        verdicts = np.select([np.broadcast_to(c, len(gains)) for c in cases.values()], [*cases], "")
+        verdicts = np.full(len(gains), "", object)
+        # The first case that holds is the verdict.
+        for verdict, holds in reversed(cases.items()):
+            verdicts[holds] = verdict
 
         highest = int(gains.argmax())
         best = int(np.where(is_fair, gains, -np.inf).argmax()) if is_fair.any() else highest

@@ -26,6 +26,7 @@ from woodlot.inspection.trace.splits.search import (
     NodeSearch,
 )
 from woodlot.inspection.trees.conditions import Conditions
+from woodlot.inspection.trees.nodes import Place
 from woodlot.model.ensemble import Model
 
 _MOST_CUTS = 1000
@@ -58,8 +59,7 @@ class TreeSearches:
 
     @property
     def n_nodes(self) -> int:
-        splits = self.model.fold_models[self.fold].trees.splits_of(self.tree)
-        return 2 * (splits.stop - splits.start) + 1
+        return Place.of_root(self.model.fold_models[self.fold].trees, self.tree).n_nodes
 
     @property
     def replay_cost(self) -> float:
@@ -124,26 +124,20 @@ class TreeSearches:
         first = trees.splits_of(self.tree).start
         places, key = np.arange(len(growth.rows)), growth.root_key
         above, path = [], []
-        split, number, n_nodes = 0, 1, self.n_nodes
-        while number != node:
-            left, right = trees.children[first + split].tolist()
-            n_left = n_nodes - 2 if right < 0 else 2 * (right - split) - 1
-            is_left, asked = node <= number + n_left, self.conditions.question(first + split)
+        at = Place.of_root(trees, self.tree)
+        while at.number != node:
+            left, right = at.children(trees, self.tree)
+            is_left, asked = node < right.number, self.conditions.question(first + at.split)
             [bins] = growth.matrix.bins_at([asked.feature], growth.rows[places], 1)
             places = places[bins_on_the_left(growth, asked)[bins] == is_left]
-            key = side_key(key, is_left)
             above.append(asked.feature)
-            path.append(self.conditions.of(first + split, is_left, brief=self.brief))
-            if is_left:
-                split, number, n_nodes = left, number + 1, n_left
-            else:
-                split, number, n_nodes = right, number + 1 + n_left, n_nodes - 1 - n_left
+            path.append(self.conditions.side(asked, is_left, brief=self.brief))
+            at, key = left if is_left else right, side_key(key, is_left)
         if not len(places):
             raise self._grows_differently()
-        if n_nodes == 1:
-            return NodeSearch(growth, places, key, above, None), None, tuple(path)
-        asked = self.conditions.question(first + split)
-        return NodeSearch(growth, places, key, above, asked), first + split, tuple(path)
+        split = first + at.split if at.n_nodes > 1 else None
+        own = None if split is None else self.conditions.question(split)
+        return NodeSearch(growth, places, key, above, own), split, tuple(path)
 
     def _check_gain(self, split: int, search: NodeSearch, growth: Growth) -> None:
         """Refuse to show a search in which the tree's split has another gain than it stores."""
@@ -166,23 +160,25 @@ class TreeSearches:
     ) -> tuple[list[Cut], list[Cut], int, float]:
         """Return the best cuts, all of them if few, their number, and the gain of the winner."""
         best: list[Cut] = []
-        few: list[JudgedCuts] = []
+        waiting: list[JudgedCuts] = []
         n_cuts, top = 0, (-np.inf, -np.inf)
         for judged in search.judged():
-            best += self._cuts(search.criterion, judged, judged.best, split)
-            if (n_cuts := n_cuts + len(judged.gains)) <= most_cuts:
-                few.append(judged)
+            n_cuts += len(judged)
+            waiting.append(judged)
             if np.isfinite(judged.competing_gains[cut := judged.competing_gains.argmax()]):
                 top = max(top, (judged.competing_gains[cut], judged.gains[cut]))
+            while waiting and n_cuts > most_cuts:
+                first = waiting.pop(0)
+                best += self._cuts(search.criterion, first, first.best, split)
+        by_feature = {}
+        for judged in waiting:
+            every = self._cuts(search.criterion, judged, range(len(judged)), split)
+            by_feature[judged.cuts.feature] = every
+            best += [every[place] for place in judged.best]
+        # Gains that print alike keep the order of the draw.
         best.sort(key=lambda cut: (-float(f"{cut.gain:.6g}"), cut.verdict != CHOSEN))
-        if n_cuts > most_cuts:
-            return best, best, n_cuts, top[1]
-        cuts = [
-            cut
-            for judged in sorted(few, key=lambda judged: judged.cuts.feature)
-            for cut in self._cuts(search.criterion, judged, range(len(judged.gains)), split)
-        ]
-        return best, cuts, n_cuts, top[1]
+        cuts = [cut for feature in sorted(by_feature) for cut in by_feature[feature]]
+        return best, cuts or best, n_cuts, top[1]
 
     def _cuts(
         self, criterion: Criterion, judged: JudgedCuts, positions: Sequence[int], split: int | None
@@ -190,15 +186,15 @@ class TreeSearches:
         feature, places = judged.cuts.feature, list(positions)
         column = self.model.schema.names[self.model.fold_models[self.fold].features[feature].column]
         left, right = judged.cuts.left[places], judged.cuts.right[places]
-        sides = _row_sums(criterion, left), _row_sums(criterion, right)
+        sides = _row_sums(criterion, np.concatenate([left, right]))
         after, name = criterion.weighted_impurity(left, right).tolist(), self._name(feature)
         cuts = []
         for i, place in enumerate(places):
-            verdict = str(judged.verdicts[place])
+            verdict = judged.verdicts[place]
             is_own = split is not None and verdict == CHOSEN
             asked = self.conditions.question(split or 0) if is_own else judged.cuts.question(place)
             condition = self.conditions.side(asked, True, brief=self.brief, as_encoded=True)
-            figures = sides[0][i], sides[1][i], after[i], float(judged.gains[place])
+            figures = sides[i], sides[len(places) + i], after[i], float(judged.gains[place])
             cuts.append(Cut(column, name, condition, *figures, verdict))
         return cuts
 

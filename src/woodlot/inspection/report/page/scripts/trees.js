@@ -8,6 +8,7 @@ function linkNodes({ kinds, texts, rows, categories }) {
   let leafNumber = kinds.filter((kind) => !kind.startsWith("split")).length;
   for (let i = kinds.length - 1; i >= 0; i--) {
     const node = { kind: kinds[i], text: texts[i], rows: rows[i], categories: categories[i] };
+    node.place = i + 1;
     if (node.kind.startsWith("split")) {
       const sides = [waiting.pop(), waiting.pop()];
       [node.yes, node.no] = node.kind === "split turned" ? sides.reverse() : sides;
@@ -42,7 +43,8 @@ function pathTo(node) {
   return path.reverse();
 }
 
-function showTree(host, listing) {
+// `watchBox`, if given, is called with each node's box and its number in preorder.
+function showTree(host, listing, watchBox) {
   const root = linkNodes(listing);
   const isWhole = !listing.kinds.includes("cut");
 
@@ -54,6 +56,8 @@ function showTree(host, listing) {
       made.append(button("node more", () => goTo(node), ...texts));
     } else {
       made.append(nodeBox(node, isWhole));
+      // The nodes of a tree that is cut short do not have their true numbers.
+      if (isWhole) watchBox?.(made.lastChild, node.place);
       const sides = node.yes ? ["yes", "no"].map((side) => item(node[side], side, level + 1)) : [];
       if (sides.length) made.append(element("ul", "", ...sides));
     }

@@ -1,0 +1,91 @@
+"""Why the nodes of the stepper's trees have their splits, for as many as time allows."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from woodlot.inspection.printing.abbreviation import short
+from woodlot.inspection.printing.display import Block, printable
+from woodlot.inspection.report.inputs import Inputs
+from woodlot.inspection.trace.retraining import stretches_of
+from woodlot.inspection.trace.splits.growth import growths_of
+from woodlot.inspection.trace.splits.searches import TreeSearches, search_cost
+from woodlot.inspection.trees.conditions import Conditions
+from woodlot.inspection.trees.nodes import Place
+from woodlot.model.trees import Trees
+from woodlot.tuning.boosting_method import BoostingMethod
+
+_BUDGETS = 300, 3000
+"""The limits of the page's budget, in the unit of `search_cost`."""
+_BUDGET_OF_A_SMALL_TABLE = 1000
+_CELLS_FOR_A_UNIT = 100
+"""The budget grows with the table, as the time of the report's other sections does."""
+_CUTS_LIKE_A_FEATURE = 12
+_MOST_REPLAYED = 3e8
+_MOST_CUTS, _MOST_UNFOLDED = 300, 20
+_FIRST_TREES_SHARE = 1 / 3
+
+
+def split_tables(inputs: Inputs, trees: Sequence[int], is_small: bool) -> dict[int, Any]:
+    """Return the accounts of some nodes of these trees, which ascend, or why a tree has none.
+
+    The first tree has a large share of the budget. A tree's nodes are taken from the top down.
+    """
+    model, again = inputs.model, inputs.training
+    n_cells = model.n_rows * len(model.fold_models[0].features)
+    budget = min(_BUDGETS[1], _BUDGETS[0] + n_cells / _CELLS_FOR_A_UNIT)
+    budget = max(budget, _BUDGET_OF_A_SMALL_TABLE * is_small)
+    if not again or search_cost(model, model.n_rows) > _BUDGETS[1]:
+        return {}
+    stretches = []
+    if isinstance(again.method, BoostingMethod):
+        stretches = list(stretches_of(model, again.method, again.method.folds(again.data)[0]))
+    growths, conditions = growths_of(again, stretches), Conditions(model)
+    tables: dict[int, Any] = {}
+    for position, tree in enumerate(trees):
+        searches = TreeSearches(model, growths, 0, tree, conditions, brief=True)
+        if budget <= 0 or searches.replay_cost > _MOST_REPLAYED:
+            continue
+        share = max(1 / (len(trees) - position), 0 if position else _FIRST_TREES_SHARE)
+        try:
+            tables[tree], cost = _top_nodes(searches, budget * share, is_small)
+        except ValueError as refusal:
+            tables[tree], cost = str(refusal), 0
+        budget -= cost
+    return tables
+
+
+def _top_nodes(
+    searches: TreeSearches, budget: float, is_small: bool
+) -> tuple[list[dict[str, Any]], float]:
+    """Return the account of the root and of as many more nodes as the budget allows, and its use."""
+    model, growth, accounts, spent = searches.model, searches.growth(), [], 0.0
+    for node in _level_by_level(model.fold_models[0].trees, searches.tree):
+        search = searches.why(node, growth, _MOST_CUTS * is_small)
+        name = f"Node {node:,}: {short(search.path[-1]) if search.path else 'all rows'}"
+        blocks: list[Any] = list(map(_plain_block, search._blocks(_MOST_UNFOLDED)))
+        accounts.append({"node": node, "name": name, "blocks": blocks})
+        if len(cuts := search.cuts[:_MOST_CUTS]) > _MOST_UNFOLDED:
+            title = f"{'All' if len(cuts) == search.n_cuts else 'The best'} {len(cuts)} cuts"
+            blocks.append({"title": title, "lines": _plain_block(search._grid(cuts))})
+        spent += search_cost(model, search.total.n_rows) if search.best else 1
+        spent += len(cuts) / _CUTS_LIKE_A_FEATURE
+        if spent >= budget:
+            break
+    return sorted(accounts, key=lambda account: account["node"]), spent
+
+
+def _level_by_level(trees: Trees, tree: int) -> Iterator[int]:
+    """Yield the numbers of a tree's nodes, which count from 1 in preorder."""
+    waiting = deque([Place.of_root(trees, tree)])
+    while waiting:
+        yield waiting[0].number
+        waiting += waiting.popleft().children(trees, tree)
+
+
+def _plain_block(block: Block) -> str | list[list[str]]:
+    """Return a sentence, or a table's lines with its heading first. Figures get true minuses."""
+    if isinstance(block, str):
+        return printable(block)
+    lines = [[cut, *(cell.replace("-", "−") for cell in cells)] for cut, *cells in block.rows]
+    return [list(map(printable, line)) for line in [block.header, *lines]]
