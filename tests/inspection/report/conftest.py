@@ -21,6 +21,12 @@ def browser(request):
         yield Tab(driver)
 
 
+@pytest.fixture(autouse=True)
+def few_split_tables(monkeypatch):
+    """Keep each report quick, by having its stepper explain only a few nodes."""
+    monkeypatch.setattr("woodlot.inspection.report.trees.split_tables._LEAST_BUDGET", 20)
+
+
 @pytest.fixture
 def path(tmp_path):
     """The path to which `opened` and `words` write the report."""

@@ -50,13 +50,21 @@ def test_every_estimator_steps_on_its_own_rows_and_on_others(words, path, shop, 
         assert ("rows given to this report" in text) != is_training
         [stepper], [trees] = unpacked(path, "stepper"), unpacked(path, "trees")
         assert len(stepper["steps"]) == getattr(model, "n_estimators", 1)
+        assert ("0" in stepper["splits"]) == is_training
+        known = stepper["known"] + stepper["targets"]
         for step in stepper["steps"]:
-            for tree, known, figures in zip(
-                step["trees"], stepper["known"], step["numbers"], strict=True
-            ):
+            for tree, figures in zip(step["trees"], step["numbers"], strict=True):
                 assert str(tree) in trees
-                assert (str(tree) in stepper["splits"]) == is_training
                 assert {len(cells) for _, cells in known + figures} == {len(y[rows])}
+
+
+def test_a_menu_of_targets_changes_the_actual_values_too(words, path, shop):
+    X, y = shop[0][:12], pl.DataFrame({"sales": shop[1][:12], "lost": -shop[1][:12]})
+    words(woodlot.GradientBoostingRegressor(preset="textbook", n_estimators=1).fit(X, y), X, y)
+    [stepper] = unpacked(path, "stepper")
+    assert [name for name, _ in stepper["targets"]] == ["sales (actual)", "lost (actual)"]
+    sales, lost = (dict(figures)["Prediction"][0] for figures in stepper["steps"][0]["numbers"])
+    assert (sales, lost) == (f"{y['sales'].mean():.4f}", f"−{y['sales'].mean():.4f}")
 
 
 def test_the_keyboard_steps_through_the_worked_examples_adaboost(opened, tax):
@@ -145,7 +153,10 @@ def test_a_blend_lists_its_recipes_and_steps_through_each(words, path, shop):
     assert f"RMSE is now {woodlot.evaluate(model, X, y).metrics['rmse']:#.3g}," in stories[-1]
 
 
-def test_three_classes_are_shown_one_at_a_time_in_tables_under_the_rounds_number(opened):
+def test_three_classes_are_shown_one_at_a_time_in_tables_under_the_rounds_number(
+    opened, monkeypatch
+):
+    monkeypatch.setattr(split_tables, "_LEAST_BUDGET", 100)
     names = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
     X = pl.DataFrame(np.random.default_rng(0).normal(size=(15, 4)).round(1), names)
     y = np.array(["Adelie", "Chinstrap", "Gentoo"] * 5)
@@ -188,9 +199,8 @@ def test_a_node_chosen_in_the_menu_or_the_tree_lists_every_cut(opened, tax):
 def test_a_page_out_of_budget_has_the_top_nodes_and_says_where_the_rest_are(
     opened, path, shop, monkeypatch
 ):
-    monkeypatch.setattr(split_tables, "_BUDGETS", (0, 40))
+    monkeypatch.setattr(split_tables, "_LEAST_BUDGET", 34)
     X, y = shop[0][:200], shop[1][:200]
-    monkeypatch.setattr(split_tables, "_CELLS_FOR_A_UNIT", 1)
     model = woodlot.RandomForestRegressor(n_estimators=3, max_depth=3, max_features=1, n_jobs=1)
     page = opened(model.fit(X, y), X, y)
     accounts = unpacked(path, "stepper")[0]["splits"]

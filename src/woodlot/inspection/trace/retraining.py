@@ -24,6 +24,9 @@ from woodlot.tuning.method import Method
 from woodlot.tuning.refit import LeafRefit
 from woodlot.tuning.run import run
 
+_USUAL_ROUNDS = 300
+"""A guess at how long a blend's first candidate trained, if the model kept none of its rounds."""
+
 
 @dataclass(frozen=True, eq=False)
 class Retraining:
@@ -46,7 +49,7 @@ class Stretch:
     start_growing: Callable[[], Booster] | None
     """Starts the booster that chose the splits, before any refit. A linear model has none."""
     n_rounds_to_start: int
-    """The most rounds of the first candidate that are trained for the sake of a linear start."""
+    """About how many rounds of the first candidate must be trained for a linear start."""
 
 
 def prepare_again(
@@ -117,7 +120,7 @@ def stretches_of(model: Model, method: BoostingMethod, folds: Folds) -> Iterator
     def stretch(candidate: Candidate | None, rounds: range, share: float) -> Stretch:
         name, n_to_start = candidate.name if candidate else "", 0
         if is_on_linear(name):
-            n_to_start = model.candidates[0].n_rounds or method.settings.n_rounds
+            n_to_start = model.candidates[0].n_rounds or _USUAL_ROUNDS
         growing = None if name == LINEAR else partial(start_growing, name)
         return Stretch(candidate, rounds, share, partial(start, name), growing, n_to_start)
 

@@ -37,8 +37,8 @@ def output_menu(inputs: Inputs, is_small: bool) -> list[str]:
     return short_labels(score_names(model), 30)[:MOST_OUTPUTS] if has_menu else []
 
 
-def known_columns(inputs: Inputs, output: int) -> Columns:
-    """Return the columns that no round changes: a row's number, main values and target."""
+def known_columns(inputs: Inputs) -> Columns:
+    """Return the columns that no round changes: a row's number and its main values."""
     scored, gains = inputs.scored, inputs.model.gain_by_column()
     usable = [j for j, column in enumerate(inputs.model.schema.columns) if column.kind != "ignored"]
     chosen = sorted(sorted(usable, key=lambda j: -gains[j])[:_MOST_COLUMNS])
@@ -48,10 +48,16 @@ def known_columns(inputs: Inputs, output: int) -> Columns:
     columns += [(n, list(map(c.row_text, places))) for n, c in zip(names, cells, strict=True)]
     if scored.targets.event is not None:
         columns.append(("Event", list(map(_text, scored.targets.event > 0))))
-    first = scored.one_output(output) if scored.truth.ndim == 2 else scored
-    target = "Time" if scored.targets.event is not None else f"{short(first.target, 32)} (actual)"
-    truth = map(first.text_of if first.classes else _number, first.truth)
-    return [*columns, (capital(target) if first.target == "the target" else target, list(truth))]
+    return columns
+
+
+def target_column(inputs: Inputs, output: int) -> tuple[str, list[str]]:
+    """Return the column of the rows' target, or of one of several."""
+    scored = inputs.scored
+    shown = scored.one_output(output) if scored.truth.ndim == 2 else scored
+    target = "Time" if scored.targets.event is not None else f"{short(shown.target, 32)} (actual)"
+    truth = map(shown.text_of if shown.classes else _number, shown.truth)
+    return capital(target) if shown.target == "the target" else target, list(truth)
 
 
 def traced_columns(inputs: Inputs, round_: TracedRound, output: int) -> Columns:

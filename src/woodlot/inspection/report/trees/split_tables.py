@@ -1,5 +1,6 @@
 """Why the nodes of the stepper's trees have their splits, for as many as time allows."""
 
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,13 +16,13 @@ from woodlot.inspection.trees.nodes import Place
 from woodlot.model.trees import Trees
 from woodlot.tuning.boosting_method import BoostingMethod
 
-_BUDGETS = 300, 3000
+_LEAST_BUDGET, _MOST_BUDGET = 800, 3000
 """The limits of the page's budget, in the unit of `search_cost`."""
-_BUDGET_OF_A_SMALL_TABLE = 1000
 _CELLS_FOR_A_UNIT = 100
 """The budget grows with the table, as the time of the report's other sections does."""
 _CUTS_LIKE_A_FEATURE = 12
-_MOST_REPLAYED = 3e8
+_MOST_REPLAYED = 1e9
+"""The limit on training again, in the unit of `replay_cost`."""
 _MOST_CUTS, _MOST_UNFOLDED = 300, 20
 _FIRST_TREES_SHARE = 1 / 3
 
@@ -33,19 +34,23 @@ def split_tables(inputs: Inputs, trees: Sequence[int], is_small: bool) -> dict[i
     """
     model, again = inputs.model, inputs.training
     n_cells = model.n_rows * len(model.fold_models[0].features)
-    budget = min(_BUDGETS[1], _BUDGETS[0] + n_cells / _CELLS_FOR_A_UNIT)
-    budget = max(budget, _BUDGET_OF_A_SMALL_TABLE * is_small)
-    if not again or search_cost(model, model.n_rows) > _BUDGETS[1]:
+    budget = min(_MOST_BUDGET, _LEAST_BUDGET + n_cells / _CELLS_FOR_A_UNIT)
+    root_cost = search_cost(model, model.n_rows)
+    if not again or root_cost > _MOST_BUDGET:
         return {}
     stretches = []
     if isinstance(again.method, BoostingMethod):
         stretches = list(stretches_of(model, again.method, again.method.folds(again.data)[0]))
     growths, conditions = growths_of(again, stretches), Conditions(model)
     tables: dict[int, Any] = {}
+    # Each of a blend's candidates is trained again from its own start.
+    ends, replayed = [stretch.rounds.stop for stretch in stretches], dict[int, float]()
     for position, tree in enumerate(trees):
         searches = TreeSearches(model, growths, 0, tree, conditions, brief=True)
-        if budget <= 0 or searches.replay_cost > _MOST_REPLAYED:
+        costs = replayed | {bisect(ends, tree // model.trees_per_round): searches.replay_cost}
+        if (tables and budget < root_cost) or sum(costs.values()) > _MOST_REPLAYED:
             continue
+        replayed = costs
         share = max(1 / (len(trees) - position), 0 if position else _FIRST_TREES_SHARE)
         try:
             tables[tree], cost = _top_nodes(searches, budget * share, is_small)
@@ -58,7 +63,7 @@ def split_tables(inputs: Inputs, trees: Sequence[int], is_small: bool) -> dict[i
 def _top_nodes(
     searches: TreeSearches, budget: float, is_small: bool
 ) -> tuple[list[dict[str, Any]], float]:
-    """Return the account of the root and of as many more nodes as the budget allows, and its use."""
+    """Return the accounts of the root and of as many more nodes as are afforded, and their cost."""
     model, growth, accounts, spent = searches.model, searches.growth(), [], 0.0
     for node in _level_by_level(model.fold_models[0].trees, searches.tree):
         search = searches.why(node, growth, _MOST_CUTS * is_small)

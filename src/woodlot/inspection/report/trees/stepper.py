@@ -101,7 +101,8 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
         "splits": split_tables(inputs, sorted({t for s in steps for t in s["trees"]}), is_small),
     }
     if is_small:
-        data["known"] = [round_tables.known_columns(inputs, k) for k in outputs]
+        data["known"] = round_tables.known_columns(inputs)
+        data["targets"] = [round_tables.target_column(inputs, k) for k in outputs]
         for i, (step, number) in enumerate(zip(steps, rounds, strict=True)):
             step["numbers"] = [
                 round_tables.traced_columns(inputs, traced[i], k)

@@ -101,7 +101,8 @@ class _BoostingGrowths:
         if stretch.start_growing is None:
             raise ValueError(
                 f"Round {round_ + 1} belongs to the linear model. Its trees only spell out that "
-                "model's terms, so their splits were not chosen among the columns."
+                "model's terms, so their splits were not chosen among the columns. Its rounds are "
+                f"{stretch.rounds.start + 1:,} to {stretch.rounds.stop:,}."
             )
         if not self._latest or self._latest[0] is not stretch:
             self._latest = stretch, _Cursor(partial(_before_each_round, stretch.start_growing))
@@ -109,6 +110,8 @@ class _BoostingGrowths:
 
     def rounds_before(self, round_: int) -> int:
         stretch = self._stretch(round_)
+        if stretch.start_growing is None:
+            return 0
         return stretch.n_rounds_to_start + round_ - stretch.rounds.start
 
     def _stretch(self, round_: int) -> Stretch:

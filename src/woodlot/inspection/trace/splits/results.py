@@ -165,7 +165,9 @@ class SplitSearch(Result):
         if is_whole:
             sentences = []
         elif len(shown) == len(self.best):
-            sentences = [f"These are each column's best, of {counted(self.n_cuts, 'cut')}."]
+            has_barred = len({cut.feature for cut in shown}) < len(shown)
+            barred = ", and any higher that a rule barred" * has_barred
+            sentences = [f"These are each column's best of {counted(self.n_cuts, 'cut')}{barred}."]
         else:
             sentences = [f"These are the highest of the columns' best, of {self.n_cuts:,} cuts."]
         if len(self.drawn) < self._n_features:
@@ -198,13 +200,15 @@ class SplitSearch(Result):
     def _grid(self, cuts: Sequence[Cut]) -> Grid:
         is_newton = self.criterion == Newton.name
         shows_residuals = is_newton and len(self.total.sums) == 1
-        are_counts = all(_is_count(s.weight) for cut in cuts for s in (cut.left, cut.right))
-        amount = _amount if are_counts else _number
+        sides = [side for cut in cuts for side in (cut.left, cut.right)]
+        are_counts = all(_is_count(side.weight) for side in sides)
+        amount = _amount if are_counts else _writer([self.total.weight])
+        residual = _writer([side.sums[0] for side in sides])
 
         def amounts(side: RowSums) -> str:
             if self._shows_classes:
                 return ", ".join(map(amount, side.sums))
-            return f"{_number(side.sums[0])}, " * shows_residuals + amount(side.weight)
+            return f"{residual(side.sums[0])}, " * shows_residuals + amount(side.weight)
 
         what = " rows" if are_counts else " weight"
         if is_newton:

@@ -30,8 +30,8 @@ from woodlot.inspection.trees.nodes import Place
 from woodlot.model.ensemble import Model
 
 _MOST_CUTS = 1000
-_CELLS_LIKE_A_TREE = 200_000
-"""The cells whose sums take as long as all else in the growing of a small tree."""
+_CELLS_LIKE_A_SCAN = 2000
+"""The cells whose sums take the core as long as its search of one feature at one node."""
 _ROWS_LIKE_A_FEATURE = 20_000
 """The rows whose sums take as long in NumPy as all else in the search of a feature."""
 
@@ -66,8 +66,9 @@ class TreeSearches:
         """The cost of training as far as this tree, in cells that the core sums."""
         model, step = self.model, self.model.trees_per_round
         n_trees = self.growths.rounds_before(self.tree // step) * step * len(model.fold_models)
-        cells = model.n_rows * len(model.fold_models[self.fold].features)
-        return n_trees * (cells + _CELLS_LIKE_A_TREE)
+        features, trees = model.fold_models[self.fold].features, model.fold_models[self.fold].trees
+        n_leaves = len(trees.cover) / len(trees)
+        return n_trees * len(features) * (model.n_rows + n_leaves * _CELLS_LIKE_A_SCAN)
 
     def growth(self) -> Growth:
         round_, output = divmod(self.tree, self.model.trees_per_round)

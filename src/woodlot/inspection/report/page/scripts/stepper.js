@@ -108,7 +108,8 @@ function startStepper(stepper, trees) {
 
   function showTable() {
     const [step, output] = current();
-    if (step.numbers) showNumbers(part("numbers"), stepper.known[output], step.numbers[output]);
+    if (!step.numbers) return;
+    showNumbers(part("numbers"), [...stepper.known, stepper.targets[output]], step.numbers[output]);
   }
 
   function show() {
