@@ -15,7 +15,7 @@ import woodlot
 
 # By income, the rows are: 60 No, 70 No, 75 No, 85 Yes, 90 Yes, 95 Yes, 100 No, 120 No, 125 No and
 # 220 No. A side of n No and y Yes has a Gini impurity of 1 - (n² + y²) / (n + y)².
-# Each line has: the left's No and Yes, its Gini, the same for the right, the weighted Gini, the gain.
+# A line has each side's No, Yes and Gini impurity, and then the weighted impurity and the gain.
 ROOT = {  # 7 No and 3 Yes: 1 - 49/100 - 9/100 = 21/50
     "Income ≤ 65": (1, 0, 0, 6, 3, F(4, 9), F(2, 5), F(1, 50)),
     "Income ≤ 72.5": (2, 0, 0, 5, 3, F(15, 32), F(3, 8), F(9, 200)),

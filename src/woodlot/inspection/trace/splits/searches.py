@@ -91,7 +91,7 @@ class TreeSearches:
             reason = _why_not_searched(growth.settings, search, len(path))
         else:
             self._check_gain(split, search, growth)
-        best, cuts, n_cuts, top_gain = [], [], 0, -np.inf
+        best, cuts, n_cuts, top_gain = list[Cut](), list[Cut](), 0, -np.inf
         if not reason:
             best, cuts, n_cuts, top_gain = self._compare(search, split, most_cuts)
         chosen = next((cut for cut in best if cut.verdict == CHOSEN), None)
