@@ -11,6 +11,7 @@ from woodlot.metrics.curves import Curve
 
 _LEAST_PROBABILITY = 1e-15
 """A floor that keeps the log loss of a sure, wrong answer finite."""
+_UNDER_A_HALF = math.nextafter(0.5, 0)
 
 
 def log_loss(labels: NDArray[np.int32], probabilities: Floats, weights: Floats | None) -> float:
@@ -18,9 +19,26 @@ def log_loss(labels: NDArray[np.int32], probabilities: Floats, weights: Floats |
     return _mean(-np.log(of_truth), weights)
 
 
+def chances_to_flag(probabilities: Floats, k: int) -> Floats:
+    """Return the chances of class k, as they are compared with a threshold.
+
+    A chance of exactly 0.5 may be a tie, which `predict` gives to the first class. The class that
+    loses it counts as just under 0.5, so that a threshold of 0.5 agrees with `predict`.
+    """
+    chances, is_chosen = probabilities[:, k], probabilities.argmax(axis=1) == k
+    # Rounding may leave both chances of a tie a little to one side of 0.5.
+    least = 0.5 if probabilities.shape[1] == 2 else 0.0
+    return np.where(is_chosen, np.maximum(chances, least), np.minimum(chances, _UNDER_A_HALF))
+
+
+def label_probabilities(chances: Floats) -> Floats:
+    """Return the probabilities of a label's two classes, from those of the second."""
+    return np.column_stack([1 - chances, chances])
+
+
 def classes_at(probabilities: Floats, threshold: float, positive: int = 1) -> NDArray[np.intp]:
     """Return each row's position among two classes, where a threshold decides the positive one."""
-    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+    return np.where(chances_to_flag(probabilities, positive) >= threshold, positive, 1 - positive)
 
 
 def class_metrics(

@@ -6,7 +6,12 @@ import numpy as np
 
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.evaluate.scored_rows import score_rows
-from woodlot.inspection.evaluate.thresholds import Thresholds, flagged_output
+from woodlot.inspection.evaluate.thresholds import (
+    Thresholds,
+    flagged_output,
+    floored_threshold,
+    output_chances,
+)
 from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import percent, short_labels
 from woodlot.metrics.curves import Curve
@@ -80,7 +85,8 @@ def precision_recall(
     if len(curves) == 1:
         best, share = curves[0].best(), curves[0].precision[-1]
         (dot,) = ax.plot(best.recall, best.precision, "o", color=canvas.OTHER)
-        entries.append((dot, f"Highest F1, at a threshold of {best.threshold:.3g}"))
+        threshold = floored_threshold(best.threshold)
+        entries.append((dot, f"Highest F1, at a threshold of {threshold:g}"))
         entries.append((ax.axhline(share, **_CHANCE), f"Chance ({percent(share)})"))
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
     canvas.legend(ax, entries)
@@ -143,7 +149,10 @@ def _curves(
     else:
         shown = sorted(possible[np.argsort(-counts[possible], kind="stable")[:_MOST_CURVES]])
     labels = short_labels(names, 30)
-    return [Thresholds.of(truth[:, k], scored.answers[:, k], label=labels[k]) for k in shown]
+    return [
+        Thresholds.of(truth[:, k], output_chances(fitted, scored.answers, k), label=labels[k])
+        for k in shown
+    ]
 
 
 def _counts(curve: Thresholds) -> Curve:

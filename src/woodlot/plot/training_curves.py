@@ -8,16 +8,24 @@ from woodlot.algorithms.adaboost import amount_of_say
 from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import Estimator, model_of, predictor_of
 from woodlot.inspection.description import has_custom_loss
-from woodlot.inspection.evaluate.learning_curve import Stage, out_of_bag_voters, some_rounds, stages
-from woodlot.inspection.evaluate.scored_rows import score_rows, score_table
+from woodlot.inspection.evaluate.candidate_curves import candidate_paths, candidate_stages
+from woodlot.inspection.evaluate.learning_curve import (
+    Stage,
+    out_of_bag_voters,
+    some_rounds,
+    stage_of,
+    stages,
+)
+from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_rows, score_table
 from woodlot.inspection.printing.abbreviation import capital
 from woodlot.inspection.trace.retraining import prepare_again
 from woodlot.model.ensemble import Model
 from woodlot.plot import canvas
-from woodlot.plot.canvas import MAIN, OTHER, QUIET, SOFT, Axes, Figure
+from woodlot.plot.canvas import INK, MAIN, OTHER, QUIET, SOFT, Axes, Figure
 
 _MOST_ROWS = 10_000
 _MOST_POINTS = 60
+_WHOLE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1}
 
 
 def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
@@ -66,6 +74,8 @@ def learning_curve(
     Without rows, the plot has the training and validation losses that boosting recorded. With rows,
     it has any model's error on a sample of at most 10,000 of them, at up to 60 rounds.
 
+    A blend has a curve for each candidate that has weight, and a level line for the whole model.
+
     Parameters
     ----------
     model
@@ -83,6 +93,8 @@ def learning_curve(
             raise ValueError(f"{name} is for the rows of X. Pass X and y too, or leave it out.")
     if X is not None:
         scored = score_rows(predictor_of(model), X, y, offset, _MOST_ROWS, groups)
+        if candidate_paths(fitted):
+            return _candidates_on_rows(model, scored, ax)
         points = list(stages(model, scored, some_rounds(fitted.n_rounds, _MOST_POINTS)))
         return _curve(ax, points, "Round", capital(points[0].measure))
 
@@ -136,6 +148,21 @@ def out_of_bag_curve(
     if not points:
         raise ValueError("Every tree drew every row, so none is out of bag. Use more trees.")
     return _curve(ax, points, "Trees", f"Out-of-bag {points[0].measure}")
+
+
+def _candidates_on_rows(model: Estimator, scored: ScoredRows, ax: Axes | None) -> Figure:
+    fitted = model_of(model)
+    paths = [path.rounds for path in candidate_paths(fitted)]
+    wanted = {path[n - 1] for path in paths for n in some_rounds(len(path), _MOST_POINTS)}
+    curves = candidate_stages(model, scored, wanted)
+    whole = stage_of(model, scored, fitted.n_rounds, scored.scores)
+    ax = canvas.axes(ax)
+    entries = [(ax.axhline(whole.loss, **_WHOLE), "the whole model")]
+    for (path, points), colour in zip(curves.items(), canvas.colours(len(curves)), strict=True):
+        line = _line(ax, [p.round for p in points], [p.loss for p in points], colour)
+        entries.append((line, path.label))
+    canvas.legend(ax, entries)
+    return canvas.finish(ax, "Round of the candidate", capital(whole.measure))
 
 
 def _refuse_imported(model: Model, missing: str) -> None:

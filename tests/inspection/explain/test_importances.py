@@ -37,6 +37,7 @@ def test_permutation_equals_shuffling_the_users_own_column(name):
 @pytest.mark.parametrize("scoring", ["accuracy", metrics.accuracy_score])
 def test_another_score_can_be_chosen(scoring):
     model, X, y = fitted("forest")
+    X, y = X[1:], y[1:]  # The whole training table would be scored out of bag.
     [table] = shuffled_by_hand(X, "size", 1)
     result = woodlot.importance(model, X, y, scoring=scoring, n_repeats=1)
     assert result.values[0] == pytest.approx(model.score(X, y) - model.score(table, y))
@@ -127,24 +128,29 @@ def test_a_wide_table_is_scored_by_each_columns_trees_as_by_the_whole_model(mode
             return ((model.predict_proba(table) - np.eye(3)[y]) ** 2).sum(axis=1).mean()
         return metrics.root_mean_squared_error(y, model.predict(table, **offset))
 
+    if isinstance(model, woodlot.RandomForestRegressor):
+        X, y = X[1:], y[1:]  # The whole training table would be scored out of bag.
     values = woodlot.importance(model, X, y, n_repeats=1, **offset).values
     for j in range(0, 121, 10):
         [table] = shuffled_by_hand(X, X.columns[j], 1)
         assert values[j] == pytest.approx(loss(table) - loss(X), abs=1e-12)
 
 
-def test_the_cells_that_are_read_do_not_grow_with_the_square_of_the_width(monkeypatch):
+@pytest.mark.parametrize(("method", "n_rows"), [("scores", 199), ("scores_among", 200)])
+def test_the_cells_that_are_read_do_not_grow_with_the_square_of_the_width(
+    monkeypatch, method, n_rows
+):
     X, y = wide_table(600)
     model = woodlot.RandomForestRegressor(100, max_depth=3, max_features=2, random_state=0).fit(
         X, y
     )
-    widths, scores = [], Predictor.scores
+    widths, scores = [], getattr(Predictor, method)
 
-    def counted(predictor, table):
+    def counted(predictor, table, *voters):
         widths.append(len(table.values))
-        return scores(predictor, table)
+        return scores(predictor, table, *voters)
 
-    monkeypatch.setattr(Predictor, "scores", counted)
-    woodlot.importance(model, X, y, n_repeats=1)
+    monkeypatch.setattr(Predictor, method, counted)
+    woodlot.importance(model, X[:n_rows], y[:n_rows], n_repeats=1)
     assert len(widths) > 600
     assert sum(widths) < 30 * 600

@@ -62,3 +62,33 @@ def test_long_names_that_begin_alike_get_labels_that_differ(words, path):
         assert {"tea", "jam", "yes", "nay"} <= set(re.findall(r"\w+", part))
         # A label that ends in an ellipsis has lost what tells it from the other.
         assert not re.search(r"…(?![\w ]*(tea|jam|yes|nay|cats|dogs))", part)
+
+
+def one_signal(strength):
+    random = np.random.default_rng(0)
+    X = pl.DataFrame(random.normal(size=(400, 4)), ["signal", "a", "b", "c"])
+    return X, 100 + strength * X["signal"].to_numpy() + random.normal(size=400)
+
+
+def test_noise_has_no_share_of_a_forests_importance_on_its_training_rows(words):
+    X, y = one_signal(1)
+    text = words(woodlot.RandomForestRegressor(30, n_jobs=1).fit(X, y), X, y)
+    assert "It relies most on signal . signal 100% " in text
+    assert "predicted out of bag" in text
+    text = words(woodlot.ExtraTreesRegressor(5, n_jobs=1).fit(X, y), X, y)
+    assert "a column that the model only memorised looks important" in text
+
+
+def test_importance_is_doubted_where_no_column_helps(words):
+    X, y = one_signal(0)
+    assert "No column clearly helps" in words(woodlot.RandomForestRegressor(30).fit(X, y), X, y)
+
+
+def test_an_outlying_target_does_not_decide_the_importance(words):
+    X, y = one_signal(2)
+    model = woodlot.RandomForestRegressor(10, n_jobs=1).fit(X[:250], y[:250])
+    y[X[250:]["signal"].arg_min() + 250] *= 100
+    text = words(model, X[250:], y[250:])
+    assert "It relies most on signal" in text
+    assert "That leaves out 1 row with an outlying target." in text
+    assert "No column clearly helps" not in text

@@ -40,6 +40,25 @@ def test_one_outlier_does_not_make_its_group_hard(words, tree):
     assert "No group stands out" in words(tree, X, y)
 
 
+@pytest.mark.parametrize("n_outliers", [1, 30])
+def test_outliers_elsewhere_do_not_hide_a_hard_group(words, tree, n_outliers):
+    X, y = regions(1)
+    is_east = (X["region"] == "east").to_numpy()
+    y = np.where(is_east, -y, y)
+    y[np.flatnonzero(~is_east)[:n_outliers]] = 1e5
+    errors = np.abs(y - tree.predict(X))[is_east]
+    text = words(tree, X, y)
+    assert f"region is east {len(errors)} {errors.mean():#.3g} {np.median(errors):#.3g} " in text
+    assert "A few very large errors raise the average of all rows." in text
+    assert ("A dot for each of 999 rows" in text) == (n_outliers == 1)
+
+
+def test_errors_with_a_heavy_tail_make_no_group_hard(words, tree):
+    X, _ = regions(1)
+    y = tree.predict(X) + np.random.default_rng(0).standard_cauchy(len(X))
+    assert "No group stands out" in words(tree, X, y)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_new_category_has_its_name_and_is_apart_from_missing_values(words, tree):
     X, y = regions(1, ["north", "south", "mars", "venus", "none"])

@@ -27,7 +27,7 @@ def test_the_matrix_precision_and_recall_follow_the_threshold(opened, buyers):
         model.predict_proba(X)[:, 1],
     )
     assert (chances == 0.3).any()
-    assert counts(page) == expected(y == "Yes", chances >= 0.5)
+    assert counts(page) == expected(y == "Yes", model.predict(X) == "Yes")
     for threshold in (0, 0.1, 0.299, 0.3, 0.301, 0.7):
         page.slide("#threshold-slider", threshold)
         assert counts(page) == expected(y == "Yes", chances >= threshold)
@@ -62,6 +62,50 @@ def test_the_cheapest_threshold_is_the_functions(opened, buyers):
     assert shown == pytest.approx(best.threshold, abs=1e-6)
     page.type("#threshold-miss-cost", 0)
     assert page.text("#threshold-cost").endswith("least, 0, by flagging no row.")
+    page.find("#threshold-cheapest").click()
+    assert "It flags none of the 700 rows" in page.text("#threshold-story")
+
+
+def test_the_cheapest_threshold_is_for_the_costs_as_they_stand(opened, buyers):
+    page, found = opened(*buyers), woodlot.thresholds(*buyers)
+    page.type("#threshold-alarm-cost", 1)
+    for miss_cost, left_in_the_box in [(20, 0.5), (2, 7), (9, Keys.BACKSPACE)]:
+        page.type("#threshold-value", left_in_the_box)
+        page.type("#threshold-miss-cost", miss_cost)
+        page.find("#threshold-cheapest").click()
+        best = found.best(costs=(1, miss_cost))
+        assert counts(page)[:3] == [best.true_positives, best.false_negatives, best.false_positives]
+
+
+def test_the_arrows_take_small_steps_and_a_wanted_recall_sets_the_threshold(opened, buyers):
+    page = opened(*buyers)
+
+    def boxes():
+        return page.each("#threshold-value, #threshold-recall", "element.value")
+
+    for key, value in [(Keys.UP, "0.51"), (Keys.DOWN * 3, "0.48")]:
+        page.find("#threshold-value").send_keys(key)
+        assert boxes() == [value, ""]
+    for label, wanted in [("Yes", 20), ("Yes", 62.5), ("Yes", 100), ("No", 97)]:
+        page.type("#threshold-recall", wanted)
+        Select(page.find("#threshold-class")).select_by_visible_text(label)
+        best = woodlot.thresholds(*buyers, pos_label=label).best(min_recall=wanted / 100)
+        assert counts(page)[:3] == [best.true_positives, best.false_negatives, best.false_positives]
+    page.type("#threshold-recall", 101)
+    assert page.text("#threshold-story") == "A recall is a number from 0 to 100."
+    page.slide("#threshold-slider", 0.3)
+    assert boxes() == ["0.3", ""]
+
+
+def test_both_confusion_matrices_give_a_tie_to_the_first_class(opened, buyers):
+    model, X, y = buyers
+    page = opened(*buyers)
+    assert (model.predict_proba(X) == 0.5).any()
+    answered = confusion_matrix(y, model.predict(X)).ravel().tolist()
+    cells = page.each("#where-it-errs .matrix tbody td")
+    assert [int(cell.replace(",", "")) for cell in cells] == answered == counts(page)[::-1]
+    Select(page.find("#threshold-class")).select_by_visible_text("No")
+    assert counts(page) == answered
 
 
 @pytest.mark.parametrize("task", ["classes", "labels"])

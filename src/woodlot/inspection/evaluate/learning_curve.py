@@ -67,13 +67,17 @@ def stages(
 
     With `voters`, each row is predicted only by the trees that are marked for it.
     """
-    predictor = predictor_of(model)
-    for number, scores in _scores(predictor, scored.table, rounds, voters):
-        now = replace(scored, scores=scores, answers=predictor.link(scores))
-        known = np.flatnonzero(~np.isnan(scores[:, 0]))
-        if len(known):
-            residuals = (now.one_output(0) if now.outputs else now).residuals
-            yield Stage(number, residuals, *_loss(model, now, known), now.answers)
+    for number, scores in _scores(predictor_of(model), scored.table, rounds, voters):
+        if not np.isnan(scores[:, 0]).all():
+            yield stage_of(model, scored, number, scores)
+
+
+def stage_of(model: Estimator, scored: ScoredRows, number: int, scores: Floats) -> Stage:
+    """Return the stage that has these raw scores. Its loss leaves out rows that have none."""
+    now = replace(scored, scores=scores, answers=predictor_of(model).link(scores))
+    known = np.flatnonzero(~np.isnan(scores[:, 0]))
+    residuals = (now.one_output(0) if now.outputs else now).residuals
+    return Stage(number, residuals, *_loss(model, now, known), now.answers)
 
 
 def _scores(

@@ -23,6 +23,7 @@ from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.curves import Curve
+from woodlot.metrics.standard import chances_to_flag, label_probabilities
 from woodlot.model.ensemble import Model
 
 if TYPE_CHECKING:
@@ -75,7 +76,8 @@ class Thresholds(Result):
     label
         The class that is flagged.
     threshold
-        A row is flagged if its probability is at least this.
+        A row is flagged if its probability is at least this. A probability of 0.5 that loses a
+        tie in `predict` counts as the number just under 0.5.
     true_positives, false_positives
         How many flagged rows are of that class, and how many not; or the sums of their weights.
     """
@@ -209,7 +211,7 @@ class Thresholds(Result):
     def _blocks(self) -> Sequence[Block]:
         best = self.best().threshold
         reaching = self.threshold[self.recall.searchsorted(_RECALLS_SHOWN)].tolist()
-        shown = {_floored(threshold) for threshold in (*reaching, best)}
+        shown = {floored_threshold(threshold) for threshold in (*reaching, best)}
         lines = [
             (
                 f"{point.threshold:g}",
@@ -223,7 +225,7 @@ class Thresholds(Result):
             f"A row is flagged as {short(self.label)} if its probability is at least the threshold."
             f" {percent(self.precision[-1])} of these rows are {short(self.label)}.",
             Grid([name.replace("_", " ") for name in _COLUMNS], lines, "r" * len(_COLUMNS)),
-            f"F1 is highest at about {_floored(best):g}.",
+            f"F1 is highest at about {floored_threshold(best):g}.",
         ]
 
 
@@ -262,8 +264,15 @@ def thresholds_from_scores(
 ) -> Thresholds:
     k, label = flagged_output(predictor.model, pos_label)
     is_positive = targets.y[:, k] > 0 if targets.y.ndim == 2 else targets.y == k
-    probabilities = predictor.link(scores)[:, k]
-    return Thresholds.of(is_positive, probabilities, targets.sample_weight, label)
+    chances = output_chances(predictor.model, predictor.link(scores), k)
+    return Thresholds.of(is_positive, chances, targets.sample_weight, label)
+
+
+def output_chances(model: Model, answers: Floats, k: int) -> Floats:
+    """Return the chances of class or label k, as they are compared with a threshold."""
+    if model.has_several_outputs:
+        return chances_to_flag(label_probabilities(answers[:, k]), 1)
+    return chances_to_flag(answers, k)
 
 
 def flagged_output(model: Model, pos_label: Any) -> tuple[int, str]:
@@ -308,6 +317,6 @@ def _read_costs(costs: Any) -> tuple[float, float]:
     return float(pair[0]), float(pair[1])
 
 
-def _floored(threshold: float) -> float:
+def floored_threshold(threshold: float) -> float:
     """Round a threshold down to three digits, so that it still flags the rows that are at it."""
     return float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(repr(threshold)))

@@ -12,6 +12,7 @@ from woodlot.backend.predictor import Predictor
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.table import Table
 from woodlot.data.targets.weights import read_weights
+from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.finishing.oob_score import flexible_metric
 from woodlot.inspection.arguments import (
@@ -23,8 +24,11 @@ from woodlot.inspection.arguments import (
     some_rows,
     with_columns,
 )
+from woodlot.inspection.evaluate.evaluation import _is_like_training
+from woodlot.inspection.evaluate.learning_curve import Voters
 from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.inspection.explain.column_trees import ColumnTrees
+from woodlot.inspection.explain.out_of_bag import OutOfBagTrees, find_voters
 from woodlot.inspection.explain.shapley import check_is_sum, scale_of
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import figure
@@ -50,6 +54,11 @@ class Importance(Result):
         The importance of each column, in the order of `feature_names`.
     spread
         The standard deviation over the repeats of a permutation, or None for the other methods.
+    out_of_bag
+        Whether the rows were a forest's training rows, each scored by the trees that never drew it.
+    like_training
+        Whether the shuffled rows look like training rows, and were scored by trees that saw them.
+        A column that the model only memorised then looks important.
     """
 
     method: str
@@ -57,6 +66,8 @@ class Importance(Result):
     feature_names: list[str]
     values: Floats
     spread: Floats | None = None
+    out_of_bag: bool = False
+    like_training: bool = False
 
     def _blocks(self) -> Sequence[Block]:
         order = np.argsort(-self.values, kind="stable")
@@ -65,7 +76,15 @@ class Importance(Result):
         lines = [[self.feature_names[j], *map(figure, rows[j])] for j in order[:_MOST_LINES]]
         grid = Grid(["column", "importance", "spread"][: 1 + len(figures)], lines)
         n_more = len(order) - len(lines)
-        return [f"Importance: {self.measure}.", grid, *([f"And {n_more:,} more."] * (n_more > 0))]
+        blocks: list[Block] = [f"Importance: {self.measure}.", grid]
+        if n_more:
+            blocks.append(f"And {n_more:,} more.")
+        if self.like_training:
+            blocks.append(
+                "These look like the training rows. If so, a column that the model only memorised "
+                "looks important too."
+            )
+        return blocks
 
 
 def importance(
@@ -89,8 +108,9 @@ def importance(
     model
         A fitted estimator.
     X, y
-        Rows and their targets, at best ones that the model was not trained on. "shap" needs only
-        `X`, and "gain" neither.
+        Rows and their targets, at best ones that the model was not trained on. Given its
+        training table, a forest with a bootstrap is scored out of bag. "shap" needs only `X`, and
+        "gain" neither.
     sample_weight
         The rows' weights. Only their ratios matter.
     method
@@ -137,23 +157,36 @@ def importance(
     task, change = fitted.task, fitted.task.wording.importance
     if scoring is not None and not (task.has_classes or task.estimates_y):
         raise ValueError(f"scoring is not for {task}, where importance is the {change}.")
-    _, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
+    kept, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
     rows = some_queries(table, targets, max_rows)
-    truth = Evaluator(predictor, model.params_, targets.take(rows)).truth
+    voters = find_voters(model, FitArguments(X, y, sample_weight), kept, rows)
+    known = np.arange(len(rows)) if voters is None else np.flatnonzero(voters.any(axis=0))
+    truth = Evaluator(predictor, model.params_, targets.take(rows[known])).truth
+    loss = _loss(predictor, truth, scoring)
+    weights = np.ones(len(targets)) if targets.sample_weight is None else targets.sample_weight
     generator = np.random.default_rng(random_state)
-    orders = [_shuffle(generator, truth.weights) for _ in range(n_repeats)]
-    rises = _rises(predictor, table.take(rows), _loss(predictor, truth, scoring), orders)
+    orders = [_shuffle(generator, weights[rows]) for _ in range(n_repeats)]
+    rises = _rises(predictor, table.take(rows), voters, lambda scores: loss(scores[known]), orders)
     if scoring is not None:
         change = f"fall in {scoring if isinstance(scoring, str) else 'the score'}"
-    measure = f"{change} when the column is shuffled"
-    return Importance(method, measure, names, rises.mean(axis=1), rises.std(axis=1))
+    measure = f"{change} when the column is shuffled" + ", out of bag" * (voters is not None)
+    return Importance(
+        method,
+        measure,
+        names,
+        rises.mean(axis=1),
+        rises.std(axis=1),
+        out_of_bag=voters is not None,
+        like_training=voters is None and _is_like_training(fitted, targets),
+    )
 
 
 def _shuffle(generator: np.random.Generator, weights: Floats) -> NDArray[np.int64]:
     """Return the row whose value each row takes. A heavy row stands for many, so it gives more."""
     if not np.ptp(weights):
         return generator.permutation(len(weights))
-    return generator.choice(len(weights), len(weights), p=weights / weights.sum())
+    shares = weights / weights.max()
+    return generator.choice(len(weights), len(weights), p=shares / shares.sum())
 
 
 def _shap_importance(
@@ -188,13 +221,19 @@ def _loss(predictor: Predictor, truth: Truth, scoring: Any) -> Callable[[Floats]
 def _rises(
     predictor: Predictor,
     table: Table,
+    voters: Voters | None,
     loss: Callable[[Floats], float],
     orders: list[NDArray[np.int64]],
 ) -> Floats:
-    """Return how much the loss rises, by column and by shuffle."""
-    used, column_trees = columns_in_use(predictor.model), ColumnTrees(predictor)
+    """Return how much the loss rises, by column and by shuffle. Any `voters` score each row."""
+    used = columns_in_use(predictor.model)
     columns = copy_columns(predictor.model, table, used)
-    scores = predictor.scores(with_columns(table, columns))
+    if voters is None:
+        column_trees = ColumnTrees(predictor)
+        scores = predictor.scores(with_columns(table, columns))
+    else:
+        column_trees = OutOfBagTrees(predictor, voters)
+        scores = predictor.scores_among(with_columns(table, columns), voters)
     unshuffled, rises = loss(scores), np.zeros((len(columns), len(orders)))
     for j in used:
         rescore = column_trees.rescorer(j, columns, table, scores)

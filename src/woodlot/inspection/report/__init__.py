@@ -11,7 +11,7 @@ from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import Estimator
 from woodlot.inspection.description import Description, describe
 from woodlot.inspection.evaluate.evaluation import evaluate_scores
-from woodlot.inspection.printing.abbreviation import short
+from woodlot.inspection.printing.abbreviation import short, short_labels
 from woodlot.inspection.printing.formatting import counted, listed
 from woodlot.inspection.report.column_table import column_table
 from woodlot.inspection.report.drift import drift_section
@@ -113,10 +113,14 @@ def _html(inputs: Inputs) -> str:
     sections = {heading: list(content) for heading, content in parts}
     # The trees come last, since they take whatever room the file has left.
     sections[_TREES] = list(tree_viewer(inputs.model, rounds, room_left(sections)))
-    return page(_title(inputs), _subtitle(inputs, description), sections)
+    title, subtitle = _title(inputs), _subtitle(inputs, description)
+    return page(title, subtitle, sections, shows_risk=inputs.model.has_survival_curves)
 
 
 def _title(inputs: Inputs) -> str:
+    if inputs.model.has_survival_curves and inputs.model.target_columns:
+        event, time = short_labels(inputs.model.target_columns, 40)
+        return f"Predicting the time ({time}) to an event ({event})"
     target, outputs = short(inputs.scored.target), listed(inputs.output_labels, 4)
     return inputs.model.task.wording.report_title.format(target=target, outputs=outputs)
 

@@ -21,6 +21,7 @@ from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import (
     Bar,
+    Tone,
     axis,
     bars,
     chart,
@@ -29,6 +30,7 @@ from woodlot.inspection.report.page.markup import (
     panel,
     tag,
 )
+from woodlot.inspection.report.survival import SCALE
 
 _ROWS_AVERAGED = 500
 _MOST_PANELS = 4
@@ -46,6 +48,13 @@ class Quantity:
     name: str
     text_of: Callable[[float], str]
     is_chance: bool = False
+    is_risk: bool = False
+
+    def tone(self, value: float) -> Tone:
+        """Return the tone of a value, which shows its sign."""
+        if self.is_risk:
+            return "safe" if value < 0 else "risky"
+        return "other" if value < 0 else "main"
 
     def of(self, means: Floats) -> Floats:
         """Select this output from means that have the outputs on their last axis."""
@@ -65,7 +74,8 @@ def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quanti
         return Quantity(output, f"Chance of “{label}”", percent, is_chance=True)
     if measure != "prediction":
         like = float(np.ptp(scored.answers)) / 10
-        return Quantity(output, capital(measure), partial(rounded, like=like))
+        is_risk = inputs.model.has_survival_curves
+        return Quantity(output, capital(measure), partial(rounded, like=like), is_risk=is_risk)
     chosen = scored.one_output(output) if scored.outputs else scored
     label = inputs.output_labels[output] if scored.outputs else short(scored.target)
     return Quantity(output, f"Prediction of {label}", chosen.text_of)
@@ -83,6 +93,8 @@ def dependence(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
     results = {j: _try_values(inputs, j) for j in ranked[:_MOST_PANELS] if has_values(inputs, j)}
     if not results:
         return
+    if model.has_survival_curves:
+        yield tag("p", SCALE)
     if model.has_several_outputs:
         panels = partial(_panels, inputs, results)
         yield from one_at_a_time(model.task.wording.output, inputs.output_labels, panels)
@@ -138,10 +150,10 @@ def _panel(
         note += " Each of the words that matter most is added to every text in turn."
         labels = [f"{name} {label}" for label in labels]
     if not has_order or len(means) <= _FEW_VALUES:
-        points = list(zip(means, labels, strict=True))
+        values = list(zip(means, labels, strict=True))
         lines: list[Bar] = [
-            (label, abs(mean), text_of(mean), "other" if mean < 0 else "main")
-            for mean, label in (points if has_order else sorted(points, reverse=True))
+            (label, abs(mean), text_of(mean), shown.tone(mean))
+            for mean, label in (values if has_order else sorted(values, reverse=True))
         ]
         return panel(name, note, bars(lines, max(map(abs, span))))
     story = (
@@ -150,4 +162,7 @@ def _panel(
     )
     x = axis(name, ticks=None if result.kind == "number" else spaced_labels(result, 3))
     y, at = axis("", percent=shown.is_chance, spans=span), positions_of(result)
-    return panel(name, note, chart(story, x, y, mark("line", at, means), mark("cloud", at, means)))
+    points = mark("cloud", at, means)
+    if shown.is_risk:
+        points = mark("dot", at, means, tones=list(map(shown.tone, means)))
+    return panel(name, note, chart(story, x, y, mark("line", at, means), points))

@@ -84,11 +84,19 @@ def _table(inputs: Inputs, pair: Pair) -> Iterator[Element]:
     shown = quantity(inputs, by_output)
     means = shown.of(by_output)
     low, size = means.min(), np.ptp(means) or 1.0
-    cells = ([shaded(shown.text_of(m), "main", (m - low) / size) for m in line] for line in means)
+
+    def cell(mean: float) -> Element:
+        if shown.is_risk:
+            share = abs(mean) / (np.abs(means).max() or 1.0)
+            return shaded(shown.text_of(mean), shown.tone(mean), share)
+        return shaded(shown.text_of(mean), "main", (mean - low) / size)
+
+    cells = (map(cell, line) for line in means)
     down, across = map(_headings, result.grid, result.labels)
     first, second = (inputs.column_labels[j] for j in positions)
     title = f"{first} and {second}"
-    note = f"{shown.name}, by {first} (down) and {second} (across). Darker is higher."
+    key = "Orange is riskier and green is safer" if shown.is_risk else "Darker is higher"
+    note = f"{shown.name}, by {first} (down) and {second} (across). {key}."
     yield panel(title, note, matrix(across, down, cells, title))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.inspection.printing.abbreviation import percent, short_labels
+from woodlot.inspection.printing.abbreviation import capital, percent, short_labels
 from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.report.cells import shown_columns
@@ -19,6 +19,7 @@ from woodlot.inspection.report.errors.numbers import number_errors
 from woodlot.inspection.report.errors.queries import query_errors
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import one_at_a_time, table, tag
+from woodlot.inspection.report.survival import SurvivalNames
 
 _MOST_LINES = 5
 _COLUMNS_SHOWN = 3
@@ -47,8 +48,7 @@ def _of_one_target(inputs: Inputs, scored: ScoredRows, ranked: list[int]) -> Ite
     errors, predicted = scored.errors, scored.predicted
     if not errors.any():
         return
-    measure = "Wrong" if scored.classes else "Average error"
-    yield from hard_groups(inputs, scored, errors, measure, ranked)
+    yield from hard_groups(inputs, scored, errors, "error", ranked)
 
     def answer(i: int) -> str:
         chance = f" ({percent(scored.answers[i].max())})" if scored.classes else ""
@@ -70,7 +70,7 @@ def _of_quantiles(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
         f"The truth is outside its lowest and highest quantiles in {percent((outside > 0).mean())} "
         f"of rows. It should be in {percent(1 - np.ptp(quantiles))}.",
     )
-    yield from hard_groups(inputs, scored, losses, "Pinball loss", ranked)
+    yield from hard_groups(inputs, scored, losses, "pinball loss", ranked)
     figures: dict[str, Callable[[int], str]] = {
         "Actual": lambda i: scored.text_of(scored.truth[i]),
         "Predicted": lambda i: f"{scored.text_of(lowest[i])} to {scored.text_of(highest[i])}",
@@ -79,18 +79,19 @@ def _of_quantiles(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
 
 
 def _of_survival(inputs: Inputs, ranked: list[int]) -> Iterator[Element]:
-    scored = inputs.evaluated
+    scored, names = inputs.evaluated, SurvivalNames.of(inputs.model)
     event, time = scored.targets.event, scored.truth
     assert event is not None
     yield tag(
         "p.lead",
-        f"The event happened in {int(event.sum()):,} of {counted(len(event), 'row')}. In the rest "
-        "its time is not known (censored), so errors have no size and no groups are compared.",
+        f"{capital(names.event)} happened in {int(event.sum()):,} of {counted(len(event), 'row')}. "
+        "In the rest its time is not known (censored), so errors have no size and no groups are "
+        "compared.",
     )
     at_no_risk = inputs.predictor.survival(np.zeros((1, 1)), time)[0]
     lasting = at_no_risk ** np.exp(scored.scores[:, 0])
     figures: dict[str, Callable[[int], str]] = {
-        "Event at": lambda i: scored.text_of(time[i]),
+        f"{names.time} of the event": lambda i: scored.text_of(time[i]),
         "Stated chance of lasting longer": lambda i: percent(lasting[i]),
     }
     yield from _worst_rows(inputs, lasting * event, figures, ranked)

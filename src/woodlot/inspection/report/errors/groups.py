@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.arrays import Floats
+from woodlot.arrays import Floats, Mask
 from woodlot.data.features import WORDS_SPLIT_ON, contains
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import percent, rounded
@@ -33,28 +33,36 @@ class _Partition:
     """The groups of rows that one column defines. Only those of a text's words may overlap."""
 
     sums: Floats
-    """Three sums for each group: of its rows, of their errors and of their squared errors."""
+    """Three sums for each group: of its rows, of their rank scores and of those squared."""
+    rows: Callable[[int], Mask]
     name: Callable[[int], str]
 
 
 def hard_groups(
-    inputs: Inputs, scored: ScoredRows, errors: Floats, measure: str, ranked: list[int]
+    inputs: Inputs, scored: ScoredRows, errors: Floats, noun: str, ranked: list[int]
 ) -> Iterator[Element]:
-    """Yield the hardest groups. Even a column that the model hardly uses may define one."""
+    """Yield the hardest groups. Even a column that the model hardly uses may define one.
+
+    `noun` is what the table calls an error that has a size.
+    """
     columns = inputs.model.schema.columns
     usable = [j for j, column in enumerate(columns) if column.kind != "ignored"]
     affordable = int(_MOST_CELLS / len(errors) / max(1, len(inputs.scored.outputs)))
     searched = list(dict.fromkeys([*ranked, *usable]))[: min(affordable, _MOST_COLUMNS)]
-    powers = errors[:, None] ** np.arange(3)
+    scores = _rank_scores(errors)
+    powers = scores[:, None] ** np.arange(3)
+
+    def figures(some: Floats) -> tuple[float, float, int]:
+        return 0.0 if scored.classes else float(np.median(some)), float(some.mean()), len(some)
 
     found, n_tried = set(), 0
     for cells in shown_columns(inputs, scored, searched):
         for partition in _partitions(cells, powers):
-            sizes, means, excess = _excess(partition.sums, errors)
-            n_tried += int(np.count_nonzero(sizes >= _SMALLEST_GROUP))
+            excess = _excess(partition.sums, scores)
+            n_tried += int(np.count_nonzero(partition.sums[:, 0] >= _SMALLEST_GROUP))
             for k in np.argsort(-excess, kind="stable")[:_MOST_OF_A_COLUMN].tolist():
                 if excess[k] > _standard_errors_needed(1):
-                    found.add((excess[k], means[k], int(sizes[k]), partition.name(k)))
+                    found.add((excess[k], *figures(errors[partition.rows(k)]), partition.name(k)))
     needed = _standard_errors_needed(max(1, n_tried))
     clearest = [row[1:] for row in sorted(found, reverse=True)[:_MOST_LINES] if row[0] > needed]
 
@@ -64,12 +72,29 @@ def hard_groups(
     if not clearest:
         yield tag("p.note", "No group stands out from the rest by more than chance.")
         return
-    text_of = percent if scored.classes else rounded
-    groups = [*sorted(clearest, reverse=True), (errors.mean(), len(errors), "All rows")]
-    lines = [(name, f"{size:,}", text_of(mean)) for mean, size, name in groups]
-    yield table(Grid(("Group", "Rows", measure), lines), "The hardest groups")
-    if any(name.endswith("(new)") for name, _, _ in lines):
+    groups = [*sorted(clearest, reverse=True), (*figures(errors), "All rows")]
+    medians, means, sizes, names = zip(*groups, strict=True)
+    shown = {"Group": list(names), "Rows": [f"{size:,}" for size in sizes]}
+    if scored.classes:
+        shown["Wrong"] = list(map(percent, means))
+    else:
+        shown[f"Average {noun}"] = list(map(rounded, means))
+        shown[f"Median {noun}"] = list(map(rounded, medians))
+    yield table(Grid.of_columns(shown), "The hardest groups")
+    if min(means[:-1]) <= means[-1]:
+        yield tag("p.note", "A few very large errors raise the average of all rows.")
+    if any(name.endswith("(new)") for name in names):
         yield tag("p.note", "Training never saw a new category. The model reads it as missing.")
+
+
+def _rank_scores(errors: Floats) -> Floats:
+    """Replace each error by the exponential distribution's quantile at its rank (Savage's scores).
+
+    Large errors still count the most, but none is large enough to hide a group or to make one.
+    """
+    _, places, counts = np.unique(errors, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    return -np.log1p(-ranks / (len(errors) + 1))[places]
 
 
 def _standard_errors_needed(n_tried: int) -> float:
@@ -77,15 +102,15 @@ def _standard_errors_needed(n_tried: int) -> float:
     return -NormalDist().inv_cdf(_CHANCE_OF_A_FALSE_ONE / n_tried)
 
 
-def _excess(sums: Floats, errors: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return each group's size, its mean error, and that mean's excess in standard errors."""
+def _excess(sums: Floats, scores: Floats) -> Floats:
+    """Return by how many standard errors each group's mean score is above that of all rows."""
     sizes = sums[:, 0]
     means, squares = (sums[:, 1:] / sizes.clip(1)[:, None]).T
-    # A group's variance counts too, or one outlier would make its whole group stand out.
-    variances = np.maximum(squares - means**2, errors.var())
-    is_tried = (sizes >= _SMALLEST_GROUP) & (sizes < len(errors)) & (np.ptp(errors) > 0)
-    excess = (means - errors.mean()) * np.sqrt(sizes / np.where(variances > 0, variances, np.inf))
-    return sizes, means, np.where(is_tried, excess, 0.0)
+    # A group's variance counts too, or a few large errors would make a small group stand out.
+    variances = np.maximum(squares - means**2, scores.var())
+    is_tried = (sizes >= _SMALLEST_GROUP) & (sizes < len(scores)) & (np.ptp(scores) > 0)
+    excess = (means - scores.mean()) * np.sqrt(sizes / np.where(variances > 0, variances, np.inf))
+    return np.where(is_tried, excess, 0.0)
 
 
 def _partitions(cells: ShownColumn, powers: Floats) -> Iterator[_Partition]:
@@ -94,11 +119,14 @@ def _partitions(cells: ShownColumn, powers: Floats) -> Iterator[_Partition]:
         sums = np.column_stack([np.bincount(groups, power) for power in powers.T]).astype(
             np.float64
         )
-        yield _Partition(sums, partial(_name, cells, groups))
+        yield _Partition(sums, partial(np.equal, groups), partial(_name, cells, groups))
     if column.kind == "text":
         has_word = cells.scored.table.words(cells.position).matrix(len(column.words))
-        sums = (has_word.T @ powers)[:WORDS_SPLIT_ON]
-        yield _Partition(sums, lambda word: f"{cells.label} {contains(column.words[word])}")
+        yield _Partition(
+            (has_word.T @ powers)[:WORDS_SPLIT_ON],
+            lambda word: has_word[:, [word]].toarray()[:, 0] > 0,
+            lambda word: f"{cells.label} {contains(column.words[word])}",
+        )
 
 
 def _groupings(cells: ShownColumn) -> Iterator[NDArray[np.intp]]:

@@ -8,6 +8,7 @@ import numpy as np
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import rounded
 from woodlot.inspection.printing.formatting import counted
+from woodlot.inspection.report.outliers import find_outliers
 from woodlot.inspection.report.page.markup import axis, chart, mark, panel, tag
 
 _MOST_POINTS = 1500
@@ -18,13 +19,15 @@ def number_errors(scored: ScoredRows) -> Iterator[Element]:
     lead = f"Half of its errors are within {rounded(half)}, and nine in ten within {rounded(most)}."
     yield tag("p.lead", lead)
     sample = scored.sample(_MOST_POINTS)
-    rows, predicted, truth = sample.rows, sample.predicted, sample.truth
+    # One outlier would press all the other dots into a line.
+    is_near = ~find_outliers(sample)
+    predicted, truth = sample.predicted[is_near], sample.truth[is_near]
     ends = [predicted.min(), predicted.max()]
     scatter = chart(
         f"Actual against predicted values. {lead}",
         axis("Predicted"),
         axis("Actual"),
-        mark("cloud" if len(rows) > 60 else "dot", predicted, truth),
+        mark("cloud" if len(truth) > 60 else "dot", predicted, truth),
         mark("line", ends, ends, "quiet"),
     )
     reach = np.quantile(scored.errors, 0.99, method="inverted_cdf") or 1.0
@@ -36,15 +39,21 @@ def number_errors(scored: ScoredRows) -> Iterator[Element]:
         axis("Rows", spans=[0]),
         mark("bar", middles, counts, width=edges[1] - edges[0]),
     )
-    beyond = f" Off the chart: {counted(n_beyond, 'row')}." if n_beyond else ""
     yield tag(
         "div.pair",
         panel(
             "Predictions against the truth",
-            f"A dot for each of {counted(len(rows), 'row')}. On the line, it is exact.",
+            f"A dot for each of {counted(len(truth), 'row')}. On the line, it is exact."
+            + _off_the_chart(len(is_near) - len(truth)),
             scatter,
         ),
         panel(
-            "The errors (residuals)", f"Above zero, the prediction was too low.{beyond}", histogram
+            "The errors (residuals)",
+            f"Above zero, the prediction was too low.{_off_the_chart(n_beyond)}",
+            histogram,
         ),
     )
+
+
+def _off_the_chart(n_rows: int) -> str:
+    return f" Off the chart: {counted(n_rows, 'row')}." if n_rows else ""

@@ -14,7 +14,6 @@ from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import (
-    Tone,
     axis,
     chart,
     legend,
@@ -24,9 +23,8 @@ from woodlot.inspection.report.page.markup import (
     table,
     tag,
 )
+from woodlot.inspection.report.survival import RISK_TONES, SurvivalNames, risk_tones
 from woodlot.metrics.deciles import deciles
-
-_RISK_TONES: tuple[Tone, ...] = ("main", "third", "fourth", "other")
 
 
 def calibration(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
@@ -125,8 +123,8 @@ def _quantiles(inputs: Inputs) -> Iterator[Element]:
 
 
 def _survival_curves(inputs: Inputs) -> Iterator[Element]:
-    groups = risk_groups(inputs.predictor, inputs.evaluated, len(_RISK_TONES))
-    tones = [*_RISK_TONES[: len(groups.names) - 1], _RISK_TONES[-1]]
+    groups = risk_groups(inputs.predictor, inputs.evaluated, len(RISK_TONES))
+    tones, called = risk_tones(len(groups.names)), SurvivalNames.of(inputs.model)
     marks = []
     for tone, predicted, observed in zip(tones, groups.predicted, groups.observed, strict=True):
         marks.append(mark("line", groups.times, observed, tone))
@@ -143,8 +141,8 @@ def _survival_curves(inputs: Inputs) -> Iterator[Element]:
     )
     curves = chart(
         "Predicted and observed survival curves, for groups of rows by risk.",
-        axis("Time"),
-        axis("Share still without the event", percent=True, spans=[0, 1]),
+        axis(called.time),
+        axis(f"Share still without {called.event}", percent=True, spans=[0, 1]),
         *marks,
     )
     yield tag("div.tall", curves, legend(*zip(names, tones, strict=True)))

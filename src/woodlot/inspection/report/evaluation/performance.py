@@ -15,6 +15,7 @@ from woodlot.inspection.printing.formatting import counted, significant
 from woodlot.inspection.report.evaluation.headline import headline
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import caution, table, tag
+from woodlot.inspection.report.survival import what_it_predicts
 from woodlot.metrics.metric import metric_label
 
 _MOST_PARTS = 200
@@ -46,6 +47,8 @@ _ADVICE = (
 
 def performance(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
     """Yield the section on scores. `scores` are those of the rows in `inputs.evaluated`."""
+    if inputs.model.has_survival_curves:
+        yield what_it_predicts(inputs.model)
     columns, validation = {"Model": scores.metrics}, _validation(inputs)
     if validation:
         seen = evaluate_scores(inputs.estimator, inputs.scored.scores, inputs.scored.targets)

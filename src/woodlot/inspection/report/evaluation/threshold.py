@@ -12,6 +12,7 @@ from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.evaluate.thresholds import Thresholds
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.report.page.markup import legend, packed, panel, tag
+from woodlot.metrics.standard import chances_to_flag
 
 _STEPS = 1_000_000
 """The number of steps from 0 to 1. The page's counts are exact for a threshold at any step."""
@@ -40,7 +41,8 @@ def threshold(scored: ScoredRows) -> Iterator[Element]:
     )
     menu = tag("select", *(tag("option", label) for label in curves), id="threshold-class")
     limits = {"min": "0", "max": "1", "value": "0.5"}
-    number = tag("input", id="threshold-value", type="number", step="any", **limits)
+    number = _number_box("threshold-value", "A number from 0 to 1", step="0.01", **limits)
+    recall = _number_box("threshold-recall", "A number from 0 to 100", step="1", min="0", max="100")
     yield tag(
         "div.controls",
         tag("label", "Flag as ", menu),
@@ -56,12 +58,14 @@ def threshold(scored: ScoredRows) -> Iterator[Element]:
         id="threshold",
         data_threshold=packed({"steps": _STEPS, "curves": list(curves.values())}),
     )
+    yield tag("div.controls", tag("label", "Or catch at least ", recall, " % (recall)"))
     yield tag("p.lead", id="threshold-story", aria_live="polite")
     yield tag(
         "div.pair",
         panel(
             "Flags against the truth (confusion matrix)",
-            "Green is right and orange is wrong. A chance that equals the threshold is flagged.",
+            "Green is right and orange is wrong. A chance that equals the threshold is flagged"
+            + _tie_rule(scored),
             tag("div.fit", id="threshold-matrix"),
         ),
         panel(
@@ -78,6 +82,18 @@ def threshold(scored: ScoredRows) -> Iterator[Element]:
             f"The menu has {len(curves):,} of the {len(choices):,} {noun}s. It leaves out any "
             "that none or all of these rows have, and those that the file has no room for.",
         )
+
+
+def _number_box(name: str, hint: str, **limits: str) -> Element:
+    """Make a box whose step is only for its arrows. A number between the steps is valid too."""
+    return tag("input", id=name, type="number", title=hint, aria_invalid="false", **limits)
+
+
+def _tie_rule(scored: ScoredRows) -> str:
+    """End the sentence on a chance that equals the threshold."""
+    first = (scored.one_output(0) if scored.outputs else scored).text_of(0)
+    winner = "the first of the two classes" if len(scored.classes) > 2 else f"“{first}”"
+    return f", but at 0.5 a tie goes to {winner}, as in the model's own answers."
 
 
 def _costs() -> Iterator[Element]:
@@ -111,7 +127,8 @@ def _curves(choices: list[tuple[str, ScoredRows, int]]) -> Iterator[tuple[str, d
     for label, scored, k in choices:
         is_positive = scored.truth == k
         if is_positive.any() and not is_positive.all():
-            steps = grid.searchsorted(scored.answers[:, k], "right").astype(np.float64) - 1
+            chances = chances_to_flag(scored.answers, k)
+            steps = grid.searchsorted(chances, "right").astype(np.float64) - 1
             found = Thresholds.of(is_positive, steps)
             counts = found.threshold, found.true_positives, found.false_positives
             names = "steps", "caught", "alarms"

@@ -18,8 +18,11 @@ _MOST_BYTES = 1_900_000
 _SCRIPTS = ("elements", "charts", "threshold", "trees", "stepper", "main")
 
 
-def page(title: str, subtitle: str, sections: Sections) -> str:
-    """Return the page's HTML, whose security policy allows only its script and no fetching."""
+def page(title: str, subtitle: str, sections: Sections, *, shows_risk: bool = False) -> str:
+    """Return the page's HTML, whose security policy allows only its script and no fetching.
+
+    With `shows_risk`, green and orange are kept for low and high risk.
+    """
     links, main = tag("nav", aria_label="Sections"), tag("main", aria_busy="true")
     for (heading, term), content in sections.items():
         anchor = heading.lower().replace(" ", "-")
@@ -31,6 +34,7 @@ def page(title: str, subtitle: str, sections: Sections) -> str:
     script = "\n".join(_read(f"scripts/{name}.js") for name in _SCRIPTS)
     return Template(_read("page.html")).substitute(
         title=escape(title),
+        palette="risk" if shows_risk else "plain",
         style=_read("report.css") + _read("trees.css"),
         header=tostring(header, "unicode", "html"),
         main=tostring(main, "unicode", "html"),

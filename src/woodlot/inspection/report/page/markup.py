@@ -14,7 +14,18 @@ import numpy as np
 from woodlot.inspection.printing.display import Grid, printable
 from woodlot.inspection.printing.strict_json import plain
 
-Tone = Literal["main", "other", "third", "fourth", "quiet", "pale"]
+Tone = Literal[
+    "main",
+    "other",
+    "third",
+    "fourth",
+    "quiet",
+    "pale",
+    "safe",
+    "fairly-safe",
+    "fairly-risky",
+    "risky",
+]
 Bar = tuple[str, float, str, Tone]
 """A bar's name, its size, the text of its figure, and its tone."""
 

@@ -1,4 +1,5 @@
 // The threshold that the reader moves. A row is flagged if its chance is at least the threshold.
+// A chance of 0.5 that loses a tie arrives here as the step below, so it needs no rule of its own.
 
 const NONE_FLAGGED = { threshold: Infinity, caught: 0, alarms: 0 };
 
@@ -94,48 +95,92 @@ function cheapestOf(points, costOf) {
   return points.reduce((best, point) => (cost(point) < cost(best) ? point : best));
 }
 
+// Returns the most precise point that catches at least this percentage, as Thresholds.best does.
+function mostPreciseOf(points, wanted) {
+  const precision = (point) => outcomeOf(point, points).precision;
+  // The margin allows for a percentage, such as 8.8, that a binary number holds a little too high.
+  const needed = (wanted / 100) * points.at(-1).caught - 1e-9;
+  const enough = points.slice(1).filter((point) => point.caught >= needed);
+  return enough.reduce((best, point) => {
+    const gain = precision(point) - precision(best) || point.caught - best.caught;
+    return gain > 0 ? point : best;
+  });
+}
+
+function isFromZeroTo(most, box) {
+  return box.valueAsNumber >= 0 && box.valueAsNumber <= most;
+}
+
 function startThreshold({ steps: nSteps, curves }) {
   const part = (name) => document.getElementById(`threshold-${name}`);
-  const [menu, value, slider, toCheapest] = ["class", "value", "slider", "cheapest"].map(part);
-  const [alarmCost, missCost] = ["alarm-cost", "miss-cost"].map(part);
+  const [menu, value, slider, recall] = ["class", "value", "slider", "recall"].map(part);
+  const [alarmCost, missCost, toCheapest] = ["alarm-cost", "miss-cost", "cheapest"].map(part);
   const pointsByClass = curves.map((curve) => pointsOf(curve, nSteps));
-  let cheapest;
+  const points = () => pointsByClass[menu.selectedIndex];
+  const hasRecall = () => isFromZeroTo(100, recall);
 
-  function showCosts(outcome, points) {
+  function costOf({ alarms, missed }) {
+    return alarmCost.valueAsNumber * alarms + missCost.valueAsNumber * missed;
+  }
+
+  // Returns the cheapest point for the costs as they stand now, or null if one is lacking.
+  function cheapest() {
     const [ofAlarm, ofMiss] = [alarmCost.valueAsNumber, missCost.valueAsNumber];
-    const costOf = ({ alarms, missed }) => ofAlarm * alarms + ofMiss * missed;
     const hasCosts = ofAlarm >= 0 && ofMiss >= 0 && ofAlarm + ofMiss > 0;
-    cheapest = hasCosts ? cheapestOf(points, costOf) : NONE_FLAGGED;
-    toCheapest.hidden = cheapest === NONE_FLAGGED;
-    if (!hasCosts) return "Give both costs, in any unit, to see the total and how to lower it.";
-    const [now, least] = [outcome, outcomeOf(cheapest, points)].map(costOf).map(amounts.format);
-    const how =
-      cheapest === NONE_FLAGGED ? "by flagging no row" : `at a threshold of ${cheapest.threshold}`;
-    return `The errors cost ${now} in all. They cost least, ${least}, ${how}.`;
+    return hasCosts ? cheapestOf(points(), costOf) : null;
+  }
+
+  function showCosts(outcome) {
+    const best = cheapest();
+    // No threshold leaves out a row whose chance is 1.
+    toCheapest.hidden = !best || (best === NONE_FLAGGED && points()[1].threshold === 1);
+    let text = "Give both costs, in any unit, to see the total and how to lower it.";
+    if (best) {
+      const least = amounts.format(costOf(outcomeOf(best, points())));
+      const how =
+        best === NONE_FLAGGED ? "by flagging no row" : `at a threshold of ${best.threshold}`;
+      const now = outcome ? `cost ${amounts.format(costOf(outcome))} in all. They ` : "";
+      text = `The errors ${now}cost least, ${least}, ${how}.`;
+    }
+    part("cost").textContent = text;
+  }
+
+  function refuse(why) {
+    part("story").textContent = why;
+    part("matrix").replaceChildren();
+    showCosts(null);
   }
 
   function show() {
-    if (!(value.valueAsNumber >= 0 && value.valueAsNumber <= 1)) {
-      part("story").textContent = "A threshold is a number from 0 to 1.";
-      for (const name of ["matrix", "cost"]) part(name).replaceChildren();
-      return;
-    }
+    if (recall.value && !hasRecall()) return refuse("A recall is a number from 0 to 100.");
+    if (!isFromZeroTo(1, value)) return refuse("A threshold is a number from 0 to 1.");
     const threshold = Math.round(value.valueAsNumber * nSteps) / nSteps;
-    const [points, label] = [pointsByClass[menu.selectedIndex], menu.value];
-    const outcome = outcomeAt(threshold, points);
+    const outcome = outcomeAt(threshold, points());
     slider.value = threshold;
-    part("story").replaceChildren(...storyOf(outcome, label));
-    part("matrix").replaceChildren(matrixOf(outcome, label));
+    part("story").replaceChildren(...storyOf(outcome, menu.value));
+    part("matrix").replaceChildren(matrixOf(outcome, menu.value));
     fit(part("matrix"));
-    showChart(part("chart"), chartOf(threshold, outcome, points));
-    part("cost").textContent = showCosts(outcome, points);
+    showChart(part("chart"), chartOf(threshold, outcome, points()));
+    showCosts(outcome);
+  }
+
+  // A wanted recall sets the threshold, until the reader sets it in another way.
+  function followRecall() {
+    if (hasRecall()) value.value = mostPreciseOf(points(), recall.valueAsNumber).threshold;
+    show();
+  }
+
+  function forgetRecall() {
+    recall.value = "";
+    show();
   }
 
   function moveTo(threshold) {
-    value.value = threshold;
-    show();
+    value.value = Math.min(threshold, 1);
+    forgetRecall();
   }
-  slider.addEventListener("input", () => moveTo(slider.value));
-  toCheapest.addEventListener("click", () => moveTo(cheapest.threshold));
-  follow([menu, value, alarmCost, missCost], show);
+  value.addEventListener("input", forgetRecall);
+  slider.addEventListener("input", () => moveTo(slider.valueAsNumber));
+  toCheapest.addEventListener("click", () => moveTo(cheapest().threshold));
+  follow([menu, recall, alarmCost, missCost], followRecall);
 }
