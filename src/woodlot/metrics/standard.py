@@ -31,9 +31,9 @@ def chances_to_flag(probabilities: Floats, k: int) -> Floats:
     return np.where(is_chosen, np.maximum(chances, least), np.minimum(chances, _UNDER_A_HALF))
 
 
-def label_probabilities(chances: Floats) -> Floats:
-    """Return the probabilities of a label's two classes, from those of the second."""
-    return np.column_stack([1 - chances, chances])
+def label_chances_to_flag(chances: Floats) -> Floats:
+    """Return the chances of yes-or-no labels as they are compared with a threshold. A tie is no."""
+    return np.where(chances == 0.5, _UNDER_A_HALF, chances)
 
 
 def classes_at(probabilities: Floats, threshold: float, positive: int = 1) -> NDArray[np.intp]:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.data.targets.target_columns import check_two, several_columns, shared_classes
-from woodlot.metrics.standard import label_probabilities
 from woodlot.tasks.classification import CLASSIFICATION
 from woodlot.tasks.target_values import Expected, TargetValues
 from woodlot.tasks.task import Task
@@ -61,7 +60,8 @@ class Multilabel(Task):
         parts = []
         for y, chances in zip(truth.y.T, predictions.T, strict=True):
             label = replace(truth, y=y.astype(np.int32), positive=1)
-            parts.append(CLASSIFICATION.metrics(label, label_probabilities(chances)).overall)
+            both = np.column_stack([1 - chances, chances])
+            parts.append(CLASSIFICATION.metrics(label, both).overall)
         return truth.mean_over_outputs(parts, list(parts[0]))
 
     def importance_loss(self, truth: Truth, predictions: Floats) -> float:

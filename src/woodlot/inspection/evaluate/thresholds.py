@@ -23,7 +23,7 @@ from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.curves import Curve
-from woodlot.metrics.standard import chances_to_flag, label_probabilities
+from woodlot.metrics.standard import chances_to_flag, label_chances_to_flag
 from woodlot.model.ensemble import Model
 
 if TYPE_CHECKING:
@@ -271,7 +271,7 @@ def thresholds_from_scores(
 def output_chances(model: Model, answers: Floats, k: int) -> Floats:
     """Return the chances of class or label k, as they are compared with a threshold."""
     if model.has_several_outputs:
-        return chances_to_flag(label_probabilities(answers[:, k]), 1)
+        return label_chances_to_flag(answers[:, k])
     return chances_to_flag(answers, k)
 
 
