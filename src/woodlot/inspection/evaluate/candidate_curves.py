@@ -6,6 +6,7 @@ alone, at its full size.
 """
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def candidate_stages(
     predictor = predictor_of(estimator)
     model, table = predictor.model, scored.table
     paths = candidate_paths(model)
-    needed = wanted | {stretch.rounds[-1] for path in paths for stretch in path.stretches}
+    needed = wanted | {*accumulate(c.n_rounds for c in model.candidates), model.n_rounds}
     blended = {n: s for n, s in enumerate(predictor.staged_scores(table), 1) if n in needed}
     # The base may have been corrected after training, and the staged scores have that correction.
     base = np.mean([fold_model.base for fold_model in model.fold_models], axis=0)
