@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from woodlot.inspection.explain.dependence import partial_dependence as partial_dependence
     from woodlot.inspection.explain.explanation import explain as explain
     from woodlot.inspection.explain.importances import importance as importance
+    from woodlot.inspection.explain.reasons import reasons as reasons
     from woodlot.inspection.explain.shapley import shap_values as shap_values
     from woodlot.inspection.report import report as report
     from woodlot.inspection.trace.tracing import trace as trace
@@ -63,6 +64,7 @@ _HOMES = {
     "load": "estimators.loading",
     "partial_dependence": "inspection.explain.dependence",
     "read_table": "io.tables",
+    "reasons": "inspection.explain.reasons",
     "report": "inspection.report",
     "shap_values": "inspection.explain.shapley",
     "thresholds": "inspection.evaluate.thresholds",

@@ -17,6 +17,7 @@ from woodlot.backend.threads import count_threads
 from woodlot.data.row_numbers import refuse_new_rows
 from woodlot.data.table import Table
 from woodlot.data.targets.row_arguments import column_name, read_offset, without_columns
+from woodlot.model.calibration import log_scale
 from woodlot.model.ensemble import ConformalIntervals, FoldModel, Model
 from woodlot.model.parts import with_used_features
 
@@ -171,12 +172,20 @@ class Predictor:
 
     def link(self, scores: Floats) -> Floats:
         """The classes' probabilities, or a column of predictions for each output."""
-        return apply_link(self.model.link, scores, 1 if len(scores) == 1 else self.n_threads)
+        model, link = self.model, self.model.link
+        if calibration := model.calibration_of_shares:
+            assert calibration.floor is not None
+            logarithms = log_scale(scores, calibration.floor, model.has_several_outputs)
+            scores = np.ascontiguousarray(calibration.slope * logarithms + calibration.intercepts)
+            link = "sigmoid" if model.has_several_outputs else "softmax"
+        return apply_link(link, scores, 1 if len(scores) == 1 else self.n_threads)
 
     def labels(self, scores: Floats) -> NDArray[Any]:
         """The likeliest class of each row, or of each of its labels. A tie goes to the first."""
         if self.model.has_several_outputs:
             return self.model.classes.take(self.link(scores) > 0.5)
+        if self.model.calibration_of_shares:
+            scores = self.link(scores)
         chosen = scores[:, 0] > 0 if self.model.link == "logistic" else scores.argmax(axis=1)
         return self.model.classes.take(chosen)
 

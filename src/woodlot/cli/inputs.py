@@ -46,6 +46,8 @@ class SupervisedData:
     is_kept: pl.Series
     """A mask of the file's data rows, which marks those that have a target."""
     training_file: TrainingFile | None
+    by: pl.Series | None = None
+    """The column that --by names, if it was given."""
 
     @property
     def numbers(self) -> NDArray[np.int64]:
@@ -148,6 +150,7 @@ def for_scoring(
     roles: ColumnRoles,
     *,
     as_trained: bool = False,
+    by: str | None = None,
     may_stay_on_disk: bool = False,
 ) -> SupervisedData:
     """Read rows with targets, any offset and queries, and if `as_trained` any groups and time."""
@@ -163,7 +166,7 @@ def for_scoring(
     named = roles.row_arguments
     offset, groups = named.get("offset"), named.get("groups")
     contents, _ = read_for_model(
-        path, model, reading, required, offset, groups, may_stay_on_disk=may_stay_on_disk
+        path, model, reading, required, offset, groups, by=by, may_stay_on_disk=may_stay_on_disk
     )
     contents, is_kept = with_targets(contents, roles)
     _check_row_arguments(contents, named)
@@ -172,7 +175,16 @@ def for_scoring(
             cells.check_labels(contents, target, model.classes)
         else:
             cells.read_numbers(contents, target)
-    return _supervised(contents, roles, model.task, is_kept, model.target_columns)
+    rows = _supervised(contents, roles, model.task, is_kept, model.target_columns)
+    return rows if by is None else replace(rows, by=_labels(contents, model, by, reading))
+
+
+def _labels(contents: ParsedFile, model: Model, by: str, reading: ReadOptions) -> pl.Series:
+    """Return the column that --by names. Codes become text, so they are not cut into ranges."""
+    labels = contents.on_local_clocks().frame[by]
+    is_category = any(c.name == by and c.kind == "category" for c in model.schema.columns)
+    is_text = is_category or fold(by) in map(fold, reading.text)
+    return labels.cast(pl.String) if is_text else labels
 
 
 def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> ColumnRoles:

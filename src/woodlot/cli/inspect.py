@@ -43,13 +43,18 @@ class _Numbers(click.ParamType):  # type: ignore[type-arg]  # Not generic in cli
 
 
 def _load_with_rows(
-    model_path: str, data: str, reading: ReadOptions, roles: ColumnRoles, as_trained: bool = False
+    model_path: str,
+    data: str,
+    reading: ReadOptions,
+    roles: ColumnRoles,
+    as_trained: bool = False,
+    by: str | None = None,
 ) -> tuple[Estimator, SupervisedData]:
     from woodlot.cli.inputs import for_scoring
     from woodlot.estimators.base import model_of
 
     estimator = woodlot.load(model_path)
-    rows = for_scoring(model_of(estimator), data, reading, roles, as_trained=as_trained)
+    rows = for_scoring(model_of(estimator), data, reading, roles, as_trained=as_trained, by=by)
     rows.announce()
     return estimator, rows
 
@@ -61,6 +66,7 @@ def _load_with_rows(
 @options.threshold
 @options.pos_label
 @options.at
+@click.option("--by", metavar="COLUMN", help="Also give the figures for each group of this column.")
 @options.as_json
 def evaluate(
     model_path: str,
@@ -69,6 +75,7 @@ def evaluate(
     threshold: float | None,
     pos_label: str | None,
     times: tuple[float, ...],
+    by: str | None,
     as_json: bool,
     reading: ReadOptions,
 ) -> None:
@@ -76,7 +83,7 @@ def evaluate(
     from woodlot.cli.predictions import find_class
     from woodlot.estimators.base import model_of
 
-    estimator, rows = _load_with_rows(model_path, data, reading, roles)
+    estimator, rows = _load_with_rows(model_path, data, reading, roles, by=by)
     model, given = model_of(estimator), rows.given
     options.check_times(times, model)
     evaluation = woodlot.evaluate(
@@ -89,6 +96,7 @@ def evaluate(
         threshold=threshold,
         pos_label=None if pos_label is None else model.classes[find_class(model, pos_label)],
         times=times or None,
+        by=rows.by,
     )
     show(evaluation, as_json)
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from woodlot.cli import options
+from woodlot.cli.calibrate import calibrate_on_file
+from woodlot.cli.messages import tell
 from woodlot.cli.outputs import checked_result_output
 
 if TYPE_CHECKING:
@@ -33,7 +35,31 @@ if TYPE_CHECKING:
 @click.option(
     "--calibrate",
     metavar="FILE",
-    help="Calibrate intervals or quantiles on these rows, which the model was not trained on.",
+    help="First calibrate the model on these rows, which it was not trained on.",
+)
+@click.option(
+    "--reasons",
+    "n_reasons",
+    type=click.IntRange(min=1),
+    is_flag=False,
+    flag_value=4,
+    metavar="[N]",
+    help="Add the columns that most raised each row's score, in words. By default, up to 4.",
+)
+@click.option(
+    "--adverse",
+    metavar="OUTCOME",
+    help="What the reasons are for: a class, or for other models, high or low.",
+)
+@click.option(
+    "--reason-name",
+    "reason_names",
+    metavar="COLUMN=WORDS",
+    multiple=True,
+    help="The words that the reasons use for a column. Repeatable.",
+)
+@click.option(
+    "--reasons-for", metavar="OUTPUT", help="The one of several targets, labels or quantiles."
 )
 @options.offset
 def predict(
@@ -46,6 +72,10 @@ def predict(
     times: tuple[float, ...],
     interval: float | None,
     calibrate: str | None,
+    n_reasons: int | None,
+    adverse: str | None,
+    reason_names: tuple[str, ...],
+    reasons_for: str | None,
     offset: str | None,
     reading: ReadOptions,
 ) -> None:
@@ -59,6 +89,9 @@ def predict(
         )
     if pos_label is not None and threshold is None:
         raise click.UsageError("--pos-label has no effect without --threshold.")
+    of_reasons = {"--adverse": adverse, "--reason-name": reason_names, "--reasons-for": reasons_for}
+    if n_reasons is None and (idle := [flag for flag, value in of_reasons.items() if value]):
+        raise click.UsageError(f"{idle[0]} has no effect without --reasons.")
     path = None if out == "-" else checked_result_output(out, model_path, data, calibrate)
 
     import polars as pl
@@ -66,6 +99,7 @@ def predict(
     from woodlot import load
     from woodlot.cli.inputs import for_prediction
     from woodlot.cli.predictions import class_columns, find_class, number_columns
+    from woodlot.cli.reasons import ReasonWriter
     from woodlot.data.reading.stored import StoredFrame, collected, pieces_of
     from woodlot.estimators.base import model_of, predictor_of
     from woodlot.inspection.evaluate.thresholds import check_threshold
@@ -82,11 +116,14 @@ def predict(
     if interval is not None:
         _check_intervals(model, calibrate is not None)
     if calibrate is not None:
-        if interval is None and (model.task.estimates_y or not hasattr(estimator, "calibrate")):
+        if interval is None and model.task.estimates_y:
             raise click.UsageError("--calibrate has no effect without --interval.")
         _calibrate(estimator, calibrate, offset, reading)
 
-    predictor = predictor_of(estimator)
+    predictor, writer = predictor_of(estimator), None
+    if n_reasons is not None:
+        adverse = pos_label if adverse is None else adverse
+        writer = ReasonWriter.of(estimator, n_reasons, adverse, reason_names, reasons_for)
 
     def predicted(X: Any, kept: pl.DataFrame) -> pl.DataFrame:
         scores = predictor.scores(predictor.encode(X, offset, checks_batch=True))
@@ -95,6 +132,8 @@ def predict(
         else:
             bounds = estimator.predict_interval(X, interval, offset=offset) if interval else None
             columns = number_columns(predictor, scores, bounds, times)
+        if writer:
+            columns += writer.columns(X, offset)
         if both := [cells.name for cells in columns if cells.name in kept.schema]:
             raise click.UsageError(
                 f"Cannot keep {both[0]!r}: the result has a column of that name."
@@ -105,9 +144,11 @@ def predict(
     if isinstance(X, StoredFrame):
         # Nothing is written until every row has its prediction, so an error leaves no half result.
         pieces = map(predicted, X.pieces(), pieces_of(kept))
-        write_table(StoredFrame.of(pieces, kept.width + model.n_outputs), path)
+        write_table(StoredFrame.of(pieces, kept.width + model.n_outputs + (n_reasons or 0)), path)
     else:
         write_table(predicted(X, collected(kept)), path)
+    if writer and adverse is None and model.task.has_classes:
+        tell(f"The reasons are what {writer.subject}. To choose the class, give --adverse.")
 
 
 def _check_intervals(model: Model, will_be_calibrated: bool) -> None:
@@ -123,12 +164,10 @@ def _check_intervals(model: Model, will_be_calibrated: bool) -> None:
 
 
 def _calibrate(estimator: Any, path: str, offset: str | None, reading: ReadOptions) -> None:
-    from woodlot.cli.inputs import for_scoring
     from woodlot.estimators.base import model_of
 
     model = model_of(estimator)
     if not (model.target_name or model.target_columns):
         raise click.UsageError("--calibrate needs the target's name, which this model lacks.")
     roles = options.ColumnRoles(row_arguments={} if offset is None else {"offset": offset})
-    rows = for_scoring(model, path, reading, roles).given
-    estimator.calibrate(rows.X, rows.y, offset=rows.offset)
+    calibrate_on_file(estimator, path, roles, reading)

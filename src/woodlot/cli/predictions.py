@@ -62,12 +62,17 @@ def find_class(model: Model, name: str) -> int:
         raise click.UsageError(
             f"--pos-label is for one column of classes, but this model's task is {model.task}."
         )
+    return class_named(model, name, "--pos-label")
+
+
+def class_named(model: Model, name: str, flag: str) -> int:
+    """Return the position of the class that is this flag's value."""
     names = class_names(model)
     spelt = name.lower() if model.classes.dtype == bool else name
     if model.classes.dtype.kind == "f" and f"{name}.0" in names:
         spelt = f"{name}.0"
     if spelt not in names:
-        raise click.UsageError(f"--pos-label {name} is not among the classes: {names!r:.200}.")
+        raise click.UsageError(f"{flag} {name} is not among the classes: {names!r:.200}.")
     return names.index(spelt)
 
 

@@ -17,6 +17,7 @@ from woodlot.estimators.compatibility.tree_sequence import TreeSequence
 from woodlot.estimators.compatibility.weak_learner import limits_of
 from woodlot.estimators.constructors import CartParameters, with_parameters
 from woodlot.estimators.mixins import StagedClassifier, StagedRegressor
+from woodlot.model.updates import without_calibration
 
 
 @with_parameters
@@ -66,7 +67,7 @@ class _AdaBoost(TreeSequence, CartParameters):
     @property
     def amount_of_say_(self) -> Floats:
         """The amount of say of each tree, which includes the learning rate."""
-        return self._model.fold_models[0].trees.weight.copy()
+        return without_calibration(self._model).fold_models[0].trees.weight.copy()
 
     @property
     def estimator_weights_(self) -> Floats:
@@ -97,9 +98,14 @@ class AdaBoostClassifier(StagedClassifier, _AdaBoost):
     _rules = OF_CLASSES
 
     def _decision(self, scores: Floats) -> Floats:
-        """Return, as scikit-learn does, a class's share of the say less the others' mean share."""
+        """Return, as scikit-learn does, a class's share of the say less the others' mean share.
+
+        A calibrated model's intercepts count too, so that the decision agrees with `predict`.
+        """
         says = scores - self._model.fold_models[0].base
         total, n_classes = says.sum(axis=1, keepdims=True), says.shape[1]
+        if self._model.calibration:
+            says = scores
         margins = (says - (total - says) / max(1, n_classes - 1)) / np.where(total > 0, total, 1)
         return margins[:, 1] - margins[:, 0] if n_classes == 2 else margins
 

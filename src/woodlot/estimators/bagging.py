@@ -151,7 +151,7 @@ class ForestClassifier(Classifier, Forest):
     @property
     def oob_decision_function_(self) -> Floats:
         """The out-of-bag probabilities of each training row, or NaN if every tree drew it."""
-        shares = self._measured("out_of_bag", "oob_score")
+        shares = self._predictor.link(self._measured("out_of_bag", "oob_score"))
         return np.stack([1 - shares, shares], axis=1) if self._model.has_several_outputs else shares
 
 

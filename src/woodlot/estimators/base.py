@@ -23,6 +23,7 @@ from woodlot.checkpoints.checkpoint import open_checkpoint
 from woodlot.config.config import Config
 from woodlot.config.parameters import NOT_SAVED, Params, Rule, checked, seed_from
 from woodlot.config.warm_start import EarlierFit
+from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.compatibility.hints import hints_for, with_hints
 from woodlot.estimators.compatibility.numbering import note_numbering
@@ -32,6 +33,7 @@ from woodlot.estimators.kept_roles import fit_with_kept_roles
 from woodlot.estimators.saving import write_model_file
 from woodlot.fit import FitResult, Workers, fit
 from woodlot.model.ensemble import Measure, Model
+from woodlot.model.updates import without_calibration
 from woodlot.streaming import run_on_one_machine
 from woodlot.tasks import Task
 
@@ -227,7 +229,7 @@ def fit_estimator(
     """Fit the estimator on the workers' table. It changes only once the fit has succeeded."""
     params, earlier, history = checked_params(estimator), None, []
     if params.get("warm_start") and estimator.__sklearn_is_fitted__():
-        earlier = EarlierFit(estimator._model, estimator.params_)
+        earlier = EarlierFit(without_calibration(estimator._model), estimator.params_)
         history = [*estimator._earlier_fits, (earlier.model.n_rounds, estimator.params_)]
         if not isinstance(estimator.random_state, Integral):
             params["random_state"] = estimator.params_["random_state"]
@@ -243,7 +245,9 @@ def fit_estimator(
         and result.model.updated_at
         and result.resolved["n_estimators"] == earlier.model.n_rounds
     ):
-        return replace(result, model=earlier.model)  # No tree has seen the new rows.
+        return replace(result, model=estimator._model)  # No tree has seen the new rows.
+    if earlier:
+        warn_of_lost_calibration(estimator._model, "warm_start")
     names = result.resolved.keys() & estimator._public_class()._get_param_names()
     estimator._adopt(result, params | {name: result.resolved[name] for name in names})
     estimator._earlier_fits = history
@@ -292,6 +296,23 @@ def set_model(estimator: Estimator, model: Model, params: Params | None = None) 
     estimator._keep(model)
     if params is not None:
         estimator.params_, estimator._earlier_fits = params, []
+
+
+def as_trained(estimator: Estimator) -> Estimator:
+    """Return the estimator, or a copy of it without the calibration of its probabilities."""
+    if model_of(estimator).calibration is None:
+        return estimator
+    trained = copy.copy(estimator)
+    set_model(trained, without_calibration(estimator._model))
+    return trained
+
+
+def warn_of_lost_calibration(model: Model, change: str) -> None:
+    if model.calibration:
+        warn(
+            f"The calibration was for the earlier trees, so {change} leaves it out. Call calibrate "
+            "again."
+        )
 
 
 def with_newer_parameters(resolved: Params, defaults: Params, model: Model) -> Params:

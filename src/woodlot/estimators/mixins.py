@@ -22,15 +22,19 @@ from woodlot.backend.binning import learn_bins
 from woodlot.backend.growing import TreeSettings
 from woodlot.backend.keys import sample_rows
 from woodlot.backend.predictor import Predictor
+from woodlot.backend.training_rows import are_training_rows
 from woodlot.data.features import plain_features
 from woodlot.data.reading.alignment import check_aligned
+from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.target_reader import read_like, targets_for
 from woodlot.estimators.base import Estimator, set_model
 from woodlot.finishing.bounds import interval_bounds, time_ahead
 from woodlot.finishing.intervals import MOST_ROWS, calibrate, informative_features
+from woodlot.finishing.probabilities import MOST_SCORES, calibrate_probabilities
 from woodlot.finishing.quantiles import calibrate_quantiles
 from woodlot.model.ensemble import Model
+from woodlot.model.updates import without_calibration
 from woodlot.tasks import CLASSIFICATION, REGRESSION
 
 
@@ -91,6 +95,30 @@ class Classifier(ClassifierMixin, Estimator):
             y = targets_for(self._model, FitArguments(X, y)).y
             predicted = predicted == self._model.classes[1]
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Make the probabilities agree with rows that the model was not trained on.
+
+        The log-odds get a slope, and an intercept for each class. With few rows, they change only
+        as far as the rows give evidence. `predict` follows the new probabilities. A later call
+        replaces the calibration, and `class_weight` does not apply to these rows.
+        """
+        predictor = replace(self._predictor, model=without_calibration(self._model))
+        model, table = predictor.model, predictor.encode(X, offset)
+        if not table.n_rows:
+            raise ValueError("X has no rows, so there is nothing to calibrate on.")
+        truth, kept = read_like(model, FitArguments(X, y, sample_weight))
+        table = table if kept is None else table.take(kept)
+        if are_training_rows(model, table):
+            warn(
+                "These look like the training rows, so calibrating on them will make the model too "
+                "sure of itself. Use rows that it was not trained on."
+            )
+        rows = sample_rows(MOST_SCORES // model.n_outputs, len(truth), 0, len(truth))
+        truth, table = truth.take(rows), table.take(rows)
+        scores = predictor.scores(replace(table, offset=None))
+        set_model(self, calibrate_probabilities(model, scores, replace(truth, offset=table.offset)))
+        return self
 
 
 class Regressor(RegressorMixin, Estimator):

@@ -11,8 +11,9 @@ from woodlot.backend.batch_check import HARM_OF_UPDATE, broken_columns, warn_of_
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.pieces import no_rows
 from woodlot.dataset.target_reader import TargetReader, check_target_size, check_width, with_queries
-from woodlot.estimators.base import Estimator, set_model
+from woodlot.estimators.base import Estimator, set_model, warn_of_lost_calibration
 from woodlot.model.ensemble import Model
+from woodlot.model.updates import without_calibration
 from woodlot.tuning.new_leaves import NewRows, without_features
 
 
@@ -63,7 +64,9 @@ class Refittable(Estimator):
 
         data = without_features(model, targets, predictor.n_threads, class_weight)
         refitted = copy.deepcopy(self)
-        set_model(refitted, self._with_new_leaves(NewRows(table, data, float(decay))))
+        set_model(refitted, without_calibration(model))
+        set_model(refitted, refitted._with_new_leaves(NewRows(table, data, float(decay))))
+        warn_of_lost_calibration(model, "refit_leaves")
         refitted._out_of_fold = None
         return refitted
 

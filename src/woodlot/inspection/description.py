@@ -112,6 +112,29 @@ class CandidateDescription:
     settings: dict[str, Any] = field(hash=False)
 
 
+@dataclass(frozen=True)
+class CalibrationDescription:
+    """The correction that `calibrate` made to a classifier's probabilities.
+
+    Attributes
+    ----------
+    n_rows
+        The number of rows that it was learnt from.
+    slope
+        The factor on the log-odds. It is below 1 if the model was too sure of itself.
+    intercepts
+        What is then added to each raw score.
+    floor
+        For a forest or a tree, what is added to a share before its logarithm is taken. It is None
+        for boosting and AdaBoost, whose trees' weights and start include the correction.
+    """
+
+    n_rows: int
+    slope: float
+    intercepts: tuple[float, ...]
+    floor: float | None
+
+
 @dataclass(frozen=True, repr=False)
 class Description(Result):
     """A summary of a fitted model: its size, its settings and its columns.
@@ -158,6 +181,8 @@ class Description(Result):
     n_updates
         How often a warm start or `refit_leaves` has fitted the model to other rows. `n_rows` and
         `params` are then those of the last time, and `candidates` those of the first fit.
+    calibration
+        The correction that `calibrate` made to a classifier's probabilities, or None.
     """
 
     estimator: str
@@ -180,6 +205,7 @@ class Description(Result):
     candidates: tuple[CandidateDescription, ...]
     imported_from: str | None
     n_updates: int
+    calibration: CalibrationDescription | None
 
     @property
     def summary(self) -> str:
@@ -221,6 +247,7 @@ class Description(Result):
             self._aim(),
             *row_argument_sentences(self),
             *self._later_rows(),
+            *self._calibration(),
             *self._blend(),
             Grid(("column", "read as", "missing", "importance", "notes"), columns, "llrrl"),
             Grid(("setting", "value", "chosen by")[:width], [s[:width] for s in settings], "lll"),
@@ -238,6 +265,16 @@ class Description(Result):
             return []
         return [
             f"A row whose {short(self.later_date)} is later than training gets a wider interval."
+        ]
+
+    def _calibration(self) -> list[Block]:
+        if (calibration := self.calibration) is None:
+            return []
+        intercepts = listed(map(significant, calibration.intercepts), _MOST_LISTED)
+        noun = "intercept" if len(calibration.intercepts) == 1 else "intercepts"
+        return [
+            f"Its probabilities are calibrated on {counted(calibration.n_rows, 'row')}, with a "
+            f"slope of {significant(calibration.slope)} and the {noun} {intercepts}."
         ]
 
     def _blend(self) -> list[Block]:
@@ -296,7 +333,15 @@ def describe(model: Estimator) -> Description:
         ),
         imported_from=fitted.imported_from,
         n_updates=len(fitted.updated_at),
+        calibration=describe_calibration(fitted),
     )
+
+
+def describe_calibration(model: Model) -> CalibrationDescription | None:
+    if (found := model.calibration) is None:
+        return None
+    intercepts = tuple(found.intercepts.tolist())
+    return CalibrationDescription(found.n_rows, found.slope, intercepts, found.floor)
 
 
 def _weight_of(candidate: CandidateDescription) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from woodlot.data.features import ORDER, Feature, Reading
 from woodlot.data.limits import MAX_CLASSES, MAX_ROWS
 from woodlot.data.schema import Schema
+from woodlot.model.calibration import FLOORS, SLOPES, Calibration
 from woodlot.model.ensemble import (
     ConformalIntervals,
     FoldModel,
@@ -41,6 +42,8 @@ def check_model(model: Model) -> None:
     require(len(model.fold_models) > 0, "it has no fold models")
     _check_fold_models(model.fold_models, model.schema, _count_outputs(model, n_targets))
     _check_family(model)
+    if model.calibration:
+        _check_calibration(model.calibration, model)
     _check_measures(model)
     _check_updates(model)
     _check_row_arguments(model)
@@ -211,6 +214,23 @@ def _check_trend(trend: Trend, model: Model) -> None:
         and 0 <= trend.gain_share <= 1
         and all(len(array) == model.n_outputs and is_finite(array) for array in lines),
         "its trend is not valid",
+    )
+
+
+def _check_calibration(calibration: Calibration, model: Model) -> None:
+    floor, n_fold_models = calibration.floor, len(model.fold_models)
+    weights, bases = calibration.trained_weights, calibration.trained_bases
+    require(
+        model.task.has_classes
+        and 1 <= calibration.n_rows <= MAX_ROWS
+        and SLOPES[0] <= calibration.slope <= SLOPES[1]
+        and (floor is not None) == (model.link == "identity")
+        and (floor is None or FLOORS[0] <= floor <= FLOORS[1])
+        and len(calibration.intercepts) == model.n_outputs
+        and weights.shape == (n_fold_models, len(model.fold_models[0].trees))
+        and bases.shape == (n_fold_models, model.n_outputs)
+        and all((is_finite(calibration.intercepts), is_finite(weights, 0), is_finite(bases))),
+        "the calibration of its probabilities is not valid",
     )
 
 

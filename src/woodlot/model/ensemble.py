@@ -12,6 +12,7 @@ from woodlot.arrays import Floats
 from woodlot.data.column_names import names_an_identifier
 from woodlot.data.features import Feature, are_categories
 from woodlot.data.schema import Schema
+from woodlot.model.calibration import Calibration
 from woodlot.model.summary import ColumnSummary
 from woodlot.model.trees import Trees
 from woodlot.model.trend import Trend
@@ -143,6 +144,8 @@ class Model:
     """
     trees_per_round: int = 1
     trend: Trend | None = None
+    calibration: Calibration | None = None
+    """The correction of a classifier's probabilities, if `calibrate` has made one."""
 
     classes: NDArray[Any]
     """The classes, or an empty array if y holds numbers. Several labels share two classes."""
@@ -229,7 +232,13 @@ class Model:
     @property
     def first_score(self) -> Floats:
         """The raw scores at the start of training. The base differs if it was corrected later."""
-        return self.measures.get("first_score", self.fold_models[0].base)
+        base = self.calibration.trained_bases[0] if self.calibration else self.fold_models[0].base
+        return self.measures.get("first_score", base)
+
+    @cached_property
+    def calibration_of_shares(self) -> Calibration | None:
+        """The calibration, if it is a step of the link and not a part of the trees' weights."""
+        return self.calibration if self.link == "identity" else None
 
     @cached_property
     def has_offset(self) -> bool:

@@ -15,6 +15,7 @@ from woodlot.arrays import Floats
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
 from woodlot.model.archive import Damage
+from woodlot.model.calibration import Calibration
 from woodlot.model.ensemble import Candidate, ConformalIntervals, FoldModel, LaterIntervals, Model
 from woodlot.model.short_arrays import shortened, widened
 from woodlot.model.sparse_arrays import Arrays
@@ -49,6 +50,9 @@ _INTERVAL_FACTS = {"has_signs": False, "drift": 0.0}
 """The fields of a calibration that an older file lacks, each with its value there."""
 _LATER_NUMBERS = ("after", "horizon", "growth")
 _TREND_NUMBERS, _TREND_ARRAYS = ("origin", "gain_share"), ("levels", "slopes")
+_PROBABILITY_FACTS = {"n_rows": (int,), "slope": (float,), "floor": (float, NoneType)}
+_PROBABILITY_ARRAYS = {"intercepts": 1, "trained_weights": 2, "trained_bases": 2}
+"""The arrays of a classifier's calibration, each with its number of dimensions."""
 _SUMMARY_NUMBERS = ("column", "n_rows", "n_missing", "n_unusual")
 _KEYS = {
     "missing_left": "gap_left",
@@ -104,6 +108,9 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
         numbers = {name: float(getattr(trend, name)) for name in _TREND_NUMBERS}
         document["trend"] = {"column": int(trend.column), **numbers}
         arrays |= {f"trend/{name}": getattr(trend, name) for name in _TREND_ARRAYS}
+    if calibration := model.calibration:
+        document["probabilities"] = {n: getattr(calibration, n) for n in _PROBABILITY_FACTS}
+        arrays |= {f"probabilities/{n}": getattr(calibration, n) for n in _PROBABILITY_ARRAYS}
     document["calibration"] = _lay_out_intervals(model.intervals, "calibration", arrays)
     if later := model.later_intervals:
         document["later_calibration"] = {
@@ -142,6 +149,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         classes=NO_CLASSES if classes is None else from_tagged_array(classes),
         fold_models=_fold_models(field(document, "members", list), "members", arrays, schema),
         trend=_trend(document.get("trend"), arrays),
+        calibration=_calibration(document.get("probabilities"), arrays),
         prior=_array(arrays, "prior"),
         measures=measures,
         intervals=_intervals(field(document, "calibration", list), "calibration", arrays, schema),
@@ -253,6 +261,15 @@ def _trend(entry: Any, arrays: Arrays) -> Trend | None:
     parts: dict[str, Any] = {name: field(entry, name, float) for name in _TREND_NUMBERS}
     parts |= {name: _array(arrays, f"trend/{name}") for name in _TREND_ARRAYS}
     return Trend(column=field(entry, "column", int), **parts)
+
+
+def _calibration(entry: Any, arrays: Arrays) -> Calibration | None:
+    if entry is None:
+        return None
+    parts = {name: field(entry, name, *types) for name, types in _PROBABILITY_FACTS.items()}
+    for name, ndim in _PROBABILITY_ARRAYS.items():
+        parts[name] = _array(arrays, f"probabilities/{name}", np.float64, ndim)
+    return Calibration(**parts)
 
 
 def _by_folder(by_target: Sequence[Any], root: str) -> dict[str, Any]:

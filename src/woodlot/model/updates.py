@@ -1,4 +1,4 @@
-"""Changes to a fitted model that keep its splits: more features and trees, shorter values."""
+"""Changes to a fitted model that keep its splits: more features or trees, and other values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,9 +6,11 @@ from itertools import cycle
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.data.features import CONSTANT, ORDER, Feature
 from woodlot.data.lazy_tuple import special_items
 from woodlot.data.schema import Schema
+from woodlot.model.calibration import Calibration
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.model.trees import Trees
 
@@ -91,6 +93,37 @@ def with_more_trees(
         return replace(fold, trees=fold.trees.followed_by(trees, fold.is_category))
 
     return tuple(map(continued, fold_models, cycle(later)))
+
+
+def with_calibration(
+    model: Model, n_rows: int, slope: float, intercepts: Floats, floor: float | None
+) -> Model:
+    """Give a model that has no calibration one. A sum takes it into its weights and its bases."""
+    weights = np.array([fold.trees.weight for fold in model.fold_models])
+    bases = np.array([fold.base for fold in model.fold_models])
+    model = replace(
+        model, calibration=Calibration(n_rows, slope, intercepts, floor, weights, bases)
+    )
+    if model.calibration_of_shares:
+        return model
+    return _with_weights(model, slope * weights, slope * bases + intercepts)
+
+
+def without_calibration(model: Model) -> Model:
+    """Return the model exactly as training left it."""
+    if (calibration := model.calibration) is None:
+        return model
+    if not model.calibration_of_shares:
+        model = _with_weights(model, calibration.trained_weights, calibration.trained_bases)
+    return replace(model, calibration=None)
+
+
+def _with_weights(model: Model, weights: Floats, bases: Floats) -> Model:
+    fold_models = (
+        replace(fold, trees=replace(fold.trees, weight=weight.copy()), base=base.copy())
+        for fold, weight, base in zip(model.fold_models, weights, bases, strict=True)
+    )
+    return replace(model, fold_models=tuple(fold_models))
 
 
 def with_rounded_leaves(model: Model, first: int = 0) -> Model:

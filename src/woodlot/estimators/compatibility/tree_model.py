@@ -31,6 +31,7 @@ def model_of_tree(model: Model, number: int) -> Model:
         link="identity",
         trees_per_round=1,
         trend=None,
+        calibration=None,
         row_arguments={k: column for k, column in model.row_arguments.items() if k != "offset"},
         fingerprint=None,
         measures={},

@@ -1,8 +1,10 @@
 """How good a model is on some rows, beside a constant prediction."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import class_position, read_rows
+from woodlot.inspection.evaluate.group_figures import Group, evaluate_groups
+from woodlot.inspection.evaluate.group_labels import Grouping, read_grouping
+from woodlot.inspection.evaluate.group_tables import group_blocks, group_frame
 from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.inspection.evaluate.thresholds import check_threshold
 from woodlot.inspection.printing.abbreviation import short, short_labels
@@ -20,6 +25,9 @@ from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.metric import GREATER_IS_BETTER, metric_label
 from woodlot.model.ensemble import Model
 from woodlot.tasks import TASKS
+
+if TYPE_CHECKING:
+    import polars
 
 _MOST_PARTS = 30
 
@@ -70,6 +78,10 @@ class Evaluation(Result):
         The probability from which a row counted as that class, if one was given.
     is_imported
         Whether the model came from another library. The constant is then that of these rows.
+    by
+        The name of the column that the rows were grouped by, "group" if it had none, or None.
+    by_group
+        A `Group` of figures for each value or range of that column, by its name as text.
     """
 
     n_rows: int
@@ -83,6 +95,8 @@ class Evaluation(Result):
     pos_label: Any = None
     threshold: float | None = None
     is_imported: bool = False
+    by: str | None = None
+    by_group: dict[str, Group] = field(default_factory=dict)
 
     @property
     def loss(self) -> str:
@@ -115,15 +129,46 @@ class Evaluation(Result):
         """Return the figures as plain values that strict JSON can hold, with None for NaN."""
         return {"loss": self.loss, **plain(self)}
 
+    def to_frame(self) -> polars.DataFrame:
+        """Return a table of each metric, with the model's and the baseline's value.
+
+        With `by`, it has a row for each group instead. Its columns are then `group`, `n_rows`, and
+        each figure with the ends of its interval, as in `recall`, `recall_low` and `recall_high`.
+        """
+        import polars
+
+        if self.by_group:
+            return group_frame(self.by_group)
+        rows = [(name, value, self.baseline[name]) for name, value in self.metrics.items()]
+        return polars.DataFrame(rows, ["metric", "model", "baseline"], orient="row")
+
     def _blocks(self) -> Sequence[Block]:
         blocks = [f"Scored on {counted(self.n_rows, 'row')}.", *self._figures()]
         if self.breakdown:
             blocks += self._parts()
+        if self.by is not None:
+            blocks += group_blocks(self.by, self.by_group, self._about_calibration())
         if self.like_training:
             blocks.append(
                 "These look like the training rows. If so, the figures flatter the model."
             )
         return blocks
+
+    def _about_calibration(self) -> str:
+        task, figures = TASKS[self.task], next(iter(self.by_group.values())).calibration
+        if any(name.startswith("share_below") for name in figures):
+            return "Calibration: the share of the targets that are at or below the quantile."
+        if self.pos_label is not None:
+            label = short(str(self.pos_label))
+            compared = f"the mean probability of {label}, and the share of rows that are {label}"
+        elif task.has_classes:
+            what = "each label" if task.has_several_targets else "the predicted class"
+            compared = f"the mean probability of {what}, and how often that is true"
+        elif task.estimates_y:
+            compared = "the mean prediction, and the mean target"
+        else:
+            compared = "the events that a row should have while it is followed, and those it has"
+        return f"Calibration: {compared}. The gap is the second less the first."
 
     def _figures(self) -> list[Block]:
         rows = [
@@ -168,6 +213,7 @@ def evaluate(
     threshold: float | None = None,
     pos_label: Any = None,
     times: Any = None,
+    by: Any = None,
 ) -> Evaluation:
     """Score a model beside the best constant prediction for its training rows.
 
@@ -195,10 +241,16 @@ def evaluate(
         second of two, and with more, a plain mean over the classes.
     times
         For survival, when to take the Brier score. By default, at the deciles of the events' times.
+    by
+        The name of a column of X, which need not be a feature, or a value for each row. The result
+        then also has each group's metrics, share flagged and calibration, with 95 % confidence
+        intervals. Numbers or dates with more than 20 values are cut into five ranges.
     """
     predictor = predictor_of(model)
-    _, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
-    result = evaluate_scores(model, predictor.scores(table), targets, threshold, pos_label, times)
+    rows, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
+    grouping = None if by is None else read_grouping(predictor.model, X, by, rows, table)
+    scores = predictor.scores(table)
+    result = evaluate_scores(model, scores, targets, threshold, pos_label, times, grouping)
     return replace(result, like_training=_is_like_training(predictor.model, targets))
 
 
@@ -209,13 +261,15 @@ def evaluate_scores(
     threshold: float | None = None,
     pos_label: Any = None,
     times: Any = None,
+    grouping: Grouping | None = None,
 ) -> Evaluation:
     """Evaluate raw scores, which must include any offset of the targets."""
     predictor = predictor_of(estimator)
     model = predictor.model
     positive, at = _positive_class(model, threshold, pos_label), _read_times(model, targets, times)
     evaluator = Evaluator(predictor, estimator.params_, targets, threshold, positive, at)
-    figures, baseline = evaluator.metrics(predictor.link(scores)), evaluator.baseline_metrics()
+    predictions = predictor.link(scores)
+    figures, baseline = evaluator.metrics(predictions), evaluator.baseline_metrics()
     return Evaluation(
         len(targets),
         figures.overall,
@@ -227,6 +281,8 @@ def evaluate_scores(
         pos_label=None if positive is None else model.classes[positive],
         threshold=threshold,
         is_imported=bool(model.imported_from),
+        by=grouping.title if grouping else None,
+        by_group=evaluate_groups(evaluator, predictions, grouping) if grouping else {},
     )
 
 

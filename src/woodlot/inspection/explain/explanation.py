@@ -13,6 +13,7 @@ from woodlot.data.reading.source import Source, count_rows
 from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import columns_in_use, read_columns
+from woodlot.inspection.description import describe_calibration
 from woodlot.inspection.explain.words import word_effects
 from woodlot.inspection.outputs import classes_of, outputs_of, score_names
 from woodlot.inspection.printing.display import Block, Grid, Result
@@ -27,6 +28,7 @@ from woodlot.inspection.printing.formatting import (
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.inspection.trees.conditions import Conditions
 from woodlot.inspection.trees.nodes import answer_of
+from woodlot.model.calibration import Calibration
 from woodlot.model.ensemble import Model
 from woodlot.model.trees import Trees
 
@@ -53,6 +55,7 @@ class TreePath:
         The leaf's values.
     weight
         The factor that multiplies the leaf's values: the amount of say, the learning rate, or 1.
+        In a calibrated sum of trees, it includes the calibration's slope.
     answer
         The value in words.
     """
@@ -117,6 +120,7 @@ class Explanation(Result):
             "outputs": outputs_of(model),
             "combine": model.combine,
             "link": model.link,
+            "calibration": describe_calibration(model),
         }
         attributes = {name: getattr(self, name) for name in names}
         return plain(facts | attributes | {"paths": self.paths})
@@ -138,6 +142,8 @@ class Explanation(Result):
         blocks.append(self._path_grid())
         if len(self.paths) > _MOST_PATHS:
             blocks.append(f"These are the first {_MOST_PATHS} of {len(self.paths):,} trees.")
+        if model.calibration:
+            blocks.append(self._about_calibration(model.calibration))
         if model.family == "boosting" and len(self.scores) == 1:
             return [*blocks, self._sum()]
         if model.n_classes:
@@ -153,6 +159,26 @@ class Explanation(Result):
     def _from_trees(self) -> Floats:
         added = (term for term in (self.trend, self.offset) if term is not None)
         return self.scores - self.base - sum(added)
+
+    def _about_calibration(self, calibration: Calibration) -> str:
+        if calibration.floor is None:
+            return (
+                f"The model is calibrated. Each tree's weight includes the slope of "
+                f"{calibration.slope:g}, and the start includes the slope and the intercept."
+            )
+        score = f"log(share + {calibration.floor:g})"
+        link = "The probabilities are the softmax"
+        if self._model.has_several_outputs:
+            score = f"({score} - log(1 - share + {calibration.floor:g}))"
+            link = "A label's probability is the sigmoid"
+        return f"The model is calibrated. {link} of {calibration.slope:g} × {score} + intercept."
+
+    def _calibration_terms(self) -> dict[str, list[str]]:
+        """Return a calibrated forest's or tree's shares and intercepts, as text."""
+        if (calibration := self._model.calibration_of_shares) is None:
+            return {}
+        terms = {"share": self.scores, "intercept": calibration.intercepts}
+        return {name: list(map(figure, term)) for name, term in terms.items()}
 
     def _path_grid(self) -> Grid:
         model, paths = self._model, self.paths[:_MOST_PATHS]
@@ -215,6 +241,7 @@ class Explanation(Result):
         columns = {model.task.wording.output: list(names)}
         if model.family == "boosting":
             columns |= self._terms()
+        columns |= self._calibration_terms()
         answers = self.prediction if self.probabilities is None else self.probabilities
         heading = (
             "sorted, the prediction" if model.link == "sorted" else model.task.wording.prediction
@@ -232,7 +259,10 @@ class Explanation(Result):
             votes = np.bincount([np.argmax(p.value) for p in self.paths], minlength=len(classes))
             columns["votes"] = list(map(str, votes))
         if self._model.family == "adaboost":
+            if self._model.calibration:
+                columns["start"] = list(map(figure, self.base))
             columns["say"] = list(map(figure, self._from_trees))
+        columns |= self._calibration_terms()
         columns["probability"] = list(map(figure, self.probabilities))
         return Grid.of_columns(columns)
 

@@ -33,6 +33,7 @@ def shap_values(
     the model is a sum: a forest's probabilities, AdaBoost's say for each class, boosting's
     log-odds, and a regressor's prediction, or its logarithm under a Poisson, gamma or Tweedie loss.
     For a ranker it is the score, and for survival the log risk. A trend counts for the time column.
+    `calibrate` changes the raw score of boosting and AdaBoost, but not that of a forest or a tree.
 
     Parameters
     ----------
@@ -57,7 +58,7 @@ def shap_values(
         values = predictor.shap_interactions(table, columns)
     else:
         values = predictor.shap_values(table)
-    base_values = np.tile(_mean_scores(fitted), (table.n_rows, 1))
+    base_values = np.tile(mean_scores(fitted), (table.n_rows, 1))
     data = np.column_stack(read_columns(fitted, table, columns))
     is_unknown = (data < 0) & np.array([column.kind == "category" for column in schema.columns])
     data[is_unknown] = np.nan
@@ -115,10 +116,13 @@ def scale_of(model: Model) -> str:
         return "log-odds"
     if model.link == "logistic":
         return f"log-odds of {model.classes[1]}"
+    if model.calibration_of_shares:
+        return "uncalibrated probability"
     return {"adaboost": "say", "boosting": "score"}.get(model.family, "probability")
 
 
-def _mean_scores(model: Model) -> Floats:
+def mean_scores(model: Model) -> Floats:
+    """Return the raw scores of the average training row, from which SHAP values are measured."""
     means = np.mean([_mean_sum(fold_model) for fold_model in model.fold_models], axis=0)
     if model.trend:
         means += model.trend.levels

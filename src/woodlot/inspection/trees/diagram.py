@@ -86,7 +86,7 @@ def leaf_meaning(model: Model, tree: int, fold_model: int) -> str:
         if model.family == "adaboost":
             return f"Each leaf votes for a class, with a say of {trees.weight[tree]:.4f}."
         return "Each leaf names its commonest class and, in brackets, any share below 1."
-    is_rate = not (model.candidates or model.imported_from)
+    is_rate = not (model.candidates or model.imported_from or model.calibration)
     rate = f"times {'the learning rate' if is_rate else 'a weight'} of {trees.weight[tree]:g}"
     n_fold_models = len(model.fold_models)
     mean = f" The model is the mean of {n_fold_models} such sums." if n_fold_models > 1 else ""

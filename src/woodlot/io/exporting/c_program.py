@@ -47,6 +47,9 @@ class CProgram(Program):
     def largest(self, values: Sequence[Formula]) -> Formula:
         return self.formula(f"largest({{}}, {len(values)})", self._array(values))
 
+    def logarithm(self, x: Formula) -> Formula:
+        return self.formula("log({})", x)
+
     def look_up(self, x: Formula, edges: Floats, values: Floats) -> Formula:
         tables = f"{self._doubles(edges)}, {self._doubles(values)}"
         return self.formula(f"look_up({{}}, {tables}, {len(edges)})", x)

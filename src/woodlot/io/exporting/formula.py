@@ -117,6 +117,10 @@ class Program(ABC):
         """Return the largest of some values."""
 
     @abstractmethod
+    def logarithm(self, x: Formula) -> Formula:
+        """Return the natural logarithm of a positive value."""
+
+    @abstractmethod
     def look_up(self, x: Formula, edges: Floats, values: Floats) -> Formula:
         """Return `values[k]`, where k counts the ascending edges that `x` is at or beyond."""
 

@@ -9,7 +9,8 @@ from woodlot.arrays import Floats
 from woodlot.io.exporting.formula import Case, Formula, Program
 from woodlot.io.exporting.formula_features import Input
 from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, plain_labels, unlike
-from woodlot.model.ensemble import FoldModel, Model
+from woodlot.model.calibration import Calibration
+from woodlot.model.ensemble import FoldModel, Link, Model
 
 Output = tuple[str, Formula]
 """An output's name and formula. The names are those of the columns of `woodlot predict`."""
@@ -28,7 +29,11 @@ def input_names(model: Model) -> list[str]:
 def outputs(program: Program, model: Model) -> list[Output]:
     """Add a model to a program, and return its outputs."""
     scores = [program.named(score) for score in _raw_scores(program, model)]
-    values = _linked(program, model, scores)
+    link = model.link
+    if calibration := model.calibration_of_shares:
+        scores = _calibrated(program, scores, calibration, model.has_several_outputs)
+        link = "sigmoid" if model.has_several_outputs else "softmax"
+    values = _linked(program, link, scores)
     if model.n_classes:
         if model.link == "logistic":
             cases = [(scores[0] <= 0.0, program.label(0)), (scores[0] > 0.0, program.label(1))]
@@ -91,9 +96,23 @@ def _raw_scores(program: Program, model: Model) -> list[Formula]:
     return scores
 
 
-def _linked(program: Program, model: Model, scores: list[Formula]) -> list[Formula]:
+def _calibrated(
+    program: Program, shares: list[Formula], calibration: Calibration, are_labels: bool
+) -> list[Formula]:
+    """Return the scores whose softmax, or for labels whose sigmoid, is a forest's probabilities."""
+    floor, scores = calibration.floor, []
+    assert floor is not None
+    for share, intercept in zip(shares, calibration.intercepts.tolist(), strict=True):
+        logarithm = program.logarithm(share + floor)
+        if are_labels:
+            logarithm -= program.logarithm(share * -1.0 + 1.0 + floor)
+        scores.append(program.named(logarithm * calibration.slope + intercept))
+    return scores
+
+
+def _linked(program: Program, link: Link, scores: list[Formula]) -> list[Formula]:
     """Return the classes' probabilities, or the prediction of each output."""
-    match model.link:
+    match link:
         case "identity":
             return scores
         case "exp":
@@ -103,13 +122,13 @@ def _linked(program: Program, model: Model, scores: list[Formula]) -> list[Formu
         case "logistic":
             return [_sigmoid(program.named(scores[0] * -1.0)), _sigmoid(scores[0])]
         case "softmax" | "softmax_of_twice":
-            top, factor = program.named(program.largest(scores)), 1 + (model.link != "softmax")
+            top, factor = program.named(program.largest(scores)), 1 + (link != "softmax")
             odds = [program.named(_exp((score - top) * factor)) for score in scores]
             total = program.named(program.total(odds))
             return [share / total for share in odds]
         case "sorted":
             return _lowest_reaching(scores, np.ones(len(scores)), range(1, len(scores) + 1))
-    raise ValueError(f"SQL and C cannot express this model's link, {model.link!r}. Use save.")
+    raise ValueError(f"SQL and C cannot express this model's link, {link!r}. Use save.")
 
 
 def _exp(x: Formula) -> Formula:

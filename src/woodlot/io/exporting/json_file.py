@@ -19,7 +19,7 @@ Lines = Iterator[dict[str, Any]]
 
 def json_text(model: Model) -> Iterator[str]:
     """Yield the file in parts."""
-    names, trend = model.schema.names, model.trend
+    names, trend, calibration = model.schema.names, model.trend, model.calibration_of_shares
     document = {
         "family": model.family,
         "task": str(model.task),
@@ -34,6 +34,12 @@ def json_text(model: Model) -> Iterator[str]:
             "origin": trend.origin,
             "levels": trend.levels.tolist(),
             "slopes": trend.slopes.tolist(),
+        },
+        "calibration": calibration
+        and {
+            "floor": calibration.floor,
+            "slope": calibration.slope,
+            "intercepts": calibration.intercepts.tolist(),
         },
         "columns": map(_column, model.schema.columns),
         "fold_models": (_fold_model(fold, model.schema) for fold in model.fold_models),

@@ -37,12 +37,14 @@ def outputs(scores: Value, model: Model, times_name: str) -> list[Output]:
 
 def _of_classes(scores: Value, model: Model) -> list[Output]:
     graph, labels = scores.graph, plain_labels(model.classes)
+    are_chances = model.link == "identity" and not model.calibration
+    if calibration := model.calibration_of_shares:
+        logarithms = graph.op("Log", scores + calibration.floor)
+        if model.has_several_outputs:
+            logarithms -= graph.op("Log", scores * -1.0 + 1.0 + calibration.floor)
+        scores = logarithms * calibration.slope + calibration.intercepts
     if model.has_several_outputs:
-        chances = (
-            scores
-            if model.link == "identity"
-            else graph.op("Reciprocal", _exp(scores * -1.0) + 1.0)
-        )
+        chances = scores if are_chances else graph.op("Reciprocal", _exp(scores * -1.0) + 1.0)
         chosen = graph.op("Greater", chances, 0.5).cast(np.int64)
         shape = ["rows", model.n_outputs]
         return [
@@ -52,7 +54,7 @@ def _of_classes(scores: Value, model: Model) -> list[Output]:
     if model.link == "logistic":
         scores *= [0.0, 1.0]
     likeliest = graph.op("ArgMax", scores, axis=1, keepdims=0)
-    if model.link != "identity":
+    if not are_chances:
         scores = graph.op("Softmax", scores * 2.0 if model.link == "softmax_of_twice" else scores)
     return [
         Output(graph.constant(labels).take(likeliest), labels.dtype, ["rows"]),

@@ -48,6 +48,9 @@ class SqlProgram(Program):
     def largest(self, values: Sequence[Formula]) -> Formula:
         return self.joined(values, ", ", self._dialect.greatest)
 
+    def logarithm(self, x: Formula) -> Formula:
+        return self.formula("ln({})", x)
+
     def look_up(self, x: Formula, edges: Floats, values: Floats) -> Formula:
         def among(part: slice) -> Operand:
             return self.look_up(x, edges[part.start : part.stop - 1], values[part])

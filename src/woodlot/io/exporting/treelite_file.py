@@ -51,6 +51,8 @@ def estimated_bytes(model: Model) -> int:
 def _obstacle(model: Model) -> str | None:
     if model.link == "sorted":
         return "it cannot sort its outputs, which is what keeps several quantiles from crossing"
+    if model.calibration_of_shares:
+        return "it cannot take the logarithm of a mean, as a calibrated forest or tree does"
     if model.trend:
         return "it holds only trees, and the model has a trend"
     if model.has_offset:

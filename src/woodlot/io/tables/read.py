@@ -16,7 +16,7 @@ from woodlot.data.training_file import Notation, TrainingFile
 from woodlot.io.tables.cells.cell_text import unguard
 from woodlot.io.tables.cells.conform import conform, group_ids, stored_kind
 from woodlot.io.tables.cells.dates import on_local_clock
-from woodlot.io.tables.cells.infer import infer_columns
+from woodlot.io.tables.cells.infer import infer_columns, infer_labels
 from woodlot.io.tables.cells.parser import Parser
 from woodlot.io.tables.errors import warn
 from woodlot.io.tables.formats.arff import WEIGHT_COLUMN
@@ -220,12 +220,14 @@ def read_for_model(
     groups: str | None = None,
     keep: Collection[str] = (),
     *,
+    by: str | None = None,
     may_stay_on_disk: bool = False,
 ) -> tuple[ParsedFile, Frame]:
     """Return the schema's and the `required` columns parsed, and the `keep` columns unparsed.
 
     Both have every data row, in the file's order. The `offset` and `groups` columns are parsed if
-    the file has them, and no other is. An ignored column that the file lacks is all missing.
+    the file has them. The column `by` must be there, and is parsed as the type that it seems to
+    hold, unless it has another role. An ignored column that the file lacks is all missing.
     """
     schema = model.schema
     options = replace(options, na_values=dict.fromkeys([*schema.na_values, *options.na_values]))
@@ -237,10 +239,11 @@ def read_for_model(
     if both := [name for name in needed if name in options.drop]:
         raise ValueError(f"The model needs the column {both[0]!r}, so it cannot be dropped.")
     optional = [name for name in (offset, groups) if name and name not in (*columns, *options.drop)]
+    labels = [] if by is None or by in (*needed, *optional) else [by]
     grid = load_grid(path, options, schema, may_stay_on_disk)
     matrix = None if grid.matrix is None else features_for(model, grid)
     if matrix is None:
-        others = [*(column.name for column in required), *optional, *keep]
+        others = [*(column.name for column in required), *optional, *labels, *keep]
         grid = with_model_names(grid, schema, others, groups, options)
     else:
         columns = {column.name: column for column in required}
@@ -251,7 +254,9 @@ def read_for_model(
 
     copied, parser = grid.find(keep), Parser(grid, options, model)
     texts = (name for name, column in columns.items() if stored_kind(column) != "number")
-    written = grid.with_text([*map(positions.get, texts), *copied.values()])
+    labelling, forced = grid.find(labels), grid.find([], options.text).values()
+    as_written = [position for position in labelling.values() if position in forced]
+    written = grid.with_text([*map(positions.get, texts), *copied.values(), *as_written])
 
     def parse(name: str, column: Column) -> GridColumn:
         found = written[positions[name]] if name in positions else None
@@ -270,6 +275,9 @@ def read_for_model(
 
     frame = grid.frame_of({name: parse(name, column) for name, column in columns.items()})
     check_totals(grid, frame, options)
+    for name, position in labelling.items():
+        cells = as_series(written[position]).alias(name)
+        frame = frame.with_columns([infer_labels(cells, parser, is_text=position in forced)])
     kept = grid.frame_of({name: copy(written[position]) for name, position in copied.items()})
     contents = ParsedFile(frame, grid.source, grid.lines, grid.unit, schema.training_file, matrix)
     return contents, kept

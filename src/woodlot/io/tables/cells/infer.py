@@ -69,6 +69,14 @@ def infer_columns(parser: Parser, groups: int | None, targets: Collection[str]) 
     return grid.frame_of(columns)
 
 
+def infer_labels(cells: pl.Series, parser: Parser, *, is_text: bool) -> pl.Series:
+    """Parse one column that only sorts the rows into groups, as a model need not read it."""
+    if is_text:
+        return tidy(as_text(cells, parser.grid), parser.options.na_values)
+    cells = without_markers(cells, parser)
+    return cells if parser.grid.is_typed else without_markers(_infer(cells, parser), parser)
+
+
 def _infer(cells: pl.Series, parser: Parser) -> pl.Series:
     if cells.dtype.is_numeric():
         return parser.plain_numbers(cells)
