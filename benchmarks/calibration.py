@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -11,7 +12,7 @@ from tables import catalogue, real
 
 import woodlot
 
-MOST_ROWS, N_TRAINING, SIZES, N_DRAWS = 10_000, 2_000, (30, 100, 1_000), 5
+MOST_ROWS, N_TRAINING, SIZES, N_DRAWS = 10_000, 2_000, (30, 100, 1_000), 10
 MODELS = {
     "boosting": lambda: woodlot.GradientBoostingClassifier(preset="compact"),
     'boosting, `class_weight="balanced"`': lambda: woodlot.GradientBoostingClassifier(
@@ -63,12 +64,15 @@ def measure(folder, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", help="The folder of tables, with datasets.json.")
-    folder, results = parser.parse_args().folder, defaultdict(lambda: defaultdict(list))
-    for name, entry in catalogue(folder).items():
-        if entry["task"] != "regression":
-            for case, size, change in measure(folder, name):
+    parser.add_argument("folders", nargs="+", help="Folders of tables, each with datasets.json.")
+    results = defaultdict(lambda: defaultdict(list))
+    for folder in parser.parse_args().folders:
+        for name, entry in catalogue(folder).items():
+            for case, size, change in (
+                measure(folder, name) if entry["task"] != "regression" else ()
+            ):
                 results[case][size].append(change)
+                print(f"{name}; {case}; {size:,} rows: {change:+.1%}", file=sys.stderr)
     print("The median and the worst change over the tables, and the number of tables.")
     print_header(["Model", *(f"{size:,} rows" for size in SIZES)])
     for case, by_size in results.items():

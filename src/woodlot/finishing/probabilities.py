@@ -19,9 +19,9 @@ from woodlot.model.updates import with_calibration
 
 MOST_SCORES = 10_000_000
 """Beyond this many rows times raw scores, a sample of the rows is used."""
-_SPREAD_OF_LOG_SLOPE, _SPREAD_OF_LOG_FLOOR, _SPREAD_OF_INTERCEPT = 1.0, 2.0, 2.5
-"""The standard deviations of weak normal priors, which keep separable classes' fit finite."""
-_USUAL_FLOORS = 0.002
+_SPREAD_OF_LOG_SLOPE, _SPREAD_OF_LOG_FLOOR, _SPREAD_OF_INTERCEPT = 0.5, 2.0, 2.5
+"""The scales of the priors, which keep the fit finite where the rows' classes do not overlap."""
+_USUAL_FLOORS = 0.0005
 """What the floors of all the classes add up to, unless the rows show that others are better."""
 _PLACES = 6
 
@@ -49,8 +49,12 @@ def calibrate_probabilities(model: Model, scores: Floats, targets: Targets) -> M
 
 
 def _share_to_keep(fall_in_loss: float, n_parameters: int) -> float:
-    """Return James and Stein's factor. By chance alone, each parameter lowers the loss by 1/2."""
-    return 1 - n_parameters / max(2 * fall_in_loss, n_parameters)
+    """Return a factor like James and Stein's, which is 0 unless the fall is more than chance.
+
+    Chance alone lowers the loss by about 1/2 for each parameter. One more is counted, as a margin.
+    """
+    by_chance = (n_parameters + 1) / 2
+    return 1 - by_chance / max(fall_in_loss, by_chance)
 
 
 def _check_classes(model: Model, targets: Targets) -> None:
@@ -134,5 +138,6 @@ class _Fit:
         spreads = np.full(len(parameters), _SPREAD_OF_INTERCEPT)
         spreads[:2] = _SPREAD_OF_LOG_SLOPE, _SPREAD_OF_LOG_FLOOR
         distances = (parameters - self.unchanged) / spreads
-        loss = (distances**2).sum() / 2 - (self.weights * of_truth).sum()
-        return float(loss), gradient + distances / spreads
+        # The priors are Student's with three degrees of freedom, so a model may be far off.
+        loss = 2 * np.log1p(distances**2 / 3).sum() - (self.weights * of_truth).sum()
+        return float(loss), gradient + 4 * distances / (3 + distances**2) / spreads

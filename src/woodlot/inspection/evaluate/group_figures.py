@@ -119,8 +119,9 @@ def _of_output(evaluator: Evaluator, predictions: Floats, k: int) -> tuple[Estim
     truth, task, predicted = evaluator.truth, evaluator.predictor.model.task, predictions[:, k]
     y, weights = truth.y if truth.y.ndim == 1 else truth.y[:, k], truth.weights
     if task.has_classes:
-        threshold = evaluator.threshold
-        is_flagged = predicted > 0.5 if threshold is None else predicted >= threshold
+        is_flagged = predicted > 0.5
+        if (threshold := evaluator.threshold) is not None:
+            is_flagged = classes_at(np.column_stack([1 - predicted, predicted]), threshold) > 0
         return _rates(y > 0, is_flagged, weights), _of_chances(y > 0, predicted, weights)
     if not task.estimates_y or evaluator.params.get("loss") == "quantile":
         return {}, {"share_below": share(y <= predicted, weights)}

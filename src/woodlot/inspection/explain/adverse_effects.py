@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from woodlot.arrays import Floats
-from woodlot.backend.predictor import Predictor, apply_link
+from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
 from woodlot.inspection.arguments import class_position, output_position
-from woodlot.inspection.explain.shapley import mean_scores
 from woodlot.model.ensemble import Model
 
 _SIGNS = {"high": 1.0, "low": -1.0}
 _ROUNDING = 1e-9
 """An effect below this share of a row's SHAP values is an error of rounding, and counts as 0."""
-_STEPS = (np.arange(8) + 0.5) / 8
-"""The places between the average scores and a row's at which the other classes are weighed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +57,13 @@ class AdverseOutcome:
         return cls(predictor, position, 1.0 if k else -1.0, subject)
 
     def effects(self, table: Table) -> Floats:
-        """Return, by row and column, the SHAP values for the score of this outcome."""
+        """Return, by row and column, how far the column's SHAP values move toward the outcome."""
         model, values = self.predictor.model, self._summing.shap_values(table)
-        rows, outputs = np.arange(table.n_rows), self._outputs(table)
-        effects = self.sign * values[rows, :, outputs]
+        outputs = self._outputs(table)
         if model.link.startswith("softmax") and model.n_outputs > 1:
-            effects -= (values * self._rivals(table, values, outputs)[:, None, :]).sum(axis=2)
+            effects = self._on_log_odds(table, values, outputs)
+        else:
+            effects = self.sign * values[np.arange(table.n_rows), :, outputs]
         rounding = _ROUNDING * np.abs(values).max(axis=(1, 2))
         return np.where(np.abs(effects) > rounding[:, None], effects, 0.0)
 
@@ -79,10 +78,6 @@ class AdverseOutcome:
         fold = replace(fold, trees=replace(fold.trees, weight=says / says.sum()))
         return replace(self.predictor, model=replace(model, combine="sum", fold_models=(fold,)))
 
-    @cached_property
-    def _average_scores(self) -> Floats:
-        return mean_scores(self.predictor.model)
-
     def _outputs(self, table: Table) -> NDArray[np.intp]:
         """Return the position of the raw score that each row's reasons are for."""
         predictor = self.predictor
@@ -92,19 +87,18 @@ class AdverseOutcome:
             return predictor.scores(table).argsort(axis=1, kind="stable")[:, self.output]
         return np.full(table.n_rows, self.output)
 
-    def _rivals(self, table: Table, values: Floats, outputs: NDArray[np.intp]) -> Floats:
-        """Return, by row, each other class's share of the chance that the row's class leaves.
+    def _on_log_odds(self, table: Table, values: Floats, outputs: NDArray[np.intp]) -> Floats:
+        """Return how much lower the class's log-odds would be without each column's SHAP values.
 
-        A class's chance rises only as far as its score gains on the others'. The shares are means
-        along the way from the average row, so a class that the columns ruled out still counts.
+        In a softmax, a column may raise a class's chance by lowering the other classes' scores.
         """
-        start = self._average_scores + (0.0 if table.offset is None else table.offset)
-        moves, shares = values.sum(axis=1), []
-        for step in _STEPS:
-            scores = start + step * moves
-            scores[np.arange(table.n_rows), outputs] = scores.min() - 1e3
-            shares.append(apply_link(self.predictor.model.link, scores))
-        return np.mean(shares, axis=0)
+        factor = 2.0 if self.predictor.model.link == "softmax_of_twice" else 1.0
+        rows, scores = np.arange(table.n_rows), factor * self.predictor.scores(table)
+        scores[rows, outputs] = -np.inf
+        rivals = logsumexp(scores, axis=1, keepdims=True)
+        rivals_without = logsumexp(scores[:, None, :] - factor * values, axis=2)
+        effects = factor * values[rows, :, outputs] - (rivals - rivals_without)
+        return np.where(values.any(axis=2), effects, 0.0)
 
 
 def _output_position(model: Model, output: Any) -> int:

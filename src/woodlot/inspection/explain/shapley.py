@@ -58,7 +58,7 @@ def shap_values(
         values = predictor.shap_interactions(table, columns)
     else:
         values = predictor.shap_values(table)
-    base_values = np.tile(mean_scores(fitted), (table.n_rows, 1))
+    base_values = np.tile(_mean_scores(fitted), (table.n_rows, 1))
     data = np.column_stack(read_columns(fitted, table, columns))
     is_unknown = (data < 0) & np.array([column.kind == "category" for column in schema.columns])
     data[is_unknown] = np.nan
@@ -121,8 +121,7 @@ def scale_of(model: Model) -> str:
     return {"adaboost": "say", "boosting": "score"}.get(model.family, "probability")
 
 
-def mean_scores(model: Model) -> Floats:
-    """Return the raw scores of the average training row, from which SHAP values are measured."""
+def _mean_scores(model: Model) -> Floats:
     means = np.mean([_mean_sum(fold_model) for fold_model in model.fold_models], axis=0)
     if model.trend:
         means += model.trend.levels
