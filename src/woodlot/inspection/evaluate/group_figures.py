@@ -44,8 +44,8 @@ def evaluate_groups(
     evaluator: Evaluator, predictions: Floats, grouping: Grouping
 ) -> dict[str, Group]:
     """Evaluate each group's predictions, which have been through the link."""
-    model, truth = evaluator.predictor.model, evaluator.truth
-    if model.task.has_queries:
+    truth = evaluator.truth
+    if truth.groups is not None:
         _check_whole_queries(evaluator, grouping)
     if truth.event is not None and evaluator.times is None:
         # Brier scores can be compared only if they are taken at the same times.
