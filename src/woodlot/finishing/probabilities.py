@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import log_expit, log_softmax
 
 from woodlot.arrays import Floats
@@ -42,7 +42,8 @@ def calibrate_probabilities(model: Model, scores: Floats, targets: Targets) -> M
     chosen = first + _share_to_keep(between - after, n_intercepts) * (shifted - first)
 
     slope, floor = (float(f"{size:.{_PLACES}g}") for size in np.exp(chosen[:2]))
-    intercepts = np.round(chosen[2:] / fit.factor, _PLACES) + 0.0
+    intercepts = chosen[2:] if fit.are_labels else chosen[2:] - chosen[2:].mean()
+    intercepts = np.round(intercepts / fit.factor, _PLACES) + 0.0
     return with_calibration(
         model, len(targets), slope, intercepts, floor if fit.has_shares else None
     )
@@ -107,13 +108,19 @@ class _Fit:
 
     def best(self, start: Floats, *, frees_intercepts: bool) -> Floats:
         """Return the parameters of least loss."""
-        of_intercept = (None, None) if frees_intercepts else (0.0, 0.0)
-        bounds = [tuple(np.log(SLOPES)), tuple(np.log(FLOORS)), *[of_intercept] * len(start[2:])]
-        options = {"ftol": 1e-12, "maxiter": 200}
-        found = minimize(
-            self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        )
-        return np.asarray(found.x)
+        # With many classes, the search is much quicker in units of about one standard error.
+        by_class = (self.weights * self.truth).sum(axis=0)
+        units = 1 / np.sqrt(1 + np.r_[[self.weights.sum()] * 2, by_class])
+        reach = np.full(len(by_class), np.inf if frees_intercepts else 0.0)
+        lows, highs = np.r_[np.log([SLOPES, FLOORS]), np.c_[-reach, reach]].T / units
+
+        def loss(steps: Floats) -> tuple[float, Floats]:
+            value, gradient = self.loss(steps * units)
+            return value, gradient * units
+
+        search = {"method": "L-BFGS-B", "options": {"ftol": 1e-12, "gtol": 1e-3, "maxiter": 200}}
+        found = minimize(loss, start / units, jac=True, bounds=Bounds(lows, highs), **search)
+        return np.asarray(found.x * units)
 
     def loss(self, parameters: Floats) -> tuple[float, Floats]:
         """Return the total log loss plus the priors' penalty, and its gradient."""
