@@ -22,7 +22,8 @@ def class_columns(
     if threshold is None:
         labels = predictor.labels(scores)
     elif model.has_several_outputs:
-        labels = model.classes.take(chances >= threshold)
+        flags = [classes_at(np.column_stack([1 - p, p]), threshold) for p in chances.T]
+        labels = model.classes.take(np.column_stack(flags))
     else:
         labels = model.classes.take(classes_at(chances, threshold, positive))
     if model.has_several_outputs:
