@@ -22,7 +22,8 @@ def class_columns(
     if threshold is None:
         labels = predictor.labels(scores)
     elif model.has_several_outputs:
-        labels = model.classes.take(chances >= threshold)
+        flags = [classes_at(np.column_stack([1 - p, p]), threshold) for p in chances.T]
+        labels = model.classes.take(np.column_stack(flags))
     else:
         labels = model.classes.take(classes_at(chances, threshold, positive))
     if model.has_several_outputs:
@@ -62,12 +63,17 @@ def find_class(model: Model, name: str) -> int:
         raise click.UsageError(
             f"--pos-label is for one column of classes, but this model's task is {model.task}."
         )
+    return class_named(model, name, "--pos-label")
+
+
+def class_named(model: Model, name: str, flag: str) -> int:
+    """Return the position of the class that is this flag's value."""
     names = class_names(model)
     spelt = name.lower() if model.classes.dtype == bool else name
     if model.classes.dtype.kind == "f" and f"{name}.0" in names:
         spelt = f"{name}.0"
     if spelt not in names:
-        raise click.UsageError(f"--pos-label {name} is not among the classes: {names!r:.200}.")
+        raise click.UsageError(f"{flag} {name} is not among the classes: {names!r:.200}.")
     return names.index(spelt)
 
 

@@ -33,6 +33,7 @@ def shap_values(
     the model is a sum: a forest's probabilities, AdaBoost's say for each class, boosting's
     log-odds, and a regressor's prediction, or its logarithm under a Poisson, gamma or Tweedie loss.
     For a ranker it is the score, and for survival the log risk. A trend counts for the time column.
+    `calibrate` changes the raw score of boosting and AdaBoost, but not that of a forest or a tree.
 
     Parameters
     ----------
@@ -115,6 +116,8 @@ def scale_of(model: Model) -> str:
         return "log-odds"
     if model.link == "logistic":
         return f"log-odds of {model.classes[1]}"
+    if model.calibration_of_shares:
+        return "uncalibrated probability"
     return {"adaboost": "say", "boosting": "score"}.get(model.family, "probability")
 
 
