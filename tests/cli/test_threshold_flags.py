@@ -51,3 +51,13 @@ def test_mistakes(run, refusal):
     assert "--threshold must be" in refusal("predict two tax.csv --threshold nan")
     assert "['No', 'Yes']" in refusal("predict two tax.csv --threshold 0.5 --pos-label yes")
     assert "without --threshold" in refusal("predict two tax.csv --pos-label Yes")
+
+
+@pytest.mark.parametrize("targets", ["--target a", "--target a --target b"])
+def test_a_threshold_of_a_half_decides_a_tie_as_no_threshold_does(run, targets):
+    table = {"x": [0, 0, 1, 1], "a": [True, False, True, True], "b": [False, True, True, True]}
+    pl.DataFrame(table).write_csv("t.csv")
+    run(f"train t.csv {targets} --model tree --set min_samples_leaf=2 --out m")
+    plain = run("predict m t.csv").table
+    assert 0.5 in plain.row(0)
+    assert run("predict m t.csv --threshold 0.5").table.equals(plain)

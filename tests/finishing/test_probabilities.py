@@ -208,3 +208,25 @@ def test_a_damaged_calibration_is_found(damage, tmp_path):
     set_model(model, replace(fitted, calibration=replace(fitted.calibration, **damage)))
     with pytest.raises(ValueError, match="calibration of its probabilities is not valid"):
         model.save(tmp_path / "model")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_trace_and_the_report_show_the_training(kind, tmp_path):
+    (trained, model), (X, y) = pair(kind), rows(0)
+    blocks = repr(woodlot.trace(model, X, y, rounds=2, rows=3)).split("\n\n")
+    assert "before the model was calibrated" in blocks.pop(1)
+    assert blocks == repr(woodlot.trace(trained, X, y, rounds=2, rows=3)).split("\n\n")
+    if kind == "adaboost":
+        woodlot.report(model, X, y, tmp_path / "report.html")
+        assert "then calibrated on 1,500 rows" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_out_of_fold_probabilities_are_calibrated():
+    (trained, model), (X, y) = pair("boosting"), rows(0)
+    found = woodlot.describe(model).calibration
+    expected = expit(found.slope * logit(trained.oof_prediction_[:, 1]) + found.intercepts[0])
+    np.testing.assert_allclose(model.oof_prediction_[:, 1], expected)
+    assert expected.mean() == pytest.approx(y.mean(), abs=0.025)
+    model = KINDS["boosting"]().fit(X, y, offset="a").calibrate(*rows(1))
+    with pytest.raises(AttributeError, match="only before calibrate"):
+        _ = model.oof_prediction_

@@ -38,6 +38,19 @@ def curves_of(figure):
     return {name: line.get_ydata() for name, line in zip(names, ax.lines, strict=False)}
 
 
+def test_each_recorded_curve_ends_at_its_candidates_loss(rows, blend, tmp_path):
+    blend.save(tmp_path / "blend.woodlot")
+    curves = curves_of(plot.learning_curve(woodlot.load(tmp_path / "blend.woodlot")))
+    whole, *drawn = list(curves.items())[:-2]
+    weighted = [c for c in woodlot.describe(blend).candidates if c.weight]
+    assert [(name.split(" (")[0], losses[-1]) for name, losses in drawn] == [
+        (c.name, c.loss) for c in weighted
+    ]
+    assert whole[1][-1] == blend.validation_loss_[-1]
+    alone = woodlot.GradientBoostingRegressor(blend=None, **SETTINGS).fit(*rows)
+    np.testing.assert_allclose(drawn[0][1], alone.validation_loss_)
+
+
 def test_on_given_rows_each_candidate_with_weight_is_followed_alone(rows, blend):
     X, y = rows
     whole, standard, *others = curves_of(plot.learning_curve(blend, X, y)).items()
@@ -63,3 +76,5 @@ def test_an_updates_rounds_go_on_from_the_blend(rows, blend):
     model = copy.deepcopy(blend).set_params(warm_start=True).fit(X, y)
     curves = curves_of(plot.learning_curve(model, X, y))
     assert curves["added by updates"][-1] == pytest.approx(curves["the whole model"][-1])
+    recorded = curves_of(plot.learning_curve(model))
+    np.testing.assert_array_equal(recorded["Validation rows"], model.validation_loss_)

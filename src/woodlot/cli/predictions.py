@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
-from woodlot.metrics.standard import classes_at
+from woodlot.metrics.standard import classes_at, label_chances_to_flag
 from woodlot.model.ensemble import Model
 
 
@@ -22,8 +22,7 @@ def class_columns(
     if threshold is None:
         labels = predictor.labels(scores)
     elif model.has_several_outputs:
-        flags = [classes_at(np.column_stack([1 - p, p]), threshold) for p in chances.T]
-        labels = model.classes.take(np.column_stack(flags))
+        labels = model.classes.take(label_chances_to_flag(chances) >= threshold)
     else:
         labels = model.classes.take(classes_at(chances, threshold, positive))
     if model.has_several_outputs:

@@ -145,6 +145,12 @@ class GradientBoosting(FeatureDrawer, Refittable):
                 "it to a file, and fit again."
             )
         n_given, rows, scores = found
+        if calibration := predictor.model.calibration:
+            if predictor.model.has_offset:
+                raise AttributeError(
+                    "oof_prediction_ of a model with an offset is there only before calibrate."
+                )
+            scores = calibration.slope * scores + calibration.intercepts
         answers = predictor.link(scores)
         # Windows in time overlap, so a row may have several predictions.
         counts = np.bincount(rows, minlength=n_given)

@@ -27,6 +27,13 @@ MEASURES_BY_ROUND: dict[str, tuple[Measure, ...]] = {
     "adaboost": ("errors",),
     "boosting": ("train_loss", "validation_loss"),
 }
+_OPTIONAL_BY_ROUND: tuple[Measure, ...] = (
+    "validation_score",
+    "candidate_train_loss",
+    "candidate_validation_loss",
+    "oob_scores",
+    "oob_improvement",
+)
 _KNOWN_READINGS = frozenset(get_args(Reading))
 
 
@@ -256,7 +263,7 @@ def _check_measures(model: Model) -> None:
     for name in MEASURES_BY_ROUND.get(model.family, ()):
         is_valid = name in measures and len(measures[name]) in (0, model.n_rounds)
         require(is_valid, f"its {name} is not one for each round")
-    for name in ("validation_score", "oob_scores", "oob_improvement"):
+    for name in _OPTIONAL_BY_ROUND:
         is_valid = len(measures.get(name, ())) in (0, model.n_rounds)
         require(is_valid, f"its {name} is not one for each round")
     is_valid = len(model.first_score) == model.n_outputs and is_finite(model.first_score)

@@ -26,6 +26,8 @@ Measure = Literal[
     "train_loss",
     "validation_loss",
     "validation_score",
+    "candidate_train_loss",
+    "candidate_validation_loss",
     "first_score",
     "quantiles",
     "event_times",

@@ -6,7 +6,7 @@ import numpy as np
 
 from woodlot.algorithms.adaboost import amount_of_say
 from woodlot.dataset.arguments import FitArguments
-from woodlot.estimators.base import Estimator, model_of, predictor_of
+from woodlot.estimators.base import Estimator, as_trained, model_of, predictor_of
 from woodlot.inspection.description import has_custom_loss
 from woodlot.inspection.evaluate.candidate_curves import candidate_paths, candidate_stages
 from woodlot.inspection.evaluate.learning_curve import (
@@ -19,7 +19,7 @@ from woodlot.inspection.evaluate.learning_curve import (
 from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_rows, score_table
 from woodlot.inspection.printing.abbreviation import capital
 from woodlot.inspection.trace.retraining import prepare_again
-from woodlot.model.ensemble import Model
+from woodlot.model.ensemble import Measure, Model
 from woodlot.plot import canvas
 from woodlot.plot.canvas import INK, MAIN, OTHER, QUIET, SOFT, Axes, Figure
 
@@ -39,6 +39,7 @@ def say_against_error(model: Estimator, *, ax: Axes | None = None) -> Figure:
     model
         A fitted `AdaBoostClassifier` or `AdaBoostRegressor`.
     """
+    model = as_trained(model)
     fitted = model_of(model)
     if fitted.family != "adaboost":
         raise ValueError(f"Only AdaBoost's trees have a say, and this is a {type(model).__name__}.")
@@ -85,6 +86,7 @@ def learning_curve(
     groups
         A ranker's queries: a column's name or a value for each row. By default, as in `fit`.
     """
+    model = as_trained(model)
     fitted = model_of(model)
     if (X is None) != (y is None) or (X is None and fitted.family != "boosting"):
         raise ValueError("learning_curve needs both X and y. Only boosting can do without them.")
@@ -99,23 +101,31 @@ def learning_curve(
         return _curve(ax, points, "Round", capital(points[0].measure))
 
     _refuse_imported(fitted, "losses by round. Pass X and y")
-    curves = [
+    recorded = [
         (fitted.measures["train_loss"], "Training rows", MAIN),
         (fitted.measures["validation_loss"], "Validation rows", OTHER),
     ]
-    curves = [curve for curve in curves if np.isfinite(curve[0]).any()]
-    if not curves:
+    recorded = [curve for curve in recorded if np.isfinite(curve[0]).any()]
+    if not recorded:
         raise ValueError("This model recorded no loss in training. Pass X and y.")
-    ax = canvas.axes(ax)
+    ax, y_label = canvas.axes(ax), "Mean loss"
+    if not has_custom_loss(model.params_):
+        loss = fitted.task.wording.training_loss or model.params_["loss"].replace("_", " ")
+        y_label += f" ({loss})"
+    if _has_candidates_losses(fitted):
+        _candidates_in_training(fitted, ax)
+        return canvas.finish(ax, "Round of the candidate", y_label)
     entries = [
         (_line(ax, np.arange(len(losses)) + 1, losses, colour), name)
-        for losses, name, colour in curves
+        for losses, name, colour in recorded
     ]
+    if candidate_paths(fitted):
+        # An updated blend, or one from an older file, has only the losses of the trees so far.
+        n_blended = sum(candidate.n_rounds for candidate in fitted.candidates)
+        shade = ax.axvspan(1, n_blended, color=QUIET, alpha=0.2, linewidth=0)
+        entries.append((shade, "The blend's candidates, added in turn"))
     canvas.legend(ax, entries)
-    if has_custom_loss(model.params_):
-        return canvas.finish(ax, "Round", "Mean loss")
-    loss = fitted.task.wording.training_loss or model.params_["loss"].replace("_", " ")
-    return canvas.finish(ax, "Round", f"Mean loss ({loss})")
+    return canvas.finish(ax, "Round", y_label)
 
 
 def out_of_bag_curve(
@@ -133,6 +143,7 @@ def out_of_bag_curve(
     X, y, sample_weight
         The data that the forest was fitted on, in the same order. Other data is refused.
     """
+    model = as_trained(model)
     fitted = model_of(model)
     _refuse_imported(fitted, "record of the rows that each tree drew. Use learning_curve")
     if fitted.family != "forest" or not model.params_["bootstrap"]:
@@ -148,6 +159,27 @@ def out_of_bag_curve(
     if not points:
         raise ValueError("Every tree drew every row, so none is out of bag. Use more trees.")
     return _curve(ax, points, "Trees", f"Out-of-bag {points[0].measure}")
+
+
+def _has_candidates_losses(model: Model) -> bool:
+    names: tuple[Measure, ...] = ("candidate_train_loss", "candidate_validation_loss")
+    return bool(candidate_paths(model)) and all(len(model.measures.get(n, ())) for n in names)
+
+
+def _candidates_in_training(model: Model, ax: Axes) -> None:
+    """Draw each candidate's recorded losses. Its validation loss ends at its out-of-fold loss."""
+    paths, measures = candidate_paths(model), model.measures
+    entries = [(ax.axhline(measures["validation_loss"][-1], **_WHOLE), "the whole model")]
+    colours = canvas.colours(len(paths))
+    for path, colour in zip(paths, colours, strict=True):
+        losses = measures["candidate_validation_loss"][np.array(path.rounds) - 1]
+        entries.append((_line(ax, np.arange(len(losses)) + 1, losses, colour), path.label))
+    for path, colour in zip(paths, colours, strict=True):
+        losses = measures["candidate_train_loss"][np.array(path.rounds) - 1]
+        ax.plot(np.arange(len(losses)) + 1, losses, ":", color=colour)
+    for style, name in (("-", "Validation rows"), (":", "Training rows")):
+        entries.append((ax.plot([], [], style, color=SOFT)[0], name))
+    canvas.legend(ax, entries)
 
 
 def _candidates_on_rows(model: Estimator, scored: ScoredRows, ax: Axes | None) -> Figure:

@@ -17,7 +17,7 @@ import numpy as np
 from woodlot.algorithms.boosting import Booster, BoostingSettings, Folds
 from woodlot.algorithms.rounds import Progress, Round
 from woodlot.arrays import Floats
-from woodlot.model.ensemble import Candidate, Model
+from woodlot.model.ensemble import Candidate, Measure, Model
 from woodlot.tuning.greedy_selection import blend_weights
 from woodlot.tuning.linear_start import LinearStart, fit_linear_start
 from woodlot.tuning.refit import final_rounds
@@ -126,6 +126,8 @@ def blend(
     )
     final = _final_rounds(first, alternatives, candidates, shares, linear)
     model = replace(blended.with_trees_of(final).model(), candidates=records)
+    if blended is not standard:
+        model = _with_candidates_losses(model, list(compress(candidates, shares)))
     if linear:
         model = linear.with_gains_and_counts(model, constants_loss)
     return model, blended, len(standard.rounds)
@@ -196,6 +198,16 @@ def _join(first: Booster, candidates: Sequence[Finished], shares: Sequence[float
         for round_ in candidate.rounds
     )
     return Run(booster, rounds)
+
+
+def _with_candidates_losses(model: Model, kept: Sequence[Finished]) -> Model:
+    """Add the losses that each round had in its own candidate, for the learning curves."""
+    rounds = [round_ for candidate in kept for round_ in candidate.rounds]
+    losses: dict[Measure, Floats] = {
+        "candidate_train_loss": np.array([round_.train_loss for round_ in rounds]),
+        "candidate_validation_loss": np.array([round_.validation_loss for round_ in rounds]),
+    }
+    return replace(model, measures={**model.measures, **losses})
 
 
 def _final_rounds(

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from inspection.report.pages import unpacked
+from inspection.report.pages import share, unpacked
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
@@ -150,7 +150,12 @@ def test_a_blend_lists_its_recipes_and_steps_through_each(words, path, shop):
     stories = [step["story"] for step in unpacked(path, "stepper")[0]["steps"]]
     named = dict.fromkeys(story.split("“")[1].split("”")[0] for story in stories)
     assert list(named) == [c.name for c in candidates if c.n_rounds]
-    assert f"RMSE is now {woodlot.evaluate(model, X, y).metrics['rmse']:#.3g}," in stories[-1]
+    _, whole, *curves = unpacked(path, "stepper")[0]["loss"]["marks"]
+    assert whole["y"] == pytest.approx([woodlot.evaluate(model, X, y).metrics["rmse"]] * 2)
+    for c, curve in zip((c for c in candidates if c.weight), curves, strict=True):
+        assert f"{c.loss:#.4g} {share(c.weight)} {c.n_rounds:,} {curve['y'][-1]:#.3g} " in text
+    assert f"own RMSE is now {curves[-1]['y'][-1]:#.3g}," in stories[-1]
+    assert f"linear model {candidates[1].loss:#.4g} as a start" in text
 
 
 def test_three_classes_are_shown_one_at_a_time_in_tables_under_the_rounds_number(

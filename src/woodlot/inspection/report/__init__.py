@@ -2,13 +2,14 @@
 
 import os
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.dataset.arguments import FitArguments
-from woodlot.estimators.base import Estimator
+from woodlot.estimators.base import Estimator, as_trained
 from woodlot.inspection.description import Description, describe
 from woodlot.inspection.evaluate.evaluation import evaluate_scores
 from woodlot.inspection.printing.abbreviation import short, short_labels
@@ -97,6 +98,9 @@ def _html(inputs: Inputs) -> str:
         )
     else:
         second = ("How far to trust it", "Calibration"), calibration(inputs, scores)
+    trained = inputs
+    if inputs.model.calibration:
+        trained = replace(inputs, estimator=as_trained(inputs.estimator))
     parts = [
         (("How good it is", "Evaluation"), performance(inputs, scores)),
         second,
@@ -108,11 +112,11 @@ def _html(inputs: Inputs) -> str:
         (("What has changed", "Data drift"), drift_section(inputs)),
         (("How it read each column", "Data types and missing values"), column_table(description)),
         (_TREES, ()),
-        (("How it learnt", "Learning curve"), stepper(inputs, rounds)),
+        (("How it learnt", "Learning curve"), stepper(trained, rounds)),
     ]
     sections = {heading: list(content) for heading, content in parts}
     # The trees come last, since they take whatever room the file has left.
-    sections[_TREES] = list(tree_viewer(inputs.model, rounds, room_left(sections)))
+    sections[_TREES] = list(tree_viewer(trained.model, rounds, room_left(sections)))
     title, subtitle = _title(inputs), _subtitle(inputs, description)
     return page(title, subtitle, sections, shows_risk=inputs.model.has_survival_curves)
 
@@ -136,4 +140,6 @@ def _subtitle(inputs: Inputs, description: Description) -> str:
     n_used, rows = len(inputs.scored.rows), counted(inputs.n_given, "row")
     if n_used < inputs.n_given:
         rows = f"a sample of {n_used:,} of the {rows} given"
+    if description.calibration:
+        origin += f", then calibrated on {counted(description.calibration.n_rows, 'row')},"
     return f"{kind}{size}, {origin} and scored here on {rows}."

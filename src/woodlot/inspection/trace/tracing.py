@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from woodlot.algorithms.adaboost import AdaBoost
 from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.dataset.pieces import EncodedRows
-from woodlot.estimators.base import Estimator, model_of
+from woodlot.estimators.base import Estimator, as_trained, model_of
 from woodlot.inspection.arguments import check_count
 from woodlot.inspection.trace.replay import Replay
 from woodlot.inspection.trace.results import Columns, Trace
@@ -67,6 +67,7 @@ def trace(
     offset, offset_val, groups, time
         The same arguments as `fit` had. One that was a column's name need not be given again.
     """
+    is_calibrated, model = bool(model_of(model).calibration), as_trained(model)
     fitted = model_of(model)
     if fitted.has_several_outputs and fitted.family != "boosting":
         raise ValueError(
@@ -96,6 +97,8 @@ def trace(
         assert isinstance(method, BoostingMethod)
         traced = tuple(chain(*map(replay.boosting, stretches)))
         overview = boosting_overview(fitted, traced, method.settings.refits_leaves)
+    if is_calibrated:
+        overview.insert(0, "This is the training, which came before the model was calibrated.")
     sizes = fitted.n_rounds, fitted.n_rows
     return Trace(fitted.family, traced, replay.known["row"], *sizes, start, out_of_bag, overview)
 

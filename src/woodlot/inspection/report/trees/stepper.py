@@ -16,11 +16,11 @@ from woodlot.inspection.evaluate.learning_curve import (
 )
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import capital, percent, rounded, short
-from woodlot.inspection.printing.display import Grid
-from woodlot.inspection.printing.formatting import counted, significant
+from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.printing.strict_json import plain
+from woodlot.inspection.report.blend import Recipes
 from woodlot.inspection.report.inputs import Inputs
-from woodlot.inspection.report.page.markup import axis, mark, packed, panel, table, tag
+from woodlot.inspection.report.page.markup import axis, mark, packed, panel, tag
 from woodlot.inspection.report.trees import round_tables, row_bars
 from woodlot.inspection.report.trees.split_tables import split_tables
 from woodlot.inspection.trace.results import TracedRound
@@ -79,6 +79,8 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
     else:
         bars = row_bars.residuals(inputs, staged, rounds)
     curve = {s.round: s for s in stages(inputs.estimator, sample, [0, *rounds], voters)}
+    recipes = Recipes(inputs, sample, rounds)
+    curve |= recipes.stages
 
     rows_chart, marks = _rows_chart(inputs, shown, bars, is_whole=voters is not None)
     is_small = inputs.n_given <= _MOST_BARS
@@ -90,14 +92,14 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
             "story": _story(model, number, curve, voters is not None),
             "trees": [(number - 1) * step_size + k % step_size for k in outputs],
             "rows": row_marks,
-            "loss": mark("dot", [number], [curve[number].loss if number in curve else None]),
+            "loss": _loss_dot(curve.get(number)),
         }
         for number, row_marks in zip(rounds, marks, strict=True)
     ]
     data: dict[str, Any] = {
         "steps": steps,
         "rows": rows_chart,
-        "loss": _loss_chart(curve, rounds[-1]),
+        "loss": _loss_chart(curve, rounds[-1], recipes),
         "splits": split_tables(inputs, sorted({t for s in steps for t in s["trees"]}), is_small),
     }
     if is_small:
@@ -111,7 +113,8 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
                 for k in outputs
             ]
 
-    yield from _introduction(inputs)
+    yield _introduction(inputs)
+    yield from recipes.introduction()
     controls = _controls(model, len(rounds), menu)
     yield tag("div.controls", *controls, id="stepper", data_stepper=packed(plain(data)))
     yield tag("p", id="round-story", aria_live="polite")
@@ -126,6 +129,7 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
             f"The {'score' if curve[0].greater_is_better else 'error'} so far",
             f"{loss_note}. The dashed line is the start, before any tree{added}.",
             tag("div.chart", id="round-loss"),
+            *recipes.legend(),
         ),
     )
     if is_small:
@@ -171,7 +175,7 @@ def _why_this_split(inputs: Inputs) -> Iterator[Element]:
     yield tag("div", id="round-splits")
 
 
-def _introduction(inputs: Inputs) -> Iterator[Element]:
+def _introduction(inputs: Inputs) -> Element:
     model, whose = inputs.model, "The charts follow the training rows."
     if not inputs.training:
         whose = (
@@ -179,20 +183,7 @@ def _introduction(inputs: Inputs) -> Iterator[Element]:
             "they show how the model would have done on them had it stopped at each round."
         )
     at_random = " A tree chooses its questions among random ones." * inputs.is_extra_trees
-    yield tag("p", f"{_METHODS[model.family]}{at_random} {whose}")
-    if not model.candidates:
-        return
-    yield tag(
-        "p",
-        "Training tried these recipes, each on rows that it had not seen, and gave each a share "
-        "of the model (a blend). The rounds are one recipe's after another's. A recipe with no "
-        "share keeps its rounds only if another starts from it.",
-    )
-    lines = [
-        (c.name, significant(c.loss), percent(c.weight), f"{c.n_rounds:,}")
-        for c in model.candidates
-    ]
-    yield table(Grid(("Recipe", "Loss (out of fold)", "Share", "Rounds"), lines), "The blend")
+    return tag("p", f"{_METHODS[model.family]}{at_random} {whose}")
 
 
 def _traced(inputs: Inputs, shown: ScoredRows, rounds: list[int]) -> Sequence[TracedRound]:
@@ -245,21 +236,25 @@ def _rows_chart(
     return frame, marks
 
 
-def _loss_chart(curve: dict[int, Stage], last: int) -> dict[str, Any]:
+def _loss_chart(curve: dict[int, Stage], last: int, recipes: Recipes) -> dict[str, Any]:
     start = curve[0]
+    lines = [mark("line", list(curve), [stage.loss for stage in curve.values()])]
+    if recipes.stages:
+        lines, last = recipes.lines(start), max(stage.round for stage in curve.values())
     return {
         "description": f"{capital(start.measure)} by round.",
-        "x": axis("Round", whole=True),
+        "x": axis("Round of the recipe" if recipes.stages else "Round", whole=True),
         "y": axis(capital(start.measure), percent=start.measure == SHARE_WRONG, spans=[0]),
-        "marks": [
-            mark("line", [0, last], [start.loss] * 2, "quiet"),
-            mark("line", list(curve), [stage.loss for stage in curve.values()]),
-        ],
+        "marks": [mark("line", [0, last], [start.loss] * 2, "quiet"), *lines],
     }
 
 
+def _loss_dot(stage: Stage | None) -> dict[str, Any]:
+    return mark("dot", [stage.round], [stage.loss]) if stage else mark("dot", [], [])
+
+
 def _story(model: Model, number: int, curve: dict[int, Stage], is_out_of_bag: bool) -> str:
-    story = ""
+    story, whose = "", "The out-of-bag" if is_out_of_bag else "The"
     if model.family == "adaboost":
         error = model.measures["errors"][number - 1]
         say = model.fold_models[0].trees.weight[number - 1]
@@ -269,6 +264,7 @@ def _story(model: Model, number: int, curve: dict[int, Stage], is_out_of_bag: bo
     elif len(model.candidates) > 1:
         ends = np.cumsum([candidate.n_rounds for candidate in model.candidates])
         story = f"It belongs to the recipe “{model.candidates[ends.searchsorted(number)].name}”. "
+        whose = "That recipe's own"
     if number not in curve:
         return story + "No row has been left out of a draw yet."
     measure = curve[0].measure
@@ -276,5 +272,4 @@ def _story(model: Model, number: int, curve: dict[int, Stage], is_out_of_bag: bo
         return f"{story}The {measure} is not defined for these rows."
     text_of = percent if measure == SHARE_WRONG else rounded
     now, start = text_of(curve[number].loss), text_of(curve[0].loss)
-    whose = "out-of-bag " if is_out_of_bag else ""
-    return f"{story}The {whose}{measure} is now {now}, from {start} at the start."
+    return f"{story}{whose} {measure} is now {now}, from {start} at the start."
