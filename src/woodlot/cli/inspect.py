@@ -193,6 +193,13 @@ def explain(
 @click.option(
     "--rows", type=_Numbers(), metavar="LIST", help="Likewise, of data rows. By default, 1-20."
 )
+@click.option(
+    "--node",
+    type=int,
+    metavar="N",
+    help="Show only why this node of the first of the rounds has its split.",
+)
+@click.option("--class", "label", metavar="NAME", help="With --node: the class whose tree to show.")
 @options.as_json
 def trace(
     model_path: str,
@@ -200,6 +207,8 @@ def trace(
     roles: ColumnRoles,
     rounds: list[int] | str | None,
     rows: list[int] | str | None,
+    node: int | None,
+    label: str | None,
     as_json: bool,
     reading: ReadOptions,
 ) -> None:
@@ -208,7 +217,10 @@ def trace(
     DATA is the table that it was trained on.
     """
     model, trained_on = _load_with_rows(model_path, data, reading, roles, as_trained=True)
-    show(woodlot.trace(model, **vars(trained_on.given), rounds=rounds, rows=rows), as_json)
+    if label is not None and node is None:
+        raise click.UsageError("--class needs --node.")
+    traced = woodlot.trace(model, **vars(trained_on.given), rounds=rounds, rows=rows)
+    show(traced if node is None else traced.why(node, label=label), as_json)
 
 
 @click.command(cls=TableCommand)
