@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from woodlot.inspection.explain.reasons import reasons as reasons
     from woodlot.inspection.explain.shapley import shap_values as shap_values
     from woodlot.inspection.report import report as report
+    from woodlot.inspection.scorecard.building import scorecard as scorecard
     from woodlot.inspection.trace.tracing import trace as trace
     from woodlot.io.exporting import export as export
     from woodlot.io.importing import import_model as import_model
@@ -66,6 +67,7 @@ _HOMES = {
     "read_table": "io.tables",
     "reasons": "inspection.explain.reasons",
     "report": "inspection.report",
+    "scorecard": "inspection.scorecard.building",
     "shap_values": "inspection.explain.shapley",
     "thresholds": "inspection.evaluate.thresholds",
     "trace": "inspection.trace.tracing",

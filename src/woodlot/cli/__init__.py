@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from woodlot import __version__
-from woodlot.cli import calibrate, convert, device, inspect, predict, train
+from woodlot.cli import calibrate, convert, device, inspect, predict, scorecard, train
 from woodlot.cli.messages import complain, plain_warnings
 
 _MISTAKES = (
@@ -36,6 +36,7 @@ def woodlot() -> None:
 for _command in (train.train, predict.predict, *inspect.COMMANDS, convert.export, convert.import_):
     woodlot.add_command(_command)
 woodlot.add_command(calibrate.calibrate)
+woodlot.add_command(scorecard.scorecard)
 woodlot.add_command(device.check_device)
 
 

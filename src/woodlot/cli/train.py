@@ -33,8 +33,9 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--preset",
-    type=click.Choice(["tuned", "best", "compact", "textbook"]),
-    help="Boosting's settings. By default, tuned. Best is more accurate, and compact is smaller.",
+    type=click.Choice(["tuned", "best", "compact", "additive", "textbook"]),
+    help="Boosting's settings. By default, tuned. Best is more accurate, compact is smaller, and "
+    "additive can be read as a scorecard.",
 )
 @click.option(
     "--trend",

@@ -29,6 +29,11 @@ def is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
+def is_additive(estimator: Any) -> bool:
+    """Tell whether a fitted estimator has the additive preset, and so one tree for each term."""
+    return bool(estimator.params_.get("preset") == "additive")
+
+
 def check_count(name: str, value: Any, least: int = 1) -> None:
     if not is_whole(value) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r:.60}.")

@@ -14,6 +14,7 @@ from woodlot.plot.diagnostics import (
     survival_curves,
 )
 from woodlot.plot.feature_effects import importance, partial_dependence
+from woodlot.plot.scorecard import scorecard
 from woodlot.plot.shap_plots import shap_interactions, shap_summary, shap_waterfall
 from woodlot.plot.threshold_curves import lift, precision_recall, roc
 from woodlot.plot.training_curves import learning_curve, out_of_bag_curve, say_against_error
@@ -32,6 +33,7 @@ __all__ = [
     "residuals",
     "roc",
     "say_against_error",
+    "scorecard",
     "shap_interactions",
     "shap_summary",
     "shap_waterfall",

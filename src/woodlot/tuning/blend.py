@@ -89,14 +89,15 @@ class Finished:
 
 
 def blend(
-    first: Booster, alternatives: Sequence[Alternative], progress: Progress
+    first: Booster, alternatives: Sequence[Alternative], progress: Progress, stage: str = ""
 ) -> tuple[Model, Run, int]:
     """Train the candidates and blend them.
 
     Return the model, a run of its rounds, and the number of rounds that the first candidate kept.
+    The runs' names begin with `stage`, which tells apart two blends in one fit.
     """
     constants_loss = first.losses()[1]
-    standard = run(first, progress, STANDARD)
+    standard = run(first, progress, stage + STANDARD)
     # Any other candidate that diverges just gets no weight.
     first.gradients.refuse_divergence(first.backend)
     candidates = [Finished.of(STANDARD, standard)]
@@ -112,7 +113,7 @@ def blend(
         or first.n_rounds >= first.settings.n_rounds
     )
     worthwhile = _worth_trying(alternatives, standard, candidates, has_little_noise)
-    _try_in_turn(worthwhile, first.folds, linear, progress, candidates)
+    _try_in_turn(worthwhile, first.folds, linear, progress, candidates, stage)
 
     weights = choose_weights(
         candidates, score_function(first.settings, first.folds), first.settings.price_of_size
@@ -258,12 +259,15 @@ def _try_in_turn(
     linear: LinearStart | None,
     progress: Progress,
     candidates: list[Finished],
+    stage: str,
 ) -> None:
     """Add each alternative to the candidates. Threads to spare work ahead on the next ones."""
     n_at_once = 1 if progress.may_stop else math.ceil(folds.data.n_threads / len(folds.matrices))
     # A linear start may leave almost no loss, and any gain would be large beside that.
     yardstick = candidates[0].rounds[0].validation_score
-    waiting = (Runner(start_alternative(a, folds, linear), a.name, yardstick) for a in alternatives)
+    waiting = (
+        Runner(start_alternative(a, folds, linear), stage + a.name, yardstick) for a in alternatives
+    )
     started: list[Runner] = []
     for alternative in alternatives:
         if progress.is_stopped:

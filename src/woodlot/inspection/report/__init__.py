@@ -23,6 +23,7 @@ from woodlot.inspection.report.evaluation.performance import performance
 from woodlot.inspection.report.evaluation.threshold import threshold
 from woodlot.inspection.report.inputs import Inputs, read_inputs
 from woodlot.inspection.report.page.frame import page, room_left
+from woodlot.inspection.report.scorecard import scorecard_section
 from woodlot.inspection.report.trees.stepper import chosen_rounds, stepper
 from woodlot.inspection.report.trees.viewer import tree_viewer
 from woodlot.model.atomic import replacing
@@ -114,6 +115,8 @@ def _html(inputs: Inputs) -> str:
         (_TREES, ()),
         (("How it learnt", "Learning curve"), stepper(trained, rounds)),
     ]
+    if inputs.is_additive:
+        parts.insert(2, (("The whole model", "Scorecard"), scorecard_section(inputs)))
     sections = {heading: list(content) for heading, content in parts}
     # The trees come last, since they take whatever room the file has left.
     sections[_TREES] = list(tree_viewer(trained.model, rounds, room_left(sections)))
@@ -131,6 +134,7 @@ def _title(inputs: Inputs) -> str:
 
 def _subtitle(inputs: Inputs, description: Description) -> str:
     kind = "An extra-trees model" if inputs.is_extra_trees else _FAMILIES[inputs.model.family]
+    kind = "An additive model" if inputs.is_additive else kind
     size = f" of {description.n_trees:,} trees" if description.n_trees > 1 else ""
     origin = f"imported from {description.imported_from}"
     if description.n_updates:

@@ -12,7 +12,7 @@ from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
-from woodlot.inspection.arguments import read_rows
+from woodlot.inspection.arguments import is_additive, read_rows
 from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_table
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.trace.retraining import Retraining, prepare_again
@@ -46,6 +46,10 @@ class Inputs:
     @property
     def is_extra_trees(self) -> bool:
         return isinstance(self.estimator, ExtraTreesClassifier | ExtraTreesRegressor)
+
+    @property
+    def is_additive(self) -> bool:
+        return is_additive(self.estimator)
 
     @cached_property
     def column_labels(self) -> list[str]:

@@ -12,7 +12,7 @@ from woodlot.algorithms.adaboost import AdaBoost
 from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.dataset.pieces import EncodedRows
 from woodlot.estimators.base import Estimator, as_trained, model_of
-from woodlot.inspection.arguments import check_count
+from woodlot.inspection.arguments import check_count, is_additive
 from woodlot.inspection.trace.replay import Replay
 from woodlot.inspection.trace.results import Columns, Trace
 from woodlot.inspection.trace.retraining import prepare_again, stretches_of, with_named_columns
@@ -69,6 +69,11 @@ def trace(
     """
     is_calibrated, model = bool(model_of(model).calibration), as_trained(model)
     fitted = model_of(model)
+    if is_additive(model):
+        raise ValueError(
+            "An additive model's rounds were merged into one tree for each term, so they cannot be "
+            "traced. woodlot.scorecard shows all of its arithmetic."
+        )
     if fitted.has_several_outputs and fitted.family != "boosting":
         raise ValueError(
             "A trace of several targets is for boosting only. Fit one target to trace it."

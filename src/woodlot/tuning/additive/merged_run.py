@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from woodlot.algorithms.boosting import Booster
@@ -37,8 +38,8 @@ class MergedRun(Run):
         return self._as_trees(self.tables_by_fold[fold])
 
     def _as_trees(self, tables: Sequence[TermTable]) -> FoldModel:
-        data, base = self.booster.folds.data, self.booster.folds.base
-        return FoldModel(data.matrix.features, trees_of(tables, data), base)
+        folds = self.booster.folds
+        return FoldModel(folds.data.matrix.features, trees_of(tables), folds.base)
 
 
 def merge(result: Run, model: Model) -> MergedRun:
@@ -49,21 +50,23 @@ def merge(result: Run, model: Model) -> MergedRun:
     """
     by_fold, n_kept = tabulate(result, model), result.booster.validation.n_kept
     constant, *means = map(mean_table, zip(*by_fold[:n_kept], strict=True))
-    paths = list(map(MergingPath, means))
-    prices = choose_prices(result, paths)
+    path_of = partial(MergingPath, fewest_rows=result.booster.settings.tree.min_rows_leaf)
+    paths = list(map(path_of, means))
+    paths_by_fold = [list(map(path_of, tables[1:])) for tables in by_fold]
+    prices = choose_prices(result, paths, paths_by_fold)
     merged = {k: table for k, path in enumerate(paths) if (table := path.at(prices[k]))}
     kept = sorted(merged, key=lambda k: (paths[k].n_features, -paths[k].size))
     dropped = [k for k in range(len(paths)) if k not in merged]
 
-    def in_rounds(first: TermTable, *tables: TermTable) -> list[list[TermTable]]:
+    def in_rounds(fold: int) -> list[list[TermTable]]:
         """Merge a fold model's tables. Any that the mean has dropped join the constant's round."""
 
         def of(terms: Sequence[int]) -> list[TermTable]:
-            return list(filter(None, (MergingPath(tables[k]).at(prices[k]) for k in terms)))
+            return list(filter(None, (paths_by_fold[fold][k].at(prices[k]) for k in terms)))
 
-        return [[first, *of(dropped)], *(of([k]) for k in kept)]
+        return [[by_fold[fold][0], *of(dropped)], *(of([k]) for k in kept)]
 
-    rounds_by_fold = [in_rounds(*tables) for tables in by_fold]
+    rounds_by_fold = list(map(in_rounds, range(len(by_fold))))
     booster = Booster(result.booster.settings, result.booster.folds)
     return MergedRun(
         booster,

@@ -29,13 +29,13 @@ class _Merger:
 
 
 class MergingPath:
-    """Ever shorter versions of one table."""
+    """Ever shorter versions of one table, in which each range or group has enough rows."""
 
-    def __init__(self, table: TermTable) -> None:
+    def __init__(self, table: TermTable, fewest_rows: int) -> None:
         self._table = table
         self.size = float((table.weights * table.values**2).sum())
         """The error of dropping the whole table."""
-        self._mergers = [_Merger((), self.size, 0), *_merge_in_turn(table, self.size)]
+        self._mergers = [_Merger((), self.size, 0), *_merge_in_turn(table, self.size, fewest_rows)]
 
     @property
     def n_features(self) -> int:
@@ -53,31 +53,40 @@ class MergingPath:
         return min(self._mergers, key=lambda merger: merger.error + price * merger.n_lines)
 
 
-def _merge_in_turn(table: TermTable, whole: float) -> Iterator[_Merger]:
+def _merge_in_turn(table: TermTable, whole: float, fewest_rows: int) -> Iterator[_Merger]:
     new_cells = [_first_places(table, number) for number in range(len(table.axes))]
-    sums, weights = table.values * table.weights, table.weights
+    arrays = [table.values * table.weights, table.weights, table.counts]
     for number, cells in enumerate(new_cells):
-        sums, weights = sum_cells(sums, cells, number), sum_cells(weights, cells, number)
+        arrays = [sum_cells(array, cells, number) for array in arrays]
     while True:
-        means, sizes = means_of(sums, weights), weights.shape[:-1]
+        sums, weights, counts = arrays
+        means, numbers = means_of(sums, weights), range(counts.ndim)
+        are_small = [_rows_by_cell(counts, number) < fewest_rows for number in numbers]
+        has_small = any(is_small.any() for is_small in are_small)
         n_lines = int(np.count_nonzero(weights.any(axis=-1)))
-        if max(sizes) <= _MOST_CELLS and n_lines <= _MOST_LINES:
+        if not has_small and max(counts.shape) <= _MOST_CELLS and n_lines <= _MOST_LINES:
             yield _Merger(tuple(new_cells), whole - float((sums * means).sum()), n_lines)
-        if max(sizes) <= 2:
-            return
-        costs = [_costs_by_line(means, weights, number) for number in range(len(sizes))]
-        if max(sizes) > _MOST_CELLS:
-            number = int(np.argmax(sizes))
+
+        costs = [_costs_by_line(means, weights, number) for number in numbers]
+        if max(counts.shape) > _MOST_CELLS:
+            number = int(np.argmax(counts.shape))
             joined = _cheapest_apart(costs[number])
         else:
-            number = int(np.argmin([each.min(initial=np.inf) for each in costs]))
+            for each, is_small in zip(costs, are_small, strict=True) if has_small else ():
+                each[~(is_small[:-1] | is_small[1:])] = np.inf
+            least, number = min((each.min(initial=np.inf), k) for k, each in enumerate(costs))
+            if least == np.inf:
+                return
             joined = np.argmin(costs[number], keepdims=True)
-        is_start = np.ones(sizes[number], bool)
+        is_start = np.ones(counts.shape[number], bool)
         is_start[joined + 2] = False
-        sums, weights = (
-            np.add.reduceat(a, np.flatnonzero(is_start), number) for a in (sums, weights)
-        )
+        arrays = [np.add.reduceat(array, np.flatnonzero(is_start), number) for array in arrays]
         new_cells[number] = (np.cumsum(is_start) - 1)[new_cells[number]]
+
+
+def _rows_by_cell(counts: Floats, number: int) -> Floats:
+    """Return the rows in each cell of one axis, after that of the missing values."""
+    return (counts if counts.ndim == 1 else counts.sum(axis=1 - number))[1:]
 
 
 def _first_places(table: TermTable, number: int) -> Cells:

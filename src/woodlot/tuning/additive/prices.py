@@ -1,7 +1,7 @@
 """The price of a line in a term's table, which decides how far the tables are merged."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +12,10 @@ from woodlot.tuning.additive.merging import MergingPath
 from woodlot.tuning.additive.tables import plus_tables
 from woodlot.tuning.run import Run
 
-_RISE, _RISE_WHILE_LONG, _RISE_FOR_PAIRS = 0.001, 0.005, 0.001
-"""The shares by which merging may raise the loss. For squared error, they are of its root."""
+_FREE_RISE = 0.001
+"""The share by which merging may always raise the expected loss."""
+_MOST_RISE = 0.005
+"""The limit on that share while the tables are long, or while the validation loss does not rise."""
 _LONG = 18
 """The tables of single features are long while their median has this many lines."""
 _WEAK_SIGNAL = 5
@@ -21,67 +23,73 @@ _WEAK_SIGNAL = 5
 _SEARCH_STEPS = 8
 
 
-def choose_prices(result: Run, paths: Sequence[MergingPath]) -> list[float]:
-    """Return a price for each path. The single features share one, and the pairs another."""
-    singles, pairs = ([path for path in paths if path.n_features == n] for n in (1, 2))
-    rise = _RiseInLoss(result)
-
-    def is_affordable(price: float, share: float) -> bool:
-        is_long = np.median([path.n_lines(price) for path in singles]) >= _LONG
-        return share <= (_RISE_WHILE_LONG if is_long else _RISE)
-
-    of_singles = _highest_price(singles, rise, is_affordable)
-    of_pairs = _highest_price(pairs, rise, lambda price, share: share <= _RISE_FOR_PAIRS)
-    return [of_singles if path.n_features == 1 else of_pairs for path in paths]
+def choose_prices(
+    result: Run, paths: Sequence[MergingPath], paths_by_fold: Sequence[Sequence[MergingPath]]
+) -> list[float]:
+    """Return a price for each term. The single features share one, and the pairs another."""
+    changed, by_size = _ChangedLoss(result), {}
+    for n_features in sorted({path.n_features for path in paths}):
+        terms = [k for k, path in enumerate(paths) if path.n_features == n_features]
+        by_fold = [[fold_paths[k] for k in terms] for fold_paths in paths_by_fold]
+        by_size[n_features] = _highest_price([paths[k] for k in terms], by_fold, changed)
+    return [by_size[path.n_features] for path in paths]
 
 
-class _RiseInLoss:
-    """Measures the share by which some changes to a run's raw scores would raise its loss.
-
-    It takes the mean of two losses: with the changes added, and with them subtracted. That cancels
-    the luck of the rows at hand, and leaves what the changes would cost on new rows.
-    """
+class _ChangedLoss:
+    """Measures what changes to a run's raw scores do to its loss."""
 
     def __init__(self, result: Run) -> None:
         booster = result.rewind()
-        self.data = booster.folds.data
+        self.data, self.is_validated = booster.folds.data, booster.validation.has_rows
         self.zeros = np.zeros((self.data.matrix.n_rows, len(booster.folds.base)))
         self._scores = list(map(booster.backend.scores, range(len(booster.folds.matrices))))
         self._scratch = Booster(replace(booster.settings, scorer=None), booster.folds)
-        first_loss, self._loss = self._current_loss(), self._loss_with(self.zeros)
+        first_loss = self._scratch.losses()[self.is_validated]
+        self._loss = self.after([self.zeros] * len(self._scores))
         unit = min(abs(self._loss), _WEAK_SIGNAL * abs(first_loss - self._loss))
+        # A rise in the squared error is twice that in its root, which is what users see.
         is_squared = booster.settings.objective.name.endswith("squared_error")
         self._unit = (2 * unit if is_squared else unit) or math.ulp(0.0)
 
-    def __call__(self, changes: Floats) -> float:
-        mean = (self._loss_with(changes) + self._loss_with(-changes)) / 2
-        return (mean - self._loss) / self._unit
-
-    def _loss_with(self, changes: Floats) -> float:
-        terms = [(1.0, self._scores), (1.0, [changes] * len(self._scores))]
-        self._scratch.backend.set_scores(terms)
+    def after(self, changes_by_fold: Sequence[Floats]) -> float:
+        """Return the loss on the validation rows, or without any, on the training rows."""
+        self._scratch.backend.set_scores([(1.0, self._scores), (1.0, changes_by_fold)])
         self._scratch.n_rounds += 1
-        return self._current_loss()
+        return self._scratch.losses()[self.is_validated]
 
-    def _current_loss(self) -> float:
-        on_training, on_validation = self._scratch.losses()
-        return on_validation if self._scratch.validation.has_rows else on_training
+    def expected_rise(self, changes: Floats) -> float:
+        """Return the share by which these changes would raise the loss on new rows.
+
+        The mean of two losses, with the changes added and subtracted, cancels these rows' luck.
+        """
+        added, subtracted = (self.after([each] * len(self._scores)) for each in (changes, -changes))
+        return ((added + subtracted) / 2 - self._loss) / self._unit
 
 
 def _highest_price(
-    paths: Sequence[MergingPath], rise: _RiseInLoss, is_affordable: Callable[[float, float], bool]
+    paths: Sequence[MergingPath], paths_by_fold: Sequence[Sequence[MergingPath]], loss: _ChangedLoss
 ) -> float:
-    """Search for the highest price that is affordable, given the rise in the loss that it causes."""
-    if not paths:
-        return 0.0
+    """Search for the highest price at which merging these terms costs little enough."""
 
-    def scores_at(price: float) -> Floats:
-        return plus_tables(rise.zeros, (path.at(price) for path in paths), rise.data)
+    def scores_at(price: float, paths: Sequence[MergingPath]) -> Floats:
+        return plus_tables(loss.zeros, (path.at(price) for path in paths), loss.data)
 
-    finest, high = scores_at(0.0), max(path.size for path in paths)
+    finest, *finest_by_fold = (scores_at(0.0, each) for each in (paths, *paths_by_fold))
+    loss_unmerged = loss.after([loss.zeros] * len(paths_by_fold))
+
+    def is_affordable(price: float) -> bool:
+        rise = loss.expected_rise(scores_at(price, paths) - finest)
+        if not _FREE_RISE < rise <= _MOST_RISE:
+            return rise <= _FREE_RISE
+        if paths[0].n_features == 1 and np.median([p.n_lines(price) for p in paths]) >= _LONG:
+            return True
+        pairs = zip(paths_by_fold, finest_by_fold, strict=True)
+        changes = [scores_at(price, fold_paths) - before for fold_paths, before in pairs]
+        return loss.is_validated and loss.after(changes) <= loss_unmerged
+
+    high = max(path.size for path in paths)
     low = high * 1e-9
     for _ in range(_SEARCH_STEPS):
         middle = math.sqrt(low) * math.sqrt(high)
-        is_low_enough = is_affordable(middle, rise(scores_at(middle) - finest))
-        low, high = (middle, high) if is_low_enough else (low, middle)
+        low, high = (middle, high) if is_affordable(middle) else (low, middle)
     return low

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -34,21 +35,21 @@ class TermTable:
     values: Floats
     weights: Floats
     """For each value, the rise in the loss that a squared error in it would cause."""
-
-    def cells_of_rows(self, data: Dataset) -> NDArray[np.int32]:
-        """Return each row's cell, as a position in the flattened table."""
-        return _cells_of_rows(self.axes, data)
+    counts: Floats
+    covers: Floats
+    """The number of training rows in each cell, and their weight."""
 
     def by_row(self, data: Dataset) -> Floats:
-        return self.values.reshape(-1, self.values.shape[-1])[self.cells_of_rows(data)]
+        return self.values.reshape(-1, self.values.shape[-1])[_cells_of_rows(self.axes, data)]
 
     def merged(self, new_cells: Sequence[Cells]) -> TermTable:
         """Merge each axis's cells into these new ones, whose values are the weighted means."""
-        sums, weights = self.values * self.weights, self.weights
+        arrays = [self.values * self.weights, self.weights, self.counts, self.covers]
         for number, cells in enumerate(new_cells):
-            sums, weights = sum_cells(sums, cells, number), sum_cells(weights, cells, number)
+            arrays = [sum_cells(array, cells, number) for array in arrays]
+        sums, weights, counts, covers = arrays
         axes = tuple(axis.merged(cells) for axis, cells in zip(self.axes, new_cells, strict=True))
-        return TermTable(axes, means_of(sums, weights), weights)
+        return TermTable(axes, means_of(sums, weights), weights, counts, covers)
 
 
 def mean_table(by_fold: Sequence[TermTable]) -> TermTable:
@@ -83,18 +84,13 @@ def tabulate(result: Run, model: Model) -> list[list[TermTable]]:
         for j in features:
             by_feature[j].append(part)
 
-    by_row, grids = _row_weights(result), dict[TermFeatures, TermTable]()
-
-    def add_grid(axes: Sequence[Axis]) -> None:
-        weights = _cell_weights(axes, data, by_row)
-        grids[tuple(a.feature for a in axes)] = TermTable(tuple(axes), 0 * weights, weights)
-
-    add_grid([])
+    on_axes = partial(_empty_table, data, _row_weights(result))
+    grids: dict[TermFeatures, TermTable] = {(): on_axes([])}
     for j in sorted(by_feature):
-        add_grid([finest_axis(model, j, by_feature[j])])
+        grids[(j,)] = on_axes([finest_axis(model, j, by_feature[j])])
     for pair in sorted({features for terms in by_fold for features in terms if len(features) == 2}):
         parts = [terms[pair] for terms in by_fold if pair in terms]
-        add_grid([_thinned(finest_axis(model, j, parts)) for j in pair])
+        grids[pair] = on_axes([_thinned(finest_axis(model, j, parts)) for j in pair])
     return [
         _centred({features: _filled(grid, terms.get(features)) for features, grid in grids.items()})
         for terms in by_fold
@@ -136,15 +132,20 @@ def _totals(cells: NDArray[np.int32], n_cells: int, by_row: Floats, data: Datase
     return np.column_stack(totals)
 
 
-def _cell_weights(axes: Sequence[Axis], data: Dataset, by_row: Floats) -> Floats:
-    shape = [len(axis) for axis in axes]
-    weights = _totals(_cells_of_rows(axes, data), int(np.prod(shape)), by_row, data)
-    weights = weights.reshape(*shape, -1)
-    if len(axes) < 2:
-        return weights
-    # Most cells of a pair have few rows or none, but new rows may fall there.
-    if_independent = weights.sum(1)[:, None] * (weights.sum(0) / weights.sum((0, 1)))
-    return weights + _EVEN_SHARE * if_independent
+def _empty_table(data: Dataset, row_weights: Floats, axes: Sequence[Axis]) -> TermTable:
+    shape, cells, rows = tuple(map(len, axes)), _cells_of_rows(axes, data), data.training_rows
+    weights = _totals(cells, math.prod(shape), row_weights, data).reshape(*shape, -1)
+    if len(axes) == 2:
+        # Most cells of a pair have few rows or none, but new rows may fall there.
+        if_independent = weights.sum(1)[:, None] * (weights.sum(0) / weights.sum((0, 1)))
+        weights += _EVEN_SHARE * if_independent
+    counts, covers = (
+        totals_by(cells[rows], math.prod(shape), by_row, data.communicator, data.n_threads)
+        for by_row in (None, None if data.weights is None else data.weights[rows])
+    )
+    return TermTable(
+        tuple(axes), 0 * weights, weights, counts.reshape(shape), covers.reshape(shape)
+    )
 
 
 def _thinned(axis: Axis) -> Axis:

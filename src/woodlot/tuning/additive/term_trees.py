@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.dataset.dataset import Dataset
-from woodlot.dataset.weights import totals_by
 from woodlot.model.axes import MISSING, Axis, Groups
 from woodlot.model.trees import Trees
 from woodlot.tuning.additive.tables import TermTable, means_of
@@ -26,9 +24,9 @@ class _TreeBuilder:
         self._sets = list[NDArray[np.intp]]()
         self._values, self._covers, self._counts = list[Floats](), list[float](), list[float]()
 
-    def add(self, table: TermTable, covers: Floats, counts: Floats) -> None:
-        """Add the tree of a table, given the weight and the rows of each cell."""
-        values, first_split, first_leaf = table.values, len(self._features), len(self._values)
+    def add(self, table: TermTable) -> None:
+        values, counts, covers = table.values, table.counts, table.covers
+        first_split, first_leaf = len(self._features), len(self._values)
 
         def explained(block: Block) -> float:
             cells = tuple(range(len(block)))
@@ -92,15 +90,8 @@ class _TreeBuilder:
         return left, right
 
 
-def trees_of(tables: Sequence[TermTable], data: Dataset) -> Trees:
-    """Return a tree for each table, with the training rows as its cover."""
+def trees_of(tables: Sequence[TermTable]) -> Trees:
     builder = _TreeBuilder()
-    weights = None if data.weights is None else data.weights[data.training_rows]
     for table in tables:
-        shape, cells = table.weights.shape[:-1], table.cells_of_rows(data)[data.training_rows]
-        covers, counts = (
-            totals_by(cells, int(np.prod(shape)), each, data.communicator, data.n_threads)
-            for each in (weights, None)
-        )
-        builder.add(table, covers.reshape(shape), counts.reshape(shape))
+        builder.add(table)
     return builder.trees()

@@ -36,7 +36,7 @@ def split_tables(inputs: Inputs, trees: Sequence[int], is_small: bool) -> dict[i
     n_cells = model.n_rows * len(model.fold_models[0].features)
     budget = min(_MOST_BUDGET, _LEAST_BUDGET + n_cells / _CELLS_FOR_A_UNIT)
     root_cost = search_cost(model, model.n_rows)
-    if not again or root_cost > _MOST_BUDGET:
+    if not again or inputs.is_additive or root_cost > _MOST_BUDGET:
         return {}
     stretches = []
     if isinstance(again.method, BoostingMethod):

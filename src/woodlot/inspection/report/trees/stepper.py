@@ -43,6 +43,10 @@ _METHODS = {
     "adaboost": "Each round grows a small tree that heeds the rows which earlier trees got wrong.",
     "boosting": "Each round grows a tree that corrects a little of what is still wrong.",
 }
+_ADDITIVE = (
+    "Boosting's many small trees were merged into one for each table of the scorecard. The first "
+    "round adds a constant, and each later round adds one table."
+)
 
 
 def chosen_rounds(inputs: Inputs) -> list[int]:
@@ -162,6 +166,8 @@ def _controls(model: Model, n_steps: int, menu: list[str]) -> Iterator[Element]:
 
 
 def _why_this_split(inputs: Inputs) -> Iterator[Element]:
+    if inputs.is_additive:
+        return
     if not inputs.training:
         yield tag("p.note", "A report on the training rows also shows why each split was chosen.")
         return
@@ -183,7 +189,8 @@ def _introduction(inputs: Inputs) -> Element:
             "they show how the model would have done on them had it stopped at each round."
         )
     at_random = " A tree chooses its questions among random ones." * inputs.is_extra_trees
-    return tag("p", f"{_METHODS[model.family]}{at_random} {whose}")
+    method = _ADDITIVE if inputs.is_additive else _METHODS[model.family]
+    return tag("p", f"{method}{at_random} {whose}")
 
 
 def _traced(inputs: Inputs, shown: ScoredRows, rounds: list[int]) -> Sequence[TracedRound]:

@@ -1,0 +1,1 @@
+"""An additive model as one table of ranges, categories and points."""
