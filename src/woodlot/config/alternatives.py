@@ -42,7 +42,9 @@ _SHARP = _Change(all_features=True, small_leaves=True, less_l2=True, speed=3.0)
 _FINE = _Change(all_features=True, small_leaves=True, random_thresholds=True, speed=4.0)
 _ALONE = replace(_SHARP, one_column=True, speed=6.0)
 _ADDITIVE = [
-    _Change(linear_start=start, random_thresholds=True, speed=2.0) for start in (False, True)
+    _Change(random_thresholds=True, speed=2.0),
+    _Change(linear_start=True, random_thresholds=True, speed=2.0),
+    replace(_SHARP, speed=2.0, most_cost=5e7),
 ]
 
 

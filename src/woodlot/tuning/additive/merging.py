@@ -12,9 +12,9 @@ from woodlot.arrays import Floats
 from woodlot.model.axes import MISSING, Cells, Groups
 from woodlot.tuning.additive.tables import TermTable, means_of, sum_cells
 
-_MOST_CELLS = 64
-"""The most cells on any axis."""
-_MOST_LINES = 256
+_MOST_LINES = {1: 128, 2: 400}
+"""The most lines in the table of a single feature, and in that of a pair."""
+_LONG_AXIS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,20 +64,16 @@ def _merge_in_turn(table: TermTable, whole: float, fewest_rows: int) -> Iterator
         are_small = [_rows_by_cell(counts, number) < fewest_rows for number in numbers]
         has_small = any(is_small.any() for is_small in are_small)
         n_lines = int(np.count_nonzero(weights.any(axis=-1)))
-        if not has_small and max(counts.shape) <= _MOST_CELLS and n_lines <= _MOST_LINES:
+        if not has_small and n_lines <= _MOST_LINES[counts.ndim]:
             yield _Merger(tuple(new_cells), whole - float((sums * means).sum()), n_lines)
 
         costs = [_costs_by_line(means, weights, number) for number in numbers]
-        if max(counts.shape) > _MOST_CELLS:
-            number = int(np.argmax(counts.shape))
-            joined = _cheapest_apart(costs[number])
-        else:
-            for each, is_small in zip(costs, are_small, strict=True) if has_small else ():
-                each[~(is_small[:-1] | is_small[1:])] = np.inf
-            least, number = min((each.min(initial=np.inf), k) for k, each in enumerate(costs))
-            if least == np.inf:
-                return
-            joined = np.argmin(costs[number], keepdims=True)
+        for each, is_small in zip(costs, are_small, strict=True) if has_small else ():
+            each[~(is_small[:-1] | is_small[1:])] = np.inf
+        least, number = min((each.min(initial=np.inf), k) for k, each in enumerate(costs))
+        if least == np.inf:
+            return
+        joined = _cheapest_apart(costs[number])
         is_start = np.ones(counts.shape[number], bool)
         is_start[joined + 2] = False
         arrays = [np.add.reduceat(array, np.flatnonzero(is_start), number) for array in arrays]
@@ -121,10 +117,10 @@ def _costs_by_line(means: Floats, weights: Floats, number: int) -> Floats:
 
 
 def _cheapest_apart(costs: Floats) -> Cells:
-    """Return cheap merges that can be made at once, so that a long axis takes few passes."""
-    order = np.argsort(costs, kind="stable")
-    n_wanted = max(1, min(len(costs) // 4, len(costs) + 2 - _MOST_CELLS))
+    """Return the cheapest few merges, of which no two share a cell. A long axis gets more."""
+    n_wanted = len(costs) // (3 if len(costs) > _LONG_AXIS else 12)
+    cheapest = np.argsort(costs, kind="stable")[: max(1, n_wanted)]
     is_chosen = np.zeros(len(costs) + 1, bool)
-    for merge in order[:n_wanted].tolist():
+    for merge in cheapest[costs[cheapest] < np.inf].tolist():
         is_chosen[merge] = not (is_chosen[merge - 1] or is_chosen[merge + 1])
     return np.flatnonzero(is_chosen)
