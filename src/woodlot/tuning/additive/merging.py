@@ -14,6 +14,8 @@ from woodlot.tuning.additive.tables import TermTable, means_of, sum_cells
 
 _MOST_LINES = {1: 128, 2: 400}
 """The most lines in the table of a single feature, and in that of a pair."""
+_LINES_FOR_A_TABLE = 6
+"""Having a table at all costs as much as this many more lines."""
 _LONG_AXIS = 64
 
 
@@ -50,7 +52,10 @@ class MergingPath:
         return self._best(price).n_lines
 
     def _best(self, price: float) -> _Merger:
-        return min(self._mergers, key=lambda merger: merger.error + price * merger.n_lines)
+        def cost(merger: _Merger) -> float:
+            return merger.error + price * (merger.n_lines and merger.n_lines + _LINES_FOR_A_TABLE)
+
+        return min(self._mergers, key=cost)
 
 
 def _merge_in_turn(table: TermTable, whole: float, fewest_rows: int) -> Iterator[_Merger]:

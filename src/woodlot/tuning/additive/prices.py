@@ -81,7 +81,8 @@ def _highest_price(
         rise = loss.expected_rise(scores_at(price, paths) - finest)
         if not _FREE_RISE < rise <= _MOST_RISE:
             return rise <= _FREE_RISE
-        if paths[0].n_features == 1 and np.median([p.n_lines(price) for p in paths]) >= _LONG:
+        lengths = [n_lines for path in paths if (n_lines := path.n_lines(price))]
+        if paths[0].n_features == 1 and np.median(lengths or [0]) >= _LONG:
             return True
         pairs = zip(paths_by_fold, finest_by_fold, strict=True)
         changes = [scores_at(price, fold_paths) - before for fold_paths, before in pairs]
