@@ -47,10 +47,10 @@ def chimeraboost(split):
     return model, *_with_text(split)
 
 
-def ebm(split, **settings):
+def ebm(split):
     from interpret import glassbox
 
-    model = _pick(glassbox, "ExplainableBoosting", split)(n_jobs=1, **settings)
+    model = _pick(glassbox, "ExplainableBoosting", split)(n_jobs=1)
     return model, split.recoded("text"), {}
 
 
@@ -130,7 +130,6 @@ CONTESTANTS = {
     "additive": partial(ours, "GradientBoosting", preset="additive"),
     "additive-no-pairs": partial(ours, "GradientBoosting", preset="additive", n_interactions=0),
     "EBM": ebm,
-    "EBM-no-pairs": partial(ebm, interactions=0),
     "LightGBM": lightgbm_default,
     "CatBoost": catboost,
     "ChimeraBoost": chimeraboost,

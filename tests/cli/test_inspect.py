@@ -129,3 +129,12 @@ def test_export_writes_sql_c_and_json(run, refusal):
     for name in ("m.c", "m.json"):
         run(f"export m --out {name}")
         assert '"Income"' in Path(name).read_text("utf-8")
+
+
+def test_trace_shows_why_a_node_of_a_class_has_its_split(run, refusal):
+    run("train penguins.csv --target species --preset textbook --set n_estimators=2 --out m")
+    table = woodlot.read_table("penguins.csv")
+    traced = woodlot.trace(woodlot.load("m"), table.drop("species"), table["species"])
+    shown = run("trace m penguins.csv --node 1 --class Gentoo --json").json
+    assert shown == traced.why(1, label="Gentoo").to_dict()
+    assert "--class needs --node" in refusal("trace m penguins.csv --class Gentoo")

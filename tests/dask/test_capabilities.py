@@ -274,3 +274,9 @@ def test_what_cannot_work_is_refused_by_name(client, estimator, arguments, messa
     X = da.ones((8, 2), chunks=4)
     with pytest.raises((ValueError, TypeError), match=message):
         w.dask.fit(estimator, X, X[:, 0], client=client, **arguments)
+
+
+def test_an_additive_model(check):
+    fitted = check(classifier(preset="additive", n_folds=1, n_iter_no_change=None), "two")
+    assert any(len(term.columns) == 2 for term in w.scorecard(fitted).terms)
+    check(regressor(preset="additive"), "positive", sample_weight=["weight"])

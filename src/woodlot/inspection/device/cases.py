@@ -93,6 +93,7 @@ def _losses(rng: np.random.Generator) -> Iterator[Case]:
     )
     yield Case("survival", GradientBoostingSurvival(**_QUICK), X, lasted)
     yield Case("a blend", _regressor(preset="best", **stopping), X, y)
+    yield Case("an additive model", _regressor(preset="additive", **stopping), X, y)
 
 
 def _settings(rng: np.random.Generator, n_rows: int, sums: str) -> Iterator[Case]:

@@ -40,8 +40,6 @@ class Term:
     ----------
     columns
         The name of the column, or of the two. A part of a column is named as in "date (month)".
-    labels
-        For each column, its ranges or groups of categories. The first is for a missing value.
     points
         The points, with an axis for each column's labels, and a last one for the raw scores.
     shares
@@ -56,6 +54,7 @@ class Term:
 
     @property
     def labels(self) -> tuple[list[str], ...]:
+        """For each column, its ranges or groups of categories, after the missing values."""
         return tuple([", ".join(label) for label in labels] for labels in self._labels)
 
     @property
