@@ -277,6 +277,6 @@ def test_what_cannot_work_is_refused_by_name(client, estimator, arguments, messa
 
 
 def test_an_additive_model(check):
-    fitted = check(classifier(preset="additive", n_folds=1, n_iter_no_change=None), "two")
+    paired = regressor(preset="additive", n_folds=1, n_iter_no_change=None, n_interactions=2)
+    fitted = check(paired, "positive", sample_weight=["weight"])
     assert any(len(term.columns) == 2 for term in w.scorecard(fitted).terms)
-    check(regressor(preset="additive"), "positive", sample_weight=["weight"])

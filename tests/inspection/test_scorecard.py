@@ -154,7 +154,7 @@ def test_a_long_list_of_categories_goes_on_in_further_lines_of_a_sheet(tmp_path)
     y = np.repeat(np.arange(600) % 2, 10) + 0.0
     model = Regressor(**QUICK, categorical_features=["shop"]).fit(pd.DataFrame({"shop": names}), y)
     woodlot.scorecard(model).write(tmp_path / "card.xlsx")
-    lines = pd.read_excel(tmp_path / "card.xlsx")[1:-1]
+    lines = pd.read_excel(tmp_path / "card.xlsx", engine="openpyxl")[1:-1]
     assert sorted(", ".join(lines["values"]).split(", ")) == sorted(set(names))
     assert lines["share"].sum() == pytest.approx(1)
 

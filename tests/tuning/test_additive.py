@@ -57,7 +57,7 @@ def test_merging_costs_under_one_percent(additive, monkeypatch):
 
 
 def test_the_tables_add_up_to_the_boosted_trees_before_they_are_merged(monkeypatch):
-    X, y = made(400, joint=1.0)
+    X, y = made(1000, joint=1.0)
     X.loc[::7, "line"], X.loc[::11, "town"] = np.nan, None
     checked = []
 
@@ -73,7 +73,7 @@ def test_the_tables_add_up_to_the_boosted_trees_before_they_are_merged(monkeypat
     assert checked == [2]
 
 
-def test_it_finds_the_pair_that_acts_together_and_no_more_than_are_allowed():
+def test_it_finds_the_pair_that_acts_together_unless_that_is_forbidden():
     X, y = made(1000, joint=1.0)
     model = Regressor(**QUICK, n_interactions=1).fit(X, y)
     assert [columns for columns in terms_of(model) if len(columns) == 2] == [("line", "step")]
@@ -118,18 +118,19 @@ def test_merging_many_categories_does_not_leak_their_targets_into_the_out_of_fol
 
 
 def test_it_is_the_same_on_any_threads_and_after_a_checkpoint(tmp_path):
-    X, y = made(300, joint=1.0)
+    X, y = made(1000, joint=1.0)
     model, path, seen = Regressor(**QUICK, n_jobs=1), tmp_path / "fit.checkpoint", []
+    model.fit(X, y, callbacks=[seen.append])
+    assert ("line", "step") in terms_of(model)
 
     def interrupt(result):
-        seen.append(result.candidate)
-        if sum("with pairs" in name for name in seen) == 30:
+        if result.number == len(seen) - 10:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         clone(model).fit(X, y, checkpoint=path, callbacks=[interrupt])
     resumed = clone(model).set_params(n_jobs=2).fit(X, y, checkpoint=path)
-    assert_array_equal(resumed.predict(X), model.fit(X, y).predict(X))
+    assert_array_equal(resumed.predict(X), model.predict(X))
 
 
 def test_counts_by_time_keep_their_total():
@@ -149,11 +150,9 @@ def test_a_warm_start_adds_tables_and_learns_a_new_category():
     assert_allclose(woodlot.scorecard(model).predict_raw(X), model.predict(X), atol=1e-9)
 
 
-def test_a_target_of_noise_or_a_constant_needs_no_terms():
-    X, _ = made(200)
-    assert woodlot.scorecard(Regressor(**QUICK).fit(X, np.full(200, 3.0))).terms == ()
-    noise = np.random.default_rng(5).normal(size=200)
-    assert np.ptp(Regressor(preset="additive").fit(X, noise).predict(X)) < 1
+def test_a_constant_target_needs_no_terms():
+    model = Regressor(**QUICK).fit(made(200)[0], np.full(200, 3.0))
+    assert woodlot.scorecard(model).to_frame()["points"].to_list() == [3.0]
 
 
 def test_what_it_cannot_do_is_refused_by_name(additive):

@@ -21,18 +21,26 @@ _LONG = 18
 _WEAK_SIGNAL = 5
 """A rise is a share of the loss, or of this many times the model's gain if that is less."""
 _SEARCH_STEPS = 8
+_PROHIBITIVE = 1e300
 
 
 def choose_prices(
     result: Run, paths: Sequence[MergingPath], paths_by_fold: Sequence[Sequence[MergingPath]]
 ) -> list[float]:
-    """Return a price for each term. The single features share one, and the pairs another."""
-    changed, by_size = _ChangedLoss(result), {}
-    for n_features in sorted({path.n_features for path in paths}):
-        terms = [k for k, path in enumerate(paths) if path.n_features == n_features]
+    """Return a price for each term. The single features share one, and the pairs another.
+
+    A pair that does not help on the validation rows gets a price that drops it.
+    """
+    loss, prices = _ChangedLoss(result), [_PROHIBITIVE] * len(paths)
+    singles, pairs = ([k for k, path in enumerate(paths) if path.n_features == n] for n in (1, 2))
+    if loss.is_validated:
+        pairs = [k for k in pairs if loss.needs([each[k] for each in paths_by_fold])]
+    for terms in filter(None, (singles, pairs)):
         by_fold = [[fold_paths[k] for k in terms] for fold_paths in paths_by_fold]
-        by_size[n_features] = _highest_price([paths[k] for k in terms], by_fold, changed)
-    return [by_size[path.n_features] for path in paths]
+        price = _highest_price([paths[k] for k in terms], by_fold, loss)
+        for k in terms:
+            prices[k] = price
+    return prices
 
 
 class _ChangedLoss:
@@ -56,6 +64,11 @@ class _ChangedLoss:
         self._scratch.backend.set_scores([(1.0, self._scores), (1.0, changes_by_fold)])
         self._scratch.n_rounds += 1
         return self._scratch.losses()[self.is_validated]
+
+    def needs(self, paths_by_fold: Sequence[MergingPath]) -> bool:
+        """Tell whether the loss would rise if each fold model lost this term."""
+        terms = (plus_tables(self.zeros, [path.at(0.0)], self.data) for path in paths_by_fold)
+        return self.after([-term for term in terms]) > self._loss
 
     def expected_rise(self, changes: Floats) -> float:
         """Return the share by which these changes would raise the loss on new rows.
