@@ -102,6 +102,12 @@ def test_every_range_has_enough_rows_even_between_the_values_of_training():
             assert (shares[1:] * 600 > 24.99).all()
 
 
+def test_a_few_missing_values_give_no_points_to_a_new_category():
+    X, y = made(600)
+    X.loc[:2, "town"], y[:3] = None, 8
+    assert terms_of(Regressor(**QUICK).fit(X, y))["town",].points[0] == 0
+
+
 def test_its_score_and_its_intervals_are_for_new_rows(additive):
     new_rows = made(5000, seed=1)
     assert additive.validation_loss_[-1] == pytest.approx(rmse(additive, *new_rows) ** 2, rel=0.1)

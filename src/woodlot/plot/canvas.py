@@ -21,7 +21,7 @@ __all__ = ["Axes", "Figure", "pyplot"]
 MAIN, OTHER, QUIET, SOFT, INK = "#22705c", "#b9531b", "#a4ada9", "#55625f", "#1f2a28"
 MAIN_TINT, OTHER_TINT = "#e3f0eb", "#fbeee2"
 SHADES = LinearSegmentedColormap.from_list("shades", ["white", MAIN])
-BOTH_SIGNS = LinearSegmentedColormap.from_list("both_signs", [MAIN, "white", OTHER])
+BOTH_SIGNS = LinearSegmentedColormap.from_list("both_signs", [OTHER, "white", MAIN])
 LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#2b7bd0", "#8a4a9c", "#e8801a"])
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -26,10 +26,15 @@ def scorecard(
     """
     canvas.check_result(card, Scorecard, "scorecard")
     k = canvas.chosen_output(card.outputs, output) or 0
+    shades = canvas.BOTH_SIGNS
+    if card._predictor.model.has_survival_curves:
+        shades = shades.reversed()  # Orange is for a higher risk.
     singles = [each for each in card.terms if len(each.columns) == 1][:_MOST_PANELS]
     if term is not None:
         chosen = _find(card, term)
-        return (_bars if len(chosen.columns) == 1 else _heat_map)(chosen, k, canvas.axes(ax))
+        return (_bars if len(chosen.columns) == 1 else _heat_map)(
+            chosen, k, shades, canvas.axes(ax)
+        )
     if not singles:
         raise ValueError("This scorecard has only its base, so there is nothing to draw.")
     if ax is not None:
@@ -41,7 +46,7 @@ def scorecard(
     for single, panel in zip(singles, panels, strict=False):
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelbottom=True, labelsize="small")
-        _bars(single, k, panel)
+        _bars(single, k, shades, panel)
     for panel in panels[len(singles) :]:
         panel.remove()
     return figure
@@ -56,10 +61,10 @@ def _find(card: Scorecard, wanted: Any) -> Term:
     raise ValueError(f"The scorecard has no term {wanted!r:.80}. It has {known!r:.300}.")
 
 
-def _bars(term: Term, output: int, ax: Axes) -> Figure:
+def _bars(term: Term, output: int, shades: Any, ax: Axes) -> Figure:
     cells = [cell for [cell] in term._cells()]
     points = term.points[cells, output]
-    ax.barh(range(len(cells)), points, color=np.where(points < 0, canvas.MAIN, canvas.OTHER))
+    ax.barh(range(len(cells)), points, color=shades((points > 0).astype(float)))
     ax.axvline(0, color=canvas.SOFT, linewidth=0.8)
     _name_cells(ax.yaxis, [term._labels[0][cell] for cell in cells])
     ax.set_ylim(len(cells) - 0.4, -0.6)
@@ -67,11 +72,11 @@ def _bars(term: Term, output: int, ax: Axes) -> Figure:
     return canvas.finish(ax, "Points")
 
 
-def _heat_map(term: Term, output: int, ax: Axes) -> Figure:
+def _heat_map(term: Term, output: int, shades: Any, ax: Axes) -> Figure:
     down, across = (list(dict.fromkeys(cells)) for cells in zip(*term._cells(), strict=True))
     points = term.points[..., output][np.ix_(down, across)]
     largest = np.abs(points).max() or 1.0
-    image = ax.imshow(points, canvas.BOTH_SIGNS, vmin=-largest, vmax=largest, aspect="auto")
+    image = ax.imshow(points, shades, vmin=-largest, vmax=largest, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="Points")
     _name_cells(ax.yaxis, [term._labels[0][cell] for cell in down])
     _name_cells(ax.xaxis, [term._labels[1][cell] for cell in across], rotation=90)
@@ -81,4 +86,4 @@ def _heat_map(term: Term, output: int, ax: Axes) -> Figure:
 def _name_cells(axis: Any, labels: Sequence[Label], **style: Any) -> None:
     """Name the cells, or as many as fit, counting back from the last."""
     at = range(len(labels) - 1, -1, -math.ceil(len(labels) / _MOST_TICKS))[::-1]
-    canvas.name_ticks(axis, [listed(labels[k], 3) for k in at], at, **style)
+    canvas.name_ticks(axis, [listed(labels[k], 5) for k in at], at, **style)

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.inspection.printing.abbreviation import percent, rounded, short, short_labels
 from woodlot.inspection.printing.formatting import counted, listed
 from woodlot.inspection.report.inputs import Inputs
@@ -24,6 +25,7 @@ def scorecard_section(inputs: Inputs) -> Iterator[Element]:
     except ValueError as refusal:
         yield tag("p", str(refusal))
         return
+    is_risk = inputs.model.has_survival_curves
     n_outputs = min(len(card.base), _MOST_OUTPUTS)
     sizes = np.cumsum([term.shares.size * n_outputs for term in card.terms])
     shown = card.terms[: sizes.searchsorted(_MOST_CELLS, "right")]
@@ -32,10 +34,12 @@ def scorecard_section(inputs: Inputs) -> Iterator[Element]:
         largest = max((np.abs(term.points[..., output]).max() for term in shown), default=0.0)
         base = rounded(card.base[output], like=largest)
         yield tag("p.lead", f"Every row starts with {base} points. {card.meaning}")
-        singles = (_single(term, output, largest) for term in shown if len(term.columns) == 1)
+        singles = (
+            _single(term, output, largest, is_risk) for term in shown if len(term.columns) == 1
+        )
         yield tag("div.points", *singles)
         for pair in (term for term in shown if len(term.columns) == 2):
-            yield _pair(pair, output, largest)
+            yield _pair(pair, output, largest, is_risk)
 
     if card.outputs:
         yield from one_at_a_time(inputs.model.task.wording.output, short_labels(card.outputs), view)
@@ -55,11 +59,12 @@ def _text(label: Label) -> str:
     return listed(map(short, label), _MOST_CATEGORIES)
 
 
-def _tone(points: float) -> Tone:
-    return "safe" if points < 0 else "risky"
+def _tone(points: float, is_risk: bool) -> Tone:
+    """Return green for a gain of points and orange for a loss, unless the points are a risk."""
+    return "safe" if (points < 0) == is_risk else "risky"
 
 
-def _single(term: Term, output: int, largest: float) -> Element:
+def _single(term: Term, output: int, largest: float, is_risk: bool) -> Element:
     lines = []
     for [cell] in term._cells():
         points, share = term.points[cell, output], term.shares[cell]
@@ -70,7 +75,7 @@ def _single(term: Term, output: int, largest: float) -> Element:
             tag(
                 "tr",
                 tag("th", _text(term._labels[0][cell]), scope="row"),
-                tag("td", tag(f"svg.{_tone(points)}", bar, aria_hidden="true")),
+                tag("td", tag(f"svg.{_tone(points, is_risk)}", bar, aria_hidden="true")),
                 tag("td.figure", rounded(points, signed=True, like=largest)),
                 tag("td.figure", "" if np.isnan(share) else percent(share)),
             )
@@ -80,26 +85,26 @@ def _single(term: Term, output: int, largest: float) -> Element:
     return tag("div", tag("h3", short(term.name)), tag("table", head, tag("tbody", *lines)))
 
 
-def _pair(term: Term, output: int, largest: float) -> Element:
+def _pair(term: Term, output: int, largest: float, is_risk: bool) -> Element:
     points, names, labels = term.points[..., output], list(map(short, term.columns)), term._labels
     if len(labels[0]) < len(labels[1]):
         points, names, labels = points.T, names[::-1], labels[::-1]
     down, across = _listed_cells(labels[0], points), _listed_cells(labels[1], points.T)
     darkest = np.abs(points).max() or 1.0
     cells = (
-        [shaded(rounded(p, signed=True, like=largest), _tone(p), abs(p) / darkest) for p in row]
+        [
+            shaded(rounded(p, signed=True, like=largest), _tone(p, is_risk), abs(p) / darkest)
+            for p in row
+        ]
         for row in points[np.ix_(down, across)].tolist()
     )
     headings = [_text(labels[1][k]) for k in across], [_text(labels[0][k]) for k in down]
     note = f"The lines are for {names[0]}, and the columns for {names[1]}. Any other row gets 0."
     title = " × ".join(names)
     return tag(
-        "details.pair-points",
-        tag("summary", f"The pair {title}"),
-        tag("p.note", note),
-        matrix(*headings, cells, title),
+        "div.pair-points", tag("h3", title), tag("p.note", note), matrix(*headings, cells, title)
     )
 
 
-def _listed_cells(labels: Sequence[Label], points: np.ndarray) -> list[int]:
+def _listed_cells(labels: Sequence[Label], points: Floats) -> list[int]:
     return [k for k in [*range(1, len(labels)), 0] if labels[k] and (k or points[k].any())]

@@ -11,7 +11,7 @@ import numpy as np
 from woodlot.data.column import Column
 from woodlot.data.features import ORDER, Feature
 from woodlot.inspection.printing.formatting import category_text, cell_text, number_text
-from woodlot.model.axes import Axis, Groups, Ranges
+from woodlot.model.axes import Axis, Cells, Groups, Ranges
 from woodlot.model.thresholds import nominal_thresholds
 
 Label = tuple[str, ...]
@@ -57,7 +57,7 @@ def _of_numbers(axis: Ranges, feature: Feature, column: Column) -> list[Label]:
     return [(_range_text(low, high),) for low, high in pairwise(limits)]
 
 
-def _named(axis: Axis, values: Sequence[int] | np.ndarray, names: Sequence[str]) -> list[Label]:
+def _named(axis: Axis, values: Sequence[int] | Cells, names: Sequence[str]) -> list[Label]:
     """Sort some named values into the cells after that of the missing values."""
     by_cell: list[list[str]] = [[] for _ in range(len(axis))]
     for cell, name in zip(axis.cells_of(np.array(values, np.float64)).tolist(), names, strict=True):

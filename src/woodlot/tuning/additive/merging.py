@@ -4,7 +4,7 @@ This is Ward's method: the two neighbouring cells whose merging adds the least e
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class MergingPath:
     """Ever shorter versions of one table, in which each range or group has enough rows."""
 
     def __init__(self, table: TermTable, fewest_rows: int) -> None:
-        self._table = table
+        self._table = table = _with_neutral_missing(table, fewest_rows)
         self.size = float((table.weights * table.values**2).sum())
         """The error of dropping the whole table."""
         self._mergers = [_Merger((), self.size, 0), *_merge_in_turn(table, self.size, fewest_rows)]
@@ -56,6 +56,15 @@ class MergingPath:
             return merger.error + price * (merger.n_lines and merger.n_lines + _LINES_FOR_A_TABLE)
 
         return min(self._mergers, key=cost)
+
+
+def _with_neutral_missing(table: TermTable, fewest_rows: int) -> TermTable:
+    """Give no points to missing values that are too few to tell, since new categories get them."""
+    weights = table.weights.copy()
+    for number in range(len(table.axes)):
+        if table.counts.take(MISSING, number).sum() < fewest_rows:
+            np.moveaxis(weights, number, 0)[MISSING] = 0.0
+    return replace(table, weights=weights)
 
 
 def _merge_in_turn(table: TermTable, whole: float, fewest_rows: int) -> Iterator[_Merger]:
