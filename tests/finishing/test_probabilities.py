@@ -230,3 +230,14 @@ def test_out_of_fold_probabilities_are_calibrated():
     model = KINDS["boosting"]().fit(X, y, offset="a").calibrate(*rows(1))
     with pytest.raises(AttributeError, match="only before calibrate"):
         _ = model.oof_prediction_
+
+
+@pytest.mark.parametrize("kind", ["GradientBoostingClassifier", "RandomForestClassifier"])
+def test_rows_that_would_spoil_the_model_get_a_warning(kind):
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    y = np.digitize(X.sum(axis=1), [-0.6, 0.6])
+    model = getattr(woodlot, kind)(n_estimators=10).fit(X[:200], y[:200])
+    with pytest.warns(UserWarning, match="Are the classes swapped"):
+        model.calibrate(X[200:], 2 - y[200:])
+    with pytest.warns(UserWarning, match="none of the class '1'"):
+        model.calibrate(X[200:][y[200:] != 1], y[200:][y[200:] != 1])

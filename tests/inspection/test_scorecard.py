@@ -139,6 +139,33 @@ def test_a_calibration_and_refitted_leaves_change_the_points_but_not_the_lines()
         assert sorted(card.to_frame()["values"]) == sorted(before.to_frame()["values"])
 
 
+def test_the_reasons_are_the_lowest_lines_and_the_shares_ignore_class_weights():
+    X, y = loans(600)
+    X = X[["income", "grade", "share"]]
+    model = Classifier(**QUICK, n_interactions=0, class_weight={"bad": 4, "good": 1}).fit(X, y)
+    lines = woodlot.scorecard(model).to_frame().to_dicts()[1:]
+    found = woodlot.reasons(model, X[:40], n=3, adverse="bad").to_frame()
+    for row, given in zip(X[:40].to_dict("records"), found.to_dicts(), strict=True):
+        own = [line for line in lines if applies(line["values"], row[line["column"]])]
+        lowest = sorted((line["points"], line["column"]) for line in own if line["points"] < 0)
+        assert [name for _, name in lowest] == [
+            *filter(None, (given[f"column_{k}"] for k in "123"))
+        ]
+    [missing] = (x["share"] for x in lines if (x["column"], x["values"]) == ("income", "missing"))
+    assert missing == 0.1
+
+
+def test_limits_are_round_numbers_and_plain_dates_are_days():
+    steps, days = np.arange(400) % 40, np.arange(400) // 200
+    X = pd.DataFrame({"x": np.round(steps * 0.02, 2), "day": pd.to_datetime(days, unit="D")})
+    with pytest.warns(UserWarning, match="leans on the date"):
+        model = Regressor(**QUICK, n_interactions=0).fit(X, steps + 50 * days)
+    terms = {term.name: term.labels[0] for term in woodlot.scorecard(model).terms}
+    assert "over 0.21, up to 0.23" in terms["x"]
+    assert not re.search(r"\d{4}", str(terms["x"]))
+    assert terms["day"] == ["missing", "up to 1970-01-01", "over 1970-01-01"]
+
+
 def test_fold_models_of_stumps_have_a_scorecard_whose_shares_need_rows():
     X, y = loans(300)
     X = X[["income", "=home", "joint"]]
@@ -179,7 +206,8 @@ def test_a_model_that_is_no_such_table_is_refused_with_the_way_out(model, monkey
     ("options", "message"),
     [
         ({"points_to_double": 20}, r"Name it with adverse, as one of \['bad', 'good'\]"),
-        ({"adverse": "bad"}, "Give points_to_double too"),
+        ({"adverse": "bad"}, "need points_to_double"),
+        ({"base_points": 700}, "need points_to_double"),
         ({"points_to_double": 20, "adverse": "ugly"}, "'ugly' is not among the classes"),
         ({"points_to_double": 0, "adverse": "bad"}, "points_to_double must be a positive"),
         ({"points_to_double": 1, "adverse": "bad", "base_points": math.nan}, "must be a finite"),

@@ -102,6 +102,13 @@ def test_every_range_has_enough_rows_even_between_the_values_of_training():
             assert (shares[1:] * 600 > 24.99).all()
 
 
+def test_a_category_with_just_enough_rows_keeps_its_effect():
+    X, y = made(1000)
+    X["flag"], y[:40] = np.arange(1000) < 40, y[:40] + 5
+    model = Regressor(**QUICK, n_interactions=0, min_samples_leaf=40).fit(X, y)
+    assert np.ptp(terms_of(model)["flag",].points) == pytest.approx(5, abs=0.6)
+
+
 def test_a_few_missing_values_give_no_points_to_a_new_category():
     X, y = made(600)
     X.loc[:2, "town"], y[:3] = None, 8

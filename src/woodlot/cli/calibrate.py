@@ -31,6 +31,8 @@ def calibrate(
     estimator = woodlot.load(model_path)
     calibrate_on_file(estimator, data, roles, reading)
     estimator.save(path)
+    if calibration := woodlot.describe(estimator).calibration:
+        tell(f"The calibration has a slope of {calibration.slope:.3g}, where 1 is no change.")
     tell(f"Wrote {out}.")
 
 

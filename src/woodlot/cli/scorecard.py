@@ -39,17 +39,20 @@ def scorecard(
     from woodlot.estimators.base import model_of
 
     path = None if out is None else checked_result_output(out, model_path)
-    bases = {"base_points": base_points, "base_odds": base_odds}
-    scale = {name: value for name, value in bases.items() if value is not None}
     needed = points_to_double, adverse
-    if None in needed and (scale or needed != (None, None)):
+    if None in needed and any(flag is not None for flag in (*needed, base_points, base_odds)):
         raise click.UsageError("Scaled points need both --points-to-double and --adverse.")
     estimator = woodlot.load(model_path)
     model, label = model_of(estimator), adverse
     if adverse is not None and model.n_classes:
         label = model.classes[class_named(model, adverse, "--adverse")]
     card = woodlot.scorecard(
-        estimator, points_to_double=points_to_double, adverse=label, decimals=decimals, **scale
+        estimator,
+        points_to_double=points_to_double,
+        adverse=label,
+        base_points=base_points,
+        base_odds=base_odds,
+        decimals=decimals,
     )
     if path:
         card.write(path)

@@ -1,4 +1,4 @@
-"""The additive preset's search for pairs."""
+"""The additive preset's settings for its trees, and for its search for pairs."""
 
 from dataclasses import replace
 
@@ -12,6 +12,14 @@ from woodlot.tuning.additive.tables import MOST_CELLS_IN_PAIR
 
 _MOST_TRIAL_ROUNDS = 500
 _LEAVES = 8
+_FEW_ROWS = 5
+
+
+def with_smaller_leaves(settings: BoostingSettings) -> BoostingSettings:
+    """Let a tree find a category that has enough rows in all, though it sees only about half."""
+    fewest = settings.tree.min_rows_leaf
+    fewest = max(min(fewest, _FEW_ROWS), fewest // 3)
+    return replace(settings, tree=replace(settings.tree, min_rows_leaf=fewest))
 
 
 def pair_search(

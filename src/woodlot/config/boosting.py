@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from woodlot.algorithms.boosting import BoostingSettings
-from woodlot.config.additive import pair_search
+from woodlot.config.additive import pair_search, with_smaller_leaves
 from woodlot.config.alternatives import alternatives_to
 from woodlot.config.config import Finisher, Plan
 from woodlot.config.constraints import interaction_groups, monotone_columns
@@ -85,7 +85,9 @@ class BoostingConfig(PresetConfig):
         settings = replace(settings, refits_leaves=self._refits_leaves(shape, folding))
         method_class: Callable[..., BoostingMethod] = BoostingMethod
         if self.preset == "additive":
-            method_class = partial(AdditiveMethod, pair_search=pair_search(settings, self, schema))
+            fewest_rows, settings = settings.tree.min_rows_leaf, with_smaller_leaves(settings)
+            search = pair_search(settings, self, schema)
+            method_class = partial(AdditiveMethod, pair_search=search, fewest_rows=fewest_rows)
         method = method_class(
             folding,
             settings,

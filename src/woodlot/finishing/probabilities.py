@@ -12,6 +12,7 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import log_expit, log_softmax
 
 from woodlot.arrays import Floats
+from woodlot.data.warning import warn
 from woodlot.dataset.targets import Targets
 from woodlot.model.calibration import FLOORS, SLOPES, log_scale
 from woodlot.model.ensemble import Model
@@ -24,6 +25,8 @@ _SPREAD_OF_LOG_SLOPE, _SPREAD_OF_LOG_FLOOR, _SPREAD_OF_INTERCEPT = 0.5, 2.0, 2.5
 _USUAL_FLOORS = 0.0005
 """What the floors of all the classes add up to, unless the rows show that others are better."""
 _PLACES = 6
+_SURE = 3.0
+"""The number of standard errors from which a finding is not put down to chance."""
 
 
 def calibrate_probabilities(model: Model, scores: Floats, targets: Targets) -> Model:
@@ -44,9 +47,27 @@ def calibrate_probabilities(model: Model, scores: Floats, targets: Targets) -> M
     slope, floor = (float(f"{size:.{_PLACES}g}") for size in np.exp(chosen[:2]))
     intercepts = chosen[2:] if fit.are_labels else chosen[2:] - chosen[2:].mean()
     intercepts = np.round(intercepts / fit.factor, _PLACES) + 0.0
+    _warn_of_odd_rows(model, targets, fit)
     return with_calibration(
         model, len(targets), slope, intercepts, floor if fit.has_shares else None
     )
+
+
+def _warn_of_odd_rows(model: Model, targets: Targets, fit: "_Fit") -> None:
+    """Warn of rows that would spoil the model, and are likelier a mistake than a real change."""
+    scores, truth = (a - np.average(a, 0, fit.weights[:, 0]) for a in (fit.scores, fit.truth))
+    agreement = (fit.weights * scores * truth).sum(axis=1)
+    if agreement.sum() < -_SURE * np.sqrt((agreement**2).sum()):
+        warn(
+            "On these rows, the model's scores point the wrong way, so calibration gives all rows "
+            "nearly the same probabilities. Are the classes swapped?"
+        )
+    n_expected = len(targets) * model.prior[: model.n_classes]
+    for k in np.setdiff1d(np.flatnonzero(n_expected > _SURE**2), targets.y).tolist():
+        warn(
+            f"These rows have none of the class {str(model.classes[k])!r:.60}, so calibration "
+            "makes it very unlikely."
+        )
 
 
 def _share_to_keep(fall_in_loss: float, n_parameters: int) -> float:

@@ -59,6 +59,11 @@ def _text(label: Label) -> str:
     return listed(map(short, label), _MOST_CATEGORIES)
 
 
+def _points_text(points: float, largest: float) -> str:
+    size = rounded(abs(points), like=largest)
+    return ("−" if points < 0 else "+") + size if size.strip("0.") else size
+
+
 def _tone(points: float, is_risk: bool) -> Tone:
     """Return green for a gain of points and orange for a loss, unless the points are a risk."""
     return "safe" if (points < 0) == is_risk else "risky"
@@ -76,7 +81,7 @@ def _single(term: Term, output: int, largest: float, is_risk: bool) -> Element:
                 "tr",
                 tag("th", _text(term._labels[0][cell]), scope="row"),
                 tag("td", tag(f"svg.{_tone(points, is_risk)}", bar, aria_hidden="true")),
-                tag("td.figure", rounded(points, signed=True, like=largest)),
+                tag("td.figure", _points_text(points, largest)),
                 tag("td.figure", "" if np.isnan(share) else percent(share)),
             )
         )
@@ -92,10 +97,7 @@ def _pair(term: Term, output: int, largest: float, is_risk: bool) -> Element:
     down, across = _listed_cells(labels[0], points), _listed_cells(labels[1], points.T)
     darkest = np.abs(points).max() or 1.0
     cells = (
-        [
-            shaded(rounded(p, signed=True, like=largest), _tone(p, is_risk), abs(p) / darkest)
-            for p in row
-        ]
+        [shaded(_points_text(p, largest), _tone(p, is_risk), abs(p) / darkest) for p in row]
         for row in points[np.ix_(down, across)].tolist()
     )
     headings = [_text(labels[1][k]) for k in across], [_text(labels[0][k]) for k in down]

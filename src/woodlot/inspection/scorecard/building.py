@@ -33,8 +33,8 @@ def scorecard(
     *,
     points_to_double: float | None = None,
     adverse: Any = None,
-    base_points: float = 600,
-    base_odds: float = 50,
+    base_points: float | None = None,
+    base_odds: float | None = None,
     decimals: int | None = None,
 ) -> Scorecard:
     """Write an additive model as one table of ranges, categories and points.
@@ -47,13 +47,14 @@ def scorecard(
         Gradient boosting with `preset="additive"`. Other boosted models serve if each leaf depends
         on at most two features, but their tables are long.
     X
-        The rows whose shares the lines give. By default, they are the training rows, with their
-        weights. Those are known only for the additive preset, until it has a warm start.
+        The rows whose shares the lines give, without any weights. By default, they are the training
+        rows. Those are known only for the additive preset, until it has a warm start.
     points_to_double, adverse
         For two classes: scale the points so that this many more double the odds against the
         `adverse` class, such as a loan that is not repaid. A higher total is then safer.
     base_points, base_odds
         With `points_to_double`: the total at which the odds against that class are so many to 1.
+        By default, 600 points mean 50 to 1.
     decimals
         Round the points to this many places, such as 0 for whole points. Their total then differs a
         little from the model's.
@@ -64,8 +65,9 @@ def scorecard(
         check_count("decimals", decimals, 0)
     parts = _parts_by_term(fitted)
     origin, unit, meaning = 0.0, 1.0, _raw_meaning(fitted)
-    if points_to_double is not None or adverse is not None:
-        origin, unit, meaning = _scale(fitted, points_to_double, adverse, base_points, base_odds)
+    scale = points_to_double, adverse, base_points, base_odds
+    if any(argument is not None for argument in scale):
+        origin, unit, meaning = _scale(fitted, *scale)
     if fitted.has_offset:
         meaning += " Each row's offset is not in it."
     table = None if X is None else predictor.encode_features(X)
@@ -144,10 +146,8 @@ def _term(model: Model, axes: list[Axis], parts: Sequence[TermTrees], rows: Tabl
         shares /= rows.n_rows
     else:
         shares = _training_shares(axes, parts)
-    features = [model.fold_models[0].features[axis.feature] for axis in axes]
-    columns = [model.schema.columns[feature.column] for feature in features]
     names = tuple(Conditions(model).name(axis.feature) for axis in axes)
-    return Term(names, points, shares, tuple(axes), tuple(map(labels_of, axes, features, columns)))
+    return Term(names, points, shares, tuple(axes), tuple(labels_of(a, model) for a in axes))
 
 
 def _alike_cells(axis: Axis, points: Floats) -> Cells:
@@ -158,13 +158,13 @@ def _alike_cells(axis: Axis, points: Floats) -> Cells:
 
 
 def _training_shares(axes: Sequence[Axis], parts: Sequence[TermTrees]) -> Floats:
-    """Return each cell's share of the cover, if the term is one tree with a leaf for each cell."""
-    unknown = np.full([len(axis) for axis in axes], np.nan)
-    if len(parts) > 1 or len(parts[0].trees) > 1:
+    """Return each cell's share of the rows, if the term is one tree with a leaf for each cell."""
+    unknown, trees = np.full([len(axis) for axis in axes], np.nan), parts[0].trees
+    if len(parts) > 1 or len(trees) > 1 or not len(trees.row_count):
         return unknown
-    leaves, cover = parts[0].leaves(axes)[..., 0], parts[0].trees.cover.astype(np.float64)
-    n_cells = np.bincount(leaves.ravel(), minlength=len(cover))
-    return cover[leaves] / cover.sum() if (n_cells[cover > 0] == 1).all() else unknown
+    leaves, counts = parts[0].leaves(axes)[..., 0], trees.row_count
+    n_cells = np.bincount(leaves.ravel(), minlength=len(counts))
+    return counts[leaves] / counts.sum() if (n_cells[counts > 0] == 1).all() else unknown
 
 
 def _spread(term: Term) -> float:
@@ -198,12 +198,14 @@ def _scale(
     if model.n_classes != 2:
         raise ValueError("Points that double the odds are for a model of two classes.")
     if points_to_double is None:
-        raise ValueError("adverse is for scaled points. Give points_to_double too, such as 20.")
+        raise ValueError("Scaled points need points_to_double, such as 20.")
     if adverse is None:
         raise ValueError(
             "Scaled points rise with the odds against one class. Name it with adverse, as one of "
             f"{model.classes.tolist()!r:.200}."
         )
+    base_points = 600 if base_points is None else base_points
+    base_odds = 50 if base_odds is None else base_odds
     limits = {"points_to_double": 0, "base_points": -math.inf, "base_odds": 0}
     for (name, least), value in zip(
         limits.items(), (points_to_double, base_points, base_odds), strict=True

@@ -3,6 +3,7 @@
 import calendar
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -12,18 +13,22 @@ from woodlot.data.column import Column
 from woodlot.data.features import ORDER, Feature
 from woodlot.inspection.printing.formatting import category_text, cell_text, number_text
 from woodlot.model.axes import Axis, Cells, Groups, Ranges
+from woodlot.model.ensemble import Model
 from woodlot.model.thresholds import nominal_thresholds
 
 Label = tuple[str, ...]
 """A cell's categories, or else its one range. It is empty if no value can fall in the cell."""
 
-_HOUR = 3_600e6
+_HOUR, _DAY = 3_600e6, 86_400e6
 _CLOCK = Column("", "time")
 _WEEKDAYS, _MONTHS = list(calendar.day_name), list(calendar.month_name)[1:]
 
 
-def labels_of(axis: Axis, feature: Feature, column: Column) -> list[Label]:
+def labels_of(axis: Axis, model: Model) -> list[Label]:
     """Return a label for each of an axis's cells, of which the first has the missing values."""
+    features = model.fold_models[0].features
+    feature = features[axis.feature]
+    column = model.schema.columns[feature.column]
     if isinstance(axis, Groups):
         # The rarest categories of a very long list share the last code.
         codes = np.minimum(np.arange(len(column.categories)), column.n_codes - 1)
@@ -34,6 +39,11 @@ def labels_of(axis: Axis, feature: Feature, column: Column) -> list[Label]:
         return [("missing or new",), *_named(axis, sorted(column.ranks), names)]
     if feature.reading == "word":
         return [(), *_named(axis, [0, 1], ["no", "yes"])]
+    if column.kind == "datetime" and feature.reading == "number" and not column.zone:
+        # The cuts between plain dates are at midnight or noon, and those dates have no hour.
+        has_hour = any(f.column == feature.column and f.reading == "hour" for f in features)
+        if not (has_hour or (axis.cuts % (_DAY / 2)).any()):
+            axis = replace(axis, cuts=axis.cuts // _DAY * _DAY)
     return [
         () if feature.reading == "word_sum" else ("missing",),
         *_of_numbers(axis, feature, column),

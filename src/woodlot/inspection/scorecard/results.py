@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import polars
 
 _BASE, _OTHERWISE = "(base)", "any other"
-_MOST_PRINTED_CATEGORIES = 8
+_MOST_PRINTED_CATEGORIES = 12
 _LONGEST_WRITTEN = 16_000
 """The most characters in a written list of categories. A sheet's cell may count each twice."""
 
@@ -43,7 +43,7 @@ class Term:
     points
         The points, with an axis for each column's labels, and a last one for the raw scores.
     shares
-        The share of the rows' weight that each entry has, or NaN where that is not known.
+        The share of the rows that each entry has, or NaN where that is not known.
     """
 
     columns: tuple[str, ...]
@@ -205,11 +205,15 @@ class Scorecard(Result):
                 texts = (listed(label, _MOST_PRINTED_CATEGORIES) for label in line.labels)
                 share = "" if np.isnan(line.share) else percent(line.share)
                 rows.append([name, " × ".join(texts), *map(points_text, line.points), share])
+        labels = (label for term in self.terms for side in term._labels for label in side)
+        is_cut = any(len(label) > _MOST_PRINTED_CATEGORIES for label in labels)
         header = ["Column", "Values", *(self.outputs or ["Points"]), "Rows"]
         return [
             f"A scorecard of {counted(len(self.terms), 'term')} in {counted(len(rows), 'line')}. "
             f"Add to the base the points of one line from each term. {self.meaning}",
             Grid(header, rows, "ll" + "r" * (len(header) - 2)),
+            *["Long lists of categories are cut short here. A written scorecard has them all."]
+            * is_cut,
         ]
 
 

@@ -10,6 +10,7 @@ from woodlot.algorithms.rounds import Round
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.model.ensemble import FoldModel, Model
 from woodlot.tuning.additive.merging import MergingPath
+from woodlot.tuning.additive.polishing import about_the_average, with_round_cuts
 from woodlot.tuning.additive.prices import choose_prices
 from woodlot.tuning.additive.tables import TermTable, mean_table, plus_tables, tabulate
 from woodlot.tuning.additive.term_trees import trees_of
@@ -42,7 +43,7 @@ class MergedRun(Run):
         return FoldModel(folds.data.matrix.features, trees_of(tables), folds.base)
 
 
-def merge(result: Run, model: Model) -> MergedRun:
+def merge(result: Run, model: Model, fewest_rows: int) -> MergedRun:
     """Merge the mean of the fold models, and then each of them, at the same prices.
 
     A fold model may not take the mean's cells, because its validation rows helped to choose those.
@@ -50,7 +51,7 @@ def merge(result: Run, model: Model) -> MergedRun:
     """
     by_fold, n_kept = tabulate(result, model), result.booster.validation.n_kept
     constant, *means = map(mean_table, zip(*by_fold[:n_kept], strict=True))
-    path_of = partial(MergingPath, fewest_rows=result.booster.settings.tree.min_rows_leaf)
+    path_of = partial(MergingPath, fewest_rows=fewest_rows)
     paths = list(map(path_of, means))
     paths_by_fold = [list(map(path_of, tables[1:])) for tables in by_fold]
     prices = choose_prices(result, paths, paths_by_fold)
@@ -67,11 +68,14 @@ def merge(result: Run, model: Model) -> MergedRun:
         return [[by_fold[fold][0], *of(dropped)], *(of([k]) for k in kept)]
 
     rounds_by_fold = list(map(in_rounds, range(len(by_fold))))
-    booster = Booster(result.booster.settings, result.booster.folds)
+    booster, data = (
+        Booster(result.booster.settings, result.booster.folds),
+        result.booster.folds.data,
+    )
     return MergedRun(
         booster,
         _add_in_turn(zip(*rounds_by_fold, strict=True), booster),
-        tables=[constant, *(merged[k] for k in kept)],
+        tables=about_the_average(constant, [with_round_cuts(merged[k], data) for k in kept]),
         tables_by_fold=[list(chain(*rounds)) for rounds in rounds_by_fold],
     )
 

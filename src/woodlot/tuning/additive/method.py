@@ -21,6 +21,8 @@ class AdditiveMethod(BoostingMethod):
     """Its settings and alternatives allow each tree only one feature."""
 
     pair_search: PairSearch | None = None
+    fewest_rows: int = 1
+    """The fewest rows in a range or a group of categories, once they are merged."""
 
     @property
     def n_rounds(self) -> int:
@@ -32,7 +34,9 @@ class AdditiveMethod(BoostingMethod):
         trained = super().train(data, progress, earlier)
         if not trained.run.rounds:
             return trained
-        trained.run = merge(self._with_pairs(trained.run, progress), trained.model)
+        trained.run = merge(
+            self._with_pairs(trained.run, progress), trained.model, self.fewest_rows
+        )
         trained.model = trained.run.model()
         return trained
 

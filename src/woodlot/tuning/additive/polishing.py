@@ -1,0 +1,51 @@
+"""The last touches to the merged tables, which make them easier to read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from woodlot.dataset.dataset import Dataset
+from woodlot.model.axes import Axis, Ranges
+from woodlot.model.thresholds import nominal_thresholds
+from woodlot.tuning.additive.tables import TermTable, means_of
+
+_ROUNDING_ERROR = 4e-7
+
+
+def about_the_average(constant: TermTable, tables: Sequence[TermTable]) -> list[TermTable]:
+    """Return the constant and the tables, each shifted to a mean of 0 over the training rows.
+
+    A value is then its row's SHAP value. Missing values that had too few rows keep their 0.
+    """
+    shifted = []
+    for table in tables:
+        covers, cells = table.covers[..., None] * (table.weights > 0), tuple(range(len(table.axes)))
+        mean = means_of((covers * table.values).sum(cells), covers.sum(cells))
+        shifted.append(replace(table, values=np.where(table.weights > 0, table.values - mean, 0.0)))
+        constant = replace(constant, values=constant.values + mean)
+    return [constant, *shifted]
+
+
+def with_round_cuts(table: TermTable, data: Dataset) -> TermTable:
+    """Move a cut such as 0.22999999 to 0.23, where no training value lies between the two."""
+    return replace(table, axes=tuple(_rounded(axis, data) for axis in table.axes))
+
+
+def _rounded(axis: Axis, data: Dataset) -> Axis:
+    matrix = data.matrix
+    if not (
+        isinstance(axis, Ranges) and matrix.features[axis.feature].may_be_float32(matrix.schema)
+    ):
+        return axis
+    nominal = nominal_thresholds(axis.cuts)
+    short = np.array([float(f"{cut:.6g}") for cut in nominal.tolist()])
+    # Like any cut, the new one is the last number that rounds to some float32.
+    with np.errstate(over="ignore"):
+        singles = short.astype(np.float32)
+        ends = (singles.astype(np.float64) + np.nextafter(singles, np.float32(np.inf))) / 2
+        ends = np.where(ends.astype(np.float32) == singles, ends, np.nextafter(ends, -np.inf))
+    bounds = matrix.bins[axis.feature].bounds
+    is_free = bounds.searchsorted(axis.cuts, "right") == bounds.searchsorted(ends, "right")
+    is_near = np.abs(ends - axis.cuts) <= _ROUNDING_ERROR * np.abs(axis.cuts)
+    return replace(axis, cuts=np.where(is_free & is_near, ends, axis.cuts))
