@@ -36,6 +36,8 @@ class Grouping:
 def read_grouping(model: Model, X: Any, by: Any, rows: Rows, table: Table) -> Grouping:
     """Group the rows of X that are at these positions, of which `table` has the values."""
     schema = model.schema
+    if isinstance(by, list | tuple) and 0 < len(by) < len(rows) and str(by[0]) in schema.names:
+        raise ValueError("by takes one column. To cross several, join their values into one.")
     is_feature = isinstance(by, str) and by in schema.names
     column = schema.columns[schema.names.index(by)] if is_feature else None
     cells: Cells

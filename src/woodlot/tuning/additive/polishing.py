@@ -7,7 +7,6 @@ import numpy as np
 
 from woodlot.dataset.dataset import Dataset
 from woodlot.model.axes import Axis, Ranges
-from woodlot.model.thresholds import nominal_thresholds
 from woodlot.tuning.additive.tables import TermTable, means_of
 
 _ROUNDING_ERROR = 4e-7
@@ -28,7 +27,7 @@ def about_the_average(constant: TermTable, tables: Sequence[TermTable]) -> list[
 
 
 def with_round_cuts(table: TermTable, data: Dataset) -> TermTable:
-    """Move a cut such as 0.22999999 to 0.23, where no training value lies between the two."""
+    """Move a cut such as 0.22999999 to a number of six digits, without passing a training value."""
     return replace(table, axes=tuple(_rounded(axis, data) for axis in table.axes))
 
 
@@ -38,14 +37,18 @@ def _rounded(axis: Axis, data: Dataset) -> Axis:
         isinstance(axis, Ranges) and matrix.features[axis.feature].may_be_float32(matrix.schema)
     ):
         return axis
-    nominal = nominal_thresholds(axis.cuts)
-    short = np.array([float(f"{cut:.6g}") for cut in nominal.tolist()])
+    bins = matrix.bins[axis.feature]
+    above, wanted = bins.bounds.searchsorted(axis.cuts, "right"), axis.cuts
+    if bins.exact:
+        lower, upper = (bins.bounds.take(k, mode="clip") for k in (above - 1, above))
+        wanted = lower / 2 + upper / 2
+    short = np.array([float(f"{cut:.6g}") for cut in wanted.tolist()])
     # Like any cut, the new one is the last number that rounds to some float32.
     with np.errstate(over="ignore"):
         singles = short.astype(np.float32)
         ends = (singles.astype(np.float64) + np.nextafter(singles, np.float32(np.inf))) / 2
         ends = np.where(ends.astype(np.float32) == singles, ends, np.nextafter(ends, -np.inf))
-    bounds = matrix.bins[axis.feature].bounds
-    is_free = bounds.searchsorted(axis.cuts, "right") == bounds.searchsorted(ends, "right")
-    is_near = np.abs(ends - axis.cuts) <= _ROUNDING_ERROR * np.abs(axis.cuts)
-    return replace(axis, cuts=np.where(is_free & is_near, ends, axis.cuts))
+    is_free = bins.bounds.searchsorted(ends, "right") == above
+    # A bin that is not exact may have values anywhere between its edges.
+    is_near = bins.exact or np.abs(ends - axis.cuts) <= _ROUNDING_ERROR * np.abs(axis.cuts)
+    return replace(axis, cuts=np.where(is_free & is_near & np.isfinite(ends), ends, axis.cuts))
