@@ -115,3 +115,9 @@ def test_bad_arguments_are_named():
     ]:
         with pytest.raises(ValueError, match=words):
             call()
+
+
+def test_a_printed_threshold_near_1_keeps_the_digits_that_tell_it_from_1():
+    chances = np.array([1 - 1.234e-8, 1 - 5e-7, 1 - 6e-7, 0.2])
+    found = Thresholds.of(np.array([True, False, False, False]), chances)
+    assert "F1 is highest at about 0.9999999876." in repr(found)

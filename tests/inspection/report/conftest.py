@@ -25,6 +25,7 @@ def browser(request):
 def few_split_tables(monkeypatch):
     """Keep each report quick, by having its stepper explain only a few nodes."""
     monkeypatch.setattr("woodlot.inspection.report.trees.split_tables._LEAST_BUDGET", 20)
+    monkeypatch.setattr("woodlot.inspection.report.trees.split_tables._MOST_FOR_ROOTS", 0)
 
 
 @pytest.fixture

@@ -49,7 +49,9 @@ def test_outliers_elsewhere_do_not_hide_a_hard_group(words, tree, n_outliers):
     errors = np.abs(y - tree.predict(X))[is_east]
     text = words(tree, X, y)
     assert f"region is east {len(errors)} {errors.mean():#.3g} {np.median(errors):#.3g} " in text
-    assert "A few very large errors raise the average of all rows." in text
+    median = f"{np.median(np.abs(y - tree.predict(X))):#.3g}"
+    assert f"Half of its errors are within {median}," in text
+    assert f" {median} A few very large errors raise the average of all rows." in text
     assert ("A dot for each of 999 rows" in text) == (n_outliers == 1)
 
 

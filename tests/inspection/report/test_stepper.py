@@ -139,6 +139,18 @@ def test_a_forests_bars_are_its_draws_and_its_error_is_out_of_bag(opened, tax):
     assert list(bars(page).values()) == draws
     assert [int(line["Times drawn"]) for line in numbers(page).values()] == draws
     assert f"wrong is now {1 - model.oob_score_:.0%}," in page.text("#round-story")
+    page.slide("#round-slider", 0)
+    n_left_out = list(bars(page).values()).count(0)
+    assert f"of the {n_left_out} of 10 rows that a tree has left out" in page.text("#round-story")
+    assert page.text("#round-tree .split small") == "100% of draws"
+
+
+def test_every_round_of_a_small_model_explains_its_root(words, path, tax, monkeypatch):
+    monkeypatch.setattr(split_tables, "_MOST_FOR_ROOTS", 100)
+    text = words(woodlot.RandomForestClassifier(n_estimators=12, n_jobs=1).fit(*tax), *tax)
+    accounts = unpacked(path, "stepper")[0]["splits"]
+    assert [accounts[str(tree)][0]["node"] for tree in range(12)] == [1] * 12
+    assert "less the weighted mean of the two sides' impurities." in text
 
 
 def test_a_blend_lists_its_recipes_and_steps_through_each(words, path, shop):
@@ -146,16 +158,17 @@ def test_a_blend_lists_its_recipes_and_steps_through_each(words, path, shop):
     model = woodlot.GradientBoostingRegressor(n_folds=2, n_jobs=1).fit(X, y)
     text, candidates = words(model, X, y), woodlot.describe(model).candidates
     assert len(candidates) > 1
-    assert all(f"{c.name} {c.loss:#.4g}" in text for c in candidates)
+    assert "Recipe RMSE (out of fold) Share Rounds RMSE here" in text
+    assert all(f"{c.name} {c.loss**0.5:#.4g}" in text for c in candidates)
     stories = [step["story"] for step in unpacked(path, "stepper")[0]["steps"]]
     named = dict.fromkeys(story.split("“")[1].split("”")[0] for story in stories)
     assert list(named) == [c.name for c in candidates if c.n_rounds]
     _, whole, *curves = unpacked(path, "stepper")[0]["loss"]["marks"]
     assert whole["y"] == pytest.approx([woodlot.evaluate(model, X, y).metrics["rmse"]] * 2)
     for c, curve in zip((c for c in candidates if c.weight), curves, strict=True):
-        assert f"{c.loss:#.4g} {share(c.weight)} {c.n_rounds:,} {curve['y'][-1]:#.3g} " in text
+        assert f"{c.loss**0.5:#.4g} {share(c.weight)} {c.n_rounds:,} {curve['y'][-1]:#.3g} " in text
     assert f"own RMSE is now {curves[-1]['y'][-1]:#.3g}," in stories[-1]
-    assert f"linear model {candidates[1].loss:#.4g} as a start" in text
+    assert f"linear model {candidates[1].loss ** 0.5:#.4g} as a start" in text
 
 
 def test_three_classes_are_shown_one_at_a_time_in_tables_under_the_rounds_number(
@@ -174,9 +187,13 @@ def test_three_classes_are_shown_one_at_a_time_in_tables_under_the_rounds_number
     page.find("#round-next").click()
     assert page.text("#round-title") == "Round 2 of 2"
     assert 0 <= page.each("#round-title", "element.getBoundingClientRect().top")[0] < 100
+    [width] = page.each("#round-output", "element.offsetWidth")
+    page.run("document.querySelector('#round-output').style.flexShrink = 0")
+    assert page.each("#round-output", "element.offsetWidth") == [width]
     for label in model.classes_:
         Select(page.find("#round-output")).select_by_visible_text(label)
         assert page.each("#how-it-learnt .stacked") == []
+        assert page.text("#round-splits").startswith(f"In round 2's tree for class {label}, node 1")
         table, expected = numbers(page).values(), second.filter(pl.col("class") == label)
         assert [int(line["Leaf"]) for line in table] == expected["leaf"].to_list()
         in_table = {line["Leaf"]: line["Leaf's value (γ)"] for line in table}

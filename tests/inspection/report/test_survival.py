@@ -32,6 +32,26 @@ def test_a_target_without_names_is_spoken_of_plainly(words, customers):
     assert "The model predicts how long a row lasts without the event." in text
 
 
+def test_partial_dependence_is_drawn_and_coloured_from_the_average_row(opened, customers):
+    _, X, y = customers
+    # An offset of the whole score changes no row's rank, and must change nothing here.
+    model = woodlot.GradientBoostingSurvival(n_estimators=10, n_folds=1, n_jobs=1)
+    X = X.with_columns(offset=-5.0)
+    page = opened(model.fit(X, y, offset="offset"), X, y)
+    risks, bars = model.predict(X), "#what-drives-it .pair .bars"
+    assert risks.max() < 0
+    figures = [float(text.replace("−", "-")) for text in page.each(f"{bars} .figure")]
+    assert figures == pytest.approx([risks.max(), risks.min()] - risks.mean(), abs=1e-3)
+    assert page.each(f"{bars} svg", "getComputedStyle(element).fill") == [ORANGE, GREEN]
+    riskier, safer = page.each(f"{bars} rect", "element.getBoundingClientRect().toJSON()")
+    assert safer["right"] == pytest.approx(riskier["left"], abs=0.1)
+    assert riskier["width"] / safer["width"] == pytest.approx(-figures[0] / figures[1], rel=0.01)
+    assert set(page.each("#round-rows .bar:not(.pale)", "getComputedStyle(element).fill")) == {
+        GREEN,
+        ORANGE,
+    }
+
+
 def test_orange_is_riskier_and_green_safer_in_every_chart(opened, customers):
     page = opened(*customers)
 

@@ -7,6 +7,7 @@ from selenium.webdriver.support.select import Select
 from sklearn.metrics import confusion_matrix
 
 import woodlot
+from woodlot.inspection.report.evaluation import threshold as threshold_section
 
 
 def counts(page):
@@ -59,7 +60,7 @@ def test_the_cheapest_threshold_is_the_functions(opened, buyers):
     page.find("#threshold-cheapest").click()
     assert counts(page)[:3] == [best.true_positives, best.false_negatives, best.false_positives]
     [shown] = page.each("#threshold-value", "element.valueAsNumber")
-    assert shown == pytest.approx(best.threshold, abs=1e-6)
+    assert shown == pytest.approx(best.threshold, rel=1e-2)
     page.type("#threshold-miss-cost", 0)
     assert page.text("#threshold-cost").endswith("least, 0, by flagging no row.")
     page.find("#threshold-cheapest").click()
@@ -95,6 +96,32 @@ def test_the_arrows_take_small_steps_and_a_wanted_recall_sets_the_threshold(open
     assert page.text("#threshold-story") == "A recall is a number from 0 to 100."
     page.slide("#threshold-slider", 0.3)
     assert boxes() == ["0.3", ""]
+
+
+@pytest.mark.parametrize("most_in_full", [35_000, 0])
+def test_chances_within_a_millionth_of_0_or_1_are_told_apart(
+    opened, buyers, monkeypatch, most_in_full
+):
+    monkeypatch.setattr(threshold_section, "_MOST_IN_FULL", most_in_full)
+    _, X, y = buyers
+    model = woodlot.GradientBoostingClassifier(
+        preset="textbook", n_estimators=25, learning_rate=1.0, max_depth=5, n_jobs=1
+    ).fit(X[:150], y[:150])
+    X, y = X[150:450], y[150:450]
+    page = opened(model, X, y)
+    for k, label, wanted in [(1, "Yes", 90), (0, "No", 30)]:
+        Select(page.find("#threshold-class")).select_by_visible_text(label)
+        page.type("#threshold-recall", wanted)
+        found, chances = woodlot.thresholds(model, X, y, pos_label=label), model.predict_proba(X)
+        best = found.best(min_recall=wanted / 100).threshold
+        assert 0 < min(best, 1 - best) < 1e-6
+        [shown] = page.each("#threshold-value", "element.valueAsNumber")
+        for threshold in (best, shown):
+            assert counts(page) == expected(y == label, chances[:, k] >= threshold)
+    page.type("#threshold-alarm-cost", 50)
+    page.type("#threshold-miss-cost", 1)
+    least = min(50 * found.false_positives + (y == "No").sum() - found.true_positives)
+    assert f"cost least, {least:,g}, at" in page.text("#threshold-cost")
 
 
 def test_both_confusion_matrices_give_a_tie_to_the_first_class(opened, buyers):

@@ -82,7 +82,8 @@ def check_against_the_trees(model, result, most_nodes=None):
     for node, search, stored in searches(model, result, most_nodes):
         chosen, n_checked = search.chosen, n_checked + 1
         assert chosen.column == node.column
-        assert chosen.condition == node.children[0].condition or chosen.feature != chosen.column
+        side = node.children["the other way round" in search.reason]
+        assert chosen.condition == side.condition or chosen.feature != chosen.column
         assert chosen.feature in search.drawn
         assert search.drawn == node.offered or not node.offered
         weight = 1 if search.criterion == "Newton score" else search.total.weight

@@ -27,7 +27,7 @@ ROOT = {  # 7 No and 3 Yes: 1 - 49/100 - 9/100 = 21/50
     "Income ≤ 122.5": (5, 3, F(15, 32), 2, 0, 0, F(3, 8), F(9, 200)),
     "Income ≤ 172.5": (6, 3, F(4, 9), 1, 0, 0, F(2, 5), F(1, 50)),
     "Marital is Married": (4, 0, 0, 3, 3, F(1, 2), F(3, 10), F(3, 25)),
-    "Marital in {Married, Single}": (6, 2, F(3, 8), 1, 1, F(1, 2), F(2, 5), F(1, 50)),
+    "Marital is Divorced": (1, 1, F(1, 2), 6, 2, F(3, 8), F(2, 5), F(1, 50)),
     "Marital is Single": (2, 2, F(1, 2), 5, 1, F(5, 18), F(11, 30), F(4, 75)),
     "Refund is Yes": (3, 0, 0, 4, 3, F(24, 49), F(12, 35), F(27, 350)),
 }
@@ -38,7 +38,7 @@ LOW_INCOMES = {  # 3 No and 3 Yes, none of whom had a refund: 1 - 1/4 - 1/4 = 1/
     "Income ≤ 87.5": (3, 1, F(3, 8), 0, 2, 0, F(1, 4), F(1, 4)),
     "Income ≤ 92.5": (3, 2, F(12, 25), 0, 1, 0, F(2, 5), F(1, 10)),
     "Marital is Married": (2, 0, 0, 1, 3, F(3, 8), F(1, 4), F(1, 4)),
-    "Marital in {Married, Single}": (3, 2, F(12, 25), 0, 1, 0, F(2, 5), F(1, 10)),
+    "Marital is Divorced": (0, 1, 0, 3, 2, F(12, 25), F(2, 5), F(1, 10)),
     "Marital is Single": (1, 2, F(4, 9), 2, 1, F(4, 9), F(4, 9), F(1, 18)),
 }
 
@@ -138,9 +138,64 @@ def test_a_printed_trace_shows_the_root_and_the_way_to_the_other_nodes():
     chosen = "Income ≤ 97.5 | 3, 3 | 0.5000 | 4, 0 | 0.0000 | 0.3000 | 0.1200 | chosen"
     assert chosen in lines_of(result)
     assert "2 | │ Income ≤ 97.5 | 6 | Income, Marital, Refund" in lines_of(result)
-    assert "why(node=1, round=1)" in repr(result)
+    assert "why(node=1, round=1), or give the command --node 1 --rounds 1." in repr(result)
+    assert not re.search("draw|out of bag", repr(result))
     assert "Income ≤ 72.5 | 2, 0 | 0.0000 | 1, 3 | 0.3750 | 0.2500 | 0.2500" in lines_of(
         result.why(2)
+    )
+
+
+def test_a_search_names_its_round_and_class_and_the_residuals():
+    X, y = tax()
+    model = woodlot.GradientBoostingClassifier(preset="textbook", n_estimators=2)
+    X, y = X[["Income", "Refund"]], X["Marital"]
+    result = woodlot.trace(model.fit(X, y), X, y)
+    assert (
+        "round=1, label='Divorced'), or give the command --node 1 --rounds 1 --class Div"
+        in repr(result)
+    )
+    # Four of the ten are single, so the first residuals have a variance of 0.4 × 0.6.
+    assert repr(result.why(label="Single")).startswith(
+        "In round 1's tree for class Single, node 1 has 10 rows. Its residuals' variance is 0.2400."
+    )
+
+
+def test_a_quantiles_tree_is_chosen_by_its_name():
+    X, y = np.arange(20.0)[:, None], np.arange(20.0)
+    model = woodlot.GradientBoostingRegressor(
+        preset="textbook", n_estimators=1, quantile=[0.2, 0.9]
+    )
+    result = woodlot.trace(model.fit(X, y), X, y)
+    last = result.rounds[0].trees[-1]
+    assert result.why(label=last.label).chosen.condition == last.root.children[0].condition
+    assert f"tree for quantile {last.label}, node 1" in repr(result.why(label=last.label))
+
+
+def test_counts_of_rows_draws_weights_and_numbered_classes_are_told_apart():
+    X, y = tax()
+    y = (np.asarray(y) == "Yes").astype(int)
+    tree = woodlot.trace(woodlot.DecisionTreeClassifier().fit(X, y), X, y)
+    assert "has 10 rows: 7 of class 0, 3 of class 1." in repr(tree.why())
+    forest = traced(woodlot.RandomForestClassifier(n_estimators=1))
+    n_drawn = np.count_nonzero(forest.rounds[0].columns["draws"])
+    assert f"In tree 1, node 1 has {n_drawn} rows, drawn 10 times in all: " in repr(forest.why())
+    adaboost = woodlot.trace(woodlot.AdaBoostRegressor(n_estimators=1).fit(X, y), X, y)
+    assert "has 10 rows, weighing 1 in all." in repr(adaboost.why())
+    assert "The weights of all the rows add up to 1." in repr(adaboost.why())
+
+
+def test_a_cut_of_categories_has_one_name_even_where_the_tree_asks_the_opposite():
+    search = traced(woodlot.AdaBoostClassifier(n_estimators=1, sampling="resample")).why()
+    assert (search.chosen.condition, search.chosen.left.sums) == ("Marital is Single", (2, 1))
+    assert search.reason.endswith("the other way round: Marital in {Married, Divorced}.")
+    names = {cut.condition for cut in search.cuts if cut.column != "Income"}
+    assert names == {condition for condition in ROOT if "Income" not in condition}
+
+
+def test_a_search_names_the_columns_whose_bins_leave_cuts_out():
+    assert "bins" not in repr(traced(woodlot.DecisionTreeClassifier()).why())
+    assert "of Income were put in bins" in repr(
+        traced(woodlot.DecisionTreeClassifier(max_bins=4)).why()
     )
 
 

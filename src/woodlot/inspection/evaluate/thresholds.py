@@ -20,7 +20,7 @@ from woodlot.inspection.arguments import check_share, class_position, output_pos
 from woodlot.inspection.outputs import outputs_of, score_names
 from woodlot.inspection.printing.abbreviation import percent, short
 from woodlot.inspection.printing.display import Block, Grid, Result
-from woodlot.inspection.printing.formatting import significant
+from woodlot.inspection.printing.formatting import number_text, significant
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.metrics.curves import Curve
 from woodlot.metrics.standard import chances_to_flag, label_chances_to_flag
@@ -214,7 +214,7 @@ class Thresholds(Result):
         shown = {floored_threshold(threshold) for threshold in (*reaching, best)}
         lines = [
             (
-                f"{point.threshold:g}",
+                number_text(point.threshold),
                 f"{point.flagged:,.0f}" if point.flagged % 1 == 0 else significant(point.flagged),
                 *map(percent, (point.precision, point.recall, point.false_positive_rate)),
                 f"{point.lift:.2f}",
@@ -225,7 +225,7 @@ class Thresholds(Result):
             f"A row is flagged as {short(self.label)} if its probability is at least the threshold."
             f" {percent(self.precision[-1])} of these rows are {short(self.label)}.",
             Grid([name.replace("_", " ") for name in _COLUMNS], lines, "r" * len(_COLUMNS)),
-            f"F1 is highest at about {floored_threshold(best):g}.",
+            f"F1 is highest at about {number_text(floored_threshold(best))}.",
         ]
 
 
@@ -318,5 +318,14 @@ def _read_costs(costs: Any) -> tuple[float, float]:
 
 
 def floored_threshold(threshold: float) -> float:
-    """Round a threshold down to three digits, so that it still flags the rows that are at it."""
-    return float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(repr(threshold)))
+    """Round a threshold down to three digits, so that it still flags the rows that are at it.
+
+    Near 1, those are the first three digits of its distance from 1.
+    """
+    is_near_one = 0.99 < threshold < 1
+    return rounded_down(threshold, 2 - math.floor(math.log10(1 - threshold)) if is_near_one else 3)
+
+
+def rounded_down(number: float, n_digits: int) -> float:
+    """Round a number down to so many significant digits."""
+    return float(Context(prec=n_digits, rounding=ROUND_FLOOR).create_decimal(repr(number)))

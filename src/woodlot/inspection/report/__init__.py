@@ -119,7 +119,7 @@ def _html(inputs: Inputs) -> str:
         parts.insert(2, (("The whole model", "Scorecard"), scorecard_section(inputs)))
     sections = {heading: list(content) for heading, content in parts}
     # The trees come last, since they take whatever room the file has left.
-    sections[_TREES] = list(tree_viewer(trained.model, rounds, room_left(sections)))
+    sections[_TREES] = list(tree_viewer(trained, rounds, room_left(sections)))
     title, subtitle = _title(inputs), _subtitle(inputs, description)
     return page(title, subtitle, sections, shows_risk=inputs.model.has_survival_curves)
 

@@ -1,10 +1,12 @@
 """A blend's recipes: their table, and the learning curve of each alone."""
 
+import math
 from collections.abc import Iterator
 from itertools import accumulate, cycle
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from woodlot.inspection.description import has_custom_loss
 from woodlot.inspection.evaluate.candidate_curves import candidate_paths, candidate_stages
 from woodlot.inspection.evaluate.learning_curve import Stage, stage_of
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
@@ -13,8 +15,20 @@ from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import significant
 from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import Tone, legend, mark, table, tag
+from woodlot.objectives import objective_for
 
 _TONES: tuple[Tone, ...] = ("third", "fourth", "fifth", "sixth", "seventh")
+_LOSS_NAMES = {
+    "squared_error": "RMSE",
+    "multi_squared_error": "Scaled squared error",
+    "absolute_error": "MAE",
+    "quantile": "Pinball loss",
+    "multi_quantile": "Pinball loss",
+    "binary_log_loss": "Log loss",
+    "multiclass_log_loss": "Log loss",
+    "multi_label_log_loss": "Log loss",
+}
+"""The table's name for each objective's loss, unless that is the objective's own name."""
 _HOW_TO_READ = (
     " The rounds are one recipe's after another's. Each curve follows one recipe alone, from any "
     "start to its figure in the last column. The bars follow the model as the shares add up."
@@ -26,6 +40,7 @@ class Recipes:
 
     def __init__(self, inputs: Inputs, sample: ScoredRows, rounds: list[int]) -> None:
         self._model, estimator = inputs.model, inputs.estimator
+        self._params = estimator.params_
         self._whole = stage_of(estimator, sample, self._model.n_rounds, sample.scores)
         is_blended = candidate_paths(self._model)
         self._curves = candidate_stages(estimator, sample, set(rounds)) if is_blended else {}
@@ -51,7 +66,7 @@ class Recipes:
         lines = [
             (
                 c.name,
-                significant(c.loss),
+                self._loss_text(c.loss),
                 "as a start" if c.n_rounds and not c.weight else percent(c.weight),
                 f"{c.n_rounds:,}",
                 rounded(stages[end].loss) if c.n_rounds and end in stages else "–",
@@ -61,9 +76,9 @@ class Recipes:
         if self._curves:
             lines.append(self._whole_line())
         here = f"{capital(self._whole.measure)} here"
-        yield table(
-            Grid(("Recipe", "Loss (out of fold)", "Share", "Rounds", here), lines), "The blend"
-        )
+        loss = _LOSS_NAMES.get(self._objective, f"{capital(self._objective)} loss")
+        header = "Recipe", f"{loss} (out of fold)", "Share", "Rounds", here
+        yield table(Grid(header, lines), "The blend")
 
     def lines(self, start: Stage) -> list[dict[str, Any]]:
         """Return a chart's line for each recipe, and a level one for the whole model."""
@@ -79,9 +94,20 @@ class Recipes:
             labels = (path.label for path in self._curves)
             yield legend(*zip(labels, cycle(_TONES), strict=False), ("the whole model", "ink"))
 
+    @property
+    def _objective(self) -> str:
+        if has_custom_loss(self._params):
+            return "custom"
+        choice = map(self._params.get, ("loss", "quantile", "power"))
+        return objective_for(self._model.task, self._model.n_classes, *choice).name
+
+    def _loss_text(self, loss: float) -> str:
+        """Write a recorded loss. A squared error becomes its root, in the target's unit."""
+        return significant(math.sqrt(loss) if self._objective == "squared_error" else loss)
+
     def _whole_line(self) -> tuple[str, str, str, str, str]:
         model = self._model
         # An update was validated on other rows, if on any.
         recorded = model.measures["validation_loss"]
-        loss = "–" if model.updated_at or not len(recorded) else significant(recorded[-1])
+        loss = "–" if model.updated_at or not len(recorded) else self._loss_text(recorded[-1])
         return "The whole model", loss, "100%", f"{model.n_rounds:,}", rounded(self._whole.loss)

@@ -1,7 +1,8 @@
 """The results of a trace, and how they print."""
 
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -41,7 +42,8 @@ class TracedTree:
     fold_model
         The number of the tree's fold model, counted from 1.
     label
-        The tree's class if each class has a separate tree, and otherwise None.
+        The tree's class, or the name of its target or quantile, if each has a separate tree.
+        Otherwise it is None.
     root
         The tree's first `Node`.
     """
@@ -86,6 +88,8 @@ class TracedRound(Result):
     columns: Columns
     _model: Model
     candidate: str | None = None
+    _unsaid: tuple[str, ...] = ()
+    """The columns that would tell a reader nothing, such as the draws of a tree that drew none."""
 
     def to_frame(self, library: Literal["polars", "pandas", "pyarrow"] = "polars") -> Any:
         """Return a "polars", "pandas" or "pyarrow" table, with rows and leaves counted from 1.
@@ -126,6 +130,8 @@ class TracedRound(Result):
                 title += f" This is fold model 1 of {len(model.fold_models)}."
             if self.candidate:
                 title += f" The figures are those of the candidate {self.candidate!r} alone."
+        elif "draws" in self._unsaid:
+            title = f"Tree {self.number} is grown on all the rows."
         else:
             n_out_of_bag = int(figures["n_out_of_bag"])
             title = f"Tree {self.number}: {counted(n_out_of_bag, 'row')} out of bag."
@@ -134,11 +140,17 @@ class TracedRound(Result):
             if tree.fold_model == 1:
                 heading = "γ" if model.family == "boosting" else "answer"
                 heading += "" if tree.label is None else f" of {tree.label}"
-                blocks.append(tree_grid(tree.root, heading))
+                grid = tree_grid(tree.root, heading)
+                if model.family == "forest" and "draws" not in self._unsaid:
+                    grid = replace(
+                        grid, header=["draws" if h == "rows" else h for h in grid.header]
+                    )
+                blocks.append(grid)
             if explains and tree is self.trees[0]:
                 blocks += self._first_split()
         # Without a link, a score is its own prediction.
         hidden = ("fold_model", *(("score", "new_score") if model.link == "identity" else ()))
+        hidden += self._unsaid
         shown = self.columns["fold_model"] == 1 if "fold_model" in self.columns else slice(None)
         columns = {k: v[shown] for k, v in self.columns.items() if k not in hidden}
         return [*blocks, *_grid(columns, headings_for(model))]
@@ -147,7 +159,11 @@ class TracedRound(Result):
         """Return the root's best cuts if those are quickly found, and the way to any node's."""
         if not (searches := self.trees[0]._searches):
             return []
-        hint = f"For any node's cuts, call the trace's why(node=1, round={self.number})."
+        arguments, flags = f"node=1, round={self.number}", f"--node 1 --rounds {self.number}"
+        if (label := self.trees[0].label) is not None:
+            arguments += f", label={str(label)!r}"
+            flags += f" --class {shlex.quote(str(label))}"
+        hint = f"For any node's cuts, call why({arguments}), or give the command {flags}."
         is_dear = search_cost(self._model, self._model.n_rows) > _MOST_PRINTED_SEARCH
         if is_dear or searches.replay_cost > _MOST_PRINTED_REPLAY:
             return [hint]
@@ -201,7 +217,7 @@ class Trace(Result):
         round
             The number of one of the traced rounds. The default is the first of them.
         label
-            The tree's class, if each class has a separate tree. The default is the first.
+            The tree's class, target or quantile, if each has a tree. The default is the first.
         fold_model
             The number of the tree's fold model.
         """
@@ -220,8 +236,8 @@ class Trace(Result):
                 return tree.why(node)
         if trees[0].label is None:
             raise ValueError("No tree of this model is for one class, so leave label out.")
-        labels = listed(tree.label for tree in trees)
-        raise ValueError(f"There is no class {label!r:.60}. The classes are {labels}.")
+        labels, noun = listed(tree.label for tree in trees), rounds[0]._model.task.wording.output
+        raise ValueError(f"There is no {noun} {label!r:.60}. The trees are for {labels}.")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the trace as plain values for JSON, with each round as its `to_dict` gives it."""

@@ -16,7 +16,10 @@ _MOST_GROUPS = 4
 """The most kinds of row in a table that is still a summary."""
 
 
-def forest_overview(rounds: Sequence[TracedRound]) -> list[Block]:
+def forest_overview(rounds: Sequence[TracedRound], has_draws: bool) -> list[Block]:
+    if not has_draws:
+        shapes = [[str(round_.number), _shape(round_.trees[0].root)] for round_ in rounds]
+        return [Grid(["tree", "first split"], shapes, "rl")] if len(rounds) > 1 else []
     lines = []
     for round_ in rounds:
         rows, draws = round_.columns["row"], round_.columns["draws"]

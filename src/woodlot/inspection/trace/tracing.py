@@ -94,7 +94,7 @@ def trace(
     out_of_bag: Columns = {}
     if again.forest:
         traced, out_of_bag = tuple(replay.forest(again.forest)), replay.out_of_bag(again.forest)
-        overview = forest_overview(traced)
+        overview = forest_overview(traced, bool(again.forest.settings.n_draws))
     elif isinstance(method, AdaBoostMethod):
         traced = tuple(replay.adaboost(AdaBoost(method.settings, again.data)))
         overview = adaboost_overview(traced)

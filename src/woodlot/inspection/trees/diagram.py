@@ -40,16 +40,24 @@ class DiagramNode:
 
 
 def diagram(
-    model: Model, tree: int, max_depth: int | None, conditions: Conditions, fold_model: int
+    model: Model,
+    tree: int,
+    max_depth: int | None,
+    conditions: Conditions,
+    fold_model: int,
+    unit: str = "rows",
 ) -> DiagramNode:
-    """Return a tree's root, cut at `max_depth`. It uses no recursion, as a tree may be deep."""
+    """Return a tree's root, cut at `max_depth`. It uses no recursion, as a tree may be deep.
+
+    A node's share is said to be of `unit`.
+    """
     trees = model.fold_models[fold_model].trees
     splits, leaves = trees.splits_of(tree), trees.leaves_of(tree)
     children, values = trees.children[splits], trees.values[trees.value_row[leaves]]
     cover = trees.cover[leaves].astype(np.float64)
     so_far = np.r_[0.0, np.cumsum(cover)] / (cover.sum() or 1.0)
     is_added = model.updated_at and tree >= model.updated_at[0] * model.trees_per_round
-    unit = "the hessians" if model.imported_from == "XGBoost" and not is_added else "rows"
+    unit = "the hessians" if model.imported_from == "XGBoost" and not is_added else unit
     answer = _answers(model, values)
 
     # Each node, with its depth and its range of leaves, comes after its parent.

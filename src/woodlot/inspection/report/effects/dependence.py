@@ -49,6 +49,8 @@ class Quantity:
     text_of: Callable[[float], str]
     is_chance: bool = False
     is_risk: bool = False
+    origin: float = 0.0
+    """The value that is shown as zero."""
 
     def tone(self, value: float) -> Tone:
         """Return the tone of a value, which shows its sign."""
@@ -58,7 +60,7 @@ class Quantity:
 
     def of(self, means: Floats) -> Floats:
         """Select this output from means that have the outputs on their last axis."""
-        return means[..., self.output]
+        return means[..., self.output] - self.origin
 
 
 def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quantity:
@@ -73,9 +75,14 @@ def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quanti
         label = inputs.output_labels[output] if scored.outputs else scored.text_of(output)
         return Quantity(output, f"Chance of “{label}”", percent, is_chance=True)
     if measure != "prediction":
-        like = float(np.ptp(scored.answers)) / 10
-        is_risk = inputs.model.has_survival_curves
-        return Quantity(output, capital(measure), partial(rounded, like=like), is_risk=is_risk)
+        # Only the differences between such scores mean anything.
+        return Quantity(
+            output,
+            f"{capital(measure)} less the average row's",
+            partial(rounded, signed=True, like=float(np.ptp(scored.answers)) / 10),
+            is_risk=inputs.model.has_survival_curves,
+            origin=float(scored.answers.mean()),
+        )
     chosen = scored.one_output(output) if scored.outputs else scored
     label = inputs.output_labels[output] if scored.outputs else short(scored.target)
     return Quantity(output, f"Prediction of {label}", chosen.text_of)
@@ -144,7 +151,7 @@ def _panel(
     note = shown.name + ", the class that it moves most" * (len(inputs.scored.classes) > 2) + "."
     if result.at_missing is not None:
         case = "the value missing" + " or new to the model" * (result.kind == "category")
-        note += f" With {case}: {text_of(np.ravel(result.at_missing)[shown.output])}."
+        note += f" With {case}: {text_of(float(shown.of(np.ravel(result.at_missing))))}."
     labels, has_order = short_labels(result.labels), result.kind not in ("category", "text")
     if result.kind == "text":
         note += " Each of the words that matter most is added to every text in turn."
@@ -152,10 +159,10 @@ def _panel(
     if not has_order or len(means) <= _FEW_VALUES:
         values = list(zip(means, labels, strict=True))
         lines: list[Bar] = [
-            (label, abs(mean), text_of(mean), shown.tone(mean))
+            (label, mean, text_of(mean), shown.tone(mean))
             for mean, label in (values if has_order else sorted(values, reverse=True))
         ]
-        return panel(name, note, bars(lines, max(map(abs, span))))
+        return panel(name, note, bars(lines, span[1], lowest=min(0, span[0])))
     story = (
         f"{shown.name} is lowest, {text_of(means.min())}, where {name} is {labels[means.argmin()]}"
         f", and highest, {text_of(means.max())}, where it is {labels[means.argmax()]}."

@@ -15,7 +15,8 @@ _MOST_POINTS = 1500
 
 
 def number_errors(scored: ScoredRows) -> Iterator[Element]:
-    half, most = np.quantile(scored.errors, [0.5, 0.9], method="inverted_cdf")
+    half = float(np.median(scored.errors))
+    most = np.quantile(scored.errors, 0.9, method="inverted_cdf")
     lead = f"Half of its errors are within {rounded(half)}, and nine in ten within {rounded(most)}."
     yield tag("p.lead", lead)
     sample = scored.sample(_MOST_POINTS)

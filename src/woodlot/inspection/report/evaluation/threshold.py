@@ -1,7 +1,7 @@
 """A threshold that the reader moves. threshold.js works out what it flags."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count, islice, pairwise
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -9,22 +9,24 @@ import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.inspection.evaluate.thresholds import Thresholds
+from woodlot.inspection.evaluate.thresholds import Thresholds, rounded_down
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.report.page.markup import legend, packed, panel, tag
 from woodlot.metrics.standard import chances_to_flag
 
-_STEPS = 1_000_000
-"""The number of steps from 0 to 1. The page's counts are exact for a threshold at any step."""
-_MOST_BYTES = 300_000
+_MOST_IN_FULL = 35_000
+"""The most rows times classes whose chances go into the page with all their digits."""
+_LEAST_DIGITS = 6
+_MOST_BYTES = 500_000
 _MOST_CLASSES = 200
 _RARE = 0.25
 
 
 def threshold(scored: ScoredRows) -> Iterator[Element]:
     noun, choices = "label" if scored.outputs else "answer", _choices(scored)
+    is_in_full = len(scored.rows) * len(choices) <= _MOST_IN_FULL
     curves, size = {}, 0
-    for label, curve in islice(_curves(choices), _MOST_CLASSES):
+    for label, curve in islice(_curves(choices, is_in_full), _MOST_CLASSES):
         if (size := size + len(packed(curve))) > _MOST_BYTES:
             break
         curves[label] = curve
@@ -56,7 +58,7 @@ def threshold(scored: ScoredRows) -> Iterator[Element]:
             **limits,
         ),
         id="threshold",
-        data_threshold=packed({"steps": _STEPS, "curves": list(curves.values())}),
+        data_threshold=packed(list(curves.values())),
     )
     yield tag("div.controls", tag("label", "Or catch at least ", recall, " % (recall)"))
     yield tag("p.lead", id="threshold-story", aria_live="polite")
@@ -76,6 +78,12 @@ def threshold(scored: ScoredRows) -> Iterator[Element]:
         ),
     )
     yield from _costs()
+    if not is_in_full:
+        yield tag(
+            "p.note",
+            f"If you type a threshold of more than {_LEAST_DIGITS} significant digits, rows whose "
+            "chances begin with the same digits may be counted on the wrong side of it.",
+        )
     if len(curves) < len(choices):
         yield tag(
             "p.note",
@@ -121,18 +129,29 @@ def _choices(scored: ScoredRows) -> list[tuple[str, ScoredRows, int]]:
     return [(scored.text_of(k), scored, k) for k in order]
 
 
-def _curves(choices: list[tuple[str, ScoredRows, int]]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield each curve from its highest threshold down, as differences, which compress well."""
-    grid = np.arange(_STEPS + 1) / _STEPS
+def _curves(
+    choices: list[tuple[str, ScoredRows, int]], is_in_full: bool
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each curve from its highest threshold down. Counts compress well as differences."""
     for label, scored, k in choices:
         is_positive = scored.truth == k
         if is_positive.any() and not is_positive.all():
-            chances = chances_to_flag(scored.answers, k)
-            steps = grid.searchsorted(chances, "right").astype(np.float64) - 1
-            found = Thresholds.of(is_positive, steps)
-            counts = found.threshold, found.true_positives, found.false_positives
-            names = "steps", "caught", "alarms"
-            yield label, dict(zip(names, map(_differences, counts), strict=True))
+            found = Thresholds.of(is_positive, chances_to_flag(scored.answers, k))
+            chances = found.threshold.tolist()
+            curve = {
+                "thresholds": chances if is_in_full else _shortened(chances),
+                "caught": _differences(found.true_positives),
+                "alarms": _differences(found.false_positives),
+            }
+            yield label, curve
+
+
+def _shortened(chances: list[float]) -> list[float]:
+    """Round descending chances down, but leave each the digits that keep it above the next."""
+    return [
+        next(short for n in count(_LEAST_DIGITS) if (short := rounded_down(chance, n)) > lower)
+        for chance, lower in pairwise([*chances, -1.0])
+    ]
 
 
 def _differences(values: Floats) -> list[int]:

@@ -121,13 +121,22 @@ def one_at_a_time(
         yield tag("p.note", f"The menu has the first {len(shown)} of the {len(labels):,} {noun}s.")
 
 
-def bars(rows: Sequence[Bar], full: float = 0, *, large: bool = False) -> Element:
-    """Make bars that start from zero. The whole width stands for at least `full`."""
-    full = max(full, *(size for _, size, _, _ in rows))
+def bars(
+    rows: Sequence[Bar], full: float = 0, *, lowest: float = 0, large: bool = False
+) -> Element:
+    """Make bars that start from zero. The width runs from `lowest` to at least `full`.
+
+    If `lowest` is negative, a line marks zero, and a negative bar grows to the left of it.
+    """
+    width = max(0, full, *(size for _, size, _, _ in rows)) - lowest or 1.0
     made = tag("div.bars large" if large else "div.bars")
     for name, size, text, tone in rows:
-        bar = tag("rect", width=f"{size / full if size > 0 else 0:.2%}", height="100%", rx="2")
+        start, end = sorted([-lowest / width, (max(size, lowest) - lowest) / width])
+        bar = tag("rect", x=f"{start:z.2%}", width=f"{end - start:z.2%}", height="100%", rx="2")
         drawn = tag(f"svg.{tone}", bar, aria_hidden="true")
+        if lowest < 0:
+            zero = f"{-lowest / width:.2%}"
+            drawn.append(tag("line", x1=zero, x2=zero, y2="100%"))
         made.extend([tag("span", *_whole(name)), drawn, tag("span.figure", text)])
     return made
 

@@ -80,7 +80,7 @@ def traced_columns(inputs: Inputs, round_: TracedRound, output: int) -> Columns:
     return [
         (headings.get(name, capital(name)), list(map(text_of(name), values[lines])))
         for name, values in columns.items()
-        if name not in unsaid
+        if name not in (*unsaid, *round_._unsaid)
     ]
 
 

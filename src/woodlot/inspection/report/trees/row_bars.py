@@ -31,7 +31,7 @@ class RowBars:
 def draws(forest: Forest, shown: ScoredRows, rounds: list[int]) -> RowBars:
     counts = [forest.bootstrap.sample(number - 1).counts()[shown.rows] for number in rounds]
     note = "Each tree learns from a random draw. A row with no bar was left out of this one."
-    return RowBars("The rows' weights", note, "Times drawn", None, counts, [c < 0 for c in counts])
+    return RowBars("The rows' draws", note, "Times drawn", None, counts, [c < 0 for c in counts])
 
 
 def weights(traced: Sequence[TracedRound], shown: ScoredRows, n_rows: int) -> RowBars:
@@ -58,7 +58,8 @@ def residuals(inputs: Inputs, stages: Mapping[int, Stage], rounds: list[int]) ->
     unit, heights = "Actual less predicted", {n: stage.residuals for n, stage in stages.items()}
     if inputs.model.task.predicts_order:
         title, note, unit = f"The rows' {measure}s", _COLOURS, capital(measure)
-        heights = {n: stage.answers[:, 0] for n, stage in stages.items()}
+        unit += " less the average of these rows"
+        heights = {n: stage.answers[:, 0] - stage.answers.mean() for n, stage in stages.items()}
     elif scored.outputs:
         unit += f", for {inputs.output_labels[0]}"
     elif len(scored.classes) == 2:

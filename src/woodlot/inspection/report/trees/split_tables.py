@@ -18,6 +18,8 @@ from woodlot.tuning.boosting_method import BoostingMethod
 
 _LEAST_BUDGET, _MOST_BUDGET = 800, 3000
 """The limits of the page's budget, in the unit of `search_cost`."""
+_MOST_FOR_ROOTS = 10_000
+"""If all the trees' roots cost no more than this, each is explained even beyond the budget."""
 _CELLS_FOR_A_UNIT = 100
 """The budget grows with the table, as the time of the report's other sections does."""
 _CUTS_LIKE_A_FEATURE = 12
@@ -43,17 +45,19 @@ def split_tables(inputs: Inputs, trees: Sequence[int], is_small: bool) -> dict[i
         stretches = list(stretches_of(model, again.method, again.method.folds(again.data)[0]))
     growths, conditions = growths_of(again, stretches), Conditions(model)
     tables: dict[int, Any] = {}
+    has_every_root = root_cost * len(trees) <= _MOST_FOR_ROOTS
     # Each of a blend's candidates is trained again from its own start.
     ends, replayed = [stretch.rounds.stop for stretch in stretches], dict[int, float]()
     for position, tree in enumerate(trees):
         searches = TreeSearches(model, growths, 0, tree, conditions, brief=True)
         costs = replayed | {bisect(ends, tree // model.trees_per_round): searches.replay_cost}
-        if (tables and budget < root_cost) or sum(costs.values()) > _MOST_REPLAYED:
+        is_spent = bool(tables) and budget < root_cost
+        if (is_spent and not has_every_root) or sum(costs.values()) > _MOST_REPLAYED:
             continue
         replayed = costs
         share = max(1 / (len(trees) - position), 0 if position else _FIRST_TREES_SHARE)
         try:
-            tables[tree], cost = _top_nodes(searches, budget * share, is_small)
+            tables[tree], cost = _top_nodes(searches, budget * share, is_small and not is_spent)
         except ValueError as refusal:
             tables[tree], cost = str(refusal), 0
         budget -= cost
@@ -61,12 +65,12 @@ def split_tables(inputs: Inputs, trees: Sequence[int], is_small: bool) -> dict[i
 
 
 def _top_nodes(
-    searches: TreeSearches, budget: float, is_small: bool
+    searches: TreeSearches, budget: float, lists_all_cuts: bool
 ) -> tuple[list[dict[str, Any]], float]:
     """Return the accounts of the root and of as many more nodes as are afforded, and their cost."""
     model, growth, accounts, spent = searches.model, searches.growth(), [], 0.0
     for node in _level_by_level(model.fold_models[0].trees, searches.tree):
-        search = searches.why(node, growth, _MOST_CUTS * is_small)
+        search = searches.why(node, growth, _MOST_CUTS * lists_all_cuts)
         name = f"Node {node:,}: {short(search.path[-1]) if search.path else 'all rows'}"
         blocks: list[Any] = list(map(_plain_block, search._blocks(_MOST_UNFOLDED)))
         accounts.append({"node": node, "name": name, "blocks": blocks})

@@ -10,6 +10,7 @@ import numpy as np
 from woodlot.inspection.evaluate.learning_curve import (
     SHARE_WRONG,
     Stage,
+    Voters,
     out_of_bag_voters,
     some_rounds,
     stages,
@@ -93,7 +94,8 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
     steps: list[dict[str, Any]] = [
         {
             "title": f"Round {number:,} of {model.n_rounds:,}",
-            "story": _story(model, number, curve, voters is not None),
+            "story": _story(model, number, curve, voters is not None)
+            + _rows_scored(voters, number),
             "trees": [(number - 1) * step_size + k % step_size for k in outputs],
             "rows": row_marks,
             "loss": _loss_dot(curve.get(number)),
@@ -122,8 +124,10 @@ def stepper(inputs: Inputs, rounds: list[int]) -> Iterator[Element]:
     controls = _controls(model, len(rounds), menu)
     yield tag("div.controls", *controls, id="stepper", data_stepper=packed(plain(data)))
     yield tag("p", id="round-story", aria_live="polite")
-    loss_note = f"On {counted(len(sample.rows), 'row')}"
-    loss_note += "" if voters is None else ", each predicted only by trees that never drew it"
+    rows = counted(len(sample.rows), "row")
+    loss_note = f"On {rows}"
+    if voters is not None:
+        loss_note = f"On those of the {rows} that a tree has left out, as such trees predict them"
     added = ", with the trend" if model.trend else ""
     added += ", with each row's offset" if model.has_offset else ""
     yield tag(
@@ -174,8 +178,10 @@ def _why_this_split(inputs: Inputs) -> Iterator[Element]:
     yield tag("h3", "Why this split")
     yield tag(
         "p.note",
-        "A cut's gain is the node's impurity less that of the two sides. The left side has the "
-        "rows for which the cut is true. Choose a node here, or in the tree.",
+        "A cut's gain is the node's impurity less the weighted mean of the two sides' impurities"
+        + " (or, for a Newton score, less their sum)" * (inputs.model.family == "boosting")
+        + ". The left side has the rows for which the cut is true. Choose a node here, or in the "
+        "tree.",
     )
     yield tag("div.controls", tag("select", id="round-node", aria_label="Node"))
     yield tag("div", id="round-splits")
@@ -258,6 +264,15 @@ def _loss_chart(curve: dict[int, Stage], last: int, recipes: Recipes) -> dict[st
 
 def _loss_dot(stage: Stage | None) -> dict[str, Any]:
     return mark("dot", [stage.round], [stage.loss]) if stage else mark("dot", [], [])
+
+
+def _rows_scored(voters: Voters | None, number: int) -> str:
+    """Say how many rows are behind an out-of-bag error, if some have no such prediction yet."""
+    if voters is None:
+        return ""
+    n_scored, n_rows = np.count_nonzero(voters[:number].any(axis=0)), voters.shape[1]
+    scored = f" It is of the {n_scored:,} of {n_rows:,} rows that a tree has left out so far."
+    return scored if 0 < n_scored < n_rows else ""
 
 
 def _story(model: Model, number: int, curve: dict[int, Stage], is_out_of_bag: bool) -> str:

@@ -1,6 +1,7 @@
 """The tree viewer, which also holds the trees that the stepper shows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -10,6 +11,7 @@ from woodlot.arrays import Floats
 from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.printing.display import printable
+from woodlot.inspection.report.inputs import Inputs
 from woodlot.inspection.report.page.markup import packed, tag
 from woodlot.inspection.report.trees.round_tables import MOST_OUTPUTS
 from woodlot.inspection.trees.conditions import Conditions
@@ -22,19 +24,24 @@ _COST_LIMIT_OF_THE_FIRST = 100_000
 _CATEGORIES_LIKE_A_LEAF = 100
 _DEPTHS = (12, 9, 6, 3)
 
+_Lister = Callable[[int, int | None], dict[str, Any]]
+"""A function that lists a tree's nodes, down to any depth that it is given."""
 
-def tree_viewer(model: Model, rounds: list[int], room: int) -> Iterator[Element]:
+
+def tree_viewer(inputs: Inputs, rounds: list[int], room: int) -> Iterator[Element]:
     """Yield a viewer of the trees that fit in `room` bytes.
 
     The trees wanted most are round 1's and the first of each of these rounds, and then the others.
     """
+    model = inputs.model
     trees, step = model.fold_models[0].trees, model.trees_per_round
     wanted = [(number - 1) * step + k for number in rounds for k in range(min(step, MOST_OUTPUTS))]
     wanted.sort(key=lambda tree: tree >= step and tree % step > 0)
-    conditions = Conditions(model)
-    held, limit = _whole_trees(model, wanted, conditions, room), ", each with all its leaves."
+    has_draws = not model.imported_from and inputs.estimator.params_.get("bootstrap")
+    listing_of = partial(_listing, model, Conditions(model), "draws" if has_draws else "rows")
+    held, limit = _whole_trees(model, wanted, listing_of, room), ", each with all its leaves."
     if not held:
-        top, depth = _top_of_first_tree(model, conditions, room)
+        top, depth = _top_of_first_tree(model, listing_of, room)
         if top is None:
             yield tag(
                 "p", "The trees are left out: even the top of one is too large for this file."
@@ -60,7 +67,7 @@ def tree_viewer(model: Model, rounds: list[int], room: int) -> Iterator[Element]
 
 
 def _whole_trees(
-    model: Model, wanted: list[int], conditions: Conditions, room: int
+    model: Model, wanted: list[int], listing_of: _Lister, room: int
 ) -> dict[int, dict[str, Any]]:
     held: dict[int, dict[str, Any]] = {}
     cost = 0.0
@@ -68,7 +75,7 @@ def _whole_trees(
         cost += _cost_by_split(model, tree).sum()
         if cost > (_COST_LIMIT if held else _COST_LIMIT_OF_THE_FIRST):
             break
-        listing = _listing(model, tree, None, conditions)
+        listing = listing_of(tree, None)
         if (room := room - len(packed(listing))) < 0:
             break
         held[tree] = listing
@@ -76,12 +83,12 @@ def _whole_trees(
 
 
 def _top_of_first_tree(
-    model: Model, conditions: Conditions, room: int
+    model: Model, listing_of: _Lister, room: int
 ) -> tuple[dict[str, Any] | None, int]:
     dearest = _cost_by_split(model, 0).max(initial=1)
     for depth in _DEPTHS:
         if 2**depth * dearest <= _COST_LIMIT_OF_THE_FIRST:
-            listing = _listing(model, 0, depth, conditions)
+            listing = listing_of(0, depth)
             if len(packed(listing)) <= room:
                 return listing, depth
     return None, 0
@@ -95,11 +102,13 @@ def _cost_by_split(model: Model, tree: int) -> Floats:
     return 1 + n_codes / _CATEGORIES_LIKE_A_LEAF
 
 
-def _listing(model: Model, tree: int, depth: int | None, conditions: Conditions) -> dict[str, Any]:
+def _listing(
+    model: Model, conditions: Conditions, unit: str, tree: int, depth: int | None
+) -> dict[str, Any]:
     """List the nodes in preorder for trees.js to link, as a tree may be too deep for JSON."""
     trees, features = model.fold_models[0].trees, model.fold_models[0].features
     first = trees.splits_of(tree).start
-    nodes, waiting = [], [(diagram(model, tree, depth, conditions, 0), first)]
+    nodes, waiting = [], [(diagram(model, tree, depth, conditions, 0, unit), first)]
     while waiting:
         node, split = waiting.pop()
         text, kind, categories = node.text, "leaf negative" if node.negative else "leaf", []

@@ -124,6 +124,8 @@ class Variance(Criterion):
 class ResidualVariance(Variance):
     """Boosting's least squares. The `residuals` are already multiplied by their weights."""
 
+    name = "residuals' variance"
+
     def __init__(self, residuals: Floats, weights: Floats) -> None:
         super().__init__(_ratio(residuals, weights[:, None]), weights)
         # A weight may have been rounded to zero while its residual was not.

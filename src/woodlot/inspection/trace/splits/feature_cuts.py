@@ -37,7 +37,12 @@ class FeatureCuts:
     """The share of its gain with which a cut competes against those of other features."""
 
     def question(self, cut: int) -> Question:
+        """Return a question that is true of the side by which a cut is named."""
         raise NotImplementedError
+
+    def is_turned(self, cut: int) -> bool:
+        """Tell whether a cut is named by its right side."""
+        return False
 
     def position_of(self, asked: Question) -> int:
         """Return the cut that divides the node's rows as the tree's own split does."""
@@ -74,9 +79,15 @@ class _Sets(FeatureCuts):
 
     def question(self, cut: int) -> Question:
         is_left = np.bincount(self.sets[cut], minlength=len(self.members)) > 0
+        is_left ^= self.is_turned(cut)
         missing_left = bool(is_left[-1] and self.members[-1][0] == 0)
         apart = [self.members[place] for place in np.flatnonzero(is_left != missing_left)]
         return Question(self.feature, 0.0, missing_left, np.sort(np.concatenate(apart)) - 1)
+
+    def is_turned(self, cut: int) -> bool:
+        """The side with fewer categories names a set, or else the one without the first of them."""
+        excess = 2 * len(self.sets[cut]) - len(self.members)
+        return excess > 0 or (excess == 0 and 0 in self.sets[cut])
 
     def position_of(self, asked: Question) -> int:
         return 0

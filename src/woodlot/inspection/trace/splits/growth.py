@@ -1,7 +1,7 @@
 """What each tree of a model was grown from: its rows, their terms, its settings and its key."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -42,6 +42,8 @@ class Growth:
     """The weight that counts as 1 in the settings and in the gains that the tree stores."""
     notes: tuple[str, ...] = ()
     """What a reader must know to check the sums."""
+    are_draws: bool = False
+    """True if each row's weight is the number of times that it was drawn."""
 
 
 class Growths(Protocol):
@@ -69,7 +71,12 @@ class _ForestGrowths:
     def of(self, round_: int, fold: int, output: int) -> Growth:
         forest, settings = self._forest, self._forest.settings
         key = root_key(key_for(settings.seed, Purpose.TREES), round_)
-        return _on_targets(settings.tree, forest.data, key, forest.row_weights(round_))
+        weights = forest.row_weights(round_)
+        growth = _on_targets(settings.tree, forest.data, key, weights)
+        if not settings.n_draws:
+            return growth
+        draws = forest.bootstrap.sample(round_).counts()
+        return replace(growth, are_draws=np.array_equal(weights, draws))
 
     def rounds_before(self, round_: int) -> int:
         return 0
@@ -83,8 +90,11 @@ class _AdaBoostGrowths:
     def of(self, round_: int, fold: int, output: int) -> Growth:
         settings, data, (number, weights) = self._settings, self._data, self._cursor.at(round_)
         key = root_key(key_for(settings.seed, Purpose.TREES), number)
-        unit_weight = 1.0 if settings.resample else 1 / data.n_training
-        return _on_targets(settings.tree, data, key, weights, unit_weight)
+        growth = _on_targets(settings.tree, data, key, weights)
+        if settings.resample:
+            return replace(growth, are_draws=True)
+        note = "The weights of all the rows add up to 1."
+        return replace(growth, unit_weight=1 / data.n_training, notes=(note,))
 
     def rounds_before(self, round_: int) -> int:
         return round_
@@ -160,9 +170,7 @@ def _before_each_round(start: Callable[[], Booster]) -> Iterator[Booster]:
         yield booster
 
 
-def _on_targets(
-    settings: TreeSettings, data: Dataset, key: int, weights: Floats, unit_weight: float = 1.0
-) -> Growth:
+def _on_targets(settings: TreeSettings, data: Dataset, key: int, weights: Floats) -> Growth:
     rows = np.flatnonzero(weights)
     y = data.targets.y[rows]
     criterion: Callable[[NDArray[Any], Floats], criteria.Criterion]
@@ -172,9 +180,9 @@ def _on_targets(
     else:
         y = y[:, None]
         criterion = criteria.Poisson if settings.criterion == "poisson" else criteria.Variance
-    is_scaled = data.weights is not None and unit_weight == 1 and bool((weights % 1).any())
+    is_scaled = data.weights is not None and bool((weights % 1).any())
     notes = ("The rows' weights are scaled so that the whole table's mean is 1.",) * is_scaled
-    return Growth(settings, data.matrix, key, rows, y, weights[rows], criterion, unit_weight, notes)
+    return Growth(settings, data.matrix, key, rows, y, weights[rows], criterion, notes=notes)
 
 
 def _on_residuals(booster: Booster, fold: int, output: int) -> Growth:
@@ -196,6 +204,8 @@ def _on_residuals(booster: Booster, fold: int, output: int) -> Growth:
         )
         if residuals.shape[1] > 1:
             notes.append("Each raw score has its own G, and H is their mean.")
+    elif residuals.shape[1] > 1:
+        notes.append("Each raw score has its own residuals, and their variances are added up.")
     if np.any(settings.objective.gradient_unit(data) != 1):
         notes.append("The residuals are scaled, so that the target's unit does not matter.")
     if settings.gradient_sampling and settings.subsample < 1:

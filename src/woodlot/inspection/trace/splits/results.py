@@ -11,7 +11,14 @@ from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, figure, listed
 from woodlot.inspection.printing.strict_json import plain
 from woodlot.inspection.trace.frames import as_frame
-from woodlot.inspection.trace.splits.criteria import Entropy, Gini, Newton, Poisson, Variance
+from woodlot.inspection.trace.splits.criteria import (
+    Entropy,
+    Gini,
+    Newton,
+    Poisson,
+    ResidualVariance,
+    Variance,
+)
 
 _MOST_PRINTED = 100
 """The most cuts that are all printed."""
@@ -23,6 +30,7 @@ _HEADINGS = {
     Gini.name: "Gini",
     Entropy.name: "entropy",
     Variance.name: "variance",
+    ResidualVariance.name: "variance",
     Poisson.name: "deviance",
     Newton.name: "score",
 }
@@ -61,7 +69,8 @@ class Cut:
     column, feature
         The user's column, and the name of what the cut reads from it, such as "Sold (weekday)".
     condition
-        What is true of the rows on the left.
+        What is true of the rows on the left. A cut of categories has the fewer of them on the left,
+        even if the tree has them on its right.
     left, right
         The `RowSums` of the two sides.
     weighted_impurity
@@ -125,6 +134,9 @@ class SplitSearch(Result):
     """The classes, or the names of the raw scores if there are several."""
     _n_features: int
     _notes: tuple[str, ...]
+    _tree: str
+    """The tree's name, such as "round 2's tree for class Gentoo". A lone tree has none."""
+    _weights_are_draws: bool
 
     def to_frame(self, library: Literal["polars", "pandas", "pyarrow"] = "polars") -> Any:
         """Return `cuts` as a "polars", "pandas" or "pyarrow" table, with a line for each.
@@ -180,18 +192,25 @@ class SplitSearch(Result):
     def _introduction(self) -> str:
         where = f" ({listed(self.path, _MOST_NAMES, ' → ')})" if self.path else ""
         total, rows = self.total, counted(self.total.n_rows, "row")
-        if self._shows_classes:
-            pairs = zip(total.sums, self._sum_names, strict=True)
-            by_class = ", ".join(f"{_amount(weight)} {name}" for weight, name in pairs)
-            is_count = total.weight == total.n_rows
-            rows += f": {by_class}" if is_count else f", which count as {by_class}"
-        elif self.criterion == Newton.name:
+        if self.criterion == Newton.name:
             residuals = listed(map(_number, total.sums), _MOST_SUMS)
             rows += f", with G = {residuals} and H = {_amount(total.weight)}"
         elif _amount(total.weight) != str(total.n_rows):
-            rows += f", which count as {_amount(total.weight)}"
+            weight, in_all = _amount(total.weight), " in all" * (total.n_rows > 1)
+            rows += f", drawn {weight} times" if self._weights_are_draws else f", weighing {weight}"
+            rows += in_all
+        if self._shows_classes:
+            of_class = "" if self._are_classes_words else " of class"
+            pairs = zip(map(_amount, total.sums), self._sum_names, strict=True)
+            rows += ": " + ", ".join(f"{amount}{of_class} {name}" for amount, name in pairs)
+        node = f"In {self._tree}, node" if self._tree else "Node"
         impurity = f"Its {self.criterion} is {_number(total.impurity)}."
-        return f"Node {self.node}{where} has {rows}. {impurity}"
+        return f"{node} {self.node}{where} has {rows}. {impurity}"
+
+    @property
+    def _are_classes_words(self) -> bool:
+        """True if no class's name could be taken for part of a count."""
+        return all(name[:1].isalpha() for name in self._sum_names)
 
     @property
     def _shows_classes(self) -> bool:
@@ -210,12 +229,14 @@ class SplitSearch(Result):
                 return ", ".join(map(amount, side.sums))
             return f"{residual(side.sums[0])}, " * shows_residuals + amount(side.weight)
 
-        what = " rows" if are_counts else " weight"
+        what = " rows" if all(side.weight == side.n_rows for side in sides) else " weight"
+        what = " draws" if self._weights_are_draws else what
         if is_newton:
             what = " G, H" if shows_residuals else " H"
         elif self._shows_classes:
             classes = ", ".join(self._sum_names)
-            what = f" {classes}" if len(classes) <= _SHORT_HEADING else ""
+            classes = classes if self._are_classes_words else f"class {classes}"
+            what = f" {classes}" if len(classes) <= _SHORT_HEADING else " by class"
         name, after = _HEADINGS[self.criterion], "sum" if is_newton else "weighted"
         header = ["cut", f"left{what}", name, f"right{what}", name, after, "gain", "verdict"]
         impurity = _writer([self.total.impurity, *(cut.weighted_impurity for cut in cuts)])

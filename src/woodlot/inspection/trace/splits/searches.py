@@ -12,7 +12,7 @@ from woodlot.backend.growing import TreeSettings
 from woodlot.backend.node_draws import side_key
 from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import short, short_labels
-from woodlot.inspection.printing.formatting import counted, figure
+from woodlot.inspection.printing.formatting import counted, figure, listed
 from woodlot.inspection.trace.splits.criteria import COUNT, VALUES, WEIGHT, Criterion
 from woodlot.inspection.trace.splits.feature_cuts import bins_on_the_left
 from woodlot.inspection.trace.splits.growth import Growth, Growths
@@ -30,6 +30,7 @@ from woodlot.inspection.trees.nodes import Place
 from woodlot.model.ensemble import Model
 
 _MOST_CUTS = 1000
+_MOST_BINNED = 4
 _CELLS_LIKE_A_SCAN = 2000
 """The cells whose sums take the core as long as its search of one feature at one node."""
 _ROWS_LIKE_A_FEATURE = 20_000
@@ -97,11 +98,12 @@ class TreeSearches:
         chosen = next((cut for cut in best if cut.verdict == CHOSEN), None)
         drawn = () if reason else tuple(map(self._name, search.drawn))
         if chosen:
-            reason = _why_chosen(chosen, best)
+            reason = _why_chosen(chosen, best) + self._as_the_tree_asks(split or 0, chosen)
         elif not reason:
             reason = _why_not_split(growth, search, top_gain, self.n_nodes // 2 + 1)
         if (n_features := len(growth.matrix.features)) > MOST_FEATURES and best:
             notes += (f"Only the first {MOST_FEATURES:,} features of the draw are compared here.",)
+        notes += self._note_on_bins(growth, best)
         [total] = _row_sums(search.criterion, search.total[None])
         return SplitSearch(
             int(node),
@@ -117,7 +119,40 @@ class TreeSearches:
             self._sum_names(len(total.sums)),
             n_features,
             notes,
+            self._title(),
+            growth.are_draws,
         )
+
+    def _title(self) -> str:
+        """Name the tree, or return "" if the model has no other."""
+        model = self.model
+        round_, output = divmod(self.tree, model.trees_per_round)
+        if model.family in ("tree", "forest"):
+            return f"tree {round_ + 1:,}" if model.family == "forest" else ""
+        title = f"round {round_ + 1:,}"
+        if model.trees_per_round > 1:
+            name = score_names(model)[output]
+            title += (
+                f"'s tree for {model.task.wording.output} {short(name) if self.brief else name}"
+            )
+        return title + f" of fold model {self.fold + 1}" * (len(model.fold_models) > 1)
+
+    def _as_the_tree_asks(self, split: int, chosen: Cut) -> str:
+        """Give the tree's own words for its split, if the cut is named by the other side."""
+        asked = self.conditions.question(split)
+        own = self.conditions.side(asked, True, brief=self.brief, as_encoded=True)
+        return "" if own == chosen.condition else f" The tree asks it the other way round: {own}."
+
+    def _note_on_bins(self, growth: Growth, best: Sequence[Cut]) -> tuple[str, ...]:
+        """Name the compared features that have several values in a bin, and so lack some cuts."""
+        matrix, compared = growth.matrix, {cut.feature for cut in best}
+        inexact = np.flatnonzero(~matrix.bins.exact).tolist() if best else []
+        names = (self._name(k) for k in inexact if matrix.features[k].reading != "category")
+        binned = listed(filter(compared.__contains__, names), _MOST_BINNED)
+        note = (
+            f"The values of {binned} were put in bins (max_bins), and are cut only between those."
+        )
+        return (note,) if binned else ()
 
     def _find(self, node: int, growth: Growth) -> tuple[NodeSearch, int | None, tuple[str, ...]]:
         """Walk down to a node. Return its search, its split among all the trees', and its path."""
@@ -194,8 +229,13 @@ class TreeSearches:
             verdict = judged.verdicts[place]
             is_own = split is not None and verdict == CHOSEN
             asked = self.conditions.question(split or 0) if is_own else judged.cuts.question(place)
-            condition = self.conditions.side(asked, True, brief=self.brief, as_encoded=True)
-            figures = sides[i], sides[len(places) + i], after[i], float(judged.gains[place])
+            is_turned = judged.cuts.is_turned(place)
+            is_left = not (is_own and is_turned)
+            condition = self.conditions.side(asked, is_left, brief=self.brief, as_encoded=True)
+            named, other = sides[i], sides[len(places) + i]
+            if is_turned:
+                named, other = other, named
+            figures = named, other, after[i], float(judged.gains[place])
             cuts.append(Cut(column, name, condition, *figures, verdict))
         return cuts
 

@@ -1,5 +1,5 @@
 // The threshold that the reader moves. A row is flagged if its chance is at least the threshold.
-// A chance of 0.5 that loses a tie arrives here as the step below, so it needs no rule of its own.
+// A chance of 0.5 that loses a tie arrives here as the number just below, so it needs no rule of its own.
 
 const NONE_FLAGGED = { threshold: Infinity, caught: 0, alarms: 0 };
 
@@ -10,15 +10,26 @@ function percent(share) {
 }
 
 // Adds up the differences from threshold.py into the counts at each threshold, the highest first.
-function pointsOf(curve, nSteps) {
-  let [step, caught, alarms] = [0, 0, 0];
-  const points = curve.steps.map((change, i) => {
-    step += change;
+function pointsOf(curve) {
+  let [caught, alarms] = [0, 0];
+  const points = curve.thresholds.map((threshold, i) => {
     caught += curve.caught[i];
     alarms += curve.alarms[i];
-    return { threshold: step / nSteps, caught, alarms };
+    return { threshold, caught, alarms };
   });
   return [NONE_FLAGGED, ...points];
+}
+
+// Rounds a point's threshold down to three digits, or to as many as flag no further row.
+function shortThreshold(point, points) {
+  if (point === NONE_FLAGGED) return 1;
+  const lower = points[points.indexOf(point) + 1]?.threshold ?? -1;
+  const [digits, power] = point.threshold.toExponential().split("e");
+  for (let length = "0.00".length; length < digits.length; length++) {
+    const short = Number(`${digits.slice(0, length)}e${power}`);
+    if (short > lower) return short;
+  }
+  return point.threshold;
 }
 
 function outcomeOf({ caught, alarms }, points) {
@@ -111,11 +122,11 @@ function isFromZeroTo(most, box) {
   return box.valueAsNumber >= 0 && box.valueAsNumber <= most;
 }
 
-function startThreshold({ steps: nSteps, curves }) {
+function startThreshold(curves) {
   const part = (name) => document.getElementById(`threshold-${name}`);
   const [menu, value, slider, recall] = ["class", "value", "slider", "recall"].map(part);
   const [alarmCost, missCost, toCheapest] = ["alarm-cost", "miss-cost", "cheapest"].map(part);
-  const pointsByClass = curves.map((curve) => pointsOf(curve, nSteps));
+  const pointsByClass = curves.map(pointsOf);
   const points = () => pointsByClass[menu.selectedIndex];
   const hasRecall = () => isFromZeroTo(100, recall);
 
@@ -137,8 +148,8 @@ function startThreshold({ steps: nSteps, curves }) {
     let text = "Give both costs, in any unit, to see the total and how to lower it.";
     if (best) {
       const least = amounts.format(costOf(outcomeOf(best, points())));
-      const how =
-        best === NONE_FLAGGED ? "by flagging no row" : `at a threshold of ${best.threshold}`;
+      const at = `at a threshold of ${shortThreshold(best, points())}`;
+      const how = best === NONE_FLAGGED ? "by flagging no row" : at;
       const now = outcome ? `cost ${amounts.format(costOf(outcome))} in all. They ` : "";
       text = `The errors ${now}cost least, ${least}, ${how}.`;
     }
@@ -154,7 +165,7 @@ function startThreshold({ steps: nSteps, curves }) {
   function show() {
     if (recall.value && !hasRecall()) return refuse("A recall is a number from 0 to 100.");
     if (!isFromZeroTo(1, value)) return refuse("A threshold is a number from 0 to 1.");
-    const threshold = Math.round(value.valueAsNumber * nSteps) / nSteps;
+    const threshold = value.valueAsNumber;
     const outcome = outcomeAt(threshold, points());
     slider.value = threshold;
     part("story").replaceChildren(...storyOf(outcome, menu.value));
@@ -166,7 +177,9 @@ function startThreshold({ steps: nSteps, curves }) {
 
   // A wanted recall sets the threshold, until the reader sets it in another way.
   function followRecall() {
-    if (hasRecall()) value.value = mostPreciseOf(points(), recall.valueAsNumber).threshold;
+    if (hasRecall()) {
+      value.value = shortThreshold(mostPreciseOf(points(), recall.valueAsNumber), points());
+    }
     show();
   }
 
@@ -176,11 +189,11 @@ function startThreshold({ steps: nSteps, curves }) {
   }
 
   function moveTo(threshold) {
-    value.value = Math.min(threshold, 1);
+    value.value = threshold;
     forgetRecall();
   }
   value.addEventListener("input", forgetRecall);
   slider.addEventListener("input", () => moveTo(slider.valueAsNumber));
-  toCheapest.addEventListener("click", () => moveTo(cheapest().threshold));
+  toCheapest.addEventListener("click", () => moveTo(shortThreshold(cheapest(), points())));
   follow([menu, recall, alarmCost, missCost], followRecall);
 }
