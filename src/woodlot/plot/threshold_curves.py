@@ -86,7 +86,7 @@ def precision_recall(
         best, share = curves[0].best(), curves[0].precision[-1]
         (dot,) = ax.plot(best.recall, best.precision, "o", color=canvas.OTHER)
         threshold = floored_threshold(best.threshold)
-        entries.append((dot, f"Highest F1, at a threshold of {threshold:g}"))
+        entries.append((dot, f"Highest F1, at a threshold of {threshold:.15g}"))
         entries.append((ax.axhline(share, **_CHANCE), f"Chance ({percent(share)})"))
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
     canvas.legend(ax, entries)

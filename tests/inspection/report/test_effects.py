@@ -58,7 +58,7 @@ def test_long_names_that_begin_alike_get_labels_that_differ(words, path):
     y = np.array([start + "yes", start + "nay"])[1 * (first & second)]
     text = words(woodlot.DecisionTreeClassifier().fit(X, y), X, y)
     [stepper], [trees] = unpacked(path, "stepper"), unpacked(path, "trees")
-    for part in (text, str(stepper["known"]), str(trees)):
+    for part in (text, str(stepper["known"] + stepper["targets"]), str(trees)):
         assert {"tea", "jam", "yes", "nay"} <= set(re.findall(r"\w+", part))
         # A label that ends in an ellipsis has lost what tells it from the other.
         assert not re.search(r"…(?![\w ]*(tea|jam|yes|nay|cats|dogs))", part)

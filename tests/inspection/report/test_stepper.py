@@ -141,7 +141,9 @@ def test_a_forests_bars_are_its_draws_and_its_error_is_out_of_bag(opened, tax):
     assert f"wrong is now {1 - model.oob_score_:.0%}," in page.text("#round-story")
     page.slide("#round-slider", 0)
     n_left_out = list(bars(page).values()).count(0)
-    assert f"of the {n_left_out} of 10 rows that a tree has left out" in page.text("#round-story")
+    assert f"counts the {n_left_out} of 10 rows that a tree has left out" in page.text(
+        "#round-story"
+    )
     assert page.text("#round-tree .split small") == "100% of draws"
 
 

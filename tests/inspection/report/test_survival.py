@@ -34,7 +34,7 @@ def test_a_target_without_names_is_spoken_of_plainly(words, customers):
 
 def test_partial_dependence_is_drawn_and_coloured_from_the_average_row(opened, customers):
     _, X, y = customers
-    # An offset of the whole score changes no row's rank, and must change nothing here.
+    # An offset of the whole score makes every log risk negative, but changes no row's rank.
     model = woodlot.GradientBoostingSurvival(n_estimators=10, n_folds=1, n_jobs=1)
     X = X.with_columns(offset=-5.0)
     page = opened(model.fit(X, y, offset="offset"), X, y)

@@ -160,17 +160,6 @@ def test_a_search_names_its_round_and_class_and_the_residuals():
     )
 
 
-def test_a_quantiles_tree_is_chosen_by_its_name():
-    X, y = np.arange(20.0)[:, None], np.arange(20.0)
-    model = woodlot.GradientBoostingRegressor(
-        preset="textbook", n_estimators=1, quantile=[0.2, 0.9]
-    )
-    result = woodlot.trace(model.fit(X, y), X, y)
-    last = result.rounds[0].trees[-1]
-    assert result.why(label=last.label).chosen.condition == last.root.children[0].condition
-    assert f"tree for quantile {last.label}, node 1" in repr(result.why(label=last.label))
-
-
 def test_counts_of_rows_draws_weights_and_numbered_classes_are_told_apart():
     X, y = tax()
     y = (np.asarray(y) == "Yes").astype(int)

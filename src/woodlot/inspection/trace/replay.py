@@ -18,7 +18,6 @@ from woodlot.dataset.bagging.out_of_bag import out_of_bag_scores
 from woodlot.dataset.splitting.splitters import TRAIN, VALIDATE
 from woodlot.inspection.arguments import columns_in_use, copy_columns
 from woodlot.inspection.evaluate.learning_curve import out_of_bag_voters
-from woodlot.inspection.outputs import outputs_of
 from woodlot.inspection.trace.regrowth import check_round
 from woodlot.inspection.trace.results import Columns, TracedRound, TracedTree
 from woodlot.inspection.trace.retraining import Retraining, Stretch
@@ -128,7 +127,6 @@ class Replay:
             return
         model, step, (booster, loop) = self.model, self.model.trees_per_round, stretch.start()
         folds = range(len(model.fold_models))
-        labels = outputs_of(model) or model.classes
 
         def before() -> list[tuple[NDArray[Any], NDArray[Any]]]:
             booster.gradients.compute(booster.backend, booster.n_rounds)
@@ -142,7 +140,7 @@ class Replay:
             trees = tuple(
                 TracedTree(
                     i + 1,
-                    labels[k] if step > 1 else None,
+                    model.classes[k] if step > 1 and self._data.n_classes else None,
                     tree_nodes(model, index * step + k, i, conditions=self._conditions[i]),
                     self._searches(index * step + k, i),
                 )

@@ -42,8 +42,7 @@ class TracedTree:
     fold_model
         The number of the tree's fold model, counted from 1.
     label
-        The tree's class, or the name of its target or quantile, if each has a separate tree.
-        Otherwise it is None.
+        The tree's class if each class has a separate tree, and otherwise None.
     root
         The tree's first `Node`.
     """
@@ -217,7 +216,7 @@ class Trace(Result):
         round
             The number of one of the traced rounds. The default is the first of them.
         label
-            The tree's class, target or quantile, if each has a tree. The default is the first.
+            The tree's class, if each class has a separate tree. The default is the first.
         fold_model
             The number of the tree's fold model.
         """
@@ -236,8 +235,8 @@ class Trace(Result):
                 return tree.why(node)
         if trees[0].label is None:
             raise ValueError("No tree of this model is for one class, so leave label out.")
-        labels, noun = listed(tree.label for tree in trees), rounds[0]._model.task.wording.output
-        raise ValueError(f"There is no {noun} {label!r:.60}. The trees are for {labels}.")
+        labels = listed(tree.label for tree in trees)
+        raise ValueError(f"There is no class {label!r:.60}. The classes are {labels}.")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the trace as plain values for JSON, with each round as its `to_dict` gives it."""

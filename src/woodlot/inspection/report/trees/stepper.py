@@ -271,7 +271,7 @@ def _rows_scored(voters: Voters | None, number: int) -> str:
     if voters is None:
         return ""
     n_scored, n_rows = np.count_nonzero(voters[:number].any(axis=0)), voters.shape[1]
-    scored = f" It is of the {n_scored:,} of {n_rows:,} rows that a tree has left out so far."
+    scored = f" It counts the {n_scored:,} of {n_rows:,} rows that a tree has left out so far."
     return scored if 0 < n_scored < n_rows else ""
 
 

@@ -131,10 +131,7 @@ class TreeSearches:
             return f"tree {round_ + 1:,}" if model.family == "forest" else ""
         title = f"round {round_ + 1:,}"
         if model.trees_per_round > 1:
-            name = score_names(model)[output]
-            title += (
-                f"'s tree for {model.task.wording.output} {short(name) if self.brief else name}"
-            )
+            title += f"'s tree for class {self._sum_names(model.trees_per_round)[output]}"
         return title + f" of fold model {self.fold + 1}" * (len(model.fold_models) > 1)
 
     def _as_the_tree_asks(self, split: int, chosen: Cut) -> str:
