@@ -7,7 +7,7 @@ from selenium.webdriver.support.select import Select
 from sklearn.metrics import confusion_matrix
 
 import woodlot
-from woodlot.inspection.report.evaluation import threshold as threshold_section
+from woodlot.inspection.report.evaluation.threshold import _shortened
 
 
 def counts(page):
@@ -98,11 +98,13 @@ def test_the_arrows_take_small_steps_and_a_wanted_recall_sets_the_threshold(open
     assert boxes() == ["0.3", ""]
 
 
-@pytest.mark.parametrize("most_in_full", [35_000, 0])
-def test_chances_within_a_millionth_of_0_or_1_are_told_apart(
-    opened, buyers, monkeypatch, most_in_full
-):
-    monkeypatch.setattr(threshold_section, "_MOST_IN_FULL", most_in_full)
+def test_the_chances_of_many_rows_lose_only_digits_that_tell_none_apart():
+    chances = [1.0, 0.99999995678, 0.99999991234, 0.123456789, 6.42976870e-7, 6.42976123e-7, 0.0]
+    shortened = [1.0, 0.99999995, 0.999999, 0.123456, 6.429768e-7, 6.42976e-7, 0.0]
+    assert _shortened(chances) == shortened
+
+
+def test_chances_within_a_millionth_of_0_or_1_are_told_apart(opened, buyers):
     _, X, y = buyers
     model = woodlot.GradientBoostingClassifier(
         preset="textbook", n_estimators=25, learning_rate=1.0, max_depth=5, n_jobs=1
@@ -111,15 +113,15 @@ def test_chances_within_a_millionth_of_0_or_1_are_told_apart(
     page = opened(model, X, y)
     for k, label, wanted in [(1, "Yes", 90), (0, "No", 30)]:
         Select(page.find("#threshold-class")).select_by_visible_text(label)
-        page.type("#threshold-recall", wanted)
+        page.slide("#threshold-recall", wanted)
         found, chances = woodlot.thresholds(model, X, y, pos_label=label), model.predict_proba(X)
         best = found.best(min_recall=wanted / 100).threshold
         assert 0 < min(best, 1 - best) < 1e-6
         [shown] = page.each("#threshold-value", "element.valueAsNumber")
         for threshold in (best, shown):
             assert counts(page) == expected(y == label, chances[:, k] >= threshold)
-    page.type("#threshold-alarm-cost", 50)
-    page.type("#threshold-miss-cost", 1)
+    page.slide("#threshold-alarm-cost", 50)
+    page.slide("#threshold-miss-cost", 1)
     least = min(50 * found.false_positives + (y == "No").sum() - found.true_positives)
     assert f"cost least, {least:,g}, at" in page.text("#threshold-cost")
 
