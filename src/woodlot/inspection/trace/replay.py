@@ -76,7 +76,8 @@ class Replay:
             }
             offered = round_.trees[0].offered
             root = tree_nodes(self.model, index, conditions=self._conditions[0], offered=offered)
-            yield self._round(index, root, {"n_out_of_bag": int(np.sum(draws == 0))}, columns)
+            traced = self._round(index, root, {"n_out_of_bag": int(np.sum(draws == 0))}, columns)
+            yield traced if settings.n_draws else replace(traced, _unsaid=("draws", "out_of_bag"))
 
     def out_of_bag(self, forest: Forest) -> Columns:
         if not forest.settings.n_draws:
