@@ -18,6 +18,7 @@ from woodlot import GradientBoostingRegressor as Regressor
 from woodlot.inspection.scorecard import building
 
 QUICK = {"preset": "additive", "learning_rate": 0.3, "n_iter_no_change": 5, "blend": None}
+QUICK |= {"n_folds": 5}
 
 
 def loans(n_rows, seed=0):

@@ -34,6 +34,7 @@ _FEWEST_ROWS_TO_SAMPLE = 500_000
 _ROWS_SAMPLED = 150_000
 _COMPACT_SPEED = 2.0
 _USUAL_PAIRS = 10
+_MOST_ROWS_FOR_TEN_FOLDS = 3_000
 _MOST_FINELY_BINNED_CELLS = 250_000
 
 
@@ -175,7 +176,10 @@ class PresetConfig(Config):
         if shape.n_rows > 200_000:
             return 5 if shape.has_time or is_best else 1
         has_few_groups = "groups" in shape.row_arguments and shape.n_groups < 10
-        return 10 if is_best and not (shape.has_time or has_few_groups) else 5
+        # A small table gains from fold models that each see more of it.
+        is_small = self.preset == "additive" and shape.n_rows <= _MOST_ROWS_FOR_TEN_FOLDS
+        wants_ten = is_best or (is_small and shape.n_rows >= _FEWEST_BLENDED_ROWS)
+        return 10 if wants_ten and not (shape.has_time or has_few_groups) else 5
 
     def _folds_to_continue(self, shape: Shape) -> int:
         """Return the fitted model's number of fold models, if each can have rows of its own."""
