@@ -65,6 +65,12 @@ SAMPLES = {
         "price",
         _BOOSTING | {"preset": "compact", "n_estimators": 12, "max_bins": 8},
     ),
+    "additive": (
+        "GradientBoostingClassifier",
+        "sold",
+        _BOOSTING | {"preset": "additive", "n_estimators": 12, "learning_rate": 0.5},
+    ),
+    "calibrated": ("RandomForestClassifier", "size", _FOREST),
     "updated": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "blend": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "imported": ("HistGradientBoostingRegressor", "price", {"max_iter": 3, "max_depth": 3}),
@@ -131,6 +137,9 @@ def fit(name, n_jobs=1):
         X, targets = table(seed=1)
         X = X.with_columns(pl.col("colour").replace("red", "crimson"))
         model.set_params(warm_start=True, n_estimators=6).fit(X, targets[target])
+    elif name in ("additive", "calibrated"):
+        X, targets = table(seed=1)
+        model.calibrate(X, targets[target])
     elif name == "blend":
         # A real blend would be too large for a fixture.
         rounds = model.n_estimators_

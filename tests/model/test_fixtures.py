@@ -34,7 +34,7 @@ def test_this_version_has_fixtures_that_use_every_part_of_the_format():
     assert readings >= {"number", "category", "lookup", "weekday", "word", "word_sum"}
     assert {model.task.name for model in models} == set(TASKS)
     parts = "candidates", "imported_from", "has_offset", "target_columns", "later_intervals"
-    for part in (*parts, "trend", "summary", "updated_at"):
+    for part in (*parts, "trend", "summary", "updated_at", "calibration"):
         assert any(getattr(model, part) for model in models), part
     assert "members/0/values.nonzero" in unpack(folder / "many_classes.woodlot")[1]
     _, short = unpack(folder / "compact.woodlot")
