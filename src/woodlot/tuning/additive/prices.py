@@ -14,8 +14,9 @@ from woodlot.tuning.run import Run
 
 _FREE_RISE = 0.001
 """The share by which merging may always raise the expected loss."""
-_MOST_RISE = 0.005
-"""The limit on that share while the tables are long, or while the validation loss does not rise."""
+_RISE_IF_UNSEEN = 0.0025
+"""The limit on that share while the validation loss shows no rise."""
+_RISE_WHILE_LONG = 0.005
 _LONG = 18
 """The tables of single features are long while their median has this many lines."""
 _WEAK_SIGNAL = 5
@@ -92,11 +93,11 @@ def _highest_price(
 
     def is_affordable(price: float) -> bool:
         rise = loss.expected_rise(scores_at(price, paths) - finest)
-        if not _FREE_RISE < rise <= _MOST_RISE:
-            return rise <= _FREE_RISE
         lengths = [n_lines for path in paths if (n_lines := path.n_lines(price))]
         if paths[0].n_features == 1 and np.median(lengths or [0]) >= _LONG:
-            return True
+            return rise <= _RISE_WHILE_LONG
+        if not _FREE_RISE < rise <= _RISE_IF_UNSEEN:
+            return rise <= _FREE_RISE
         pairs = zip(paths_by_fold, finest_by_fold, strict=True)
         changes = [scores_at(price, fold_paths) - before for fold_paths, before in pairs]
         return loss.is_validated and loss.after(changes) <= loss_unmerged
