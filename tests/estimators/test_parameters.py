@@ -70,7 +70,7 @@ CONDITIONS = {
     "random_state": {"max_features": 1},
 }
 TESTED_APART = {"blend", "cv", "n_jobs", "oob_score", "scoring", "verbose", "warm_start"}
-TESTED_APART |= {"device", "estimator", "init", "text_features", "trend"}
+TESTED_APART |= {"device", "estimator", "init", "n_interactions", "text_features", "trend"}
 
 
 def has_one_value(case, name):

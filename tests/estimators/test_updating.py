@@ -141,7 +141,8 @@ def test_a_model_with_a_trend_goes_on_by_time(days):
 SAVED = [
     path
     for path in sorted(samples.FIXTURES.glob("version_*/*.woodlot"))
-    if "GradientBoosting" in samples.SAMPLES[path.stem][0]
+    # An additive model merges its new rounds, and has its own test.
+    if "GradientBoosting" in samples.SAMPLES[path.stem][0] and path.stem != "additive"
 ]
 
 

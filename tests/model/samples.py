@@ -70,7 +70,8 @@ SAMPLES = {
         "sold",
         _BOOSTING | {"preset": "additive", "n_estimators": 12, "learning_rate": 0.5},
     ),
-    "calibrated": ("RandomForestClassifier", "size", _FOREST),
+    "calibrated_forest": ("RandomForestClassifier", "size", _FOREST),
+    "calibrated_adaboost": ("AdaBoostClassifier", "sold", {"n_estimators": 4}),
     "updated": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "blend": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "imported": ("HistGradientBoostingRegressor", "price", {"max_iter": 3, "max_depth": 3}),
@@ -137,7 +138,7 @@ def fit(name, n_jobs=1):
         X, targets = table(seed=1)
         X = X.with_columns(pl.col("colour").replace("red", "crimson"))
         model.set_params(warm_start=True, n_estimators=6).fit(X, targets[target])
-    elif name in ("additive", "calibrated"):
+    elif name.startswith("calibrated"):
         X, targets = table(seed=1)
         model.calibrate(X, targets[target])
     elif name == "blend":

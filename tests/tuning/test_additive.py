@@ -158,7 +158,7 @@ def test_a_warm_start_adds_tables_and_learns_a_new_category():
     X, y = made(500, seed=1)
     X.loc[:99, "town"] = "new"
     y[:100] += 10
-    model.set_params(warm_start=True, n_folds="auto").fit(X, y)
+    model.set_params(warm_start=True).fit(X, y)
     assert np.mean(model.predict(X[:100]) - y[:100]) == pytest.approx(0, abs=1)
     assert_allclose(woodlot.scorecard(model).predict_raw(X), model.predict(X), atol=1e-9)
 

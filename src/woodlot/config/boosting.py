@@ -177,7 +177,9 @@ class BoostingConfig(PresetConfig):
             raise ValueError(f"cv cannot go with {cause}. Set cv=None.")
         if shape.has_validation and n_folds > 1:
             raise ValueError(f"X_val needs a single model, but n_folds={n_folds}. Set n_folds=1.")
-        keeps_one_model = shape.has_time or (self.preset == "compact" and n_fitted == 1)
+        keeps_one_model = shape.has_time or (
+            self.preset in ("compact", "additive") and n_fitted == 1
+        )
         if n_fitted and n_folds not in (1, n_fitted) and not keeps_one_model:
             raise ValueError(
                 f"warm_start cannot change the number of fold models from {n_fitted} to "

@@ -215,7 +215,7 @@ def test_check_device_finds_the_driver_as_a_user_would(library):
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.startswith("Emulated card 0, compute capability 7.5, driver for CUDA 12.0.")
     assert "50 rows, 28 columns" in done.stdout
-    assert done.stdout.endswith("All 26 models are the same, bit for bit.\n")
+    assert done.stdout.endswith("All 27 models are the same, bit for bit.\n")
 
 
 def test_check_device_fails_if_a_model_differs(driver, table, monkeypatch, capsys):
