@@ -18,7 +18,7 @@ from woodlot.data.row_numbers import refuse_new_rows
 from woodlot.data.table import Table
 from woodlot.data.targets.row_arguments import column_name, read_offset, without_columns
 from woodlot.model.calibration import log_scale
-from woodlot.model.ensemble import ConformalIntervals, FoldModel, Model
+from woodlot.model.ensemble import ConformalIntervals, FoldModel, Model, baseline_hazard_at
 from woodlot.model.parts import with_used_features
 
 _CELLS_AT_ONCE = 1 << 21
@@ -191,10 +191,7 @@ class Predictor:
 
     def survival(self, scores: Floats, times: Floats) -> Floats:
         """Return, by row and time, the chance of lasting beyond that time."""
-        measures = self.model.measures
-        hazard = np.r_[0.0, measures["baseline_hazard"]][
-            measures["event_times"].searchsorted(times, "right")
-        ]
+        hazard = baseline_hazard_at(self.model.measures, times)
         return np.exp(-apply_link("exp", scores) * hazard)
 
     def leaves(self, table: Table) -> NDArray[np.int32]:

@@ -65,8 +65,7 @@ class TermTrees:
 
 def terms_of(model: Model, trees: Trees) -> dict[TermFeatures, TermTrees]:
     """Sort the leaves of one of the model's sets of trees into terms."""
-    by_leaf = leaf_features(trees)
-    tree_of_leaf = np.repeat(np.arange(len(trees)), np.diff(trees.split_start) + 1)
+    by_leaf, tree_of_leaf = _leaf_features(trees), trees.tree_of_leaf
     distinct, term_of_leaf = np.unique(by_leaf, axis=0, return_inverse=True)
     terms = {}
     for number, features in enumerate(distinct.tolist()):
@@ -79,7 +78,7 @@ def terms_of(model: Model, trees: Trees) -> dict[TermFeatures, TermTrees]:
     return terms
 
 
-def leaf_features(trees: Trees) -> NDArray[np.int32]:
+def _leaf_features(trees: Trees) -> NDArray[np.int32]:
     """Return the two features of each leaf's term, ascending, with -1 for any that it lacks.
 
     These are its tree's features, or if the tree has more than two, those on the leaf's path.

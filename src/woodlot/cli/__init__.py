@@ -33,11 +33,17 @@ def woodlot() -> None:
     """
 
 
-for _command in (train.train, predict.predict, *inspect.COMMANDS, convert.export, convert.import_):
+for _command in (
+    train.train,
+    predict.predict,
+    *inspect.COMMANDS,
+    convert.export,
+    convert.import_,
+    calibrate.calibrate,
+    scorecard.scorecard,
+    device.check_device,
+):
     woodlot.add_command(_command)
-woodlot.add_command(calibrate.calibrate)
-woodlot.add_command(scorecard.scorecard)
-woodlot.add_command(device.check_device)
 
 
 def main(args: Sequence[str] | None = None) -> int:

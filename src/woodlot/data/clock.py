@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 from woodlot.arrays import Floats
 from woodlot.data.warning import warn
 
+HOUR, DAY = 3_600e6, 86_400e6
+"""The lengths of an hour and of a day, in microseconds."""
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
-_MICROSECONDS_IN = {"D": 86_400e6, "h": 3_600e6, "m": 60e6, "s": 1e6, "ms": 1e3, "us": 1.0}
+_MICROSECONDS_IN = {"D": DAY, "h": HOUR, "m": 60e6, "s": 1e6, "ms": 1e3, "us": 1.0}
 _QUARTER_HOUR = 900e6
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")

@@ -42,6 +42,12 @@ RowArgument = Literal["offset", "groups", "time"]
 """An argument of `fit` that is a column's name, or one value for each row."""
 
 
+def baseline_hazard_at(measures: Mapping[Measure, Floats], times: Floats) -> Floats:
+    """Return a survival model's cumulative hazard at these times, for a raw score of 0."""
+    passed = measures["event_times"].searchsorted(times, "right")
+    return np.r_[0.0, measures["baseline_hazard"]][passed]
+
+
 @dataclass(frozen=True, eq=False)
 class FoldModel:
     """One ensemble. Boosting may have one for each fold, with its own target encoding."""

@@ -70,6 +70,16 @@ class Trees:
         """The position of each tree's first leaf."""
         return self.split_start[:-1] + np.arange(len(self))
 
+    @property
+    def tree_of_split(self) -> NDArray[np.int64]:
+        """The position of each split's tree."""
+        return np.repeat(np.arange(len(self)), np.diff(self.split_start))
+
+    @property
+    def tree_of_leaf(self) -> NDArray[np.int64]:
+        """The position of each leaf's tree."""
+        return np.repeat(np.arange(len(self)), np.diff(self.split_start) + 1)
+
     def splits_of(self, tree: int) -> slice:
         return slice(int(self.split_start[tree]), int(self.split_start[tree + 1]))
 

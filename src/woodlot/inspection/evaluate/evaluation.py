@@ -251,7 +251,7 @@ def evaluate(
     grouping = None if by is None else read_grouping(predictor.model, X, by, rows, table)
     scores = predictor.scores(table)
     result = evaluate_scores(model, scores, targets, threshold, pos_label, times, grouping)
-    return replace(result, like_training=_is_like_training(predictor.model, targets))
+    return replace(result, like_training=is_like_training(predictor.model, targets))
 
 
 def evaluate_scores(
@@ -317,7 +317,8 @@ def _read_times(model: Model, targets: Targets, times: Any) -> Floats | None:
     return np.unique(at).astype(np.float64)
 
 
-def _is_like_training(model: Model, targets: Targets) -> bool:
+def is_like_training(model: Model, targets: Targets) -> bool:
+    """Tell whether these targets have the same count and prior as those of training."""
     if len(targets) != model.n_rows:
         return False
     weights = targets.sample_weight

@@ -12,6 +12,7 @@ from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.inspection.evaluate.uncertainty import Estimate, jackknife, mean, share
 from woodlot.metrics.standard import classes_at
 from woodlot.metrics.survival import usual_times
+from woodlot.model.ensemble import baseline_hazard_at
 
 Estimates = dict[str, Estimate]
 
@@ -150,8 +151,7 @@ def _of_survival(evaluator: Evaluator, risks: Floats) -> Estimates:
     """Compare the events with each row's cumulative hazard for as long as it was followed."""
     truth = evaluator.truth
     assert truth.event is not None
-    passed = truth.measures["event_times"].searchsorted(truth.y, "right")
-    expected = np.r_[0.0, truth.measures["baseline_hazard"]][passed] * np.exp(risks[:, 0])
+    expected = baseline_hazard_at(truth.measures, truth.y) * np.exp(risks[:, 0])
     return {
         "predicted": _within(mean(expected, truth.weights), 0, math.inf),
         "actual": share(truth.event > 0, truth.weights),

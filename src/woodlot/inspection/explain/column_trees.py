@@ -79,5 +79,5 @@ def _columns_and_trees(fold_model: FoldModel) -> tuple[NDArray[np.int64], NDArra
     """Return each pair of a column and a tree that splits on it, in the order of the columns."""
     trees = fold_model.trees
     column_of = np.array([feature.column for feature in fold_model.features], np.int64)
-    tree_of = np.repeat(np.arange(len(trees)), np.diff(trees.split_start))
+    tree_of = trees.tree_of_split
     return np.divmod(np.unique(column_of[trees.feature] * len(trees) + tree_of), len(trees))

@@ -24,7 +24,7 @@ from woodlot.inspection.arguments import (
     some_rows,
     with_columns,
 )
-from woodlot.inspection.evaluate.evaluation import _is_like_training
+from woodlot.inspection.evaluate.evaluation import is_like_training
 from woodlot.inspection.evaluate.learning_curve import Voters
 from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.inspection.explain.column_trees import ColumnTrees
@@ -177,7 +177,7 @@ def importance(
         rises.mean(axis=1),
         rises.std(axis=1),
         out_of_bag=voters is not None,
-        like_training=voters is None and _is_like_training(fitted, targets),
+        like_training=voters is None and is_like_training(fitted, targets),
     )
 
 

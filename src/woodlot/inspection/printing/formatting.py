@@ -11,6 +11,8 @@ import numpy as np
 from woodlot.data.clock import time_zone
 from woodlot.data.column import Category, Column
 
+TIME_OF_DAY = Column("", "time")
+"""The column by which `cell_text` writes the hour of a date as a time."""
 _EPOCH = datetime(1970, 1, 1)
 
 

@@ -9,14 +9,21 @@ from woodlot.arrays import Floats
 from woodlot.inspection.printing.abbreviation import percent, rounded, short, short_labels
 from woodlot.inspection.printing.formatting import counted, listed
 from woodlot.inspection.report.inputs import Inputs
-from woodlot.inspection.report.page.markup import Tone, matrix, one_at_a_time, shaded, tag
+from woodlot.inspection.report.page.markup import (
+    MOST_CHOICES,
+    Tone,
+    matrix,
+    one_at_a_time,
+    shaded,
+    tag,
+)
 from woodlot.inspection.scorecard.building import scorecard
 from woodlot.inspection.scorecard.labels import Label
 from woodlot.inspection.scorecard.results import Term
 
 _MOST_CELLS = 4000
 """The limit on lines times the raw scores in the menu."""
-_MOST_OUTPUTS, _MOST_CATEGORIES = 10, 12
+_MOST_CATEGORIES = 12
 
 
 def scorecard_section(inputs: Inputs) -> Iterator[Element]:
@@ -26,7 +33,7 @@ def scorecard_section(inputs: Inputs) -> Iterator[Element]:
         yield tag("p", str(refusal))
         return
     is_risk = inputs.model.has_survival_curves
-    n_outputs = min(len(card.base), _MOST_OUTPUTS)
+    n_outputs = min(len(card.base), MOST_CHOICES)
     sizes = np.cumsum([term.shares.size * n_outputs for term in card.terms])
     shown = card.terms[: sizes.searchsorted(_MOST_CELLS, "right")]
 

@@ -9,9 +9,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from woodlot.data.clock import DAY, HOUR
 from woodlot.data.column import Column
 from woodlot.data.features import ORDER, Feature
-from woodlot.inspection.printing.formatting import category_text, cell_text, number_text
+from woodlot.inspection.printing.formatting import (
+    TIME_OF_DAY,
+    category_text,
+    cell_text,
+    number_text,
+)
 from woodlot.model.axes import Axis, Cells, Groups, Ranges
 from woodlot.model.ensemble import Model
 from woodlot.model.thresholds import nominal_thresholds
@@ -19,8 +25,6 @@ from woodlot.model.thresholds import nominal_thresholds
 Label = tuple[str, ...]
 """A cell's categories, or else its one range. It is empty if no value can fall in the cell."""
 
-_HOUR, _DAY = 3_600e6, 86_400e6
-_CLOCK = Column("", "time")
 _WEEKDAYS, _MONTHS = list(calendar.day_name), list(calendar.month_name)[1:]
 
 
@@ -42,8 +46,8 @@ def labels_of(axis: Axis, model: Model) -> list[Label]:
     if column.kind == "datetime" and feature.reading == "number" and not column.zone:
         # The cuts between plain dates are at midnight or noon, and those dates have no hour.
         has_hour = any(f.column == feature.column and f.reading == "hour" for f in features)
-        if not (has_hour or (axis.cuts % (_DAY / 2)).any()):
-            axis = replace(axis, cuts=axis.cuts // _DAY * _DAY)
+        if not (has_hour or (axis.cuts % (DAY / 2)).any()):
+            axis = replace(axis, cuts=axis.cuts // DAY * DAY)
     return [
         () if feature.reading == "word_sum" else ("missing",),
         *_of_numbers(axis, feature, column),
@@ -82,7 +86,7 @@ def _range_text(low: str, high: str) -> str:
 
 
 def _clock_text(hours: float) -> str:
-    return cell_text(_CLOCK, round(hours * _HOUR))
+    return cell_text(TIME_OF_DAY, round(hours * HOUR))
 
 
 def _whole_text(cut: float) -> str:

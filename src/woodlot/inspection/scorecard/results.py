@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, product
 from typing import TYPE_CHECKING, Any
@@ -144,7 +144,7 @@ class Scorecard(Result):
 
         refuse_model_path(path)
         base, *others = self._lines()
-        base = _Line(base.columns, ((self.meaning,),), base.limits, base.points, base.share)
+        base = replace(base, labels=((self.meaning,),))
         write_table(
             self._frame([base, *(part for line in others for part in _in_parts(line))]), path
         )
@@ -153,9 +153,11 @@ class Scorecard(Result):
         yield _Line((_BASE,), ((),), (), self.base, 1.0)
         model = self._predictor.model
         for term in self.terms:
-            cells = list(term._cells())
-            empty = [cell for cell in cells if len(cell) == 2 and not term.points[cell].any()]
-            for cell in (cell for cell in cells if len(cell) == 1 or term.points[cell].any()):
+            empty = []
+            for cell in term._cells():
+                if len(cell) == 2 and not term.points[cell].any():
+                    empty.append(cell)
+                    continue
                 labels = tuple(labels[k] for labels, k in zip(term._labels, cell, strict=True))
                 limits = [_limits(model, *each) for each in zip(term._axes, cell, strict=True)]
                 yield _Line(
@@ -239,4 +241,4 @@ def _in_parts(line: _Line) -> Iterator[_Line]:
     starts = np.unique(ends // (_LONGEST_WRITTEN // 2), return_index=True)[1].tolist()
     for start, end in zip(starts, [*starts[1:], len(first)], strict=True):
         share = np.nan if start else line.share
-        yield _Line(line.columns, (first[start:end], *others), line.limits, line.points, share)
+        yield replace(line, labels=(first[start:end], *others), share=share)

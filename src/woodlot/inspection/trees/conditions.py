@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.core_table import read_features
+from woodlot.data.clock import DAY, HOUR
 from woodlot.data.column import Column
 from woodlot.data.features import ORDER, Feature, contains
 from woodlot.data.table import Table
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.printing.formatting import (
+    TIME_OF_DAY,
     category_text,
     cell_text,
     listed,
@@ -28,9 +30,6 @@ from woodlot.model.thresholds import nominal_thresholds
 
 _MOST_CATEGORIES = 6
 _BRIEF_NAME, _BRIEF_CATEGORY = 48, 32
-_DAY = 86_400e6
-_HOUR = 3_600e6
-_CLOCK = Column("", "time")
 
 
 class Question(NamedTuple):
@@ -230,11 +229,12 @@ class Conditions:
         if reading in ("day", "day_of_year"):
             return str(int(threshold))
         if reading == "hour":
-            column, threshold, values = _CLOCK, round(threshold * _HOUR), np.round(values * _HOUR)
+            column = TIME_OF_DAY
+            threshold, values = round(threshold * HOUR), np.round(values * HOUR)
         is_clock = column.kind in ("datetime", "time", "duration") and math.isfinite(threshold)
         if is_clock:
-            is_date = self._is_in_whole_days(index, column) and not threshold % (_DAY / 2)
-            roundings = iter([threshold // _DAY * _DAY] if is_date else [])
+            is_date = self._is_in_whole_days(index, column) and not threshold % (DAY / 2)
+            roundings = iter([threshold // DAY * DAY] if is_date else [])
         else:
             roundings = _roundings(threshold)
         sides = values <= threshold
@@ -245,7 +245,7 @@ class Conditions:
         """Tell whether all thresholds are at midnight or noon, as those between plain dates are."""
         if index not in self._whole_days:
             thresholds = self._trees.threshold[self._trees.feature == index]
-            is_plain = not (thresholds[np.isfinite(thresholds)] % (_DAY / 2)).any()
+            is_plain = not (thresholds[np.isfinite(thresholds)] % (DAY / 2)).any()
             self._whole_days[index] = is_plain and column.kind == "datetime" and not column.zone
         return self._whole_days[index]
 

@@ -46,7 +46,7 @@ def raw_scores(graph: Graph, inputs: Mapping[int, Input], model: Model) -> Value
 
 def _sum_of_numbers(graph: Graph, inputs: Mapping[int, Input], fold_model: FoldModel) -> Value:
     trees = fold_model.trees
-    steps = trees.weight[_tree_of_leaf(trees)] * trees.values[trees.value_row, 0]
+    steps = trees.weight[trees.tree_of_leaf] * trees.values[trees.value_row, 0]
     return (
         _ensemble(graph, inputs, fold_model, steps, trees.output, len(fold_model.base))
         + fold_model.base
@@ -61,7 +61,7 @@ def _sum_of_vectors(graph: Graph, inputs: Mapping[int, Input], fold_model: FoldM
     """
     trees, width = fold_model.trees, len(fold_model.base)
     weights, weight_of_tree = np.unique(trees.weight, return_inverse=True)
-    pairs = weight_of_tree[_tree_of_leaf(trees)] * len(trees.values) + trees.value_row
+    pairs = weight_of_tree[trees.tree_of_leaf] * len(trees.values) + trees.value_row
     pairs, row_of_leaf = np.unique(pairs, return_inverse=True)
     weight, row = np.divmod(pairs, len(trees.values))
     # The last group is filled up with outputs that no tree adds to. They name row 0, of zeros.
@@ -186,7 +186,7 @@ def _attributes(
         nodes_falsenodeids=ids[:, 1],
         nodes_falseleafs=is_leaf[:, 1],
         leaf_weights=from_array(leaf_weights[leaves]),
-        leaf_targetids=tree_targets[_tree_of_leaf(trees)[leaves]],
+        leaf_targetids=tree_targets[trees.tree_of_leaf[leaves]],
         **sets,
     )
 
@@ -204,7 +204,3 @@ def _sets(trees: Trees, splits: NDArray[np.int64]) -> Floats:
     codes = trees.set_categories[np.repeat(starts, sizes) + within]
     values[np.repeat(ends - room, sizes) + within] = codes + FIRST_CODE
     return values
-
-
-def _tree_of_leaf(trees: Trees) -> NDArray[np.int64]:
-    return np.repeat(np.arange(len(trees)), np.diff(trees.split_start) + 1)

@@ -47,7 +47,7 @@ def _strongest(trial: Run) -> tuple[tuple[int, ...], ...]:
     features, gains = [], []
     for fold in range(len(trial.booster.folds.matrices)):
         trees = trial.fold_model(fold).trees
-        tree_of_split = np.repeat(np.arange(len(trees)), np.diff(trees.split_start))
+        tree_of_split = trees.tree_of_split
         roots = trees.feature[trees.split_start[tree_of_split]]
         features.append(np.sort(np.column_stack([roots, trees.feature])))
         gains.append(trees.gain[tree_of_split] * trees.gain_share)

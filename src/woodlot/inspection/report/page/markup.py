@@ -33,7 +33,7 @@ Tone = Literal[
 Bar = tuple[str, float, str, Tone]
 """A bar's name, its size, the text of its figure, and its tone."""
 
-_MOST_CHOICES = 10
+MOST_CHOICES = 10
 _PROSE = 50
 """A cell of more letters than this needs a wide column."""
 _HYPHENATED_FIGURE = re.compile(r"(\d[\d.e]{0,20}(?:-\d\d){1,2})(?![-\d])")
@@ -112,7 +112,7 @@ def one_at_a_time(
     noun: str, labels: Sequence[str], content: Callable[[int], Iterable[Element]]
 ) -> Iterator[Element]:
     """Yield a menu of the first few labels, and the content that it shows for each."""
-    shown = labels[:_MOST_CHOICES]
+    shown = labels[:MOST_CHOICES]
     options = (tag("option", label) for label in shown)
     menu = tag("label", f"Show the {noun} ", tag("select", *options))
     views = (tag("div.view", *content(k)) for k in range(len(shown)))
