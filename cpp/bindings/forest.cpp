@@ -6,13 +6,16 @@ namespace {
 
 void make_bootstrap(Bootstrap* self, const Dataset& data, int64_t n_draws, Key seed,
                     const std::optional<Array<const int32_t>>& groups, int32_t n_groups,
-                    const std::optional<Array<const bool>>& included) {
+                    const std::optional<Array<const bool>>& included, Draws draws,
+                    int64_t trees_per_half) {
   const size_t n_rows = data.n_rows();
   require(n_draws >= 0, "Negative draws.");
   require((!groups || groups->size() == n_rows) && (!included || included->size() == n_rows),
           "Unequal lengths.");
-  const BootstrapSettings settings{n_draws, data_of(groups), n_groups,
-                                   reinterpret_cast<const uint8_t*>(data_of(included))};
+  require(draws != Draws::distinct || (n_draws > 0 && !included), "Distinct draws need a number.");
+  const BootstrapSettings settings{n_draws,  data_of(groups),
+                                   n_groups, reinterpret_cast<const uint8_t*>(data_of(included)),
+                                   draws,    trees_per_half};
   require(!groups || n_groups > 0, "No groups.");
   for (size_t row = 0; groups && row < n_rows; ++row) {
     if (included && !settings.included[row]) continue;
@@ -48,9 +51,17 @@ auto out_of_bag(const Bootstrap& self, int64_t first, size_t n) {
 }
 
 void make_forest(ForestState* self, const BinMatrix& matrix, const Dataset& data,
-                 const TreeSettings& tree, bool votes, bool deviations, Key seed) {
+                 const TreeSettings& tree, bool votes, bool deviations, Key seed, Question question,
+                 int features_per_tree, const std::vector<double>& expected_up_to,
+                 double prior_weight) {
   require(matrix.n_rows() == data.n_rows(), "Unequal lengths.");
-  without_gil([&] { new (self) ForestState(matrix, data, tree, {votes, deviations}, seed); });
+  require(expected_up_to.empty() || std::ssize(expected_up_to) == matrix.n_features(),
+          "Unequal lengths.");
+  require(question != Question::effect || (data.target.n_targets == 2 && prior_weight > 0),
+          "Effects need two numbers for each row, and a prior weight.");
+  const ForestSettings settings{votes,          deviations,  question, features_per_tree,
+                                expected_up_to, prior_weight};
+  without_gil([&] { new (self) ForestState(matrix, data, tree, settings, seed); });
 }
 
 std::vector<Tree> grow_forest(ForestState& self, const std::vector<BootstrapSample>& samples) {
@@ -63,6 +74,16 @@ std::vector<Tree> grow_forest(ForestState& self, const std::vector<BootstrapSamp
 }  // namespace
 
 void bind_forest(nb::module_& module) {
+  nb::enum_<Draws>(module, "Draws")
+      .value("bootstrap", Draws::bootstrap)
+      .value("by_weight", Draws::by_weight)
+      .value("distinct", Draws::distinct);
+
+  nb::enum_<Question>(module, "Question")
+      .value("target", Question::target)
+      .value("anomaly", Question::anomaly)
+      .value("effect", Question::effect);
+
   nb::class_<BootstrapSample>(module, "BootstrapSample")
       .def("counts", counts_of)
       .def("weights", weights_of);
@@ -70,7 +91,8 @@ void bind_forest(nb::module_& module) {
   nb::class_<Bootstrap>(module, "Bootstrap")
       .def("__init__", make_bootstrap, "data"_a, "n_draws"_a, "seed"_a,
            "groups"_a.noconvert() = nb::none(), "n_groups"_a = 0,
-           "included"_a.noconvert() = nb::none(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 5>(),
+           "included"_a.noconvert() = nb::none(), "draws"_a = Draws::bootstrap,
+           "trees_per_half"_a = 0, nb::keep_alive<1, 2>(), nb::keep_alive<1, 5>(),
            nb::keep_alive<1, 7>())
       .def(
           "sample",
@@ -80,7 +102,9 @@ void bind_forest(nb::module_& module) {
 
   nb::class_<ForestState>(module, "ForestState")
       .def("__init__", make_forest, "matrix"_a, "data"_a, "tree"_a, "votes"_a, "deviations"_a,
-           "seed"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
+           "seed"_a, "question"_a = Question::target, "features_per_tree"_a = 0,
+           "expected_up_to"_a = std::vector<double>(), "prior_weight"_a = 0.0,
+           nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
       .def("grow", grow_forest, "samples"_a, WithoutGil());
 }
 

@@ -121,11 +121,12 @@ void bind_trees(nb::module_& module) {
   nb::class_<TreeSettings>(module, "TreeSettings")
       .def(nb::init<Criterion, int64_t, int64_t, int64_t, int64_t, double, double, double, int64_t,
                     bool, bool, bool, std::vector<int>, std::vector<std::vector<int>>, bool, bool,
-                    double>(),
+                    double, bool>(),
            "criterion"_a, "max_depth"_a, "max_leaves"_a, "min_rows_leaf"_a, "min_rows_split"_a,
            "min_weight_leaf"_a, "min_impurity_decrease"_a, "l2"_a, "max_features"_a,
            "shuffle_features"_a, "cautious_sets"_a, "pool_rare_categories"_a, "monotone"_a,
-           "interactions"_a, "record_offers"_a, "random_thresholds"_a, "ccp_alpha"_a);
+           "interactions"_a, "record_offers"_a, "random_thresholds"_a, "ccp_alpha"_a,
+           "cuts_by_value"_a);
 
   nb::class_<Tree>(module, "Tree")
       .def_ro("width", &Tree::width)

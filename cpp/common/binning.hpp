@@ -69,9 +69,13 @@ struct Binning {
     return all;
   }
 
+  double midpoint_of(double low, double high) const {
+    return (for_floats ? midpoint_for_floats : midpoint)(low, high);
+  }
+
   // Returns the threshold between two of the exact values.
   double between(size_t low, size_t high) const {
-    return (for_floats ? midpoint_for_floats : midpoint)(bounds()[low], bounds()[high]);
+    return midpoint_of(bounds()[low], bounds()[high]);
   }
 
   // Returns the bin of a value, as Source::read gives it.

@@ -18,7 +18,7 @@ constexpr Key child_key(Key parent, std::uint64_t index) {
 
 // What a tree's key is used for. The root's key has its children's under 0 and 1, and its column
 // draws under the numbers from 2 on; so has every other node's.
-enum class Stream : std::uint64_t { root, rows, rounding };
+enum class Stream : std::uint64_t { root, rows, rounding, half, strategy, features };
 
 constexpr Key child_key(Key tree, Stream stream) {
   return child_key(tree, static_cast<std::uint64_t>(stream));
@@ -26,6 +26,16 @@ constexpr Key child_key(Key tree, Stream stream) {
 
 // Returns the key of a node's random cut of a feature. It is numbered beyond the column draws.
 constexpr Key cut_key(Key node, int feature) { return child_key(node, (1ULL << 32) + feature); }
+
+// What else is drawn for an isolation tree's cut, under the cut's key.
+enum class CutStream : std::uint64_t { threshold, guard };
+
+constexpr Key child_key(Key cut, CutStream stream) {
+  return child_key(cut, static_cast<std::uint64_t>(stream));
+}
+
+// Returns a uniform draw from between 0 and 1, which is never either. It reads the upper bits.
+constexpr double uniform(Key key) { return (double(key >> 12) + 0.5) * 0x1p-52; }
 
 // Returns a uniform draw from [0, bound).
 constexpr std::uint64_t below(Key key, std::uint64_t bound) {

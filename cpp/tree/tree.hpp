@@ -33,6 +33,8 @@ struct Tree {
   int n_splits() const { return static_cast<int>(feature.size()); }
   int n_leaves() const { return n_splits() + 1; }
   int root() const { return feature.empty() ? ~0 : 0; }
+  // Numbers a child among all the nodes, in which the leaves follow the splits.
+  int node_of(int child) const { return child < 0 ? n_splits() + ~child : child; }
   double* leaf_values(int leaf) { return &values[size_t(value_row[leaf]) * width]; }
   void give_each_leaf_a_row() {
     values.resize(size_t(n_leaves()) * width);

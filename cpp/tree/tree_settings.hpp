@@ -40,6 +40,9 @@ struct TreeSettings {
   // Once grown, a subtree stays only if its splits gain more than this on average. It is in the
   // units of min_impurity_decrease.
   double ccp_alpha = 0.0;
+
+  // Random thresholds are then uniform in the feature's values, and not in its bins.
+  bool cuts_by_value = false;
 };
 
 }  // namespace woodlot

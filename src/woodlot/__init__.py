@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from woodlot.estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
     from woodlot.estimators.boosting import GradientBoostingClassifier as GradientBoostingClassifier
     from woodlot.estimators.boosting import GradientBoostingRegressor as GradientBoostingRegressor
+    from woodlot.estimators.causal import CausalForest as CausalForest
     from woodlot.estimators.extra_trees import ExtraTreesClassifier as ExtraTreesClassifier
     from woodlot.estimators.extra_trees import ExtraTreesRegressor as ExtraTreesRegressor
     from woodlot.estimators.forest import RandomForestClassifier as RandomForestClassifier
     from woodlot.estimators.forest import RandomForestRegressor as RandomForestRegressor
+    from woodlot.estimators.isolation import IsolationForest as IsolationForest
     from woodlot.estimators.loading import load as load
     from woodlot.estimators.ranker import GradientBoostingRanker as GradientBoostingRanker
     from woodlot.estimators.survival import GradientBoostingSurvival as GradientBoostingSurvival
@@ -43,6 +45,7 @@ __version__ = "0.3.0"
 _HOMES = {
     "AdaBoostClassifier": "estimators.adaboost",
     "AdaBoostRegressor": "estimators.adaboost",
+    "CausalForest": "estimators.causal",
     "DecisionTreeClassifier": "estimators.tree",
     "DecisionTreeRegressor": "estimators.tree",
     "DeviceError": "backend.cuda.cards",
@@ -52,6 +55,7 @@ _HOMES = {
     "GradientBoostingRegressor": "estimators.boosting",
     "GradientBoostingRanker": "estimators.ranker",
     "GradientBoostingSurvival": "estimators.survival",
+    "IsolationForest": "estimators.isolation",
     "RandomForestClassifier": "estimators.forest",
     "RandomForestRegressor": "estimators.forest",
     "compare": "inspection.evaluate.comparison",

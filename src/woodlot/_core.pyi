@@ -156,6 +156,7 @@ class TreeSettings:
         record_offers: bool,
         random_thresholds: bool,
         ccp_alpha: float,
+        cuts_by_value: bool,
     ) -> None: ...
 
 class Tree:
@@ -216,6 +217,16 @@ def quantile(
     n_threads: int,
 ) -> float: ...
 
+class Draws(Enum):
+    bootstrap = 0
+    by_weight = 1
+    distinct = 2
+
+class Question(Enum):
+    target = 0
+    anomaly = 1
+    effect = 2
+
 class BootstrapSample:
     def counts(self) -> NDArray[np.uint32]: ...
     def weights(self) -> _Floats: ...
@@ -229,6 +240,8 @@ class Bootstrap:
         groups: NDArray[np.int32] | None = None,
         n_groups: int = 0,
         included: NDArray[np.bool_] | None = None,
+        draws: Draws = ...,
+        trees_per_half: int = 0,
     ) -> None: ...
     def sample(self, tree_number: int) -> BootstrapSample: ...
     def out_of_bag(self, first: int, n: int) -> NDArray[np.uint8]: ...
@@ -242,6 +255,10 @@ class ForestState:
         votes: bool,
         deviations: bool,
         seed: int,
+        question: Question = ...,
+        features_per_tree: int = 0,
+        expected_up_to: Sequence[float] = (),
+        prior_weight: float = 0.0,
     ) -> None: ...
     def grow(self, samples: Sequence[BootstrapSample]) -> list[Tree]: ...
 

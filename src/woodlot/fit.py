@@ -26,6 +26,7 @@ from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.dataset.pieces import EncodedRows, Piece, Pieces, R, T
 from woodlot.dataset.survey import Reading, survey
 from woodlot.dataset.target_reader import TargetReader
+from woodlot.finishing.contamination import flag_share
 from woodlot.finishing.oob_score import with_oob_score
 from woodlot.finishing.summary import with_summary
 from woodlot.model.ensemble import Model
@@ -84,6 +85,12 @@ def fit(
     if config.oob_score:
         # This needs every row's score in one place, so it cannot be left to the workers.
         model = with_oob_score(model, result.out_of_sample, n_given, config.oob_score)
+    whole = job.binning.survey.whole or job.binning.survey
+    if job.binning.survey.whole:
+        model = replace(model, n_rows=whole.shape.n_rows)
+    if config.contamination != "auto":
+        # This scores every row by its own values, which only the pieces have.
+        model = flag_share(model, workers, whole, config.contamination)
     return replace(result, model=model, resolved=vars(job.plan.config), n_given=n_given)
 
 
@@ -112,12 +119,15 @@ def prepare(
         workers.count_threads(config.n_jobs),
         open_columns(earlier.model) if earlier else frozenset(),
         fills_empty_columns=earlier is not None,
+        treated=config.treated,
     )
     table = survey(workers, reading)
     plan = config.resolve(table.shape)
     if config.trend and (time := table.shape.row_arguments["time"]) is not None:
         table = table.timed_by(time)
     start = earlier.continued_by(plan, table.shape) if earlier else None
+    if plan.most_rows:
+        table = table.sampled(plan.most_rows)
 
     n_threads, features = reading.n_threads, plan.features
     if earlier and start and (lacking := lacking_features(earlier.model, features)):
@@ -225,6 +235,6 @@ class OneMachine:
         if job.earlier:
             parts = filter(None, [*self.encoded, job.binning.survey.validation])
             start = warm_start(job.earlier, data, (part.table for part in parts))
-        if not self._keeps_pieces:
+        if not self._keeps_pieces and job.plan.config.contamination == "auto":
             self._pieces, self.encoded = [], []
         return job.run(data, progress, start)

@@ -135,9 +135,9 @@ class PieceByPiece:
 def _split(given: FitArguments, frame: Any) -> FitArguments:
     """Take y and the weights out of a data frame that has them among its columns."""
     weight, targets = given.sample_weight, given.y
-    taken = [targets] if isinstance(targets, str) else list(targets)
+    taken = [targets] if isinstance(targets, str) else list(targets or ())
     X = type(frame)([cells for cells in frame if cells.name not in (*taken, weight)])
-    y = frame[targets if isinstance(targets, str) else taken]
+    y = None if targets is None else frame[targets if isinstance(targets, str) else taken]
     return replace(given, X=X, y=y, sample_weight=None if weight is None else frame[weight])
 
 
@@ -145,7 +145,7 @@ def _check_names(given: FitArguments, names: list[str]) -> None:
     """Check that the other arguments name a LazyFrame's columns, and leave one to learn from."""
     roles: dict[str, str] = {}
     for title, value in vars(given).items():
-        if title == "X" or (value is None and title != "y"):
+        if title == "X" or value is None:
             continue
         is_list = title == "y" and isinstance(value, list | tuple) and len(value) > 0
         for name in value if is_list else [value]:

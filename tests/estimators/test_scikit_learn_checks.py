@@ -22,7 +22,8 @@ OWN_WORDS = {
 
 def excused(estimator):
     """scikit-learn excuses its own classes of these names from the same two checks."""
-    if not type(estimator).__name__.startswith(("RandomForest", "Gradient", "Ranker", "Survival")):
+    drawing = "RandomForest", "Isolation", "Gradient", "Ranker", "Survival"
+    if not type(estimator).__name__.startswith(drawing):
         return {}
     reason = "Draws and limits count rows, so a weight of 2 is not the same as a repeated row."
     checks = {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
@@ -55,7 +56,8 @@ def as_events(y):
 
 @parametrize_with_checks(
     [case.default(**FEW_TREES[case.family]) for case in CASES + EXTRA_TREES]
-    + [cls(n_jobs=1, **FEW_TREES["GradientBoosting"]) for cls in (Ranker, Survival)],
+    + [cls(n_jobs=1, **FEW_TREES["GradientBoosting"]) for cls in (Ranker, Survival)]
+    + [woodlot.IsolationForest(20, n_jobs=1)],
     expected_failed_checks=excused,
 )
 def test_check(estimator, check):

@@ -179,6 +179,16 @@ def dates_and_intervals():
     model.calibrate(X, y).predict_interval(X)
 
 
+def anomalies_and_effects():
+    X, y = numbers(4500)
+    exercise("IsolationForest", X, y, n_estimators=4, max_features=3, contamination=0.1)
+    exercise("IsolationForest", X, y, rng.random(len(y)), n_estimators=1, max_samples=1.0)
+    X[rng.random(X.shape) < 0.95] = 0
+    exercise("IsolationForest", sparse.csr_array(X), y, n_estimators=2)
+    rows = {"treatment": np.arange(60) % 2, "groups": np.arange(60) // 3}
+    exercise("CausalForest", *numbers(60), rng.random(60), rows, n_estimators=4, min_samples_leaf=1)
+
+
 def callers_on_several_threads():
     X, y = numbers(1200)
     fitted = exercise("GradientBoostingRegressor", X, y, n_estimators=20, max_leaf_nodes=3)
@@ -200,4 +210,5 @@ if __name__ == "__main__":
     teams()
     wide_and_sparse_tables()
     dates_and_intervals()
+    anomalies_and_effects()
     callers_on_several_threads()

@@ -10,6 +10,7 @@ Bootstrap::Bootstrap(const Dataset& data, BootstrapSettings settings, Key seed)
       seed_(seed),
       sampler_(data.n_rows(), data.communicator),
       weights_(data) {
+  if (settings.draws == Draws::distinct) return;
   if (settings.n_draws > 0 && settings.groups != nullptr) {
     // Every worker counts the draws of all groups, as if it were alone.
     Communicator alone;
@@ -19,7 +20,7 @@ Bootstrap::Bootstrap(const Dataset& data, BootstrapSettings settings, Key seed)
   } else if (data.weights != nullptr || settings.included != nullptr) {
     fix_weights();
     if (settings.n_draws == 0) return;
-    if (data.weights != nullptr) cap_heavy_rows();
+    if (data.weights != nullptr && settings.draws == Draws::bootstrap) cap_heavy_rows();
     sampler_.weigh(fixed_weights_.data(), data.communicator, data.n_threads);
   }
 }
@@ -73,22 +74,41 @@ void Bootstrap::cap_heavy_rows() {
 }
 
 void Bootstrap::count(int64_t tree, int n_threads, uint32_t* counts) const {
-  const Key key = child_key(child_key(seed_, tree), Stream::rows);
   if (settings_.n_draws == 0) {
     for_each_row(data_.n_rows(), n_threads, [=, this](size_t row) { counts[row] = includes(row); });
   } else if (settings_.groups != nullptr) {
-    count_groups(key, n_threads, counts);
+    const Buffer<uint32_t> by_group(settings_.n_groups);
+    count_units(tree, n_threads, {by_group.data(), size_t(settings_.n_groups)});
+    for_each_row(data_.n_rows(), n_threads, [&, counts](size_t row) {
+      counts[row] = includes(row) ? by_group[settings_.groups[row]] : 0;
+    });
   } else {
-    sampler_.count(key, settings_.n_draws, n_threads, counts);
+    count_units(tree, n_threads, {counts, data_.n_rows()});
   }
 }
 
-void Bootstrap::count_groups(Key key, int n_threads, uint32_t* counts) const {
-  const Buffer<uint32_t> by_group(settings_.n_groups);
-  sampler_.count(key, settings_.n_draws, n_threads, by_group.data());
-  for_each_row(data_.n_rows(), n_threads, [&, counts](size_t row) {
-    counts[row] = includes(row) ? by_group[settings_.groups[row]] : 0;
-  });
+// A unit is what is drawn: a group if there are any, and otherwise one of this worker's rows.
+void Bootstrap::count_units(int64_t tree, int n_threads, std::span<uint32_t> counts) const {
+  if (settings_.draws == Draws::distinct) return count_distinct(tree, counts);
+  const Key key = child_key(child_key(seed_, tree), Stream::rows);
+  sampler_.count(key, settings_.n_draws, n_threads, counts.data());
+}
+
+void Bootstrap::count_distinct(int64_t tree, std::span<uint32_t> counts) const {
+  const bool by_group = settings_.groups != nullptr, by_half = settings_.trees_per_half > 0;
+  const auto n_units = uint32_t(by_group ? settings_.n_groups : data_.communicator.total_rows);
+  const auto first = uint32_t(by_group ? 0 : data_.communicator.first_row);
+  const uint32_t n_offered = by_half ? (n_units + 1) / 2 : n_units;
+  const int64_t run = by_half ? tree / settings_.trees_per_half : 0;
+  const Permutation halves(child_key(child_key(seed_, run), Stream::half), n_units);
+  const Permutation order(child_key(child_key(seed_, tree), Stream::rows), n_offered);
+  const bool takes_all = settings_.n_draws >= n_offered;
+  std::ranges::fill(counts, 0);
+  for (uint32_t draw = 0; draw < std::min<int64_t>(settings_.n_draws, n_offered); ++draw) {
+    const uint32_t place = takes_all ? draw : order.at(draw);
+    const uint32_t unit = (by_half ? halves.at(place) : place) - first;
+    if (unit < counts.size()) counts[unit] = 1;
+  }
 }
 
 Bag Bootstrap::draw(int64_t tree, int n_threads, BagStorage& storage) const {
@@ -100,6 +120,8 @@ Bag Bootstrap::draw(int64_t tree, int n_threads, BagStorage& storage) const {
   count(tree, n_threads, counts);
   if (settings_.n_draws == 0)
     return {counts, fixed_weights_.data(), total_weight_, weights_.unit()};
+  if (settings_.draws == Draws::distinct)
+    return {.counts = counts, .total = data_.communicator.total_rows};
   if (settings_.groups || draw_weights_) return weigh_draws(n_threads, storage);
   return {.counts = counts, .total = settings_.n_draws};
 }

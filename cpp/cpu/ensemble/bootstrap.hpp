@@ -13,6 +13,12 @@ struct BagStorage {
   Buffer<int64_t> weights;
 };
 
+enum class Draws {
+  bootstrap,  // with replacement, and in proportion to the weights up to kWeightCap
+  by_weight,  // with replacement, and in proportion to the weights however large
+  distinct,   // without replacement, and whatever the weights, which the bag then lacks
+};
+
 // The arrays are by row, and belong to the caller. All workers give an array, or none does.
 struct BootstrapSettings {
   int64_t n_draws = 0;  // 0: every tree has every included row once, with its weight
@@ -22,6 +28,11 @@ struct BootstrapSettings {
   int32_t n_groups = 0;
 
   const uint8_t* included = nullptr;  // if set, no tree has the other rows
+
+  Draws draws = Draws::bootstrap;
+  // If set, each run of this many trees makes its distinct draws from the same half of the rows or
+  // groups. How much the runs differ then shows the variance (Sexton and Laake, 2009).
+  int64_t trees_per_half = 0;
 };
 
 class Bootstrap {
@@ -42,13 +53,15 @@ class Bootstrap {
   void mark_out_of_bag(int64_t first, size_t n, uint8_t* bits) const;
 
   const Dataset& data() const { return data_; }
+  const int32_t* groups() const { return settings_.groups; }
 
  private:
   bool includes(size_t row) const { return !settings_.included || settings_.included[row]; }
   void fix_weights();
   int64_t find_cap() const;
   void cap_heavy_rows();
-  void count_groups(Key key, int n_threads, uint32_t* counts) const;
+  void count_units(int64_t tree, int n_threads, std::span<uint32_t> counts) const;
+  void count_distinct(int64_t tree, std::span<uint32_t> counts) const;
   Bag weigh_draws(int n_threads, BagStorage& storage) const;
 
   const Dataset& data_;

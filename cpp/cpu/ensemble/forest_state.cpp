@@ -3,9 +3,23 @@
 #include <numbers>
 
 #include "cpu/runtime/quantiles.hpp"
+#include "cpu/strategy/effect_strategy.hpp"
+#include "cpu/strategy/isolation_strategy.hpp"
 #include "tree/monotone.hpp"
 
 namespace woodlot {
+namespace {
+
+std::unique_ptr<ForestStrategy> strategy_for(const BinMatrix& matrix, const Dataset& data,
+                                             Criterion criterion, const ForestSettings& settings) {
+  if (settings.question == Question::anomaly)
+    return std::make_unique<IsolationStrategy>(matrix, data, settings.expected_up_to);
+  if (settings.question == Question::effect)
+    return std::make_unique<EffectStrategy>(matrix, data, settings.prior_weight);
+  return choose_strategy(data, criterion, settings.votes);
+}
+
+}  // namespace
 
 ForestState::ForestState(const BinMatrix& matrix, const Dataset& data, TreeSettings tree_settings,
                          ForestSettings settings, Key seed)
@@ -15,7 +29,7 @@ ForestState::ForestState(const BinMatrix& matrix, const Dataset& data, TreeSetti
       settings_(settings),
       seed_(seed),
       learners_(data.communicator, data.n_threads),
-      strategy_(choose_strategy(data, tree_settings_.criterion, settings.votes)),
+      strategy_(strategy_for(matrix, data, tree_settings_.criterion, settings)),
       bags_(data.n_threads),
       leaf_of_(data.n_threads) {}
 
@@ -28,12 +42,16 @@ std::vector<Tree> ForestState::grow(std::span<const BootstrapSample> samples) {
 }
 
 Tree ForestState::grow_one(BootstrapSample sample, LearnerLease lease) {
-  const Bag bag = sample.bootstrap->draw(sample.tree, lease.n_threads, bags_[lease.slot]);
+  const Key key = child_key(seed_, sample.tree);
+  Bag bag = sample.bootstrap->draw(sample.tree, lease.n_threads, bags_[lease.slot]);
+  bag.key = child_key(key, Stream::strategy);
+  bag.groups = sample.bootstrap->groups();
+  std::optional<TreeSettings> narrowed;
+  if (settings_.features_per_tree > 0) narrowed = with_drawn_features(key);
   const TreeWeights weights(bag, data_.communicator.total_rows);
   const auto stats = strategy_->row_stats(weights);
   TreeLearner& learner = lease.learner();
-  learner.grow(matrix_, *stats, {.counts = bag.counts}, tree_settings_,
-               child_key(seed_, sample.tree));
+  learner.grow(matrix_, *stats, {.counts = bag.counts}, narrowed ? *narrowed : tree_settings_, key);
   std::vector<double> cover(learner.leaf_nodes().size());
   for (size_t leaf = 0; leaf < cover.size(); ++leaf) {
     cover[leaf] = double(learner.leaf_weight(leaf)) * weights.unit();
@@ -44,6 +62,16 @@ Tree ForestState::grow_one(BootstrapSample sample, LearnerLease lease) {
   if (settings_.deviations && data_.target.n_targets == 1)
     set_deviations(sample.tree, bag, lease, tree);
   return tree;
+}
+
+TreeSettings ForestState::with_drawn_features(Key tree) const {
+  const Permutation order(child_key(tree, Stream::features), matrix_.n_features());
+  std::vector<int> features(std::min(settings_.features_per_tree, matrix_.n_features()));
+  for (size_t i = 0; i < features.size(); ++i) features[i] = int(order.at(uint32_t(i)));
+  std::ranges::sort(features);
+  TreeSettings settings = tree_settings_;
+  settings.interactions = {features};
+  return settings;
 }
 
 // Each tree notes another quantile, spread evenly by the golden ratio. Across the trees, a row's

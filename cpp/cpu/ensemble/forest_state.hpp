@@ -7,9 +7,16 @@
 
 namespace woodlot {
 
+// What the trees answer: the target, how odd a row is, or what a treatment does for it.
+enum class Question { target, anomaly, effect };
+
 struct ForestSettings {
   bool votes = false;       // leaves name one class
   bool deviations = false;  // leaves note one quantile of their targets
+  Question question = Question::target;
+  int features_per_tree = 0;  // each tree draws this many for all its nodes; 0 gives it all
+  std::vector<double> expected_up_to = {};  // for IsolationStrategy
+  double prior_weight = 0.0;                // for EffectStrategy
 };
 
 class ForestState {
@@ -24,6 +31,7 @@ class ForestState {
 
  private:
   Tree grow_one(BootstrapSample sample, LearnerLease lease);
+  TreeSettings with_drawn_features(Key tree) const;
   void set_deviations(int64_t number, const Bag& bag, LearnerLease lease, Tree& tree);
 
   const BinMatrix& matrix_;

@@ -31,7 +31,7 @@ class SmallNode {
               : work.table.gather(rows_, scratch.gathered.data());
     search_.start_node(node.tree, node.id);
     sampler_.start(node.tree, node.id, matrix_.n_features());
-    has_lanes_ = scratch.lanes.start_node(search_, rows_, stats_);
+    has_lanes_ = !search_.cuts_by_value() && scratch.lanes.start_node(search_, rows_, stats_);
   }
 
   // Considers the features up to rank `end`.
@@ -91,7 +91,7 @@ class SmallNode {
     if (low == high || low == 0) return low == high;
     Cut cut{offered.feature, uint16_t(low), uint16_t(high)};
     if (search_.draws_thresholds()) {
-      cut.left = uint16_t(search_.draw_last_left(offered.feature, low, high, false));
+      cut.left = uint16_t(search_.draw_last_left(offered, low, high, false));
       cut.right = cut.left + 1;
     }
     const int64_t* const left = stats_ + 2 * (second < first);
@@ -194,7 +194,7 @@ class SmallNode {
     if (lowest == highest) return;
     const bool has_missing = lowest == 0;
     const int last_left =
-        search_.draw_last_left(offered.feature, below_lowest_value + 1, highest, has_missing);
+        search_.draw_last_left(offered, below_lowest_value + 1, highest, has_missing);
     if (has_missing || !search_.has_one_value())
       return consider_cut(offered, last_left, highest, best);
 

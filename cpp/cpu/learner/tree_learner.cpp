@@ -188,13 +188,13 @@ void TreeLearner::route(const BinMatrix& matrix, const Tree& tree,
   is_by_entry_ = false;
   start_rows(matrix, tree.n_splits() > 4096);
   work_.rows.select(mark);
-  const auto node_of = [&](int child) { return child < 0 ? tree.n_splits() + ~child : child; };
   work_.rows.make_room(tree.n_splits() + tree.n_leaves());
   parallel_for(work_.rows.n_shards(), work_.n_threads, [&](size_t shard, int slot) {
     for (int split = 0; split < tree.n_splits(); ++split) {
       work_.rows.divide(matrix, BinSplit::of(tree, split, matrix.binnings()), split,
-                        node_of(tree.children[2 * split]), node_of(tree.children[2 * split + 1]),
-                        shard, work_.scratch[slot].marks);
+                        tree.node_of(tree.children[2 * split]),
+                        tree.node_of(tree.children[2 * split + 1]), shard,
+                        work_.scratch[slot].marks);
     }
   });
   leaves_.resize(tree.n_leaves());

@@ -22,8 +22,9 @@ class TreeLearner {
                           const TreeSettings& settings, Key key);
   const GrowingTree& tree() const { return work_.tree; }
 
-  // Sends all rows down a finished tree.
+  // Send all rows down a finished tree, or only those that are marked.
   void route(const BinMatrix& matrix, const Tree& tree);
+  void route(const BinMatrix& matrix, const Tree& tree, const RowPartition::Marker& mark);
 
   // Sets leaf_of[row] for all rows, after which the learner holds no tree. That can be quicker if
   // it has just grown this one.
@@ -54,7 +55,6 @@ class TreeLearner {
   void start_rows(const BinMatrix& matrix, bool many_nodes);
   std::vector<int64_t> fill_root(const RowSample& sample);
   std::vector<int64_t> add_up_shards(std::vector<int64_t> sums, size_t width) const;
-  void route(const BinMatrix& matrix, const Tree& tree, const RowPartition::Marker& mark);
   void divide_now();
   std::span<const int> drop_pure(std::span<const int> nodes);
 

@@ -3,6 +3,7 @@
 #include "cpu/runtime/simd.hpp"
 #include "cpu/split/wide_scans.hpp"
 #include "tree/split_rules.hpp"
+#include "tree/value_cut.hpp"
 
 namespace woodlot {
 
@@ -123,11 +124,17 @@ void SplitSearch::consider_vectors(OfferedFeature offered, const int64_t* histog
   add_vectors(histogram, {bins_.data(), size_t(cut_of(score)) + 1}, extra, best.left_sums);
 }
 
+int SplitSearch::draw_by_value(OfferedFeature offered, int lowest, int highest,
+                               bool has_missing) const {
+  return draw_last_left_by_value(key_, offered.feature, offered.binning, lowest, highest,
+                                 has_missing);
+}
+
 void SplitSearch::consider_random_threshold(OfferedFeature offered, const int64_t* histogram, int n,
                                             Split& best) {
   const bool has_missing = histogram[layout().n_values] != 0;
   const int highest = bins_[n - 1];
-  const int last_left = draw_last_left(offered.feature, bins_[0], highest, has_missing);
+  const int last_left = draw_last_left(offered, bins_[0], highest, has_missing);
   const size_t width = layout().width;
   const size_t n_left = std::upper_bound(&bins_[0], &bins_[n], last_left) - &bins_[0];
   for (int lane : {lanes_[0], layout().n_values}) pooled_[lane] = running(lane)[n_left - 1];

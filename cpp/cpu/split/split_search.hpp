@@ -36,8 +36,17 @@ class SplitSearch {
 
   bool draws_thresholds() const { return settings_->random_thresholds; }
 
+  bool cuts_by_value() const { return settings_->cuts_by_value; }
+
+  // Draws a cut that is uniform in the bins.
   int draw_last_left(int feature, int lowest, int highest, bool has_missing) const {
     return woodlot::draw_last_left(key_, feature, lowest, highest, has_missing);
+  }
+
+  // Draws a cut that is uniform in the bins or in the values, as the settings say.
+  int draw_last_left(OfferedFeature offered, int lowest, int highest, bool has_missing) const {
+    return cuts_by_value() ? draw_by_value(offered, lowest, highest, has_missing)
+                           : draw_last_left(offered.feature, lowest, highest, has_missing);
   }
 
   // Considers one cut. `left` sums the bins up to `last_left`, without the `missing` values.
@@ -77,6 +86,8 @@ class SplitSearch {
   }
 
  private:
+  int draw_by_value(OfferedFeature offered, int lowest, int highest, bool has_missing) const;
+
   int64_t* running(int lane) { return &running_[size_t(lane) * stride_]; }
   RunningSums side(int lane, const int64_t* extra) {
     return {running(lane), extra[lane], totals_[lane]};

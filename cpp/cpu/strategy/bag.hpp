@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "common/random.hpp"
 #include "tree/sum_layout.hpp"
 
 namespace woodlot {
@@ -12,6 +13,8 @@ struct Bag {
   const int64_t* weights = nullptr;  // fixed-point, 0 if not drawn; if null, the counts
   int64_t total = 0;                 // the sum of the weights over all workers
   std::optional<double> unit = {};   // what a weight of 1 stands for; by default the mean is 1
+  const int32_t* groups = nullptr;   // each row's group, if whole groups were drawn
+  Key key = 0;                       // for whatever the strategy draws for these rows
 
   int64_t weight(size_t row) const { return weights ? weights[row] : counts ? counts[row] : 1; }
 };
@@ -33,6 +36,7 @@ class TreeWeights {
   int64_t operator[](size_t row) const {
     return bag_.weights ? std::max<int64_t>(1, bag_.weights[row] >> shift_) : bag_.weight(row);
   }
+  const Bag& bag() const { return bag_; }
   double total() const { return total_; }  // an upper bound, over all workers
   double unit() const { return unit_; }
 

@@ -22,7 +22,7 @@ class ClassStrategy final : public ForestStrategy {
   }
 
   // The leaves that are all for one class share a row of values.
-  void set_leaves(const TreeLearner& learner, const TreeWeights&, Tree& tree) const override {
+  void set_leaves(TreeLearner& learner, const TreeWeights&, Tree& tree) const override {
     const GrowingTree& grown = learner.tree();
     const size_t n_classes = tree.width = target_.n_classes;
     std::vector<int32_t> row_of_class(n_classes, -1);

@@ -27,8 +27,7 @@ class MeanStrategy final : public ForestStrategy {
   }
 
   // A mean is held within its rows' targets, so that rounding cannot move a pure leaf's value.
-  void set_leaves(const TreeLearner& learner, const TreeWeights& weights,
-                  Tree& tree) const override {
+  void set_leaves(TreeLearner& learner, const TreeWeights& weights, Tree& tree) const override {
     tree.width = int(targets_.size());
     tree.give_each_leaf_a_row();
     for (int k = 0; k < tree.width; ++k) {

@@ -19,8 +19,7 @@ class ForestStrategy {
   virtual std::unique_ptr<RowStats> row_stats(const TreeWeights& weights) const = 0;
 
   // Sets the values of the leaves of the tree that the learner has just grown.
-  virtual void set_leaves(const TreeLearner& learner, const TreeWeights& weights,
-                          Tree& tree) const = 0;
+  virtual void set_leaves(TreeLearner& learner, const TreeWeights& weights, Tree& tree) const = 0;
 };
 
 // With `votes`, a leaf holds only its answer: the commonest class, or a mean without its variance.

@@ -8,12 +8,20 @@ import numpy as np
 
 from woodlot.algorithms.rounds import Round, WarmStart, training_facts
 from woodlot.arrays import Floats, Mask
-from woodlot.backend.growing import Bootstrap, ForestState, GrownTree, TreeSettings, pack
+from woodlot.backend.growing import (
+    Bootstrap,
+    DrawsName,
+    ForestState,
+    GrownTree,
+    Question,
+    TreeSettings,
+    pack,
+)
 from woodlot.backend.keys import Purpose, key_for
 from woodlot.dataset.bagging.bootstrap import make_bootstrap
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.groups import Groups, groups_of
-from woodlot.model.ensemble import FoldModel, Model
+from woodlot.model.ensemble import FoldModel, Link, Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +38,25 @@ class ForestSettings:
     """True if each tree's rows are weighed so that its classes have the same total."""
     keeps_deviations: bool = False
     """True if each leaf keeps the spread of its targets, from which quantiles are predicted."""
+    question: Literal["target", "anomaly", "effect"] = "target"
+    """What the trees answer, which decides the core's strategy."""
+    link: Link = "identity"
+    draws: DrawsName = "bootstrap"
+    trees_per_half: int = 0
+    """The length of each run of trees that draw from one half of the rows; 0 if there are none."""
+    features_per_tree: int = 0
+    """The number of features that each tree draws for all its nodes; 0 gives it all of them."""
+    expected_up_to: tuple[float, ...] = ()
+    """For anomalies, the value up to which each feature may rise without being far out."""
+    prior_weight: float = 0.0
+    """For effects, the weight of a parent's estimate in its child's."""
 
 
 class Forest:
     """Grows trees that each draw their own rows.
 
     The trees draw only from the `included` rows, and they draw the `copies` of a row together.
+    They are grown on the `terms` of the rows, if the strategy needs more than the target.
     """
 
     def __init__(
@@ -45,12 +66,22 @@ class Forest:
         earlier: WarmStart | None = None,
         included: Mask | None = None,
         copies: Groups | None = None,
+        terms: Floats | None = None,
     ) -> None:
+        self._terms = terms
         self.settings, self.data, self._earlier = settings, data, earlier
         self._key = key_for(settings.seed, Purpose.TREES)
         drawn_from = replace(data, weights=None) if settings.balances_draws else data
         groups = (copies or groups_of(data)) if settings.n_draws else None
-        self.bootstrap = make_bootstrap(drawn_from, settings.n_draws, self._key, included, groups)
+        self.bootstrap = make_bootstrap(
+            drawn_from,
+            settings.n_draws,
+            self._key,
+            included,
+            groups,
+            settings.draws,
+            settings.trees_per_half,
+        )
         self._state = self._state_for(data)
 
     def rounds(self, done: Iterable[Round] = ()) -> Iterator[Round]:
@@ -93,18 +124,22 @@ class Forest:
             family=self.settings.family,
             fold_models=(forest,),
             combine=self.settings.combine,
-            link="identity",
+            link=self.settings.link,
             **training_facts(self.data, self._earlier),
         )
 
     def _state_for(self, data: Dataset) -> ForestState:
         return ForestState(
             data.matrix.arranged(data.n_threads),
-            data.core,
+            data.core if self._terms is None else data.core_with(self._terms),
             self.settings.tree.core(data.matrix.features),
             self.settings.hard_votes,
             self.settings.keeps_deviations,
             self._key,
+            Question[self.settings.question],
+            self.settings.features_per_tree,
+            self.settings.expected_up_to,
+            self.settings.prior_weight,
         )
 
     def _grow_balanced(self, number: int) -> GrownTree:

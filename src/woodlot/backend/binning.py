@@ -14,6 +14,7 @@ from woodlot.backend.core_table import (
     read_features,
 )
 from woodlot.backend.keys import sample_rows
+from woodlot.data.clock import DAY
 from woodlot.data.features import Feature
 from woodlot.data.lazy_tuple import special_items
 from woodlot.data.schema import Schema
@@ -25,7 +26,6 @@ Distinct = Floats | None
 
 _CELLS_AT_ONCE = 1 << 20
 
-_DAY = 86_400e6
 _PERIODS = {"month": 365, "day_of_year": 365, "day": 30, "weekday": 7, "hour": 1}
 """The period of each calendar part, in days."""
 _FEWEST_PERIODS = 1.25
@@ -149,12 +149,12 @@ def without_useless_parts(
     pairs = list(zip(features, bins, strict=True))
     dated = {feature.column for feature in features if feature.reading in _PERIODS}
     spans = {
-        f.column: _span(b.bounds) for f, b in pairs if f.reading == "number" and f.column in dated
+        f.column: span_of(b.bounds) for f, b in pairs if f.reading == "number" and f.column in dated
     }
 
     def is_useful(feature: Feature, feature_bins: Bins) -> bool:
         if feature.reading in _PERIODS:
-            shortest = _FEWEST_PERIODS * _PERIODS[feature.reading] * _DAY
+            shortest = _FEWEST_PERIODS * _PERIODS[feature.reading] * DAY
             if spans[feature.column] < shortest:
                 return False
         return feature.reading in _ALWAYS_KEPT or len(feature_bins.bounds) > feature_bins.exact
@@ -163,7 +163,7 @@ def without_useless_parts(
     return tuple(features[j] for j in kept), tuple(bins[j] for j in kept)
 
 
-def _span(bounds: Floats) -> float:
+def span_of(bounds: Floats) -> float:
     """Measure the range of ascending dates, without a few mistyped ones at either end."""
     n_stray = len(bounds) // 50
     return float(bounds[-1 - n_stray] - bounds[n_stray]) if len(bounds) else 0.0

@@ -11,9 +11,11 @@ from woodlot._core import (
     AdaBoostState,
     BoostingBackend,
     Bootstrap,
+    Draws,
     ErrorShape,
     ForestState,
     LambdaRank,
+    Question,
     boosting_backend,
     trees_from_bytes,
     trees_to_bytes,
@@ -30,16 +32,20 @@ __all__ = [
     "Bootstrap",
     "CoreDataset",
     "CoreObjective",
+    "Draws",
     "ErrorShape",
     "ForestState",
     "GrownTree",
     "LambdaRank",
+    "Question",
     "boosting_backend",
     "trees_from_bytes",
     "trees_to_bytes",
 ]
 
 Criterion = Literal["gini", "entropy", "squared_error", "newton", "poisson"]
+DrawsName = Literal["bootstrap", "by_weight", "distinct"]
+"""The ways in which a tree may draw its rows. The core's `Draws` explains each."""
 
 _UNLIMITED = 2**31 - 1
 
@@ -70,6 +76,7 @@ class TreeSettings:
     record_offers: bool = False
     random_thresholds: bool = False
     ccp_alpha: float = 0.0
+    cuts_by_value: bool = False
 
     def features_offered(self, n_features: int) -> int:
         if isinstance(self.max_features, float):
@@ -103,6 +110,7 @@ class TreeSettings:
             record_offers=self.record_offers,
             random_thresholds=self.random_thresholds,
             ccp_alpha=self.ccp_alpha,
+            cuts_by_value=self.cuts_by_value,
         )
 
 

@@ -212,6 +212,10 @@ class Predictor:
 
         return self._by_block(table, of_block, len(quantiles))
 
+    def over_trees(self, table: Table, answer: Callable[[Floats], Floats]) -> Floats:
+        """Return the number that `answer` makes of the values that each row's trees give."""
+        return self._by_block(table, lambda leaves: answer(self._values(leaves)))
+
     def spreads(self, table: Table, predictions: Floats, intervals: ConformalIntervals) -> Floats:
         """The unit of each row's prediction interval, for one target."""
         spreads = np.interp(predictions, intervals.knots, intervals.spreads)

@@ -57,6 +57,7 @@ def digests_of(plan: Plan[Any], shape: Shape, data: Dataset, start: WarmStart | 
         "offset": [targets.offset],
         "groups": [targets.groups],
         "time": [targets.time],
+        "treatment": [targets.treatment],
         "the splits of cv": chain(*splits),
         "the model that warm_start adds to": _arrays_of(start) if start else (),
         "the loss function": _answers_of_loss(plan, data),

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from woodlot.backend.growing import Criterion, TreeSettings
 from woodlot.data.features import Feature
@@ -29,6 +29,8 @@ class Plan(Generic[T]):
     features: Sequence[Feature]
     method: Method[T]
     finishers: Sequence[Finisher[T]] = ()
+    most_rows: int | None = None
+    """The size of the sample that training is limited to, if the method needs no more."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +56,8 @@ class Config(ABC):
     monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None
     cv: Any = None
     oob_score: bool | str | Callable[..., float] = False
+    contamination: float | Literal["auto"] = "auto"
+    treated: Any = None
     trend: bool = False
     warm_start: bool = False
     n_fitted_rounds: int = 0

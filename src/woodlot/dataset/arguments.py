@@ -17,6 +17,7 @@ class FitArguments:
     offset: Any = None
     groups: Any = None
     time: Any = None
+    treatment: Any = None
 
     @property
     def row_arguments(self) -> dict[RowArgument, str | None]:
@@ -25,8 +26,9 @@ class FitArguments:
 
     @property
     def features(self) -> Any:
-        """X without the offset's and the groups' columns. The time's is a feature too."""
-        return without_columns(self.X, [column_name(self.offset), column_name(self.groups)])
+        """X without the columns of the row arguments, but for the time's, which is a feature."""
+        others = self.offset, self.groups, self.treatment
+        return without_columns(self.X, [column_name(argument) for argument in others])
 
 
 def validation_arguments(

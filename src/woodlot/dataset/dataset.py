@@ -126,7 +126,10 @@ class Dataset:
 
     @cached_property
     def core(self) -> CoreDataset:
-        y = self.targets.y
+        return self.core_with(self.targets.y)
+
+    def core_with(self, y: NDArray[Any]) -> CoreDataset:
+        """Return the core's view of these rows, with this in place of their y."""
         labels, numbers = (y, None) if self.n_classes else (None, y)
         return CoreDataset(
             labels, numbers, self.n_classes, self.weights, self.communicator.core, self.n_threads
@@ -155,7 +158,16 @@ class Dataset:
         y, *others = np.atleast_2d(targets.y.astype(np.float64, copy=False).T)
         part = self.matrix.checksum(first_row, self.n_threads)
         for key, column in enumerate(
-            [y, self.weights, targets.groups, targets.time, *offsets, targets.event, *others]
+            [
+                y,
+                self.weights,
+                targets.groups,
+                targets.time,
+                *offsets,
+                targets.event,
+                *others,
+                targets.treatment,
+            ]
         ):
             if column is not None:
                 part += checksum(column, first_row, key)

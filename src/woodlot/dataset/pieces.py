@@ -49,6 +49,11 @@ class EncodedRows(KeptRows):
     def texts(self) -> dict[int, Words]:
         return self.table.all_words()
 
+    def take(self, rows: Rows, place: Place) -> "EncodedRows":
+        """Return some of the rows, which have this place in a sample of the table."""
+        targets, table = self.targets.take(rows), self.table.take(rows)
+        return EncodedRows(targets, self.as_given(rows), self.n_given, table, place)
+
     def write_bins(self, matrix: BinMatrix, first_row: int, n_threads: int) -> None:
         matrix.fill(self.table, first_row, n_threads)
 

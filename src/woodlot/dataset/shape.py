@@ -23,6 +23,7 @@ class Shape:
     """The number of groups, counted only as far as `MOST_GROUPS_COUNTED`."""
     row_arguments: Mapping[RowArgument, str | None]
     """The row arguments, each with its column's name, or None if it is an array."""
+    has_weights: bool
     has_validation: bool
     given_splits: GivenSplits | None
     """The rows that `cv` comes to."""

@@ -1,5 +1,7 @@
 """The first pass over a table's pieces, which finds its schema, its classes and its shape."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,7 +10,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from woodlot.arrays import Rows
 from woodlot.backend.core_table import read_numbers
+from woodlot.backend.keys import sample_rows
 from woodlot.data import limits
 from woodlot.data.empty_columns import profile_empty_columns, with_filled_columns
 from woodlot.data.new_categories import count_categories, with_new_categories
@@ -16,6 +20,8 @@ from woodlot.data.profile import ColumnProfile, Profile, merge
 from woodlot.data.reading.source import count_rows
 from woodlot.data.schema import Schema
 from woodlot.data.targets.labels import read_labels
+from woodlot.data.targets.row_arguments import described
+from woodlot.data.targets.treatments import control_and_treated
 from woodlot.dataset.dataset import Place
 from woodlot.dataset.heavy_rows import HeaviestRow, warn_of_heavy_row
 from woodlot.dataset.partitions import (
@@ -49,6 +55,8 @@ class Reading:
     """The columns of a known schema that are to learn the table's new categories."""
     fills_empty_columns: bool = False
     """True if a known schema is to learn the columns that had only missing values."""
+    treated: Any = None
+    """The treatment's value in the treated rows, if the user has said which it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +70,19 @@ class Survey:
     n_threads: int
     time_column: int | None = None
     """The column from which the rows' times are taken, if they must be as prediction reads them."""
+    whole: Survey | None = None
+    """The survey of all the rows, if this one is of a sample of them."""
+
+    def sampled(self, size: int) -> Self:
+        """Return the survey of an even sample, in which the other rows count as if dropped."""
+        if self.shape.n_rows <= size:
+            return self
+        places, first_row = {}, 0
+        for number, place in self.places.items():
+            if n_rows := len(self._sample_of(place, size)):
+                places[number] = Place(first_row, n_rows, place.first_given)
+                first_row += n_rows
+        return replace(self, shape=replace(self.shape, n_rows=size), places=places, whole=self)
 
     def timed_by(self, name: str) -> Self:
         """Return a survey in which each row, of a validation set too, has this column's time."""
@@ -69,6 +90,9 @@ class Survey:
         return replace(timed, validation=self.validation and timed._timed(self.validation))
 
     def encode(self, place: Place, piece: Piece) -> EncodedRows:
+        if whole := self.whole:
+            [at] = (at for at in whole.places.values() if at.first_given == place.first_given)
+            return whole.encode(at, piece).take(whole._sample_of(at, self.shape.n_rows), place)
         encoded = piece.encode(self.reader, self.shape.schema, place, self.n_threads)
         if len(encoded.targets) != place.n_rows:
             raise ValueError(
@@ -76,6 +100,9 @@ class Survey:
                 f"{len(encoded.targets):,}. It must be the same each time: seed it or persist it."
             )
         return self._timed(encoded)
+
+    def _sample_of(self, place: Place, size: int) -> Rows:
+        return sample_rows(size, self.shape.n_rows, place.first_row, place.n_rows)
 
     def _timed(self, rows: EncodedRows) -> EncodedRows:
         if self.time_column is None:
@@ -125,6 +152,10 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
                 raise ValueError("class_weight leaves every row with a weight of zero.")
         check_aligned_across([part.digests for part in found])
 
+    if treatments := [value for part in found for value in part.examples.treatments]:
+        title = described("treatment", found[0].examples.row_arguments["treatment"])
+        reader = replace(reader, treatments=control_and_treated(treatments, reading.treated, title))
+
     n_rows, places = sum(part.n_rows for part in found), _places(found)
     schema = reading.schema
     if whole and schema:
@@ -148,6 +179,7 @@ def survey(pieces: Pieces, reading: Reading) -> Survey:
         n_targets=examples.y.shape[1] if examples.y.ndim == 2 else 1,
         n_groups=min(len(groups), MOST_GROUPS_COUNTED),
         row_arguments=examples.row_arguments,
+        has_weights=examples.sample_weight is not None,
         has_validation=pieces.validation is not None,
         given_splits=found[0].splits,
     )

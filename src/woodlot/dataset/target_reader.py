@@ -14,6 +14,7 @@ from woodlot.data.reading.source import count_rows
 from woodlot.data.reading.vector import as_vector, finite_numbers
 from woodlot.data.targets.row_arguments import read_groups, read_offset, read_time
 from woodlot.data.targets.target_columns import target_columns
+from woodlot.data.targets.treatments import Treatments, read_treatment
 from woodlot.data.targets.weights import read_weights
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.targets import NO_ROWS, Targets
@@ -24,6 +25,14 @@ from woodlot.tasks.target_values import Expected
 
 LARGEST_TARGET = 1e30
 """Residuals are float32, which must hold them, and their reciprocals, with room for weights."""
+_IF_ABSENT = {
+    "groups": "Ranking needs {}=, the query that each row belongs to.",
+    "treatment": (
+        "An effect needs {}=, which says of each row whether it was treated. Pass the name of a "
+        "column of X, or a value for each row."
+    ),
+}
+"""The error for each argument of `fit` that a task may need."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +49,24 @@ class TargetReader:
     """True if a y of several columns turns the task into multioutput or multilabel."""
     column_names: tuple[str, ...] = ()
     """The names of the columns that such a y had in training."""
+    treatments: Treatments = ()
+    """The control's value and the treated rows', or nothing if they are to be learnt."""
 
     @classmethod
     def like(cls, known: Targets | Model, class_weight: Any = None) -> TargetReader:
         """Return a reader for more rows of the same kind as these targets or this model's."""
         names = known.column_names if isinstance(known, Targets) else known.target_columns
-        return cls(known.task, known.classes, class_weight, column_names=names)
+        treatments = known.treatments if isinstance(known, Model) else ()
+        return cls(
+            known.task, known.classes, class_weight, column_names=names, treatments=treatments
+        )
 
     def read(self, given: FitArguments, suffix: str = "") -> tuple[Targets, Rows | None]:
         """Return the rows of positive weight, and their positions if any were dropped."""
         X, n_rows = given.X, count_rows(given.X)
-        if self.task.has_queries and given.groups is None:
-            raise ValueError(f"Ranking needs groups{suffix}=, the query that each row belongs to.")
+        for name in _IF_ABSENT.keys() & self.task.needs:
+            if getattr(given, name) is None:
+                raise ValueError(_IF_ABSENT[name].format(name + suffix))
         weights = self._weights(given.sample_weight, n_rows, f"sample_weight{suffix}")
         targets = self._y(given.y, n_rows, NO_ROWS if self.is_partition else _positive(weights))
         check_aligned({title + suffix: value for title, value in vars(given).items()})
@@ -63,6 +78,9 @@ class TargetReader:
             time=None if given.time is None else read_time(X, given.time),
             row_arguments=given.row_arguments,
         )
+        if given.treatment is not None:
+            treatments, treatment = read_treatment(X, given.treatment, self.treatments)
+            targets = replace(targets, treatments=treatments, treatment=treatment)
         # A partition's own classes do not say how many raw scores the table has.
         if given.offset is not None and not (self.is_partition and self.classes is None):
             offset = read_offset(X, given.offset, targets.n_raw_scores, f"offset{suffix}")

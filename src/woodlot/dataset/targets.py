@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats, Rows
+from woodlot.data.targets.treatments import Treatments
 from woodlot.model.ensemble import RowArgument
 from woodlot.tasks import REGRESSION, Task
 from woodlot.tasks.target_values import TargetValues
 
 NO_ROWS: Rows = np.empty(0, np.int64)
 
-_BY_ROW = ("y", "event", "sample_weight", "offset", "groups", "time")
+_BY_ROW = ("y", "event", "sample_weight", "offset", "groups", "time", "treatment")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +30,9 @@ class Targets(TargetValues):
     groups: NDArray[np.int64] | None = None
     """A key for each row's group, which is the same in every partition."""
     time: Floats | None = None
+    treatment: Floats | None = None
+    """Each row's position among the `treatments`, which is 1 if it was treated."""
+    treatments: Treatments = ()
     row_arguments: Mapping[RowArgument, str | None] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -57,7 +61,9 @@ class Targets(TargetValues):
 
         It is None with `time=`, where a counter that sorts the target is a trend.
         """
-        return None if "time" in self.row_arguments else lambda: self.task.as_given(self)
+        if "time" in self.row_arguments or not self.task.learns_from_y:
+            return None
+        return lambda: self.task.as_given(self)
 
     def take(self, rows: Rows | slice) -> Targets:
         return replace(self, **{name: array[rows] for name, array in self.arrays.items()})

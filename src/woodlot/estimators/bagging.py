@@ -5,21 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import field
 from typing import Any, ClassVar, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.backend.growing import Bootstrap
 from woodlot.config.cart import ForestConfig
 from woodlot.config.config import Config
 from woodlot.config.parameters import OF_CLASSES, OF_NUMBERS, RULES, Params, one_of
 from woodlot.dataset.arguments import FitArguments
-from woodlot.dataset.dataset import Origins, given_positions
 from woodlot.estimators.compatibility.hints import with_hints
-from woodlot.estimators.compatibility.tree_sequence import TreeSequence
 from woodlot.estimators.constructors import CartParameters, with_parameters
+from woodlot.estimators.drawn_trees import DrawnTrees
 from woodlot.estimators.mixins import Classifier, Regressor, one_column_flat
 from woodlot.estimators.refitting import Refittable
 from woodlot.estimators.tree import (
@@ -28,17 +25,12 @@ from woodlot.estimators.tree import (
     DecisionTreeRegressor,
     tree_parameters,
 )
-from woodlot.fit import FitResult
-from woodlot.model.ensemble import FoldModel, Model
-from woodlot.tuning.forest_method import TrainedForest
+from woodlot.model.ensemble import Model
 from woodlot.tuning.new_leaves import NewRows, refit_forest
-
-_DRAWS: WeakKeyDictionary[FoldModel, tuple[Bootstrap, Origins]] = WeakKeyDictionary()
-"""The bootstrap of each forest, and where its rows came from. No model file holds these."""
 
 
 @with_parameters
-class Forest(TreeSequence, Refittable, CartParameters):
+class Forest(DrawnTrees, Refittable, CartParameters):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: int | float | None = None
@@ -99,26 +91,9 @@ class Forest(TreeSequence, Refittable, CartParameters):
         return cls(**tree_parameters(self, self.get_params(deep=False), cls))
 
     @property
-    def estimators_samples_(self) -> list[NDArray[np.int32]]:
-        """The positions of the rows that each tree drew, ascending, once for each draw."""
-        if self._model.fold_models[0] not in _DRAWS:
-            raise AttributeError(
-                "estimators_samples_ is there only in the process that called fit, and not after a "
-                "warm start on other rows. woodlot.trace shows the draws of a saved forest."
-            )
-        bootstrap, origins = _DRAWS[self._model.fold_models[0]]
-        rows = given_positions(origins).astype(np.int32)
-        return [np.repeat(rows, bootstrap.sample(number).counts()) for number in range(len(self))]
-
-    @property
     def oob_score_(self) -> float:
         """The score of the out-of-bag predictions, over the rows that have one."""
         return float(self._measured("out_of_bag_score", "oob_score")[0])
-
-    def __dir__(self) -> list[str]:
-        """Leave out the slow `estimators_samples_`, since a notebook reads all that is listed."""
-        names = (name for name in object.__dir__(self) if name != "estimators_samples_")
-        return [name for name in names if hasattr(self, name)]
 
     def _configure(self, params: Params) -> Config:
         return super()._configure(params | {"splitter": self._splitter})
@@ -131,12 +106,6 @@ class Forest(TreeSequence, Refittable, CartParameters):
                 f"{model.imported_from} holds raw scores."
             )
         return refit_forest(model, rows, self.params_.get("voting") == "hard")
-
-    def _adopt(self, result: FitResult, params: Params) -> None:
-        super()._adopt(result, params)
-        model, trained = result.model, result.trained
-        if isinstance(trained, TrainedForest) and model.fingerprint is not None:
-            _DRAWS[model.fold_models[0]] = trained.bootstrap, trained.data.origins
 
 
 @with_parameters

@@ -161,7 +161,7 @@ class Estimator(BaseEstimator, CommonParameters):
     def _respelled(self, params: Params) -> Params:
         """Return the parameters with other libraries' ways to say a thing put into Woodlot's."""
         plain = {"max_depth": None, "verbose": False}
-        return params | {name: value for name, value in plain.items() if params[name] == -1}
+        return params | {name: value for name, value in plain.items() if params.get(name) == -1}
 
     def _configure(self, params: Params) -> Config:
         return self._config_class.of(
@@ -233,7 +233,7 @@ def fit_estimator(
         history = [*estimator._earlier_fits, (earlier.model.n_rounds, estimator.params_)]
         if not isinstance(estimator.random_state, Integral):
             params["random_state"] = estimator.params_["random_state"]
-        if params["max_bins"] == "auto":
+        if params.get("max_bins") == "auto":
             params["max_bins"] = estimator.params_.get("max_bins", "auto")
     with open_checkpoint(checkpoint) as kept:
         if kept and estimator.random_state is None and not earlier:

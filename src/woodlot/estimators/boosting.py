@@ -18,7 +18,7 @@ from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.compatibility.monitor import as_callback
-from woodlot.estimators.constructors import with_parameters
+from woodlot.estimators.constructors import SplitParameters, with_parameters
 from woodlot.estimators.mixins import FeatureDrawer, StagedClassifier, StagedRegressor, as_predicted
 from woodlot.estimators.refitting import Refittable
 from woodlot.estimators.tree import trees_of
@@ -46,7 +46,7 @@ _LEAVES_ROWS_OUT = (
 
 
 @with_parameters
-class GradientBoosting(FeatureDrawer, Refittable):
+class GradientBoosting(FeatureDrawer, Refittable, SplitParameters):
     preset: str = "tuned"
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"

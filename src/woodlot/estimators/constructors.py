@@ -34,8 +34,6 @@ def with_parameters(cls: C) -> C:
 class CommonParameters:
     """The parameters that every estimator has."""
 
-    min_samples_split: int | float = 2
-    min_impurity_decrease: float = 0.0
     categorical_features: Any = "from_dtype"
     text_features: Any = "auto"
     random_state: Any = 0
@@ -44,7 +42,15 @@ class CommonParameters:
 
 
 @with_parameters
-class CartParameters(CommonParameters):
+class SplitParameters(CommonParameters):
+    """The parameters of the estimators that choose each split by how well it predicts y."""
+
+    min_samples_split: int | float = 2
+    min_impurity_decrease: float = 0.0
+
+
+@with_parameters
+class CartParameters(SplitParameters):
     """The parameters of the families whose trees are grown on the target itself."""
 
     max_depth: int | None = None

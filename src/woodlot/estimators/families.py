@@ -1,5 +1,6 @@
 """The estimators by family and task, and the task that a target calls for."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from woodlot.data.reading.vector import as_vector
 from woodlot.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from woodlot.estimators.base import Estimator
 from woodlot.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from woodlot.estimators.causal import CausalForest
 from woodlot.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from woodlot.estimators.forest import RandomForestClassifier, RandomForestRegressor
+from woodlot.estimators.isolation import IsolationForest
 from woodlot.estimators.ranker import GradientBoostingRanker
 from woodlot.estimators.survival import GradientBoostingSurvival
 from woodlot.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -29,20 +32,24 @@ FAMILIES = {
         GradientBoostingRanker,
         GradientBoostingSurvival,
     ),
-    "forest": _by_task(RandomForestClassifier, RandomForestRegressor),
+    "forest": _by_task(
+        RandomForestClassifier, RandomForestRegressor, IsolationForest, CausalForest
+    ),
     "extra_trees": _by_task(ExtraTreesClassifier, ExtraTreesRegressor),
     "adaboost": _by_task(AdaBoostClassifier, AdaBoostRegressor),
     "tree": _by_task(DecisionTreeClassifier, DecisionTreeRegressor),
 }
 """The estimators of each family, by the name of their task."""
 
-_FAMILIES_WITH = {
-    "offset": ("boosting",),
-    "groups": ("boosting", "forest", "extra_trees"),
-    "time": ("boosting", "forest", "extra_trees"),
-    "callbacks": ("boosting", "forest", "extra_trees", "adaboost"),
-    "checkpoint": ("boosting", "forest", "extra_trees", "adaboost"),
+_TAKEN_BY = {
+    "offset": "boosting",
+    "groups": "boosting and random forests",
+    "time": "boosting and random forests",
+    "treatment": "CausalForest",
+    "callbacks": "boosting, forests and AdaBoost",
+    "checkpoint": "boosting, forests and AdaBoost",
 }
+"""The words for the estimators whose `fit` has each of these arguments."""
 
 MOST_NUMBERED_CLASSES = 10
 
@@ -67,10 +74,9 @@ def check_fit_arguments(estimator: Estimator, **arguments: Any) -> None:
     """Refuse any of these arguments that is given, but that the estimator's `fit` does not take."""
     if isinstance(estimator, GradientBoostingRanker) and arguments.get("time") is not None:
         raise ValueError("GradientBoostingRanker takes no time. Pass later queries as X_val.")
+    taken = inspect.signature(estimator._public_class().fit).parameters
     for name, value in arguments.items():
-        families = _FAMILIES_WITH[name]
-        if value is not None and not any(
-            isinstance(estimator, tuple(FAMILIES[family].values())) for family in families
-        ):
-            owners = " and ".join(family for family in families if family != "extra_trees")
-            raise ValueError(f"{type(estimator).__name__} takes no {name}. That is for {owners}.")
+        if value is not None and name not in taken:
+            raise ValueError(
+                f"{type(estimator).__name__} takes no {name}. That is for {_TAKEN_BY[name]}."
+            )

@@ -182,6 +182,8 @@ def _tree_of(
         tree._ensembles_reason = "AdaBoost keeps only the leaves' answers of each round"
     elif ensemble.params_.get("voting") == "hard":
         tree._ensembles_reason = "a forest with voting='hard' keeps only the leaves' votes"
+    elif not (model.task.has_classes or model.task.estimates_y):
+        tree._ensembles_reason = f"a forest for {model.task.wording.title} keeps only its leaves"
     # An imported model's settings are not known.
     known = {"random_state": params["random_state"]} if model.imported_from else params
     set_model(tree, model_of_tree(model, number), known)

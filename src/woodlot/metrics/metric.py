@@ -16,9 +16,10 @@ _LABELS = {
     "ndcg": "NDCG@10",
     "map": "MAP",
     "f1": "F1",
+    "qini": "Qini coefficient",
     "concordance": "concordance index",
 }
-GREATER_IS_BETTER = ("ndcg", "concordance", "r2")
+GREATER_IS_BETTER = ("ndcg", "concordance", "r2", "roc_auc", "qini")
 """The main metrics of which more is better. For the others, less is better."""
 _PROPER_NAMES = ("brier", "huber", "poisson", "tweedie")
 

@@ -34,6 +34,13 @@ _OPTIONAL_BY_ROUND: tuple[Measure, ...] = (
     "oob_scores",
     "oob_improvement",
 )
+_RANGES: tuple[tuple[Measure, list[float], list[float]], ...] = (
+    ("threshold", [0], [1]),
+    ("average_effect", [-1e300, 0], [1e300, 1e300]),
+    ("stretch", [0.01], [100]),
+    ("trees_per_half", [2], [MAX_ROWS]),
+)
+"""The measures of a fixed length, with the lowest and the highest value of each entry."""
 _KNOWN_READINGS = frozenset(get_args(Reading))
 
 
@@ -198,7 +205,7 @@ def _check_family(model: Model) -> None:
             and np.array_equal(trees.output, np.arange(len(trees)) % step),
             "a round's trees do not give each score once",
         )
-        is_one_number = not (model.task.has_classes or model.has_several_outputs)
+        is_one_number = model.task.estimates_y and not model.has_several_outputs
         has_deviations = family == "forest" and is_one_number and not model.imported_from
         require(bool(len(trees.deviation)) == has_deviations, "its deviations do not suit it")
 
@@ -208,6 +215,13 @@ def _check_row_arguments(model: Model) -> None:
         require(argument in get_args(RowArgument), f"fit has no argument {argument!r:.60}")
         require(column is None or isinstance(column, str), f"its {argument} column has no name")
     require(model.family == "boosting" or not model.has_offset, "only boosting has an offset")
+    treatments, is_causal = model.treatments, "treatment" in model.task.needs
+    require(
+        ("treatment" in model.row_arguments) == is_causal
+        and all(type(value) in (str, int, float, bool) for value in treatments)
+        and len(set(treatments)) == len(treatments) == 2 * is_causal,
+        "its treatment does not suit its task",
+    )
 
 
 def _check_trend(trend: Trend, model: Model) -> None:
@@ -268,6 +282,11 @@ def _check_measures(model: Model) -> None:
         require(is_valid, f"its {name} is not one for each round")
     is_valid = len(model.first_score) == model.n_outputs and is_finite(model.first_score)
     require(is_valid, "its first score is not valid")
+    for name, lowest, highest in _RANGES:
+        if name in model.task.measures:
+            values = measures.get(name, np.empty(0))
+            require(len(values) == len(lowest), f"its {name} is not valid")
+            require((lowest <= values) & (values <= highest), f"its {name} is not valid")
     if "out_of_bag" in measures:
         require(measures["out_of_bag"].shape[1] == model.n_outputs, "its out_of_bag is not valid")
     if "out_of_bag_score" in measures:

@@ -12,6 +12,7 @@ from woodlot.arrays import Floats
 from woodlot.data.column_names import names_an_identifier
 from woodlot.data.features import Feature, are_categories
 from woodlot.data.schema import Schema
+from woodlot.data.targets.treatments import Treatments
 from woodlot.model.calibration import Calibration
 from woodlot.model.summary import ColumnSummary
 from woodlot.model.trees import Trees
@@ -37,8 +38,12 @@ Measure = Literal[
     "out_of_bag_score",
     "oob_scores",
     "oob_improvement",
+    "threshold",
+    "average_effect",
+    "stretch",
+    "trees_per_half",
 ]
-RowArgument = Literal["offset", "groups", "time"]
+RowArgument = Literal["offset", "groups", "time", "treatment"]
 """An argument of `fit` that is a column's name, or one value for each row."""
 
 
@@ -160,6 +165,8 @@ class Model:
     target_name: str | None
     target_columns: tuple[str, ...] = ()
     """The names of the columns of a y that has several, if they have names."""
+    treatments: Treatments = ()
+    """A causal forest's two values of the treatment: the control's, and then the treated rows'."""
     row_arguments: Mapping[RowArgument, str | None] = field(default_factory=dict)
     """The row arguments of training, each with its column's name, or None if it was an array."""
     n_rows: int

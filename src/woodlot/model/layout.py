@@ -102,6 +102,8 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
     }
     if model.updated_at:
         document["updated_at"] = list(model.updated_at)
+    if model.treatments:
+        document["treatments"] = list(model.treatments)
     if model.reads_as_source:
         document["reads_as_source"] = True
     if trend := model.trend:
@@ -155,6 +157,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         intervals=_intervals(field(document, "calibration", list), "calibration", arrays, schema),
         later_intervals=_later_intervals(document.get("later_calibration"), arrays, schema),
         target_columns=tuple(field(document, "target_columns", list)),
+        treatments=tuple(field({"treatments": []} | document, "treatments", list)),
         updated_at=tuple(field({"updated_at": []} | document, "updated_at", list)),
         summary=_summary(field({"summary": None} | document, "summary", list, NoneType), arrays),
         candidates=tuple(map(_candidate, field(document, "candidates", list))),

@@ -1,6 +1,8 @@
 """The tasks: what a model predicts, and all that follows from that. Each has a file of its own."""
 
+from woodlot.tasks.anomaly import ANOMALY
 from woodlot.tasks.classification import CLASSIFICATION
+from woodlot.tasks.effect import EFFECT
 from woodlot.tasks.multilabel import MULTILABEL
 from woodlot.tasks.multioutput import MULTIOUTPUT
 from woodlot.tasks.quantiles import QUANTILES
@@ -10,7 +12,9 @@ from woodlot.tasks.survival import SURVIVAL
 from woodlot.tasks.task import TASKS, Task
 
 __all__ = [
+    "ANOMALY",
     "CLASSIFICATION",
+    "EFFECT",
     "MULTILABEL",
     "MULTIOUTPUT",
     "QUANTILES",

@@ -42,6 +42,8 @@ class Task(ABC):
     several_targets_task: ClassVar[str | None] = None
     """The name of the task that this one becomes when y has several columns."""
 
+    learns_from_y: ClassVar[bool] = True
+    """False if training has no y, which then serves only to evaluate."""
     has_classes: ClassVar[bool] = False
     """True if y holds labels, and the model predicts their probabilities."""
     has_several_targets: ClassVar[bool] = False

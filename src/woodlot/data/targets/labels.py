@@ -24,9 +24,11 @@ def target_name(y: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def read_numbers(y: Any, n_rows: int) -> Floats:
+def read_numbers(
+    y: Any, n_rows: int, advice: str = " To predict labels, use a Classifier."
+) -> Floats:
     """Read a regression target. The result may be the caller's array: do not write to it."""
-    return finite_numbers(_as_target(y, n_rows), "y", " To predict labels, use a Classifier.")
+    return finite_numbers(_as_target(y, n_rows), "y", advice)
 
 
 def read_labels(

@@ -1,4 +1,4 @@
-"""Arguments that are a column's name, or one value for each row: `offset`, `groups` and `time`."""
+"""Arguments that are a column's name, or one value for each row, such as `offset` and `time`."""
 
 import difflib
 import hashlib
@@ -75,7 +75,7 @@ def without_columns(X: Any, names: Collection[str | None]) -> Any:
 def read_offset(X: Any, offset: Any, n_outputs: int, title: str = "offset") -> Floats:
     """Return the offsets, with a row for each row of X and a column for each raw score."""
     if n_outputs == 1:
-        return finite_numbers(column_or_array(X, offset, title), _described(title, offset))[:, None]
+        return finite_numbers(column_or_array(X, offset, title), described(title, offset))[:, None]
     shape = count_rows(X), n_outputs
     if np.shape(offset) != shape:
         raise ValueError(
@@ -88,7 +88,7 @@ def read_offset(X: Any, offset: Any, n_outputs: int, title: str = "offset") -> F
 
 def read_groups(X: Any, groups: Any) -> NDArray[np.int64]:
     """Return a key for each row's group, which depends on neither other rows nor the container."""
-    title = _described("groups", groups)
+    title = described("groups", groups)
     cells = read_cells(column_or_array(X, groups, "groups"), title)
     _refuse_missing(cells, title, "groups")
     if isinstance(cells, Numbers) and cells.values.dtype.kind in "biu":
@@ -99,7 +99,7 @@ def read_groups(X: Any, groups: Any) -> NDArray[np.int64]:
 
 def read_time(X: Any, time: Any) -> Floats:
     """Return a number for each row, which orders the rows by time."""
-    title = _described("time", time)
+    title = described("time", time)
     cells = read_cells(column_or_array(X, time, "time"), title)
     _refuse_missing(cells, title, "time")
     if isinstance(cells, Numbers):
@@ -118,7 +118,7 @@ def _refuse_missing(cells: Cells, title: str, argument: str) -> None:
         raise UnusableRole(str(error), argument) from None
 
 
-def _described(title: str, argument: Any) -> str:
+def described(title: str, argument: Any) -> str:
     return f"The {title} column {argument!r}" if isinstance(argument, str) else title
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.backend.growing import Bootstrap
+from woodlot.backend.growing import Bootstrap, Draws, DrawsName
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.groups import Groups
 
@@ -14,6 +14,8 @@ def make_bootstrap(
     key: int,
     included: NDArray[np.bool_] | None,
     groups: Groups | None = None,
+    draws: DrawsName = "bootstrap",
+    trees_per_half: int = 0,
 ) -> Bootstrap:
     """Plan draws of `n_draws` rows of the whole table, or of as large a share of whole groups."""
     if groups and groups.n_groups < 2:
@@ -29,4 +31,6 @@ def make_bootstrap(
         n_units = groups.n_groups
     n_draws = n_draws and max(1, round(n_draws * n_units / data.n_training))
     codes, n_groups = (groups.codes, groups.n_groups) if groups else (None, 0)
-    return Bootstrap(data.core, n_draws, key, codes, n_groups, included)
+    return Bootstrap(
+        data.core, n_draws, key, codes, n_groups, included, Draws[draws], trees_per_half
+    )

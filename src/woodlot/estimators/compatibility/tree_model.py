@@ -23,6 +23,8 @@ def model_of_tree(model: Model, number: int) -> Model:
     elif model.family == "forest" and model.classes.size:
         # As in scikit-learn, a forest's trees know the classes only by their positions.
         changes = {"classes": np.arange(len(model.classes), dtype=np.float64)}
+    elif ("tree", "mean", "identity") not in model.task.forms and not model.classes.size:
+        changes = {"task": REGRESSION, "treatments": ()}
     return replace(
         model,
         family="tree",
