@@ -19,7 +19,7 @@ from woodlot.model.bins import MAX_BINS
 from woodlot.tuning.isolation import IsolationMethod
 
 _USUAL_DRAWS = 256
-_ROWS_BINNED_PER_DRAW = 32
+_ROWS_BINNED_PER_DRAW = 16
 """Trees draw from a sample of this many times their size, in which each value has its own bin."""
 
 
@@ -59,7 +59,9 @@ class IsolationConfig(Config):
         )
         method = IsolationMethod(settings, features_per_tree=self.max_features)
         # A sample that takes no account of the weights could miss the rows that matter.
-        most_rows = None if shape.has_weights else _ROWS_BINNED_PER_DRAW * max(n_draws, 256)
+        most_rows = (
+            None if shape.has_weights else _ROWS_BINNED_PER_DRAW * max(n_draws, _USUAL_DRAWS)
+        )
         config = replace(self, max_samples=n_draws)
         return Plan(config, features, method, [flag_short_paths], most_rows)
 
