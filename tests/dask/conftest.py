@@ -16,6 +16,8 @@ import pytest
 from distributed import Client, LocalCluster
 from distributed.utils import get_mp_context
 
+from woodlot.tuning.trials import Trials
+
 
 def differences(a, b, path="model"):
     if dataclasses.is_dataclass(a) and type(a) is type(b):
@@ -120,6 +122,17 @@ def start_cluster():
             yield client
 
     return start
+
+
+@pytest.fixture
+def short_trials(monkeypatch):
+    """End trial models after a few rounds, not hundreds. The workers must be in this process."""
+    usual = Trials._quick
+
+    def short(self, splitter, n_rounds, patience):
+        return usual(self, splitter, min(n_rounds, 6), patience and 2)
+
+    monkeypatch.setattr(Trials, "_quick", short)
 
 
 @pytest.fixture(scope="session")

@@ -156,11 +156,12 @@ def test_groups(check):
     check(classifier(), "three", ["shop"], groups="shop")
 
 
+@pytest.mark.usefixtures("short_trials")
 def test_time(check):
-    """The trials of features that follow the time are hundreds of trees, so these are stumps."""
     check(regressor(**BY_TIME | {"max_leaf_nodes": 2}), "number", time="day")
 
 
+@pytest.mark.usefixtures("short_trials")
 def test_time_and_groups(check):
     check(classifier(**BY_TIME), "two", time=["sorted"], groups=["shop"])
 
@@ -200,6 +201,7 @@ def test_near_copies_on_different_workers(check, frame):
 
 
 @pytest.mark.filterwarnings("ignore:y is")
+@pytest.mark.usefixtures("short_trials")
 def test_outliers_of_which_some_are_limited(check, frame):
     is_peak = frame.index % 150 == 0
     rows = frame.assign(is_peak=is_peak, number=frame.number + 500 * is_peak)

@@ -159,9 +159,9 @@ class Grower:
         total, has_gaps = sums.sum(axis=0), bool(np.isnan(distinct[-1]))
         left = np.cumsum(sums, axis=0)[:-1]
         # Each threshold is tried with the gaps on the right, and then on the left.
-        gains = np.column_stack(
-            [self.gains(left, total), self.gains(left + has_gaps * sums[-1], total)]
-        ).ravel()
+        gaps_right = self.gains(left, total)
+        gaps_left = self.gains(left + sums[-1], total) if has_gaps else gaps_right
+        gains = np.column_stack([gaps_right, gaps_left]).ravel()
         if not np.isfinite(gains).any():
             return []
         cut, missing_left = divmod(first_best(gains), 2)

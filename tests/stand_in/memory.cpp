@@ -90,6 +90,7 @@ void visit_word(Word& word, uint8_t bytes, Access access, uint32_t start) {
     if (visit.time < barrier_time) return false;
     return visit.warp != warp || (visit.thread != thread && visit.time >= warp_barrier_times[warp]);
   };
+#pragma GCC unroll 3
   for (Access earlier : {Access::read, Access::write, Access::atomic}) {
     if ((earlier != access || access == Access::write) &&
         is_unordered(word.by_kind[int(earlier)])) {
@@ -105,7 +106,13 @@ void visit_word(Word& word, uint8_t bytes, Access access, uint32_t start) {
 }
 
 void visit(const Region& region, const char* address, size_t size, Access access, uint32_t start) {
-  for (size_t first = address - region.data, end = first + size; first < end;) {
+  const size_t offset = address - region.data;
+  if (offset % 4 == 0 && size % 4 == 0) {
+    for (size_t i = 0; i < size / 4; ++i)
+      visit_word(region.words[offset / 4 + i], 15, access, start);
+    return;
+  }
+  for (size_t first = offset, end = first + size; first < end;) {
     const size_t n = std::min(4 - first % 4, end - first);
     visit_word(region.words[first / 4], ((1 << n) - 1) << first % 4, access, start);
     first += n;
@@ -180,13 +187,17 @@ void check_aligned(const void* address, size_t size, emulator::Access access) {
 
 extern "C" {
 
-#define HOOKS(kind)                                                                   \
-  void __tsan_##kind##1(void* at) { check_aligned(at, 1, emulator::Access::kind); }   \
-  void __tsan_##kind##2(void* at) { check_aligned(at, 2, emulator::Access::kind); }   \
-  void __tsan_##kind##4(void* at) { check_aligned(at, 4, emulator::Access::kind); }   \
-  void __tsan_##kind##8(void* at) { check_aligned(at, 8, emulator::Access::kind); }   \
-  void __tsan_##kind##16(void* at) { check_aligned(at, 16, emulator::Access::kind); } \
-  void __tsan_##kind##_range(void* at, size_t n) { check_access(at, n, emulator::Access::kind); }
+// Each hook has its own copy of the check, in which the size and the kind of access are constants.
+#define HOOK(kind, size)                                \
+  [[gnu::flatten]] void __tsan_##kind##size(void* at) { \
+    check_aligned(at, size, emulator::Access::kind);    \
+  }
+#define HOOKS(kind)                                                                               \
+  HOOK(kind, 1)                                                                                   \
+  HOOK(kind, 2) HOOK(kind, 4) HOOK(kind, 8) HOOK(kind, 16) void __tsan_##kind##_range(void* at,   \
+                                                                                      size_t n) { \
+    check_access(at, n, emulator::Access::kind);                                                  \
+  }
 HOOKS(read)
 HOOKS(write)
 

@@ -1,7 +1,5 @@
 // Each of a block's threads is a fiber. Blocks, warps and threads take their turns in random
 // orders, and a warp runs as far ahead of the others as barriers let it.
-#undef _FORTIFY_SOURCE  // which forbids a jump to another stack
-#include <setjmp.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -19,8 +17,14 @@ namespace {
 
 constexpr int kEnd = 0;
 
+// GCC's own setjmp saves only a few words, and is several times faster than the C library's.
+using Registers = void* [5];
+
+// GCC forbids this jump in a function that also saves the registers.
+[[noreturn, gnu::noinline]] void jump_to(Registers& registers) { __builtin_longjmp(registers, 1); }
+
 struct Fiber {
-  jmp_buf registers;
+  Registers registers;
   Meeting meeting;
   int line;  // where it waits, or kEnd
   unsigned long long offer;
@@ -31,7 +35,7 @@ Fiber fibers[1024];
 // The odd size spreads the stacks' tops over the cache.
 alignas(16) char stacks[1024][(64 << 10) + 320];
 alignas(16) char argument[4096];
-jmp_buf scheduler;
+Registers scheduler;
 unsigned long long offers[33];
 const Kernel* running;
 const char* fault;
@@ -68,9 +72,9 @@ void run_fiber() {
 
 [[gnu::noinline]] void resume(unsigned thread) {
   threadIdx.x = thread;
-  if (_setjmp(scheduler) != 0) return;
+  if (__builtin_setjmp(scheduler) != 0) return;
   if (!fibers[threadIdx.x].is_started) start(threadIdx.x);
-  _longjmp(fibers[threadIdx.x].registers, 1);
+  jump_to(fibers[threadIdx.x].registers);
 }
 
 std::vector<unsigned> shuffled(unsigned n) {
@@ -116,13 +120,13 @@ void run_block() {
                                                  unsigned long long offer) {
   Fiber& self = fibers[threadIdx.x];
   self.meeting = meeting, self.line = line, self.offer = offer;
-  if (_setjmp(self.registers) == 0) _longjmp(scheduler, 1);
+  if (__builtin_setjmp(self.registers) == 0) jump_to(scheduler);
   return offers;
 }
 
 void stop_launch(const char* what) {
   fault = what;
-  _longjmp(scheduler, 1);
+  jump_to(scheduler);
 }
 
 bool add_kernel(const char* name, void (*run)(const void*), unsigned long size, unsigned threads) {
