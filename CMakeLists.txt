@@ -45,6 +45,14 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES aarch64)
   target_compile_options(${target} PRIVATE -Wno-psabi)
 endif()
 
+# Nearly every source reads these headers, and compiling them once gives the same machine code
+# sooner. A unity build reads them only once anyway, and ccache would not cache such a build.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
+   AND NOT CMAKE_UNITY_BUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <memory>
+    <numeric> <optional> <span> <stdexcept> <string> <variant> <vector>)
+endif()
+
 if(MINGW)
   # Users have none of the compiler's DLLs.
   target_link_options(${target} PRIVATE -static)

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import contextmanager
 
@@ -5,6 +6,11 @@ import pytest
 
 # Tests of many threads must get them on a machine of few cores too.
 os.environ["WOODLOT_THREAD_LIMIT"] = "8"
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from searching the imported modules again and again."""
+    gc.freeze()
 
 
 @pytest.fixture
