@@ -151,7 +151,6 @@ JOBS = {
 }
 
 
-@pytest.mark.usefixtures("short_trials")
 @pytest.mark.parametrize("name", JOBS)
 def test_every_job_with_an_empty_worker_and_after_resuming(frame, assert_same, name):
     estimator, target, columns = JOBS[name]
