@@ -3,13 +3,17 @@ import os
 from contextlib import contextmanager
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 # Tests of many threads must get them on a machine of few cores too.
 os.environ["WOODLOT_THREAD_LIMIT"] = "8"
 
 
 def pytest_collection_finish():
-    """Spare the garbage collector from searching the imported modules again and again."""
+    # On the tests' small tables, the threads of BLAS and OpenMP only spin. Woodlot's own threads
+    # are not affected, as they would be by OMP_NUM_THREADS.
+    threadpool_limits(1)
+    # The garbage collector then no longer searches the imported modules again and again.
     gc.freeze()
 
 
