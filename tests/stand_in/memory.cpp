@@ -176,7 +176,9 @@ void note_end() { is_running = false; }
 
 namespace {
 
-void check_aligned(const void* address, size_t size, emulator::Access access) {
+using emulator::Access;
+
+void check_aligned(const void* address, size_t size, Access access) {
   if (reinterpret_cast<uintptr_t>(address) % std::min<size_t>(size, 8) != 0) {
     emulator::stop_launch("a misaligned access");
   }
@@ -188,18 +190,16 @@ void check_aligned(const void* address, size_t size, emulator::Access access) {
 extern "C" {
 
 // Each hook has its own copy of the check, in which the size and the kind of access are constants.
-#define HOOK(kind, size)                                \
-  [[gnu::flatten]] void __tsan_##kind##size(void* at) { \
-    check_aligned(at, size, emulator::Access::kind);    \
-  }
-#define HOOKS(kind)                                                                               \
-  HOOK(kind, 1)                                                                                   \
-  HOOK(kind, 2) HOOK(kind, 4) HOOK(kind, 8) HOOK(kind, 16) void __tsan_##kind##_range(void* at,   \
-                                                                                      size_t n) { \
-    check_access(at, n, emulator::Access::kind);                                                  \
-  }
-HOOKS(read)
-HOOKS(write)
+#define HOOKS(size)                                                                            \
+  [[gnu::flatten]] void __tsan_read##size(void* at) { check_aligned(at, size, Access::read); } \
+  [[gnu::flatten]] void __tsan_write##size(void* at) { check_aligned(at, size, Access::write); }
+HOOKS(1)
+HOOKS(2)
+HOOKS(4)
+HOOKS(8)
+HOOKS(16)
 
+void __tsan_read_range(void* at, size_t size) { check_access(at, size, Access::read); }
+void __tsan_write_range(void* at, size_t size) { check_access(at, size, Access::write); }
 void __tsan_init() {}
 }
