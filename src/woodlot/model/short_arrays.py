@@ -52,7 +52,8 @@ def widened(stored: Arrays, types: dict[str, type]) -> Arrays:
         is_list = places.dtype.kind == "u" and places.ndim == arrays["threshold"].ndim == 1
         if not is_list or places.max(initial=0) >= len(arrays["threshold"]):
             raise Damage("a split has no threshold")
-        arrays["threshold"] = arrays["threshold"][places]
+        # Indexing would widen the places in a buffer, and NumPy crashes if it cannot allocate that.
+        arrays["threshold"] = arrays["threshold"].take(places)
     return arrays
 
 

@@ -18,7 +18,7 @@ _LOG_ODDS_WITHOUT_OVERLAP = 3.9
 _MOST_LOG_ODDS = 4.6
 """Odds are held within a hundred times the table's, so that no one row decides the average."""
 _MOST_STRETCH = 0.5
-_SHARE_REFUSED, _SHARE_WARNED_OF = 0.1, 0.02
+_SHARE_REFUSED, _SHARE_WARNED_OF = 0.1, 0.04
 
 
 @dataclass(frozen=True, eq=False)
