@@ -41,6 +41,7 @@ MODELS = {
     "ranking": ("GradientBoostingRanker", "grades", _BOOSTING),
     "survival": ("GradientBoostingSurvival", "times", _BOOSTING),
     "quantiles": ("GradientBoostingRegressor", "number", _BOOSTING | {"quantile": [0.1, 0.5, 0.9]}),
+    "distribution": ("GradientBoostingRegressor", "number", _BOOSTING | {"loss": "normal"}),
     "targets": ("GradientBoostingRegressor", "numbers", _BOOSTING),
     "labels": ("GradientBoostingClassifier", "labels", _BOOSTING),
     "forest of targets": ("RandomForestRegressor", "numbers", _FOREST),

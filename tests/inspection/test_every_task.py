@@ -115,6 +115,7 @@ def test_describe_names_the_task_and_the_column_that_is_read_as_words(name):
         "survival": "log risk",
         "quantiles": "quantile 0.9",
     }
+    aims["distribution"] = "the distribution of price"
     assert aims.get(name, "cheap, large" if "labels" in name else "price, cost") in repr(result)
     assert (result.columns[1].kind, "read as words" in repr(result)) == ("text", True)
     assert "text_features" not in as_json(result)["chosen"]

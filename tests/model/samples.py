@@ -58,6 +58,11 @@ SAMPLES = {
         _BOOSTING | {"text_features": ["advert"], "n_folds": 3},
     ),
     "offset": ("GradientBoostingRegressor", "weeks", _BOOSTING | {"loss": "poisson"}),
+    "distribution": (
+        "GradientBoostingRegressor",
+        "price",
+        _BOOSTING | {"loss": "lognormal", "learning_rate": 0.7},
+    ),
     "later_rows": ("RandomForestRegressor", "price", _FOREST),
     "trend": ("GradientBoostingRegressor", "price", _BOOSTING | {"trend": True}),
     "compact": (
@@ -155,7 +160,9 @@ def answers(model, X):
     found = {"predict": model.predict(X), "apply": model.apply(X)}
     if hasattr(model, "predict_proba"):
         found["predict_proba"] = np.asarray(model.predict_proba(X))
-    if fitted.intervals:
+    if fitted.dispersion:
+        found["predict_distribution"] = model.predict_distribution(X).std()
+    if fitted.has_intervals:
         found["predict_interval"] = model.predict_interval(X, 0.5)
     if fitted.task.name == "survival":
         found["predict_survival"] = model.predict_survival(X, [5, 10])

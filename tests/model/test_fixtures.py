@@ -41,6 +41,7 @@ def test_this_version_has_fixtures_that_use_every_part_of_the_format():
     assert short["members/0/values"].dtype == np.float32
     assert "members/0/threshold_place" in short
     assert any(intervals.fold_models for model in models for intervals in model.intervals)
+    assert any(model.dispersion and model.dispersion.fold_models for model in models)
     assert any(i.drift and i.zero_shares is not None for model in models for i in model.intervals)
 
 

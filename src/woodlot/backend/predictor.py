@@ -219,6 +219,27 @@ class Predictor:
             return spreads
         return spreads * np.exp(self._mean_score(intervals.fold_models, table)[:, 0])
 
+    def dispersion_scores(self, table: Table, scores: Floats) -> Floats:
+        """Return the log of each row's dispersion above the least, given its mean's raw score."""
+        dispersion = self.model.dispersion
+        assert dispersion is not None
+        if not dispersion.fold_models:
+            return dispersion.curve(scores)
+        return dispersion.curve(scores) + self._mean_score(dispersion.fold_models, table)[:, 0]
+
+    def dispersions(self, table: Table, scores: Floats) -> Floats | None:
+        """Return each row's dispersion, or None if the model predicts no distribution."""
+        if (dispersion := self.model.dispersion) is None:
+            return None
+        return dispersion.least + np.exp(self.dispersion_scores(table, scores))
+
+    def distribution(self, table: Table, scores: Floats) -> Any:
+        """Return a frozen `scipy.stats` distribution of these rows, given their raw scores."""
+        dispersion, dispersions = self.model.dispersion, self.dispersions(table, scores)
+        assert dispersion is not None
+        assert dispersions is not None
+        return dispersion.family.frozen(self.link(scores)[:, 0], dispersions)
+
     def shap_values(self, table: Table) -> Floats:
         """Return SHAP values by row, column and output. The raw score must be a sum or a mean."""
         model, source = self.model, core_source(table)

@@ -98,7 +98,12 @@ def predict(
 
     from woodlot import load
     from woodlot.cli.inputs import for_prediction
-    from woodlot.cli.predictions import class_columns, find_class, number_columns
+    from woodlot.cli.predictions import (
+        class_columns,
+        distribution_columns,
+        find_class,
+        number_columns,
+    )
     from woodlot.cli.reasons import ReasonWriter
     from woodlot.data.reading.stored import StoredFrame, collected, pieces_of
     from woodlot.estimators.base import model_of, predictor_of
@@ -116,7 +121,7 @@ def predict(
     if interval is not None:
         _check_intervals(model, calibrate is not None)
     if calibrate is not None:
-        if interval is None and model.task.estimates_y:
+        if interval is None and model.task.estimates_y and not model.dispersion:
             raise click.UsageError("--calibrate has no effect without --interval.")
         _calibrate(estimator, calibrate, offset, reading)
 
@@ -126,12 +131,15 @@ def predict(
         writer = ReasonWriter.of(estimator, n_reasons, adverse, reason_names, reasons_for)
 
     def predicted(X: Any, kept: pl.DataFrame) -> pl.DataFrame:
-        scores = predictor.scores(predictor.encode(X, offset, checks_batch=True))
+        table = predictor.encode(X, offset, checks_batch=True)
+        scores = predictor.scores(table)
         if len(model.classes):
             columns = class_columns(predictor, scores, threshold, positive)
         else:
             bounds = estimator.predict_interval(X, interval, offset=offset) if interval else None
             columns = number_columns(predictor, scores, bounds, times)
+        if model.dispersion:
+            columns += distribution_columns(predictor.distribution(table, scores))
         if writer:
             columns += writer.columns(X, offset)
         if both := [cells.name for cells in columns if cells.name in kept.schema]:
@@ -155,7 +163,7 @@ def _check_intervals(model: Model, will_be_calibrated: bool) -> None:
     if not model.task.estimates_y:
         what = "predicts classes" if len(model.classes) else f"is for {model.task}"
         raise click.UsageError(f"--interval is for regression, but this model {what}.")
-    if not (model.intervals or will_be_calibrated):
+    if not (model.has_intervals or will_be_calibrated):
         reason = "was updated" if model.updated_at else "held no rows out"
         raise click.UsageError(
             f"This model {reason}, so it does not know how large its errors are. Give "

@@ -51,6 +51,16 @@ def number_columns(
     return columns
 
 
+def distribution_columns(distribution: Any) -> list[pl.Series]:
+    """Return a frozen distribution's standard deviations, and then its parameters.
+
+    Each parameter is named as in `scipy.stats`, after the distribution, as in `norm_scale`.
+    """
+    parameters = {f"{distribution.dist.name}_{k}": v for k, v in distribution.kwds.items()}
+    columns = {"standard_deviation": distribution.std(), **parameters}
+    return [pl.Series(name, values) for name, values in columns.items()]
+
+
 def class_names(model: Model) -> list[str]:
     """Return the classes as text. A boolean is spelt as the prediction column spells it."""
     return [str(c).lower() if isinstance(c, bool) else str(c) for c in _column("", model.classes)]

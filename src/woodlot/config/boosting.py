@@ -25,6 +25,7 @@ from woodlot.dataset.splitting.splitters import (
     WindowsOrFolds,
 )
 from woodlot.finishing import boosting as steps
+from woodlot.finishing.dispersion import add_dispersion
 from woodlot.finishing.steps import add_intervals, check_dates
 from woodlot.model.trend import TIME_KINDS
 from woodlot.objectives import objective_for
@@ -152,7 +153,7 @@ class BoostingConfig(PresetConfig):
 
     def _finishers(self, shape: Shape, method: BoostingMethod) -> list[Finisher[TrainedBoosting]]:
         is_tuned, settings = self.preset != "textbook", method.settings
-        has_random_folds = method.folding.checks_copies
+        has_random_folds, family = method.folding.checks_copies, settings.objective.family
         warns_of_dates = is_tuned and has_random_folds and not shape.task.predicts_order
         steps_if: list[tuple[Finisher[TrainedBoosting], bool]] = [
             (steps.round_leaves, self.preset == "compact"),
@@ -162,7 +163,7 @@ class BoostingConfig(PresetConfig):
             ),
             (partial(steps.unless_updated, steps.credit_trend), self.trend),
             (steps.finish_by_objective, True),
-            (add_intervals, True),
+            (partial(add_dispersion, family) if family else add_intervals, True),
             (partial(steps.unless_updated, partial(check_dates, warns=warns_of_dates)), True),
             (steps.add_left_out_losses, settings.measures_left_out_rows),
             (steps.warn_if_cut_short, "n_estimators" in self.given and bool(self.n_iter_no_change)),

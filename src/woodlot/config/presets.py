@@ -9,6 +9,7 @@ import numpy as np
 
 from woodlot.config.config import Config
 from woodlot.dataset.shape import Shape
+from woodlot.metrics.distributions import FAMILIES
 
 AUTOMATIC = (
     *("n_estimators", "learning_rate", "max_depth", "max_leaf_nodes", "min_samples_leaf"),
@@ -33,6 +34,8 @@ _MOST_BLENDED_ROWS = 100_000
 _FEWEST_ROWS_TO_SAMPLE = 500_000
 _ROWS_SAMPLED = 150_000
 _COMPACT_SPEED = 2.0
+_PACE_OF_DISTRIBUTIONS = 2.0, 20
+"""The factor on the learning rate, and the patience in rounds."""
 _USUAL_PAIRS = 10
 _MOST_ROWS_FOR_TEN_FOLDS = 3_000
 _MOST_FINELY_BINNED_CELLS = 250_000
@@ -122,6 +125,9 @@ class PresetConfig(Config):
             is_tiny and not (shape.has_validation or shape.given_splits)
         )
         speed, usual_patience = shape.task.pace(shape.n_classes)
+        if isinstance(self.loss, str) and self.loss in FAMILIES and self.preset == "tuned":
+            # The last small gains in the mean do little for a whole distribution.
+            speed, usual_patience = _PACE_OF_DISTRIBUTIONS
         patience = None if counts_rounds else usual_patience
         if "n_iter_no_change" in self.given:
             patience = self.n_iter_no_change

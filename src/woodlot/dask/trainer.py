@@ -102,7 +102,9 @@ class Trainer:
 
         result = self._job.run(self._dataset(), Progress(on_round, done))
         if not is_first:  # The client needs only one copy of the trees.
-            model = replace(result.model, fold_models=(), intervals=(), later_intervals=None)
+            model = replace(
+                result.model, fold_models=(), intervals=(), later_intervals=None, dispersion=None
+            )
             result = replace(result, model=model)
         return replace(result, trained=None)
 

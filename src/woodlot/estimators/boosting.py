@@ -24,9 +24,11 @@ from woodlot.estimators.refitting import Refittable
 from woodlot.estimators.tree import trees_of
 from woodlot.finishing.boosting import deviance_factor
 from woodlot.fit import FitResult
+from woodlot.metrics.distributions import FAMILIES
 from woodlot.model.ensemble import Model
 from woodlot.model.updates import with_rounded_leaves
 from woodlot.objectives import REGRESSION, objective_for
+from woodlot.objectives.tweedie import Tweedie
 from woodlot.tuning.new_leaves import NewRows, outliers_of, refit_boosting
 
 _VARIED = Rule(
@@ -278,6 +280,19 @@ class GradientBoostingRegressor(StagedRegressor, GradientBoosting):
 
     _rules = _RULES | {"loss": (*one_of(*REGRESSION), FUNCTION)}
 
+    def predict_distribution(self, X: Any, *, offset: Any = None) -> Any:
+        """Return a frozen `scipy.stats` distribution, with one entry for each row.
+
+        It is `norm`, `lognorm` or `nbinom`, for a model whose `loss` is "normal", "lognormal" or
+        "negative_binomial". Its mean is what `predict` gives.
+        """
+        predictor = self._predictor
+        if not predictor.model.dispersion:
+            losses = " or ".join(map(repr, FAMILIES))
+            raise ValueError(f"This model predicts no distribution. Fit it with loss={losses}.")
+        table = predictor.encode(X, offset, checks_batch=True)
+        return predictor.distribution(table, predictor.scores(table))
+
     def _respelled(self, params: Params) -> Params:
         alpha, quantile = params["alpha"], params["quantile"]
         if alpha is None:
@@ -293,5 +308,6 @@ class GradientBoostingRegressor(StagedRegressor, GradientBoosting):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
+        kind = REGRESSION.get(self.loss) if isinstance(self.loss, str) else None
+        tags.target_tags.positive_only = kind is not None and issubclass(kind, Tweedie)
         return tags

@@ -30,6 +30,7 @@ from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.target_reader import read_like, targets_for
 from woodlot.estimators.base import Estimator, set_model
 from woodlot.finishing.bounds import interval_bounds, time_ahead
+from woodlot.finishing.dispersion import calibrate_dispersion
 from woodlot.finishing.intervals import MOST_ROWS, calibrate, informative_features
 from woodlot.finishing.probabilities import MOST_SCORES, calibrate_probabilities
 from woodlot.finishing.quantiles import calibrate_quantiles
@@ -150,7 +151,8 @@ class Regressor(RegressorMixin, Estimator):
         Of new rows like the training rows, about `coverage` have their target between the bounds,
         and the others fall equally on both sides. If no target was negative, no bound is.
         If the model leans on a date, rows later than training get wider intervals.
-        With several targets, the result is by row, target and bound.
+        With several targets, the result is by row, target and bound. For a model of a
+        distribution, the bounds are those of `predict_distribution(X).interval(coverage)`.
         """
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise ValueError(f"coverage must be a number between 0 and 1, not {coverage!r}.")
@@ -160,7 +162,7 @@ class Regressor(RegressorMixin, Estimator):
             raise ValueError(
                 "A model of several quantiles has no other intervals. Use two columns of predict."
             )
-        if not model.intervals:
+        if not model.has_intervals:
             cause = "was imported" if model.imported_from else "held no rows out"
             cause = "was updated" if model.updated_at else cause
             raise ValueError(
@@ -168,15 +170,16 @@ class Regressor(RegressorMixin, Estimator):
                 "calibrate(X, y) with rows that it was not trained on."
             )
         table = predictor.encode(X, offset, checks_batch=True)
-        by_target = enumerate(predictor.link(predictor.scores(table)).T)
-        bounds = [interval_bounds(predictor, table, middle, k, coverage) for k, middle in by_target]
+        scores, targets = predictor.scores(table), range(model.n_outputs)
+        bounds = [interval_bounds(predictor, table, scores, k, coverage) for k in targets]
         return one_column_flat(model, np.stack(bounds, axis=1))
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Learn `predict_interval`'s widths from rows that the model was not trained on.
 
         A model of several quantiles instead shifts each of its predictions by a constant, so that
-        the right share of these rows is below each quantile.
+        the right share of these rows is below each quantile. A model of a distribution multiplies
+        every row's dispersion by one factor, which these rows' log score decides.
         """
         predictor = self._predictor
         model, table, n_threads = predictor.model, predictor.encode(X, offset), predictor.n_threads
@@ -188,6 +191,9 @@ class Regressor(RegressorMixin, Estimator):
         scores = predictor.scores(table)
         if not model.task.estimates_y:
             set_model(self, calibrate_quantiles(model, scores, truth))
+            return self
+        if model.dispersion:
+            set_model(self, calibrate_dispersion(predictor, table, scores, truth))
             return self
 
         plain = plain_features(model.schema)

@@ -16,9 +16,12 @@ _ROUNDING = 1e-13
 
 
 def interval_bounds(
-    predictor: Predictor, table: Table, predictions: Floats, output: int, coverage: float
+    predictor: Predictor, table: Table, scores: Floats, output: int, coverage: float
 ) -> Floats:
-    """Return each row's lower and upper bound, around its prediction of one target."""
+    """Return each row's lower and upper bound for one target, given the rows' raw scores."""
+    model = predictor.model
+    if model.dispersion:
+        return np.column_stack(predictor.distribution(table, scores).interval(coverage))
 
     def reach(intervals: ConformalIntervals, table: Table, predictions: Floats) -> Floats:
         spreads = predictor.spreads(table, predictions, intervals)
@@ -33,7 +36,7 @@ def interval_bounds(
             both[is_often_zero, 0] = np.maximum(predictions[is_often_zero], 0.0)
         return both
 
-    model = predictor.model
+    predictions = predictor.link(scores)[:, output]
     found = reach(model.intervals[output], table, predictions)
     if later := model.later_intervals:
         ahead = time_ahead(later, table, model.schema)

@@ -62,8 +62,7 @@ def calibrate(
     """
     y = truth.y.reshape(predictions.shape)
     targets = zip(predictions.T, y.T, np.logical_or(y.min(axis=0) < 0, was_negative), strict=True)
-    if truth.time is None and (copies := find_copies(Dataset.of(matrix, truth, n_threads))):
-        truth = replace(truth, groups=copies.codes.astype(np.int64))
+    truth = replace(truth, groups=validation_groups(Dataset.of(matrix, truth, n_threads), _FOLDS))
     return tuple(_calibrate_one(matrix, *one, truth, seed, n_threads) for one in targets)
 
 
@@ -91,7 +90,7 @@ def _calibrate_one(
     zeros = (y == 0) * (1.0 if weights is None else weights)
     zero_shares = np.bincount(bands, zeros) / np.bincount(bands, weights)
     errors /= np.interp(predictions, knots, spreads)
-    groups = _groups(truth)
+    groups = truth.groups
     fold_models: tuple[FoldModel, ...] = ()
     if len(errors) >= _FEWEST_BOOSTED_ROWS and (groups is None or len(np.unique(groups)) >= _FOLDS):
         sizes = np.log(np.maximum(np.abs(errors), _LEAST_SPREAD))
@@ -114,11 +113,12 @@ def _mean_without_extremes(errors: Floats, weights: Floats | None) -> float:
     return float(np.average(errors.clip(*np.quantile(errors, [0.01, 0.99])), weights=weights))
 
 
-def _groups(truth: Targets) -> NDArray[np.int64] | None:
-    """Return the groups, or the stretches of time, that the spread model is validated on."""
-    if truth.time is None:
-        return truth.groups
-    return np.quantile(truth.time, np.arange(1, _FOLDS) / _FOLDS).searchsorted(truth.time)
+def validation_groups(data: Dataset, n_folds: int) -> NDArray[np.int64] | None:
+    """Return the stretches of time, the copies or the groups that a model of errors keeps whole."""
+    if (time := data.targets.time) is not None:
+        return np.quantile(time, np.arange(1, n_folds) / n_folds).searchsorted(time)
+    copies = find_copies(data)
+    return copies.codes.astype(np.int64) if copies else data.targets.groups
 
 
 def _spread_model(data: Dataset, seed: int) -> tuple[tuple[FoldModel, ...], Floats]:

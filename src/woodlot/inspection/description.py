@@ -170,8 +170,8 @@ class Description(Result):
         The slope of the line in time, for each raw score, or None if the model has no trend. It is
         for each day if the time is a date or a duration, and otherwise for each unit.
     task
-        "classification", "regression", "ranking", "survival", "multioutput", "multilabel" or
-        "quantiles".
+        "classification", "regression", "ranking", "survival", "multioutput", "multilabel",
+        "quantiles" or "distribution".
     outputs
         The names of several targets, labels or quantiles, or None.
     candidates
@@ -316,7 +316,7 @@ def describe(model: Estimator) -> Description:
         n_rounds=fitted.n_rounds,
         n_trees=sum(len(fold_model.trees) for fold_model in fitted.fold_models),
         n_leaves=sum(len(fold_model.trees.cover) for fold_model in fitted.fold_models),
-        has_intervals=bool(fitted.intervals),
+        has_intervals=fitted.has_intervals,
         later_date=fitted.schema.names[later.column] if (later := fitted.later_intervals) else None,
         params=dict(model.params_),
         chosen=() if fitted.imported_from else tuple(chosen),

@@ -12,6 +12,7 @@ _LABELS = {
     "roc_auc": "ROC AUC",
     "rmse": "RMSE",
     "mae": "MAE",
+    "crps": "CRPS",
     "r2": "R²",
     "ndcg": "NDCG@10",
     "map": "MAP",

@@ -12,6 +12,7 @@ from woodlot.data.schema import Schema
 from woodlot.model.calibration import FLOORS, SLOPES, Calibration
 from woodlot.model.ensemble import (
     ConformalIntervals,
+    Dispersion,
     FoldModel,
     LaterIntervals,
     Library,
@@ -60,7 +61,11 @@ def check_model(model: Model) -> None:
         _check_candidates(model)
     if model.has_survival_curves:
         _check_baseline(model)
-    n_intervals = n_targets if model.task.estimates_y else 0
+    is_valid = bool(model.dispersion) == model.task.has_dispersion
+    require(is_valid, "its dispersion does not suit its task")
+    if model.dispersion:
+        _check_dispersion(model.dispersion, model)
+    n_intervals = n_targets if model.task.estimates_y and not model.dispersion else 0
     require(
         len(model.intervals) in (0, n_intervals), "its prediction intervals do not suit its task"
     )
@@ -272,6 +277,21 @@ def _check_measures(model: Model) -> None:
         require(measures["out_of_bag"].shape[1] == model.n_outputs, "its out_of_bag is not valid")
     if "out_of_bag_score" in measures:
         require(len(measures["out_of_bag_score"]) == 1, "its out_of_bag_score is not one number")
+
+
+def _check_dispersion(dispersion: Dispersion, model: Model) -> None:
+    knots, values = dispersion.knots, dispersion.values
+    require(
+        dispersion.family.link == model.link
+        and 0 < dispersion.least < np.inf
+        and 0 < dispersion.baseline < np.inf
+        and len(knots) == len(values) > 0
+        and is_finite(knots)
+        and is_finite(values)
+        and np.all(knots[:-1] < knots[1:]),
+        "its dispersion is not valid",
+    )
+    _check_fold_models(dispersion.fold_models, model.schema, 1)
 
 
 def _check_later_intervals(later: LaterIntervals, model: Model) -> None:

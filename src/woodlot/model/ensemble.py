@@ -1,7 +1,7 @@
 """A fitted model: its trees, and how their answers become a prediction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from woodlot.arrays import Floats
 from woodlot.data.column_names import names_an_identifier
 from woodlot.data.features import Feature, are_categories
 from woodlot.data.schema import Schema
+from woodlot.metrics import distributions
 from woodlot.model.calibration import Calibration
 from woodlot.model.summary import ColumnSummary
 from woodlot.model.trees import Trees
@@ -107,6 +108,34 @@ class LaterIntervals:
     """The intervals of each target."""
 
 
+@dataclass(frozen=True, eq=False)
+class Dispersion:
+    """The second parameter of a distribution, whose mean is the model's prediction.
+
+    A row's dispersion is `least`, plus e to the sum of the curve and the fold models' mean score.
+    """
+
+    family: distributions.Family
+    least: float
+    knots: Floats
+    values: Floats
+    fold_models: tuple[FoldModel, ...]
+    baseline: float
+    """The best single dispersion around the baseline's mean, on the rows of the fit."""
+
+    def curve(self, mean_scores: Floats) -> Floats:
+        """Return the broken line through the knots and values, at the raw scores of the mean."""
+        return np.interp(mean_scores[:, 0], self.knots, self.values)
+
+    @property
+    def slopes(self) -> Floats:
+        """The curve's slope between each knot and the next."""
+        return np.diff(self.values) / np.diff(self.knots)
+
+    def shifted(self, shift: float) -> "Dispersion":
+        return replace(self, values=self.values + shift)
+
+
 @dataclass(frozen=True)
 class Candidate:
     """One of the models that a blend tried.
@@ -173,6 +202,8 @@ class Model:
     """The prediction intervals of each target, if the model has any."""
     later_intervals: LaterIntervals | None = None
     """The intervals for later rows, if `time` named a column or random folds rewarded a date."""
+    dispersion: Dispersion | None = None
+    """The second parameter, if the model predicts a distribution. Its intervals come from that."""
     updated_at: tuple[int, ...] = ()
     """The number of rounds that the model had at each update, which is a fit to other rows.
 
@@ -232,6 +263,15 @@ class Model:
     def n_classes(self) -> int:
         """The number of classes of which each row has exactly one. It is 0 for most tasks."""
         return len(self.task.exclusive_classes(self.classes))
+
+    @property
+    def exported_fold_models(self) -> tuple[FoldModel, ...]:
+        """The fold models of the raw scores, and then any of the dispersion."""
+        return self.fold_models + (self.dispersion.fold_models if self.dispersion else ())
+
+    @property
+    def has_intervals(self) -> bool:
+        return bool(self.intervals or self.dispersion)
 
     @property
     def has_survival_curves(self) -> bool:

@@ -14,9 +14,17 @@ from numpy.typing import NDArray
 from woodlot.arrays import Floats
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
+from woodlot.metrics.distributions import FAMILIES
 from woodlot.model.archive import Damage
 from woodlot.model.calibration import Calibration
-from woodlot.model.ensemble import Candidate, ConformalIntervals, FoldModel, LaterIntervals, Model
+from woodlot.model.ensemble import (
+    Candidate,
+    ConformalIntervals,
+    Dispersion,
+    FoldModel,
+    LaterIntervals,
+    Model,
+)
 from woodlot.model.short_arrays import shortened, widened
 from woodlot.model.sparse_arrays import Arrays
 from woodlot.model.summary import ColumnSummary
@@ -49,6 +57,7 @@ _OPTIONAL_INTERVAL_ARRAYS = ("weights", "zero_shares")
 _INTERVAL_FACTS = {"has_signs": False, "drift": 0.0}
 """The fields of a calibration that an older file lacks, each with its value there."""
 _LATER_NUMBERS = ("after", "horizon", "growth")
+_DISPERSION_NUMBERS, _DISPERSION_ARRAYS = ("least", "baseline"), ("knots", "values")
 _TREND_NUMBERS, _TREND_ARRAYS = ("origin", "gain_share"), ("levels", "slopes")
 _PROBABILITY_FACTS = {"n_rows": (int,), "slope": (float,), "floor": (float, NoneType)}
 _PROBABILITY_ARRAYS = {"intercepts": 1, "trained_weights": 2, "trained_bases": 2}
@@ -118,6 +127,13 @@ def lay_out(model: Model) -> tuple[dict[str, Any], Arrays]:
             **{name: float(getattr(later, name)) for name in _LATER_NUMBERS},
             "targets": _lay_out_intervals(later.intervals, "later_calibration", arrays),
         }
+    if dispersion := model.dispersion:
+        document["dispersion"] = {
+            "family": dispersion.family.name,
+            **{name: float(getattr(dispersion, name)) for name in _DISPERSION_NUMBERS},
+            "members": _lay_out_fold_models(dispersion.fold_models, "dispersion/members", arrays),
+        }
+        arrays |= {f"dispersion/{name}": getattr(dispersion, name) for name in _DISPERSION_ARRAYS}
     if model.summary is not None:
         document["summary"] = [
             {name: int(getattr(part, name)) for name in _SUMMARY_NUMBERS} | {"size": len(part.keys)}
@@ -154,6 +170,7 @@ def assemble(document: Any, arrays: Arrays) -> Model:
         measures=measures,
         intervals=_intervals(field(document, "calibration", list), "calibration", arrays, schema),
         later_intervals=_later_intervals(document.get("later_calibration"), arrays, schema),
+        dispersion=_dispersion(document.get("dispersion"), arrays, schema),
         target_columns=tuple(field(document, "target_columns", list)),
         updated_at=tuple(field({"updated_at": []} | document, "updated_at", list)),
         summary=_summary(field({"summary": None} | document, "summary", list, NoneType), arrays),
@@ -308,6 +325,17 @@ def _later_intervals(entry: Any, arrays: Arrays, schema: Schema) -> LaterInterva
     intervals = _intervals(field(entry, "targets", list), "later_calibration", arrays, schema)
     numbers = {name: field(entry, name, float) for name in _LATER_NUMBERS}
     return LaterIntervals(column=field(entry, "column", int), intervals=intervals, **numbers)
+
+
+def _dispersion(entry: Any, arrays: Arrays, schema: Schema) -> Dispersion | None:
+    if entry is None:
+        return None
+    if (family := field(entry, "family", str)) not in FAMILIES:
+        raise Damage(f"it has the unknown distribution {family!r:.60}")
+    members = _fold_models(field(entry, "members", list), "dispersion/members", arrays, schema)
+    parts: dict[str, Any] = {name: field(entry, name, float) for name in _DISPERSION_NUMBERS}
+    parts |= {name: _array(arrays, f"dispersion/{name}") for name in _DISPERSION_ARRAYS}
+    return Dispersion(family=FAMILIES[family], fold_models=members, **parts)
 
 
 def _lay_out_candidate(candidate: Candidate) -> dict[str, Any]:

@@ -1,9 +1,10 @@
-"""Boosting's losses. Each has a class here, and one of the same name in cpp/objective/."""
+"""Boosting's losses. Each has a class here, and most have one in cpp/objective/ too."""
 
 from typing import Any
 
 from woodlot.objectives import classification, cox, ranking  # noqa: F401 (for Objective.kinds)
 from woodlot.objectives.custom import CustomObjective
+from woodlot.objectives.distributions import Lognormal, NegativeBinomial, Normal
 from woodlot.objectives.exponential import Exponential
 from woodlot.objectives.objective import Objective
 from woodlot.objectives.regression import AbsoluteError, Huber, Quantile, SquaredError
@@ -13,7 +14,10 @@ from woodlot.tasks import Task
 
 REGRESSION: dict[str, type[Objective]] = {
     kind.name: kind
-    for kind in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, Gamma, Tweedie)
+    for kind in (
+        *(SquaredError, AbsoluteError, Huber, Quantile, Poisson, Gamma, Tweedie),
+        *(Normal, Lognormal, NegativeBinomial),
+    )
 }
 """The objectives of a regressor, by the name that `loss` takes."""
 

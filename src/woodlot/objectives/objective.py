@@ -17,6 +17,7 @@ from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
 from woodlot.dataset.splitting.splitters import Split
 from woodlot.dataset.targets import Targets
+from woodlot.metrics.distributions import Family
 from woodlot.metrics.metric import Metric
 from woodlot.model.ensemble import Link, Model
 from woodlot.objectives.leaf_rows import LeafRows
@@ -110,8 +111,13 @@ class Objective(ABC):
 
     @property
     def built_in(self) -> Objective:
-        """The objective itself, or for a user's function, the default one that stands in for it."""
+        """The objective itself, or the plain one that stands in for it in trial models."""
         return self
+
+    @property
+    def family(self) -> Family | None:
+        """The family of the distribution whose mean the trees learn, or None if there is none."""
+        return None
 
     def resolved_parameters(self) -> dict[str, Any]:
         """Return the estimator's parameters that this objective has given a value."""

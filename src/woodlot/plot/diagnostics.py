@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.arrays import Floats
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import check_count
+from woodlot.inspection.evaluate.coverage import pit_histogram
 from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_rows
 from woodlot.inspection.evaluate.survival_curves import risk_groups
 from woodlot.inspection.printing.abbreviation import rounded, short_labels
@@ -28,23 +30,28 @@ def calibration(
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Plot how often a classifier's stated probabilities come true.
+    """Plot how often a classifier's stated probabilities, or a distribution's, come true.
 
-    The plot shows the probability of the second of two classes, or else of the predicted class. A
-    point's area grows with its number of rows.
+    For a classifier, it shows the probability of the second of two classes, or else of the
+    predicted class. A point's area grows with its number of rows. For a distribution, it is a
+    histogram of where each target falls in its own (the PIT), which is level if they are right.
 
     Parameters
     ----------
     model
-        A fitted Woodlot classifier.
+        A fitted Woodlot classifier, or a model of a distribution.
     X, y
-        Rows that the model was not trained on, and their true labels.
+        Rows that the model was not trained on, and their true targets.
     n_bins
         The number of equally wide bands of probability.
     output
         The name or position of the label to show, if the model has several.
     """
     check_count("n_bins", n_bins)
+    predictor = predictor_of(model)
+    if predictor.model.dispersion:
+        scored = _of_output(score_rows(predictor, X, y, offset), output)
+        return _pit_histogram(pit_histogram(predictor, scored, n_bins), scored.target, ax)
     scored = _classified(model, X, y, output, offset, "calibration")
     stated, observed, counts = scored.calibration(n_bins)
     ax = canvas.axes(ax, 5, 4.8)
@@ -53,6 +60,15 @@ def calibration(
     ax.scatter(stated, observed, s=12 + 130 * counts / counts.max(), color=MAIN, zorder=3)
     event = scored.calibrated_event
     return canvas.finish(ax, f"Stated probability of {event}", "Share of rows where it came true")
+
+
+def _pit_histogram(shares: Floats, target: str, ax: Axes | None) -> Figure:
+    ax, width = canvas.axes(ax), 1 / len(shares)
+    bars = ax.bar(width * (np.arange(len(shares)) + 0.5), shares, 0.94 * width, color=MAIN)
+    level = ax.axhline(width, color=OTHER, linestyle="--")
+    ax.set(xlim=(0, 1), ylim=(0, 1.3 * shares.max()))
+    canvas.legend(ax, [(bars[0], "Actual"), (level, "If calibrated")])
+    return canvas.finish(ax, f"Stated chance of a lower value of {target} (PIT)", "Share of rows")
 
 
 def confusion_matrix(

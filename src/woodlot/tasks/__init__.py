@@ -1,6 +1,7 @@
 """The tasks: what a model predicts, and all that follows from that. Each has a file of its own."""
 
 from woodlot.tasks.classification import CLASSIFICATION
+from woodlot.tasks.distribution import DISTRIBUTION
 from woodlot.tasks.multilabel import MULTILABEL
 from woodlot.tasks.multioutput import MULTIOUTPUT
 from woodlot.tasks.quantiles import QUANTILES
@@ -11,6 +12,7 @@ from woodlot.tasks.task import TASKS, Task
 
 __all__ = [
     "CLASSIFICATION",
+    "DISTRIBUTION",
     "MULTILABEL",
     "MULTIOUTPUT",
     "QUANTILES",

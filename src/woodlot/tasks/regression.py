@@ -1,10 +1,11 @@
 """Predicting one number."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from woodlot.arrays import Floats
 from woodlot.metrics.standard import number_metrics
-from woodlot.tasks.task import Task
+from woodlot.tasks.task import Form, Task
 from woodlot.tasks.truth import Figures, Truth
 from woodlot.tasks.wording import Headline, Wording
 
@@ -13,7 +14,7 @@ from woodlot.tasks.wording import Headline, Wording
 class Regression(Task):
     name = "regression"
     objective = "squared_error"
-    forms = (
+    forms: ClassVar[tuple[Form, ...]] = (
         ("tree", "mean", "identity"),
         ("forest", "mean", "identity"),
         ("forest", "median", "identity"),

@@ -50,6 +50,8 @@ class Task(ABC):
     """True if each raw score is a separate prediction."""
     estimates_y: ClassVar[bool] = False
     """True if a prediction is an estimate of y, so that it has an error and an interval."""
+    has_dispersion: ClassVar[bool] = False
+    """True if a prediction is the mean of a distribution, whose dispersion the model gives too."""
     predicts_order: ClassVar[bool] = False
     """True if a prediction is a score whose use is to put the rows in order."""
     has_mixed_units: ClassVar[bool] = False

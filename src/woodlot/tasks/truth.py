@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
+from woodlot.metrics.distributions import Family
 from woodlot.metrics.standard import mean_of_known
 from woodlot.tasks.target_values import TargetValues
 
@@ -44,6 +45,12 @@ class Truth(TargetValues):
     """The position of the positive class, or None for a mean over the classes."""
     times: Floats | None = None
     """The times at which to take the Brier score, or None for the usual ones."""
+
+    family: Family | None = None
+    """The family of the model's distributions, if it predicts any."""
+    dispersions: Floats | None = None
+    """Each row's predicted dispersion, or None if only the means are evaluated."""
+    baseline_dispersion: float | None = None
 
     def mean_over_outputs(self, parts: Sequence[Metrics], names: Sequence[str]) -> Figures:
         """Return each output's metrics, with the plain means of those that are named."""

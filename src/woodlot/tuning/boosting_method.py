@@ -80,6 +80,8 @@ class TrainedBoosting(Validated):
         self._trials, self._n_rounds = trials, n_rounds
         super().__init__(model, self.folds.given, trials.boosting.seed)
         self.learnt = self.folds.data
+        self.with_dispersions: OutOfSample | None = None
+        """The held-out rows that a distribution's dispersion was learnt from, once it has been."""
 
     def final_scores(self, model: Model) -> Floats:
         """Return the model's raw scores for this worker's rows, as `predict` would give them."""
@@ -100,6 +102,8 @@ class TrainedBoosting(Validated):
 
     def out_of_sample(self, model: Model, size: int | None = None) -> OutOfSample | None:
         booster = self.run.booster
+        if known := self.with_dispersions:
+            return known.take(self.data.sample(np.arange(len(known.rows)), size))
         # An earlier fit may have trained on any row but the user's own validation rows.
         if not booster.validation.has_rows or (self.folds.earlier and not self.data.n_validation):
             return None

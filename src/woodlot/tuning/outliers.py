@@ -53,7 +53,7 @@ def limit_outliers(
     """
     targets = data.targets
     # A few large claims are much of the total that a model of amounts must predict.
-    n_different = (3, 8) if objective.name in ("gamma", "tweedie") else (15, 40)
+    n_different = (3, 8) if objective.built_in.name in ("gamma", "tweedie") else (15, 40)
     if data.communicator.total_rows <= TINY_TABLE:
         return Outliers(data)
     if targets.y.ndim == 1:

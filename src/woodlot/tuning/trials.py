@@ -36,7 +36,10 @@ class Trials:
         folding, trial = self._quick(KFold(5, 5), n_rounds=60, patience=5)
         folding = replace(folding, trend_column=None)
         trial = replace(
-            trial, rate=0.25, tree=replace(trial.tree, min_rows_leaf=1, max_features=1.0)
+            trial,
+            objective=trial.objective.built_in,
+            rate=0.25,
+            tree=replace(trial.tree, min_rows_leaf=1, max_features=1.0),
         )
         if data.targets.y.ndim == 2:
             trial = replace(trial, objective=SquaredError(), vector_leaves=False)

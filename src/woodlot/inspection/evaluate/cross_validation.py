@@ -60,9 +60,14 @@ def score_trial(
 ) -> OutOfSample:
     predictor = replace(predictor_of(estimator), refuses_new_rows=False)
     positions, scores, first_row = rows.as_given(validation), [], 0
+    dispersions = []
     for piece in in_pieces(given):
         table = predictor.encode(piece.X, piece.offset)
         in_piece = positions[(first_row <= positions) & (positions < first_row + table.n_rows)]
-        scores.append(predictor.scores(table.take(in_piece - first_row)))
+        chosen = table.take(in_piece - first_row)
+        scores.append(predictor.scores(chosen))
+        if (found := predictor.dispersions(chosen, scores[-1])) is not None:
+            dispersions.append(found)
         first_row += table.n_rows
-    return OutOfSample(positions, np.concatenate(scores), rows.targets.take(validation))
+    joined = np.concatenate(dispersions) if dispersions else None
+    return OutOfSample(positions, np.concatenate(scores), rows.targets.take(validation), joined)

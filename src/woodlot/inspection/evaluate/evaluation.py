@@ -67,8 +67,8 @@ class Evaluation(Result):
     has_offset
         Whether the model has an offset. The baseline is then that plus a constant raw score.
     task
-        "classification", "regression", "ranking", "survival", "multioutput", "multilabel" or
-        "quantiles".
+        "classification", "regression", "ranking", "survival", "multioutput", "multilabel",
+        "quantiles" or "distribution".
     breakdown
         A `Part` for each class, target, label or quantile, or each time of the Brier score.
     pos_label
@@ -219,7 +219,8 @@ def evaluate(
 
     A classifier gets log loss, accuracy, balanced accuracy, ROC AUC, precision, recall, F1 and
     average precision. A regressor gets RMSE, MAE and R², after its own loss if it has another. A
-    ranker gets NDCG@10 and MAP, and a survival model the concordance index and the Brier score.
+    ranker gets NDCG@10 and MAP, and a survival model the concordance index and the Brier score. A
+    model of a distribution gets the log score and CRPS, before the errors of its mean.
 
     Parameters
     ----------
@@ -250,7 +251,10 @@ def evaluate(
     rows, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
     grouping = None if by is None else read_grouping(predictor.model, X, by, rows, table)
     scores = predictor.scores(table)
-    result = evaluate_scores(model, scores, targets, threshold, pos_label, times, grouping)
+    dispersions = predictor.dispersions(table, scores)
+    result = evaluate_scores(
+        model, scores, targets, dispersions, threshold, pos_label, times, grouping
+    )
     return replace(result, like_training=is_like_training(predictor.model, targets))
 
 
@@ -258,6 +262,7 @@ def evaluate_scores(
     estimator: Estimator,
     scores: Floats,
     targets: Targets,
+    dispersions: Floats | None,
     threshold: float | None = None,
     pos_label: Any = None,
     times: Any = None,
@@ -267,7 +272,9 @@ def evaluate_scores(
     predictor = predictor_of(estimator)
     model = predictor.model
     positive, at = _positive_class(model, threshold, pos_label), _read_times(model, targets, times)
-    evaluator = Evaluator(predictor, estimator.params_, targets, threshold, positive, at)
+    evaluator = Evaluator(
+        predictor, estimator.params_, targets, threshold, positive, at, dispersions
+    )
     predictions = predictor.link(scores)
     figures, baseline = evaluator.metrics(predictions), evaluator.baseline_metrics()
     return Evaluation(
@@ -287,7 +294,7 @@ def evaluate_scores(
 
 
 def evaluate_out_of_sample(estimator: Estimator, rows: OutOfSample) -> Evaluation:
-    return evaluate_scores(estimator, rows.scores, rows.targets)
+    return evaluate_scores(estimator, rows.scores, rows.targets, rows.dispersions)
 
 
 def _positive_class(model: Model, threshold: Any, pos_label: Any) -> int | None:

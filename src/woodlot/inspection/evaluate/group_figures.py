@@ -71,7 +71,8 @@ def _check_whole_queries(evaluator: Evaluator, grouping: Grouping) -> None:
 
 
 def _of_rows(evaluator: Evaluator, rows: Rows) -> Evaluator:
-    return replace(evaluator, targets=evaluator.targets.take(rows))
+    dispersions = None if evaluator.dispersions is None else evaluator.dispersions[rows]
+    return replace(evaluator, targets=evaluator.targets.take(rows), dispersions=dispersions)
 
 
 def _group(evaluator: Evaluator, predictions: Floats) -> Group:

@@ -23,6 +23,8 @@ class Evaluator:
     threshold: float | None = None
     positive: int | None = None
     times: Floats | None = None
+    dispersions: Floats | None = None
+    """Each row's predicted dispersion. Without them, only a distribution's means are evaluated."""
 
     @cached_property
     def truth(self) -> Truth:
@@ -40,6 +42,9 @@ class Evaluator:
             threshold=self.threshold,
             positive=self.positive,
             times=self.times,
+            family=model.dispersion.family if model.dispersion else None,
+            dispersions=self.dispersions,
+            baseline_dispersion=model.dispersion.baseline if model.dispersion else None,
         )
 
     @property

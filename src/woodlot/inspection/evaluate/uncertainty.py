@@ -105,6 +105,8 @@ def _from_trials(name: str, value: float, trials: Floats) -> Estimate:
             ends = expit(logit(value) + steps / (value * (1 - value)))
         elif name == "r2":
             ends = 1 - (1 - value) * np.exp(-steps / (1 - value))
+        elif name == "log_score":  # Its sign depends on the target's unit.
+            ends = value + steps
         else:
             ends = value * np.exp(steps / value) if value > 0 else value + steps
     return Estimate(value, *ends.tolist()) if np.isfinite(ends).all() else Estimate(value)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import Estimator, as_trained
 from woodlot.inspection.description import Description, describe
-from woodlot.inspection.evaluate.evaluation import evaluate_scores
 from woodlot.inspection.printing.abbreviation import short, short_labels
 from woodlot.inspection.printing.formatting import counted, listed
 from woodlot.inspection.report.column_table import column_table
@@ -90,7 +89,7 @@ def write_report(
 
 def _html(inputs: Inputs) -> str:
     description, evaluated = describe(inputs.estimator), inputs.evaluated
-    scores = evaluate_scores(inputs.estimator, evaluated.scores, evaluated.targets)
+    scores = inputs.evaluation(evaluated)
     importance, rounds = importance_shares(inputs), chosen_rounds(inputs)
     if len(inputs.model.classes):
         second = (

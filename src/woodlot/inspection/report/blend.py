@@ -99,7 +99,7 @@ class Recipes:
         if has_custom_loss(self._params):
             return "custom"
         choice = map(self._params.get, ("loss", "quantile", "power"))
-        return objective_for(self._model.task, self._model.n_classes, *choice).name
+        return objective_for(self._model.task, self._model.n_classes, *choice).built_in.name
 
     def _loss_text(self, loss: float) -> str:
         """Write a recorded loss. A squared error becomes its root, in the target's unit."""

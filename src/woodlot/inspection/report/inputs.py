@@ -13,6 +13,7 @@ from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from woodlot.inspection.arguments import is_additive, read_rows
+from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_scores
 from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_table
 from woodlot.inspection.printing.abbreviation import short_labels
 from woodlot.inspection.trace.retraining import Retraining, prepare_again
@@ -95,6 +96,10 @@ class Inputs:
             scores=scores,
             answers=self.predictor.link(scores),
         )
+
+    def evaluation(self, scored: ScoredRows) -> Evaluation:
+        dispersions = self.predictor.dispersions(scored.table, scored.scores)
+        return evaluate_scores(self.estimator, scored.scores, scored.targets, dispersions)
 
     def row_labels(self, scored: ScoredRows) -> list[str]:
         return [f"{number:,}" for number in self.row_numbers[scored.rows].tolist()]

@@ -18,7 +18,7 @@ MOST_LEAVES = 4_000_000
 
 def c_source(model: Model) -> Iterator[str]:
     """Yield the file in parts."""
-    all_trees = [fold_model.trees for fold_model in model.fold_models]
+    all_trees = [fold_model.trees for fold_model in model.exported_fold_models]
     if (size := sum(len(trees.value_row) for trees in all_trees)) > MOST_LEAVES:
         raise too_large("C", f"it has {size:,} leaves, and the limit is {MOST_LEAVES:,}")
     program, names = CProgram(), input_names(model)

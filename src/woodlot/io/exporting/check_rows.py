@@ -28,15 +28,16 @@ def rows_to_check(model: Model) -> list[Floats]:
     """Return rows that try the model's splits, by column. A large model's splits are sampled."""
     rng, columns = np.random.default_rng(0), model.schema.columns
     n_splits = int(np.clip(_MOST_CELLS // (3 * len(columns)), 64, _MOST_SPLITS))
-    share = max(1, n_splits // len(model.fold_models))
-    routes = [list(_routes(fold_model.trees, share, rng)) for fold_model in model.fold_models]
-    thresholds = _thresholds(model.fold_models, routes)
+    fold_models = model.exported_fold_models
+    share = max(1, n_splits // len(fold_models))
+    routes = [list(_routes(fold_model.trees, share, rng)) for fold_model in fold_models]
+    thresholds = _thresholds(fold_models, routes)
     pools = [check_values(column, thresholds[j], rng) for j, column in enumerate(columns)]
     if trend := model.trend:
         pools[trend.column] = _times_for(trend, model, pools[trend.column])
 
     aimed: list[dict[int, int]] = []
-    for fold_model, its_routes in zip(model.fold_models, routes, strict=True):
+    for fold_model, its_routes in zip(fold_models, routes, strict=True):
         readings = {}
         for k in np.unique(fold_model.trees.feature).tolist():
             feature = fold_model.features[k]

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from woodlot.arrays import Floats
-from woodlot.io.exporting.formula import Case, Formula, Program
+from woodlot.io.exporting.formula import Case, Formula, Operand, Program
 from woodlot.io.exporting.formula_features import Input
 from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, plain_labels, unlike
 from woodlot.model.calibration import Calibration
-from woodlot.model.ensemble import FoldModel, Link, Model
+from woodlot.model.ensemble import Dispersion, FoldModel, Link, Model
 
 Output = tuple[str, Formula]
 """An output's name and formula. The names are those of the columns of `woodlot predict`."""
@@ -28,7 +30,8 @@ def input_names(model: Model) -> list[str]:
 
 def outputs(program: Program, model: Model) -> list[Output]:
     """Add a model to a program, and return its outputs."""
-    scores = [program.named(score) for score in _raw_scores(program, model)]
+    inputs = [Input(program, column, j) for j, column in enumerate(model.schema.columns)]
+    scores = [program.named(score) for score in _raw_scores(program, inputs, model)]
     link = model.link
     if calibration := model.calibration_of_shares:
         scores = _calibrated(program, scores, calibration, model.has_several_outputs)
@@ -44,6 +47,10 @@ def outputs(program: Program, model: Model) -> list[Output]:
         texts = [str(label).lower() if isinstance(label, bool) else label for label in labels]
         chances = zip((f"probability_{text}" for text in texts), values, strict=True)
         return [("prediction", program.choose(cases, np.nan)), *chances]
+    if dispersion := model.dispersion:
+        mean, spread = program.named(values[0]), _dispersion(inputs, dispersion, scores[0])
+        deviation = program.formula("sqrt({})", dispersion.family.variances(mean, spread, _exp))
+        return [("prediction", mean), ("standard_deviation", deviation)]
     if not model.has_several_outputs:
         return [("prediction", values[0])]
     results: list[Output] = []
@@ -59,15 +66,24 @@ def outputs(program: Program, model: Model) -> list[Output]:
     return results
 
 
-def _raw_scores(program: Program, model: Model) -> list[Formula]:
-    inputs = [Input(program, column, j) for j, column in enumerate(model.schema.columns)]
+def _add_trees(program: Program, inputs: Sequence[Input], fold_model: FoldModel) -> list[Formula]:
+    used = {k: fold_model.features[k] for k in np.unique(fold_model.trees.feature).tolist()}
+    features = {k: inputs[feature.column].feature(feature) for k, feature in used.items()}
+    return [program.named(total) for total in program.add_trees(fold_model, features)]
 
-    def add_trees(fold_model: FoldModel) -> list[Formula]:
-        used = {k: fold_model.features[k] for k in np.unique(fold_model.trees.feature).tolist()}
-        features = {k: inputs[feature.column].feature(feature) for k, feature in used.items()}
-        return [program.named(total) for total in program.add_trees(fold_model, features)]
 
-    first = model.fold_models[0]
+def _dispersion(inputs: Sequence[Input], dispersion: Dispersion, mean_score: Formula) -> Formula:
+    program, folds = mean_score.program, dispersion.fold_models
+    terms: list[Operand] = [dispersion.values[0]]
+    for (low, high), slope in zip(pairwise(dispersion.knots), dispersion.slopes, strict=True):
+        within = program.choose([(mean_score < low, low), (mean_score > high, high)], mean_score)
+        terms.append((within - low) * slope)
+    terms += [_add_trees(program, inputs, fold)[0] / len(folds) for fold in folds]
+    return program.named(_exp(program.named(program.total(terms))) + dispersion.least)
+
+
+def _raw_scores(program: Program, inputs: Sequence[Input], model: Model) -> list[Formula]:
+    add_trees, first = partial(_add_trees, program, inputs), model.fold_models[0]
     n_trees = len(first.trees)
     if model.combine in ("median", "weighted_median"):
         # Each tree gets an output of its own.

@@ -44,6 +44,14 @@ def json_text(model: Model) -> Iterator[str]:
         "columns": map(_column, model.schema.columns),
         "fold_models": (_fold_model(fold, model.schema) for fold in model.fold_models),
     }
+    if dispersion := model.dispersion:
+        document["dispersion"] = {
+            "family": dispersion.family.name,
+            "least": dispersion.least,
+            "knots": dispersion.knots.tolist(),
+            "values": dispersion.values.tolist(),
+            "fold_models": (_fold_model(fold, model.schema) for fold in dispersion.fold_models),
+        }
     yield from _written(document, "")
     yield "\n"
 

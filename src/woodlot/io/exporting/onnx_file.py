@@ -20,8 +20,8 @@ from woodlot.data.warning import warn
 from woodlot.io.exporting.memory import FEWER_TREES, require_memory
 from woodlot.io.exporting.onnx_graph import Graph
 from woodlot.io.exporting.onnx_inputs import NO_TIME, Input, input_type
-from woodlot.io.exporting.onnx_outputs import output_names, outputs
-from woodlot.io.exporting.onnx_trees import raw_scores
+from woodlot.io.exporting.onnx_outputs import output_names, outputs, standard_deviation
+from woodlot.io.exporting.onnx_trees import dispersions, raw_scores
 from woodlot.io.exporting.portable_types import plain_labels, unlike
 from woodlot.io.exporting.self_check import ROUNDING, SelfCheck
 from woodlot.model.ensemble import Model
@@ -52,7 +52,7 @@ def checked_bytes(predictor: Predictor) -> bytes:
 def estimated_bytes(model: Model) -> int:
     """Estimate the file's size. For a large model, the estimate is a little too high."""
     size = 0
-    for fold_model in model.fold_models:
+    for fold_model in model.exported_fold_models:
         trees = fold_model.trees
         size += 42 * len(trees.value_row) + 8 * (len(trees.set_categories) + len(trees.set_start))
         if (width := trees.values.shape[1]) > 1:
@@ -89,7 +89,11 @@ def build(model: Model) -> onnx.ModelProto:
     scores = raw_scores(graph, inputs, model)
     if model.has_offset:
         scores += graph.input(np.float64, ["rows", model.offset_width], offset_name)
-    for name, output in zip(named, outputs(scores, model, _times_name(model)), strict=True):
+    results = outputs(scores, model, _times_name(model))
+    if dispersion := model.dispersion:
+        by_row = dispersions(graph, inputs, dispersion, scores)
+        results.append(standard_deviation(dispersion.family, scores, by_row))
+    for name, output in zip(named, results, strict=True):
         graph.output(*output, name)
     if model.classes.size:
         labels = plain_labels(model.classes).tolist()
@@ -149,6 +153,11 @@ def check(contents: bytes, predictor: Predictor) -> None:
     self_check.require_close(first.reshape(len(first), -1), self_check.predictions)
     if model.has_survival_curves:
         self_check.require_close(others[0], predictor.survival(self_check.scores, times))
+    if model.dispersion:
+        ours = predictor.distribution(self_check.table, self_check.scores).std()
+        # A lognormal's variance is the difference of two numbers that may be nearly equal.
+        scale = max(ours.max(), np.abs(self_check.predictions).max() * (model.link == "exp"))
+        self_check.require(np.isclose(others[0], ours, 1e-9, 1e-7 * scale), others[0], ours)
 
 
 def _check_labels(theirs: NDArray[Any], self_check: SelfCheck, predictor: Predictor) -> None:

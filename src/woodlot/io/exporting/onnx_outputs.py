@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from woodlot.io.exporting.onnx_graph import Value
 from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, plain_labels
+from woodlot.metrics.distributions import Family
 from woodlot.model.ensemble import Model
 
 
@@ -17,6 +18,8 @@ class Output(NamedTuple):
 
 
 def output_names(model: Model) -> list[str]:
+    if model.dispersion:
+        return ["prediction", "standard_deviation"]
     if model.has_survival_curves:
         return ["prediction", "survival"]
     return ["prediction", "probabilities"] if model.classes.size else ["prediction"]
@@ -33,6 +36,12 @@ def outputs(scores: Value, model: Model, times_name: str) -> list[Output]:
     if model.has_survival_curves:
         return [prediction, _survival(scores, model, times_name)]
     return [prediction]
+
+
+def standard_deviation(family: Family, scores: Value, dispersions: Value) -> Output:
+    graph, means = scores.graph, _exp(scores) if family.link == "exp" else scores
+    column = graph.op("Sqrt", family.variances(means, dispersions, _exp))
+    return Output(graph.op("Squeeze", column, [1]), np.float64, ["rows"])
 
 
 def _of_classes(scores: Value, model: Model) -> list[Output]:

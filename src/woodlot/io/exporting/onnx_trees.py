@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from itertools import starmap
+from itertools import pairwise, starmap
 from operator import add
 from typing import Any
 
@@ -14,7 +14,7 @@ from woodlot.arrays import Floats
 from woodlot.data.features import Feature
 from woodlot.io.exporting.onnx_graph import Graph, Value
 from woodlot.io.exporting.onnx_inputs import FIRST_CODE, Input
-from woodlot.model.ensemble import FoldModel, Model
+from woodlot.model.ensemble import Dispersion, FoldModel, Model
 from woodlot.model.preorder import preorder
 from woodlot.model.trees import Trees, in_groups
 
@@ -42,6 +42,21 @@ def raw_scores(graph: Graph, inputs: Mapping[int, Input], model: Model) -> Value
         is_finite = graph.op("Less", graph.op("Abs", elapsed), np.inf)
         scores += graph.op("Where", is_finite, elapsed, 0.0) * trend.slopes + trend.levels
     return scores / float(n_trees) if model.combine == "mean" else scores
+
+
+def dispersions(
+    graph: Graph, inputs: Mapping[int, Input], dispersion: Dispersion, mean_scores: Value
+) -> Value:
+    """Add a dispersion's curve and trees to the graph, and return a column of the dispersions."""
+    # The product with 0 gives a curve of one knot a value for each row.
+    scores = mean_scores * 0.0 + float(dispersion.values[0])
+    for (low, high), slope in zip(
+        pairwise(dispersion.knots.tolist()), dispersion.slopes.tolist(), strict=True
+    ):
+        scores += (graph.op("Clip", mean_scores, low, high) - low) * slope
+    for fold_model in dispersion.fold_models:
+        scores += _sum_of_numbers(graph, inputs, fold_model) / float(len(dispersion.fold_models))
+    return graph.op("Exp", scores) + float(dispersion.least)
 
 
 def _sum_of_numbers(graph: Graph, inputs: Mapping[int, Input], fold_model: FoldModel) -> Value:

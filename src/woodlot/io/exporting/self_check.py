@@ -29,7 +29,7 @@ class SelfCheck:
         table = Table(values, len(values[0]))
         if predictor.model.has_offset:
             table = replace(table, offset=_offsets(predictor.scores(table), predictor.model))
-        self._offset = table.offset
+        self.table = table
         self.scores = predictor.scores(table)
         self.predictions = predictor.link(self.scores)
 
@@ -37,7 +37,7 @@ class SelfCheck:
         """Yield each column's check values, and any offset, for a few rows at a time."""
         for start in range(0, len(self.scores), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            offset = None if self._offset is None else self._offset[rows]
+            offset = None if self.table.offset is None else self.table.offset[rows]
             yield [values[rows] for values in self._rows], offset
 
     def require_close(self, theirs: Floats, ours: Floats, tolerance: float = ROUNDING) -> None:

@@ -39,7 +39,7 @@ def sql_text(model: Model, dialect_name: str | None, keep: Sequence[str]) -> Ite
 def count_leaves(model: Model) -> int:
     """Count the branches of the query's CASE expressions, nearly all of which are leaves."""
     size, columns = 0, model.schema.columns
-    for fold_model in model.fold_models:
+    for fold_model in model.exported_fold_models:
         trees = fold_model.trees
         size += int((np.diff(trees.split_start) + 1)[trees.weight != 0].sum()) * len(trees.values.T)
         used = [fold_model.features[k] for k in np.unique(trees.feature).tolist()]

@@ -8,6 +8,8 @@ import numpy as np
 
 from woodlot.algorithms.boosting import Booster
 from woodlot.arrays import Floats
+from woodlot.objectives.regression import SquaredError
+from woodlot.objectives.several import MultiSquaredError
 from woodlot.tuning.additive.merging import MergingPath
 from woodlot.tuning.additive.tables import plus_tables
 from woodlot.tuning.run import Run
@@ -57,7 +59,7 @@ class _ChangedLoss:
         self._loss = self.after([self.zeros] * len(self._scores))
         unit = min(abs(self._loss), _WEAK_SIGNAL * abs(first_loss - self._loss))
         # A rise in the squared error is twice that in its root, which is what users see.
-        is_squared = booster.settings.objective.name.endswith("squared_error")
+        is_squared = isinstance(booster.settings.objective, SquaredError | MultiSquaredError)
         self._unit = (2 * unit if is_squared else unit) or math.ulp(0.0)
 
     def after(self, changes_by_fold: Sequence[Floats]) -> float:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from woodlot.inspection.evaluate.coverage import interval_coverage
+from woodlot.inspection.evaluate.coverage import interval_coverage, pit_histogram
 from woodlot.inspection.evaluate.evaluation import Evaluation
 from woodlot.inspection.evaluate.survival_curves import risk_groups
 from woodlot.inspection.printing.abbreviation import capital, percent, rounded
@@ -92,7 +92,36 @@ def _amounts(inputs: Inputs, output: int) -> Iterator[Element]:
             table(grid, "By tenth"),
         ),
     )
+    if inputs.model.dispersion:
+        yield _distribution(inputs)
     yield from _intervals(interval_coverage(inputs.predictor, evaluated, output))
+
+
+def _distribution(inputs: Inputs) -> Element:
+    shares, places = pit_histogram(inputs.predictor, inputs.evaluated, 10), np.arange(1, 11)
+    by_tenth = chart(
+        "The share of the rows in each tenth of their distributions, as in the table beside it.",
+        axis("Tenth of the row's distribution, from the lowest to the highest", whole=True),
+        axis("Share of rows", percent=True, spans=[0, 0.2]),
+        mark("line", [0.5, 10.5], [0.1, 0.1]),
+        mark("dot", places, shares, "other"),
+    )
+    lines = [(str(place), percent(share)) for place, share in zip(places, shares, strict=True)]
+    return tag(
+        "div.pair",
+        panel(
+            "Where the truth falls in its distributions (PIT histogram)",
+            "The dots should be on the line. If both ends are high, the distributions are too "
+            "narrow, and if the middle is high, too wide. A slope shows a bias or a wrong skew.",
+            by_tenth,
+            legend(("Promised", "main"), ("Actual", "other")),
+        ),
+        panel(
+            "The rows in each tenth",
+            "Each row's distribution is cut into ten parts that it calls equally likely.",
+            table(Grid(("Tenth", "Share of rows"), lines), "By tenth of the distribution"),
+        ),
+    )
 
 
 def _intervals(held: dict[float, float]) -> Iterator[Element]:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from woodlot.inspection.description import has_custom_loss
-from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_scores
+from woodlot.inspection.evaluate.evaluation import Evaluation
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
 from woodlot.inspection.printing.abbreviation import capital, percent, rounded, short_labels
 from woodlot.inspection.printing.display import Grid
@@ -33,6 +33,8 @@ _MEANINGS = {
     "f1": "Precision and recall in one figure. 1 is perfect.",
     "average_precision": "Precision, averaged over every threshold. 1 is perfect.",
     "pinball_loss": "The size of an error, weighted to suit a quantile. Lower is better.",
+    "log_score": "How unlikely the stated distributions made the truth. Lower is better.",
+    "crps": "The average size of an error, for a whole distribution. Lower is better.",
     "ndcg": "How near a query's first ten rows come to the best order. 1 is perfect.",
     "map": "How early the relevant rows come (mean average precision). 1 is perfect.",
     "concordance": "How often the row whose event comes first has the higher risk. Luck gives 0.5.",
@@ -51,7 +53,7 @@ def performance(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
         yield what_it_predicts(inputs.model)
     columns, validation = {"Model": scores.metrics}, _validation(inputs)
     if validation:
-        seen = evaluate_scores(inputs.estimator, inputs.scored.scores, inputs.scored.targets)
+        seen = inputs.evaluation(inputs.scored)
         columns = {capital(validation): scores.metrics, "On rows it has seen": seen.metrics}
     else:
         yield from _warn_of_training_rows(inputs)
