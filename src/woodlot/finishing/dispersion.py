@@ -5,8 +5,10 @@ the dispersion is modelled in two steps: by a curve in the mean, and then by boo
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from woodlot.algorithms.boosting import Booster, BoostingSettings
 from woodlot.arrays import Floats
@@ -135,14 +137,14 @@ def _fit_curve(likelihood: Likelihood, mean_scores: Floats) -> tuple[Floats, Flo
     line that is nearly level.
     """
     shares = np.linspace(0.01, 0.99, _N_KNOTS)
-    knots: Floats = np.unique(np.sort(mean_scores)[(shares * len(mean_scores)).astype(np.intp)])
+    knots = np.unique(np.sort(mean_scores)[(shares * len(mean_scores)).astype(np.intp)])
     places = np.interp(mean_scores, knots, np.arange(len(knots)))
     left = places.astype(np.intp)
     on_right = likelihood.weights * (places - left)
     on_left = likelihood.weights - on_right
 
     def by_knot(by_row: Floats) -> Floats:
-        totals = np.bincount(left, by_row * on_left, len(knots))
+        totals: NDArray[Any] = np.bincount(left, by_row * on_left, len(knots))
         return totals + np.bincount(left + 1, by_row * on_right, len(knots) + 1)[:-1]
 
     values = np.full(len(knots), likelihood.best_constant())
