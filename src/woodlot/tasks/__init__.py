@@ -2,6 +2,7 @@
 
 from woodlot.tasks.anomaly import ANOMALY
 from woodlot.tasks.classification import CLASSIFICATION
+from woodlot.tasks.distribution import DISTRIBUTION
 from woodlot.tasks.effect import EFFECT
 from woodlot.tasks.multilabel import MULTILABEL
 from woodlot.tasks.multioutput import MULTIOUTPUT
@@ -14,6 +15,7 @@ from woodlot.tasks.task import TASKS, Task
 __all__ = [
     "ANOMALY",
     "CLASSIFICATION",
+    "DISTRIBUTION",
     "EFFECT",
     "MULTILABEL",
     "MULTIOUTPUT",
