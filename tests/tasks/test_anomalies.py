@@ -193,3 +193,18 @@ def test_it_ends_a_pipeline():
 def test_bad_parameters_are_refused(name):
     with pytest.raises(ValueError, match=f"{name} must be"):
         IsolationForest(**{name: 1.5}).fit(normal(50))
+
+
+def test_explain_names_the_odd_column_and_adds_up():
+    X = payments()
+    forest, row = IsolationForest(contamination=0.01).fit(X), X[:1].assign(amount=1e5)
+    explanation = woodlot.explain(forest, row)
+    assert next(iter(explanation.contributions)) == "amount"
+    base = woodlot.shap_values(forest, row).base_values[0]
+    total = base + sum(explanation.contributions.values())
+    assert np.exp(total) == pytest.approx(-forest.score_samples(row)[0])
+    assert "so the row is an anomaly" in str(explanation)
+    assert woodlot.reasons(forest, row)[0][0] == "amount is 100000"
+    assert f"above {-forest.offset_:.3f}" in str(woodlot.describe(forest))
+    with pytest.raises(ValueError, match="anomaly detection has no trace"):
+        woodlot.trace(forest, X)

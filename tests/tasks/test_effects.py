@@ -193,3 +193,17 @@ def test_the_qini_curve_by_hand():
     np.testing.assert_allclose(curve.shares, [0, 0.25, 0.75, 1])
     np.testing.assert_allclose(curve.gains, [0, 1, 2, 2])
     assert curve.coefficient() == pytest.approx(0.375)
+
+
+def test_explanations_name_the_column_that_changes_the_effect(fitted):
+    X, y, _ = study(50, seed=1)
+    explanation = woodlot.explain(fitted, X[:1])
+    assert next(iter(explanation.contributions)) == "region"
+    assert "of the treatment True, against False" in str(explanation)
+    shap = woodlot.shap_values(fitted, X)
+    np.testing.assert_allclose(shap.values.sum(axis=1) + shap.base_values, fitted.predict(X))
+    description = woodlot.describe(fitted)
+    assert description.average_effect == fitted.average_effect_
+    assert "average effect of True against False" in str(description)
+    with pytest.raises(ValueError, match="treatment effects has no trace"):
+        woodlot.trace(fitted, X, y)

@@ -9,6 +9,7 @@ import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.backend.keys import draw_below
+from woodlot.data.clock import DAY
 from woodlot.data.lazy_tuple import special_items
 from woodlot.data.reading.source import canonical_csc
 from woodlot.data.table import Table
@@ -20,7 +21,7 @@ _MOST_DATES = 3
 _LEAST_RISE = 0.03
 _LEAST_STANDARD_ERRORS = 3.5
 _MOST_ROWS = 5_000
-_TWO_YEARS = 2 * 365 * 86_400e6
+_TWO_YEARS = 2 * 365 * DAY
 
 
 def rewarded_date(model: Model, trained: Validated) -> int | None:

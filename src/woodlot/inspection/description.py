@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from woodlot.data.clock import DAY
 from woodlot.data.column import Category, Column
 from woodlot.estimators.base import Estimator, model_of
 from woodlot.inspection.outputs import outputs_of
@@ -23,10 +24,10 @@ from woodlot.tasks import TASKS
 
 _MOST_LISTED = 4
 _MOST_CLASSES_LISTED = 12
-_MICROSECONDS_A_DAY = 86_400e6
 _ROW_ARGUMENTS = {
     "offset": "An offset, {}, is added to each row's raw score, and is needed to predict.",
     "time": "Its training rows had a time, {}, so that validation is on later rows.",
+    "treatment": "Its training rows had a treatment, {}, which is not needed to predict.",
 }
 
 
@@ -164,14 +165,14 @@ class Description(Result):
     columns
         A description of how the model reads each column.
     row_arguments
-        The arguments among "offset", "groups" and "time" that `fit` was given, each with its
-        column's name, or None for an array.
+        The arguments among "offset", "groups", "time" and "treatment" that `fit` was given, each
+        with its column's name, or None for an array.
     trend
         The slope of the line in time, for each raw score, or None if the model has no trend. It is
         for each day if the time is a date or a duration, and otherwise for each unit.
     task
         "classification", "regression", "ranking", "survival", "multioutput", "multilabel",
-        "quantiles" or "distribution".
+        "quantiles", "distribution", "anomaly" or "effect".
     outputs
         The names of several targets, labels or quantiles, or None.
     candidates
@@ -183,6 +184,10 @@ class Description(Result):
         `params` are then those of the last time, and `candidates` those of the first fit.
     calibration
         The correction that `calibrate` made to a classifier's probabilities, or None.
+    threshold
+        The anomaly score above which an isolation forest flags a row, or None.
+    treatments, average_effect
+        A causal forest's `treatments_` and `average_effect_`, or None.
     """
 
     estimator: str
@@ -206,6 +211,9 @@ class Description(Result):
     imported_from: str | None
     n_updates: int
     calibration: CalibrationDescription | None
+    threshold: float | None
+    treatments: tuple[Category, ...] | None
+    average_effect: tuple[float, ...] | None
 
     @property
     def summary(self) -> str:
@@ -246,6 +254,7 @@ class Description(Result):
             self.summary,
             self._aim(),
             *row_argument_sentences(self),
+            *self._findings(),
             *self._later_rows(),
             *self._calibration(),
             *self._blend(),
@@ -259,6 +268,18 @@ class Description(Result):
         used = [c.settings[name] for c in candidates if c.weight and name in c.settings]
         values = list(dict.fromkeys(used))
         return "" if values == [self.params[name]] else " and ".join(map(str, values))
+
+    def _findings(self) -> list[Block]:
+        if self.threshold is not None:
+            return [f"It flags a row whose anomaly score is above {self.threshold:.3f}."]
+        if not (self.treatments and self.average_effect):
+            return []
+        control, treated = (short(str(value)) for value in self.treatments)
+        estimate, error = map(significant, self.average_effect)
+        return [
+            f"The average effect of {treated} against {control} is {estimate}, with a standard "
+            f"error of {error}."
+        ]
 
     def _later_rows(self) -> list[Block]:
         if self.later_date is None:
@@ -305,6 +326,11 @@ def describe(model: Estimator) -> Description:
         if feature.is_derived and fitted.schema.columns[feature.column].kind != "ignored":
             derived[feature.column].append(feature.label or feature.reading.replace("_", " "))
     gains = fitted.gain_by_column().tolist()
+    measures = {
+        name: tuple(values.tolist())
+        for name, values in fitted.measures.items()
+        if name in fitted.task.measures
+    }
     given = model.get_params(deep=False)
     chosen = (k for k, v in given.items() if _is_auto(v) and not _is_auto(model.params_.get(k)))
     return Description(
@@ -316,7 +342,7 @@ def describe(model: Estimator) -> Description:
         n_rounds=fitted.n_rounds,
         n_trees=sum(len(fold_model.trees) for fold_model in fitted.fold_models),
         n_leaves=sum(len(fold_model.trees.cover) for fold_model in fitted.fold_models),
-        has_intervals=fitted.has_intervals,
+        has_intervals=fitted.has_intervals or bool(fitted.treatments),
         later_date=fitted.schema.names[later.column] if (later := fitted.later_intervals) else None,
         params=dict(model.params_),
         chosen=() if fitted.imported_from else tuple(chosen),
@@ -334,6 +360,9 @@ def describe(model: Estimator) -> Description:
         imported_from=fitted.imported_from,
         n_updates=len(fitted.updated_at),
         calibration=describe_calibration(fitted),
+        threshold=next(iter(measures.get("threshold", ())), None),
+        treatments=fitted.treatments or None,
+        average_effect=measures.get("average_effect"),
     )
 
 
@@ -353,7 +382,7 @@ def _slopes(model: Model) -> tuple[float, ...] | None:
     if model.trend is None:
         return None
     is_number = model.schema.columns[model.trend.column].kind == "number"
-    return tuple((model.trend.slopes * (1.0 if is_number else _MICROSECONDS_A_DAY)).tolist())
+    return tuple((model.trend.slopes * (1.0 if is_number else DAY)).tolist())
 
 
 def row_argument_sentences(description: Description) -> list[str]:

@@ -120,7 +120,7 @@ def _quantity(model: Model, output_name: str | None) -> str:
     """Return what a model of numbers predicts, in plain words."""
     if model.has_survival_curves:
         return "the risk of the event"
-    if model.task.predicts_order:
-        return "the score"
+    if model.task.predicts_order or model.treatments:
+        return f"the {model.task.wording.prediction}"
     name = output_name or model.target_name
     return f"the predicted {name}" if name else "the prediction"

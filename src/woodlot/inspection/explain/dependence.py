@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
-from woodlot.data.clock import microseconds
+from woodlot.data.clock import DAY, microseconds
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import (
     check_count,
@@ -234,7 +234,7 @@ def positions_of(result: PartialDependence) -> Floats:
 def spaced_labels(result: PartialDependence, most: int) -> list[tuple[float, str]]:
     """Return the positions and labels of the values nearest to even steps along the axis."""
     at, labels = positions_of(result), result.labels
-    if result.kind == "datetime" and at[-1] - at[0] > 7 * 86_400e6:
+    if result.kind == "datetime" and at[-1] - at[0] > 7 * DAY:
         labels = [label.partition(" ")[0] for label in labels]
     nearest = np.abs(at - np.linspace(at[0], at[-1], most)[:, None]).argmin(axis=1)
     return [(float(at[i]), labels[i]) for i in np.unique(nearest).tolist()]

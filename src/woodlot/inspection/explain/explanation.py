@@ -14,6 +14,7 @@ from woodlot.data.table import Table
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.inspection.arguments import columns_in_use, read_columns
 from woodlot.inspection.description import describe_calibration
+from woodlot.inspection.explain.contributions import by_column, contributions_of, has_random_paths
 from woodlot.inspection.explain.words import word_effects
 from woodlot.inspection.outputs import classes_of, outputs_of, score_names
 from woodlot.inspection.printing.display import Block, Grid, Result
@@ -77,7 +78,7 @@ class Explanation(Result):
     Attributes
     ----------
     prediction
-        The result of `predict` for the row.
+        The result of `predict` for the row. For an isolation forest, it is the anomaly score.
     probabilities
         The result of `predict_proba`, or None if the model is no classifier. A model of several
         labels has each label's probability of the second class.
@@ -95,6 +96,9 @@ class Explanation(Result):
         The effect of each word in the row's text columns, the largest first: how much higher the
         prediction, or the predicted class's probability, is than without that word. A model of
         several outputs gives the effects on the first.
+    contributions
+        For an isolation forest or a causal forest, what each column adds to the raw score of the
+        average row, the largest first. These are SHAP values. It is empty for other models.
     paths
         A `TreePath` for every tree, one fold model after another.
     """
@@ -107,6 +111,7 @@ class Explanation(Result):
     offset: Floats | None
     row: Mapping[str, str]
     words: Mapping[str, float]
+    contributions: Mapping[str, float]
     paths: tuple[TreePath, ...]
     _model: Model
 
@@ -123,10 +128,13 @@ class Explanation(Result):
             "calibration": describe_calibration(model),
         }
         attributes = {name: getattr(self, name) for name in names}
-        return plain(facts | attributes | {"paths": self.paths})
+        last = {"contributions": self.contributions, "paths": self.paths}
+        return plain(facts | attributes | last)
 
     def _blocks(self) -> Sequence[Block]:
         model = self._model
+        if has_random_paths(model):
+            return by_column(model, self.row, self.contributions, float(self.scores[0]))
         answers = map(str if len(model.classes) else figure, np.ravel(self.prediction))
         if names := outputs_of(model):
             answer = listed(map(" = ".join, zip(names, answers, strict=True)))
@@ -270,6 +278,8 @@ class Explanation(Result):
 def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
     """Follow one row through every tree, to the votes or the sum that give its prediction.
 
+    For an isolation forest or a causal forest, the result prints what each column contributes.
+
     Parameters
     ----------
     model
@@ -313,6 +323,7 @@ def explain(model: Estimator, row: Any, *, offset: Any = None) -> Explanation:
         offset=None if table.offset is None else table.offset[0] + np.zeros(fitted.n_outputs),
         row={columns[j].name: text_of(j) for j in used},
         words=word_effects(predictor, table, 0 if outputs_of(fitted) else int(answers.argmax())),
+        contributions=contributions_of(predictor, table) if has_random_paths(fitted) else {},
         paths=tuple(
             p for i in range(len(fitted.fold_models)) for p in _paths(fitted, i, table, new)
         ),

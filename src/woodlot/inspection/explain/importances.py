@@ -146,7 +146,10 @@ def importance(
         return Importance(method, "share of the fall in impurity", names, fitted.gain_by_column())
     if X is None or (y is None and method == "permutation"):
         needs = "X" if method == "shap" else "X and y"
-        raise ValueError(f"method={method!r} needs {needs}. Only method='gain' needs no rows.")
+        raise ValueError(
+            f"method={method!r} needs {needs}. "
+            "Only method='gain' needs no rows, and 'shap' needs no y."
+        )
 
     if method == "shap":
         return _shap_importance(predictor, X, sample_weight, offset, max_rows)

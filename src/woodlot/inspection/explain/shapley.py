@@ -32,8 +32,10 @@ def shap_values(
     A column and the features derived from it count as one. The raw score is the scale on which
     the model is a sum: a forest's probabilities, AdaBoost's say for each class, boosting's
     log-odds, and a regressor's prediction, or its logarithm under a Poisson, gamma or Tweedie loss.
-    For a ranker it is the score, and for survival the log risk. A trend counts for the time column.
-    `calibrate` changes the raw score of boosting and AdaBoost, but not that of a forest or a tree.
+    For a ranker it is the score, and for survival the log risk. For an isolation forest it is the
+    log of the anomaly score, and for a causal forest the effect. A trend counts for the time
+    column. `calibrate` changes the raw score of boosting and AdaBoost, but not that of a forest or
+    a tree.
 
     Parameters
     ----------
@@ -106,11 +108,11 @@ def check_is_sum(model: Model) -> None:
 def scale_of(model: Model) -> str:
     """Return the meaning of the model's raw score, in words."""
     if model.task.predicts_order:
-        return model.task.wording.prediction
+        return "log of the " * (model.link == "exp") + model.task.wording.prediction
     if not model.task.has_classes:
         if model.has_several_outputs:
             return "units"
-        target = model.target_name or "the target"
+        target = model.target_name or model.task.wording.unnamed_target
         return f"log of {target}" if model.link == "exp" else f"units of {target}"
     if model.link == "sigmoid":
         return "log-odds"

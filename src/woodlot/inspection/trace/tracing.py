@@ -13,6 +13,7 @@ from woodlot.dataset.arguments import FitArguments, validation_arguments
 from woodlot.dataset.pieces import EncodedRows
 from woodlot.estimators.base import Estimator, as_trained, model_of
 from woodlot.inspection.arguments import check_count, is_additive
+from woodlot.inspection.explain.contributions import has_random_paths
 from woodlot.inspection.trace.replay import Replay
 from woodlot.inspection.trace.results import Columns, Trace
 from woodlot.inspection.trace.retraining import prepare_again, stretches_of, with_named_columns
@@ -34,7 +35,7 @@ _USUAL_ROWS = 20
 def trace(
     model: Estimator,
     X: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
     rounds: Choice = None,
@@ -73,6 +74,11 @@ def trace(
         raise ValueError(
             "An additive model's rounds were merged into one tree for each term, so they cannot be "
             "traced. woodlot.scorecard shows all of its arithmetic."
+        )
+    if has_random_paths(fitted):
+        raise ValueError(
+            f"A forest for {fitted.task.wording.title} has no trace of its training. "
+            "woodlot.explain shows how it arrives at a row's answer."
         )
     if fitted.has_several_outputs and fitted.family != "boosting":
         raise ValueError(
