@@ -208,3 +208,12 @@ def test_explain_names_the_odd_column_and_adds_up():
     assert f"above {-forest.offset_:.3f}" in str(woodlot.describe(forest))
     with pytest.raises(ValueError, match="anomaly detection has no trace"):
         woodlot.trace(forest, X)
+
+
+def test_guards_beyond_the_calendar_are_put_into_words():
+    X = payments(300)
+    X = X.assign(at=X["paid"].dt.time, took=X["paid"] - X["paid"].min(), web=X["channel"] == "web")
+    paths = woodlot.explain(IsolationForest(600).fit(X), X[:1]).paths
+    conditions = {condition for path in paths for condition in path.conditions}
+    assert {"paid (weekday) > the start of the week", "at ≤ the end of the day"} <= conditions
+    assert "paid (weekday) > Sunday" not in conditions

@@ -222,6 +222,12 @@ class Conditions:
         reading, values = self._features[index].reading, self.values(index)
         if self._features[index].label == ORDER:
             return category_text(column.categories[column.ranks.index(int(threshold))])
+        # An isolation tree's guard may lie beyond all that a weekday or a time of day can be.
+        if reading == "weekday" and not 1 <= threshold < 8:
+            return "Sunday" if threshold > 1 else "the start of the week"
+        a_day = 24 if reading == "hour" else DAY if column.kind == "time" else None
+        if a_day and not 0 <= threshold < a_day:
+            return "the end of the day" if threshold > 0 else "the start of the day"
         if reading == "month":
             return calendar.month_name[int(threshold)]
         if reading == "weekday":
