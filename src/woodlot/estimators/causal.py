@@ -10,13 +10,18 @@ from typing import Any, NamedTuple, Self
 from woodlot.arrays import Floats
 from woodlot.config.causal import CausalConfig
 from woodlot.config.parameters import NONE, RULES, Rule, number, one_of
+from woodlot.data.reading.source import Source, open_table
+from woodlot.data.targets.row_arguments import column_or_array
+from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.out_of_sample import OutOfSample
+from woodlot.dataset.target_reader import read_like
 from woodlot.estimators.base import fit_estimator, model_of
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.constructors import with_parameters
 from woodlot.estimators.drawn_trees import DrawnTrees
 from woodlot.finishing.effect_intervals import effect_intervals
+from woodlot.model.ensemble import Model
 from woodlot.streaming import run_on_one_machine
 from woodlot.tasks import EFFECT
 
@@ -115,14 +120,40 @@ class CausalForest(DrawnTrees):
 def doubly_robust_scores(estimator: CausalForest, given: FitArguments) -> OutOfSample:
     """Return rows with a noisy but unbiased measure of each one's effect as their y.
 
-    A second forest is fitted to these rows, so the scores owe nothing to the estimator's trees.
+    A second forest is fitted to these rows, so the scores owe nothing to the estimator's trees. The
+    treatment and the groups are by default in the columns that training had.
     """
     model = model_of(estimator)
-    if given.treatment is None:
-        given = replace(given, treatment=model.row_arguments["treatment"])
+    given = _with_columns_of_training(model, given)
+    read_like(model, given)  # The second forest cannot know which treatments training had.
     kept = "categorical_features", "text_features", "random_state"
     judge = CausalForest(_TREES_TO_SCORE, treated=model.treatments[1], n_jobs=estimator.n_jobs)
     judge.set_params(**{name: estimator.params_[name] for name in kept})
-    scored = run_on_one_machine(partial(fit_estimator, judge, n_out_of_sample=None), given)
+    try:
+        scored = run_on_one_machine(partial(fit_estimator, judge, n_out_of_sample=None), given)
+    except ValueError as error:
+        raise ValueError(
+            f"To measure the effects in these rows, a second forest must be fitted to them. {error}"
+        ) from None
     assert scored.out_of_sample is not None
     return scored.out_of_sample
+
+
+def _with_columns_of_training(model: Model, given: FitArguments) -> FitArguments:
+    """Take the treatment and the groups out of X, and keep only the model's own columns.
+
+    Any other column, such as the outcome itself, may have been changed by the treatment.
+    """
+    taken: dict[str, Any] = {}
+    for name, column in {"treatment": None, "groups": None, **model.row_arguments}.items():
+        argument = column if getattr(given, name) is None else getattr(given, name)
+        taken[name] = None if argument is None else column_or_array(given.X, argument, name)
+    if "groups" in model.row_arguments and taken["groups"] is None:
+        warn("The model was fitted with groups. Pass groups=, or the errors may be too small.")
+    source = open_table(given.X)
+    if source.names is None or not model.schema.named:
+        return replace(given, **taken)
+    places = {name: j for j, name in enumerate(source.names)}
+    names = tuple(name for name in model.schema.names if name in places)
+    X = Source(source.n_rows, len(names), lambda j: source.column(places[names[j]]), names, True)
+    return replace(given, X=X, **taken)

@@ -20,6 +20,8 @@ from woodlot.data.text.words import Words
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.target_reader import read_like, with_queries
 from woodlot.dataset.targets import Targets
+from woodlot.estimators.base import Estimator, predictor_of
+from woodlot.estimators.causal import CausalForest, doubly_robust_scores
 from woodlot.model.ensemble import Model
 
 EncodedColumn = Floats | Words
@@ -146,6 +148,11 @@ def read_rows(
     model, table = predictor.model, predictor.encode(X, offset)
     if not table.n_rows:
         raise ValueError("X has no rows, so there is nothing to score.")
+    if y is None and not model.task.learns_from_y:
+        raise ValueError(
+            "y is needed, to say which rows are known to be anomalies. Without it, score_samples "
+            "gives each row's score, and woodlot.report shows the oddest rows."
+        )
     if groups is not None and not model.task.has_queries:
         raise ValueError(
             f"groups is for a ranker's queries, but this model's task is {model.task}."
@@ -157,3 +164,20 @@ def read_rows(
     else:
         table = table.take(rows)
     return rows, table, replace(targets, offset=table.offset)
+
+
+def read_truth(estimator: Estimator, given: FitArguments) -> tuple[Rows, Table, Targets]:
+    """Return what `read_rows` does, but a causal forest's rows with their effects' scores as y."""
+    predictor = predictor_of(estimator)
+    if not isinstance(estimator, CausalForest):
+        if given.treatment is not None:
+            task = predictor.model.task
+            raise ValueError(f"treatment is for a causal forest, but this model's task is {task}.")
+        return read_rows(
+            predictor, given.X, given.y, given.sample_weight, given.offset, given.groups
+        )
+    table = predictor.encode(given.X, given.offset)
+    if not table.n_rows:
+        raise ValueError("X has no rows, so there is nothing to score.")
+    scored = doubly_robust_scores(estimator, given)
+    return scored.rows, table.take(scored.rows), scored.targets

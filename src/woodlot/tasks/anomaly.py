@@ -1,7 +1,7 @@
 """Finding the rows that are unlike the others, without labels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Anomaly(Task):
     measures = ("threshold",)
     learns_from_y = False
     predicts_order = True
+    flags_rows = True
     wording = Wording(
         aim="It scores how unlike the training rows a row is, from 0 to 1.",
         headline=Headline(
@@ -37,22 +38,24 @@ class Anomaly(Task):
         report_title="Finding anomalies",
         prediction="anomaly score",
         y_value="label",
-        baseline="The baseline gives all rows the same score.",
+        baseline="The baseline gives all rows the same score, and flags them all.",
         report_baseline="gives all rows the same score",
+        plots="roc_curve",
     )
 
     def read_y(self, y: Any, expected: Expected) -> TargetValues:
-        """Read the labels that a model is evaluated on as 1 for an anomaly. Training has none."""
+        """Read labels to evaluate on as 1 for an anomaly, whose label is the second class."""
         if y is None:
             return TargetValues(y=np.zeros(expected.n_rows))
         labels, codes = read_labels(y, expected.n_rows)
-        is_anomaly = codes == _anomalous_label(labels.tolist(), np.bincount(codes))
-        return TargetValues(y=is_anomaly.astype(np.float64), name=target_name(y))
+        k = _anomalous_label(labels.tolist(), np.bincount(codes))
+        is_anomaly = (codes == k).astype(np.float64)
+        return TargetValues(y=is_anomaly, classes=labels[[1 - k, k]], name=target_name(y))
 
     def metrics(self, truth: Truth, predictions: Floats) -> Figures:
         is_anomaly, scores, weights = truth.y == 1, predictions[:, 0], truth.weights
         curve = Curve.of(is_anomaly, scores, weights)
-        is_flagged = scores > truth.measures["threshold"][0]
+        is_flagged = truth.is_flagged(scores)
         n_found = weights[is_anomaly & is_flagged].sum()
         n_flagged, n_anomalies = weights[is_flagged].sum(), weights[is_anomaly].sum()
         return Figures(
@@ -63,6 +66,9 @@ class Anomaly(Task):
                 "recall": float(n_found / n_anomalies) if n_anomalies else math.nan,
             }
         )
+
+    def baseline_metrics(self, truth: Truth, baseline: Floats) -> Figures:
+        return self.metrics(replace(truth, threshold=-math.inf), baseline)
 
     def explain_sum(self, terms: str, score: float) -> str:
         return f"Logarithm of the anomaly score: {terms}, so the score is {np.exp(score):.3f}."

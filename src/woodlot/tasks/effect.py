@@ -7,10 +7,10 @@ import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.data.targets.labels import read_numbers, target_name
-from woodlot.metrics.qini import QiniCurve
+from woodlot.metrics.qini import QiniCurve, error_of_mean, qini_influences
 from woodlot.tasks.target_values import Expected, TargetValues
 from woodlot.tasks.task import Task
-from woodlot.tasks.truth import Figures, Truth
+from woodlot.tasks.truth import Figures, Metrics, Truth
 from woodlot.tasks.wording import Headline, Wording
 
 
@@ -22,6 +22,7 @@ class Effect(Task):
     forms = (("forest", "mean", "identity"),)
     measures = ("average_effect", "stretch", "trees_per_half")
     needs = ("treatment",)
+    estimates_effect = True
     wording = Wording(
         aim="It estimates what the treatment adds to each row's {target}.",
         headline=Headline(
@@ -50,6 +51,17 @@ class Effect(Task):
                 "predicted_effect": float(np.average(predictions[:, 0], weights=truth.weights)),
             }
         )
+
+    def standard_errors(self, truth: Truth, predictions: Floats) -> Metrics:
+        terms = {
+            "qini": qini_influences(truth.y, predictions[:, 0], truth.weights),
+            "average_effect": truth.y,
+            "predicted_effect": predictions[:, 0],
+        }
+        return {
+            name: error_of_mean(values, truth.weights, truth.groups)
+            for name, values in terms.items()
+        }
 
     def explain_sum(self, terms: str, score: float) -> str:
         return f"Effect: {terms}."

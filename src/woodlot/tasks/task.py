@@ -14,7 +14,7 @@ from woodlot.arrays import Floats
 from woodlot.data.targets.labels import read_numbers, target_name
 from woodlot.metrics.metric import GREATER_IS_BETTER
 from woodlot.tasks.target_values import NO_CLASSES, Expected, TargetValues
-from woodlot.tasks.truth import Figures, Truth
+from woodlot.tasks.truth import Figures, Metrics, Truth
 from woodlot.tasks.wording import Wording
 
 Form = tuple[str, str, str]
@@ -56,6 +56,10 @@ class Task(ABC):
     """True if a prediction is the mean of a distribution, whose dispersion the model gives too."""
     predicts_order: ClassVar[bool] = False
     """True if a prediction is a score whose use is to put the rows in order."""
+    flags_rows: ClassVar[bool] = False
+    """True if a score above the model's threshold flags a row, and y is 1 where it should."""
+    estimates_effect: ClassVar[bool] = False
+    """True if a prediction is a treatment's effect, which is evaluated on doubly robust scores."""
     has_mixed_units: ClassVar[bool] = False
     """True if the outputs may be in different units, so that their sizes cannot be compared."""
     has_non_negative_y: ClassVar[bool] = False
@@ -124,6 +128,10 @@ class Task(ABC):
     @abstractmethod
     def metrics(self, truth: Truth, predictions: Floats) -> Figures:
         """Evaluate predictions, which have been through the link and have a column per output."""
+
+    def standard_errors(self, truth: Truth, predictions: Floats) -> Metrics:
+        """Return the standard error of every metric, or nothing if they have no formula."""
+        return {}
 
     def baseline_metrics(self, truth: Truth, baseline: Floats) -> Figures:
         """Evaluate the predictions of a model that knows nothing of the features."""

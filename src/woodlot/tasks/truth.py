@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodlot.arrays import Floats
+from woodlot.arrays import Floats, Mask
 from woodlot.metrics.distributions import Family
 from woodlot.metrics.standard import mean_of_known
 from woodlot.tasks.target_values import TargetValues
@@ -40,7 +40,7 @@ class Truth(TargetValues):
     """A function that gives the chances of lasting, from raw scores and times."""
 
     threshold: float | None = None
-    """The probability from which a row counts as the positive class, if the user gave one."""
+    """The probability or anomaly score from which a row is flagged, if the user gave one."""
     positive: int | None = None
     """The position of the positive class, or None for a mean over the classes."""
     times: Floats | None = None
@@ -51,6 +51,12 @@ class Truth(TargetValues):
     dispersions: Floats | None = None
     """Each row's predicted dispersion, or None if only the means are evaluated."""
     baseline_dispersion: float | None = None
+
+    def is_flagged(self, scores: Floats) -> Mask:
+        """Mark the scores that reach the user's threshold, or else are above the model's."""
+        if self.threshold is not None:
+            return scores >= self.threshold
+        return scores > self.measures["threshold"][0]
 
     def mean_over_outputs(self, parts: Sequence[Metrics], names: Sequence[str]) -> Figures:
         """Return each output's metrics, with the plain means of those that are named."""

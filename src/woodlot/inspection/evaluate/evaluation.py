@@ -9,15 +9,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from woodlot.arrays import Floats
+from woodlot.backend.training_rows import are_training_rows
+from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
-from woodlot.inspection.arguments import class_position, read_rows
+from woodlot.inspection.arguments import class_position, read_truth
+from woodlot.inspection.evaluate.effects import (
+    EffectBand,
+    Qini,
+    bands_grid,
+    effect_bands,
+    qini_verdict,
+)
 from woodlot.inspection.evaluate.group_figures import Group, evaluate_groups
 from woodlot.inspection.evaluate.group_labels import Grouping, read_grouping
 from woodlot.inspection.evaluate.group_tables import group_blocks, group_frame
 from woodlot.inspection.evaluate.task_metrics import Evaluator
-from woodlot.inspection.evaluate.thresholds import check_threshold
+from woodlot.inspection.evaluate.thresholds import check_threshold, refuse_pos_label
 from woodlot.inspection.printing.abbreviation import short, short_labels
 from woodlot.inspection.printing.display import Block, Grid, Result
 from woodlot.inspection.printing.formatting import counted, significant
@@ -61,27 +70,36 @@ class Evaluation(Result):
         The same metrics for the constant.
     constant
         The commonest class in training, or the number with the least loss there. For several
-        targets, labels or quantiles, a number for each. None for ranking and survival.
+        targets, labels or quantiles, a number for each. For effects, training's average effect.
+        None for ranking, survival and anomalies.
     like_training
-        Whether the rows have the training rows' number and mean target, and so may be those.
+        Whether the rows have the training rows' number and mean target, or for effects their
+        columns' values, and so may be those. It is False for anomalies, whose training has no y.
     has_offset
         Whether the model has an offset. The baseline is then that plus a constant raw score.
     task
         "classification", "regression", "ranking", "survival", "multioutput", "multilabel",
-        "quantiles" or "distribution".
+        "quantiles", "distribution", "anomaly" or "effect".
     breakdown
         A `Part` for each class, target, label or quantile, or each time of the Brier score.
     pos_label
         The class whose precision, recall, F1 and average precision `metrics` has; or None, where
-        they are plain means over the classes.
+        they are plain means over the classes. For anomalies, the label that was taken for them.
     threshold
-        The probability from which a row counted as that class, if one was given.
+        The probability or anomaly score from which a row was flagged, if one was given.
     is_imported
         Whether the model came from another library. The constant is then that of these rows.
     by
         The name of the column that the rows were grouped by, "group" if it had none, or None.
     by_group
         A `Group` of figures for each value or range of that column, by its name as text.
+    standard_errors
+        For effects, the standard error of each metric, by name.
+    qini_curve
+        For effects, the `Qini` curve, which has `to_frame()`. Otherwise None.
+    by_prediction
+        For effects, an `EffectBand` for each fifth of the rows by predicted effect, the lowest
+        first. From 5,000 rows, they are tenths.
     """
 
     n_rows: int
@@ -97,6 +115,9 @@ class Evaluation(Result):
     is_imported: bool = False
     by: str | None = None
     by_group: dict[str, Group] = field(default_factory=dict)
+    standard_errors: dict[str, float] = field(default_factory=dict)
+    qini_curve: Qini | None = None
+    by_prediction: tuple[EffectBand, ...] = ()
 
     @property
     def loss(self) -> str:
@@ -132,6 +153,8 @@ class Evaluation(Result):
     def to_frame(self) -> polars.DataFrame:
         """Return a table of each metric, with the model's and the baseline's value.
 
+        Effects also have the column `standard_error`.
+
         With `by`, it has a row for each group instead. Its columns are then `group`, `n_rows`, and
         each figure with the ends of its interval, as in `recall`, `recall_low` and `recall_high`.
         """
@@ -140,12 +163,17 @@ class Evaluation(Result):
         if self.by_group:
             return group_frame(self.by_group)
         rows = [(name, value, self.baseline[name]) for name, value in self.metrics.items()]
-        return polars.DataFrame(rows, ["metric", "model", "baseline"], orient="row")
+        frame = polars.DataFrame(rows, ["metric", "model", "baseline"], orient="row")
+        if self.standard_errors:
+            return frame.with_columns(standard_error=polars.Series(self.standard_errors.values()))
+        return frame
 
     def _blocks(self) -> Sequence[Block]:
         blocks = [f"Scored on {counted(self.n_rows, 'row')}.", *self._figures()]
         if self.breakdown:
             blocks += self._parts()
+        if self.by_prediction:
+            blocks += ["By predicted effect, the lowest first:", bands_grid(self.by_prediction)]
         if self.by is not None:
             blocks += group_blocks(self.by, self.by_group, self._about_calibration())
         if self.like_training:
@@ -171,21 +199,28 @@ class Evaluation(Result):
         return f"Calibration: {compared}. The gap is the second less the first."
 
     def _figures(self) -> list[Block]:
-        rows = [
-            (metric_label(k), significant(v), significant(self.baseline[k]))
-            for k, v in self.metrics.items()
-        ]
-        notes = [self.baseline_note]
+        values = {"model": self.metrics, "standard error": self.standard_errors}
+        columns = {"metric": list(map(metric_label, self.metrics))} | {
+            title: [significant(figures[name]) for name in self.metrics]
+            for title, figures in (values | {"baseline": self.baseline}).items()
+            if figures
+        }
+        task, notes = TASKS[self.task], [self.baseline_note]
         loss, baseline = self.metrics[self.loss], self.baseline[self.loss]
-        if loss <= baseline if self.greater_is_better else loss >= baseline:
+        if task.estimates_effect:
+            notes.append(qini_verdict(loss, self.standard_errors[self.loss]))
+        elif loss <= baseline if self.greater_is_better else loss >= baseline:
             notes.append(f"The model's {metric_label(self.loss)} is no better.")
-        if self.pos_label is not None:
+        if task.flags_rows:
+            notes.append(f"The rows whose y is {short(str(self.pos_label))} count as anomalies.")
+        elif self.pos_label is not None:
             notes.append(f"Precision, recall and F1 are those of {short(str(self.pos_label))}.")
         elif self.breakdown:
-            notes.append(TASKS[self.task].wording.mean_of_parts.format(part=self.breakdown_by))
+            notes.append(task.wording.mean_of_parts.format(part=self.breakdown_by))
         if self.threshold is not None:
-            notes.append(f"A row is flagged from a probability of {self.threshold:g}.")
-        return [Grid(("metric", "model", "baseline"), rows), " ".join(notes)]
+            measure = "a score" if task.flags_rows else "a probability"
+            notes.append(f"A row is flagged from {measure} of {self.threshold:g}.")
+        return [Grid.of_columns(columns), " ".join(notes)]
 
     def _parts(self) -> list[Block]:
         parts = list(self.breakdown.values())[:_MOST_PARTS]
@@ -205,11 +240,12 @@ class Evaluation(Result):
 def evaluate(
     model: Estimator,
     X: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
     offset: Any = None,
     groups: Any = None,
+    treatment: Any = None,
     threshold: float | None = None,
     pos_label: Any = None,
     times: Any = None,
@@ -220,23 +256,29 @@ def evaluate(
     A classifier gets log loss, accuracy, balanced accuracy, ROC AUC, precision, recall, F1 and
     average precision. A regressor gets RMSE, MAE and R², after its own loss if it has another. A
     ranker gets NDCG@10 and MAP, and a survival model the concordance index and the Brier score. A
-    model of a distribution gets the log score and CRPS, before the errors of its mean.
+    model of a distribution gets the log score and CRPS, before the errors of its mean. An
+    isolation forest gets ROC AUC, average precision, precision and recall. A causal forest gets the
+    Qini coefficient and the average effect, for which a second forest is fitted to these rows.
 
     Parameters
     ----------
     model
         A fitted Woodlot estimator.
     X, y
-        Rows that the model was not trained on, and their true targets.
+        Rows that the model was not trained on, and their true targets. For anomalies, y has two
+        labels, and the anomalies' is True, 1 beside 0, -1 beside 1, or else the rarer.
     sample_weight
         The rows' weights. Only their ratios matter.
     offset
         For a model that was fitted with one. By default, the column that `fit` was given.
     groups
-        Likewise, a ranker's queries.
+        Likewise, a ranker's queries, or the groups of a causal forest's rows.
+    treatment
+        Likewise, a causal forest's treatment.
     threshold
         For two classes, or several labels: the probability from which a row counts as
-        `pos_label`. By default, each row gets its likeliest class.
+        `pos_label`. By default, each row gets its likeliest class. For anomalies, the anomaly score
+        from which a row is flagged, in place of the model's.
     pos_label
         The class whose precision, recall, F1 and average precision are wanted. By default the
         second of two, and with more, a plain mean over the classes.
@@ -248,13 +290,17 @@ def evaluate(
         intervals. Numbers or dates with more than 20 values are cut into five ranges.
     """
     predictor = predictor_of(model)
-    rows, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
+    given = FitArguments(X, y, sample_weight, offset, groups, treatment=treatment)
+    rows, table, targets = read_truth(model, given)
     grouping = None if by is None else read_grouping(predictor.model, X, by, rows, table)
     scores = predictor.scores(table)
     dispersions = predictor.dispersions(table, scores)
     result = evaluate_scores(
         model, scores, targets, dispersions, threshold, pos_label, times, grouping
     )
+    if predictor.model.task.estimates_effect:
+        # The doubly robust scores are made afresh, so their mean is not that of training.
+        return replace(result, like_training=are_training_rows(predictor.model, table))
     return replace(result, like_training=is_like_training(predictor.model, targets))
 
 
@@ -277,7 +323,8 @@ def evaluate_scores(
     )
     predictions = predictor.link(scores)
     figures, baseline = evaluator.metrics(predictions), evaluator.baseline_metrics()
-    return Evaluation(
+    label = None if positive is None else model.classes[positive]
+    result = Evaluation(
         len(targets),
         figures.overall,
         baseline.overall,
@@ -285,12 +332,17 @@ def evaluate_scores(
         has_offset=targets.offset is not None,
         task=model.task.name,
         breakdown={name: Part(part, baseline.parts[name]) for name, part in figures.parts.items()},
-        pos_label=None if positive is None else model.classes[positive],
+        pos_label=targets.classes[1] if model.task.flags_rows else label,
         threshold=threshold,
         is_imported=bool(model.imported_from),
         by=grouping.title if grouping else None,
         by_group=evaluate_groups(evaluator, predictions, grouping) if grouping else {},
+        standard_errors=model.task.standard_errors(evaluator.truth, predictions),
     )
+    if not model.task.estimates_effect:
+        return result
+    rows = evaluator.truth, predictions[:, 0]
+    return replace(result, qini_curve=Qini.of(*rows), by_prediction=effect_bands(*rows))
 
 
 def evaluate_out_of_sample(estimator: Estimator, rows: OutOfSample) -> Evaluation:
@@ -301,10 +353,7 @@ def _positive_class(model: Model, threshold: Any, pos_label: Any) -> int | None:
     if threshold is not None:
         check_threshold(model, threshold)
     if not model.n_classes:
-        if pos_label is not None:
-            raise ValueError(
-                f"pos_label is for one column of classes, but this model's task is {model.task}."
-            )
+        refuse_pos_label(model, pos_label)
         return None
     if pos_label is None:
         return 1 if len(model.classes) == 2 else None
@@ -326,7 +375,7 @@ def _read_times(model: Model, targets: Targets, times: Any) -> Floats | None:
 
 def is_like_training(model: Model, targets: Targets) -> bool:
     """Tell whether these targets have the same count and prior as those of training."""
-    if len(targets) != model.n_rows:
+    if len(targets) != model.n_rows or not model.task.learns_from_y:
         return False
     weights = targets.sample_weight
     shares = np.ones(len(targets)) if weights is None else weights / weights.max()

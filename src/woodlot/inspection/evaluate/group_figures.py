@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from woodlot.arrays import Floats, Rows
+from woodlot.arrays import Floats, Mask, Rows
 from woodlot.inspection.evaluate.group_labels import Grouping
 from woodlot.inspection.evaluate.task_metrics import Evaluator
-from woodlot.inspection.evaluate.uncertainty import Estimate, jackknife, mean, share
+from woodlot.inspection.evaluate.uncertainty import Estimate, jackknife, mean, share, with_error
 from woodlot.metrics.standard import classes_at
 from woodlot.metrics.survival import usual_times
 from woodlot.model.ensemble import baseline_hazard_at
@@ -28,10 +27,11 @@ class Group:
     metrics
         The same metrics as in `Evaluation`, by name.
     rates
-        If a class is flagged, "share_flagged" and "false_positive_rate".
+        If a class or an anomaly is flagged, "share_flagged" and "false_positive_rate".
     calibration
         "predicted" and "actual" are means over the rows, and "gap" is the second less the first.
-        A quantile has "share_below" in their place, and a ranker has nothing. With several
+        A quantile has "share_below" in their place, and ranks, anomalies and effects have nothing.
+        With several
         outputs, the names here and in `rates` end in the output's name, as in "gap_price".
     """
 
@@ -46,7 +46,7 @@ def evaluate_groups(
 ) -> dict[str, Group]:
     """Evaluate each group's predictions, which have been through the link."""
     truth = evaluator.truth
-    if truth.groups is not None:
+    if evaluator.targets.task.has_queries:
         _check_whole_queries(evaluator, grouping)
     if truth.event is not None and evaluator.times is None:
         # Brier scores can be compared only if they are taken at the same times.
@@ -78,6 +78,10 @@ def _of_rows(evaluator: Evaluator, rows: Rows) -> Evaluator:
 def _group(evaluator: Evaluator, predictions: Floats) -> Group:
     model, truth = evaluator.predictor.model, evaluator.truth
     units = np.arange(len(predictions)) if truth.groups is None else truth.groups
+    if errors := model.task.standard_errors(truth, predictions):
+        values, n_units = evaluator.metrics(predictions).overall, len(np.unique(units))
+        metrics = {name: with_error(values[name], errors[name], n_units) for name in values}
+        return Group(len(predictions), metrics, {}, {})
     metrics = jackknife(
         lambda rows: _of_rows(evaluator, rows).metrics(predictions[rows]).overall, units
     )
@@ -87,6 +91,9 @@ def _group(evaluator: Evaluator, predictions: Floats) -> Group:
         shares, rates, calibration = _of_classes(evaluator, predictions)
         # A class that is never flagged keeps the precision of 0 that `evaluate` gives it.
         metrics |= {name: found for name, found in shares.items() if not math.isnan(found.value)}
+    elif model.task.flags_rows:
+        flags = truth.y == 1, truth.is_flagged(predictions[:, 0]), truth.weights
+        metrics, rates = metrics | _precision_and_recall(*flags), _rates(*flags)
     elif truth.event is not None:
         calibration = _of_survival(evaluator, predictions)
         if not _is_followed_long_enough(evaluator):
@@ -110,8 +117,7 @@ def _of_classes(evaluator: Evaluator, chances: Floats) -> tuple[Estimates, Estim
     if positive is None:
         return shares, {}, _of_chances(predicted == y, chances.max(axis=1), weights)
     is_actual, is_flagged = y == positive, predicted == positive
-    shares["precision"] = share(is_actual[is_flagged], weights[is_flagged])
-    shares["recall"] = share(is_flagged[is_actual], weights[is_actual])
+    shares |= _precision_and_recall(is_actual, is_flagged, weights)
     calibration = _of_chances(is_actual, chances[:, positive], weights)
     return shares, _rates(is_actual, is_flagged, weights), calibration
 
@@ -131,16 +137,21 @@ def _of_output(evaluator: Evaluator, predictions: Floats, k: int) -> tuple[Estim
     return {}, {name: mean(values, weights) for name, values in means.items()}
 
 
-def _rates(
-    is_actual: NDArray[np.bool_], is_flagged: NDArray[np.bool_], weights: Floats
-) -> Estimates:
+def _precision_and_recall(is_actual: Mask, is_flagged: Mask, weights: Floats) -> Estimates:
+    return {
+        "precision": share(is_actual[is_flagged], weights[is_flagged]),
+        "recall": share(is_flagged[is_actual], weights[is_actual]),
+    }
+
+
+def _rates(is_actual: Mask, is_flagged: Mask, weights: Floats) -> Estimates:
     return {
         "share_flagged": share(is_flagged, weights),
         "false_positive_rate": share(is_flagged[~is_actual], weights[~is_actual]),
     }
 
 
-def _of_chances(came_true: NDArray[np.bool_], chances: Floats, weights: Floats) -> Estimates:
+def _of_chances(came_true: Mask, chances: Floats, weights: Floats) -> Estimates:
     return {
         "predicted": _within(mean(chances, weights), 0, 1),
         "actual": share(came_true, weights),

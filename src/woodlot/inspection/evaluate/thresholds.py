@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -80,12 +80,15 @@ class Thresholds(Result):
         tie in `predict` counts as the number just under 0.5.
     true_positives, false_positives
         How many flagged rows are of that class, and how many not; or the sums of their weights.
+    measure
+        What the thresholds are on: "probability", or "anomaly score".
     """
 
     label: str
     threshold: Floats
     true_positives: Floats
     false_positives: Floats
+    measure: str = "probability"
 
     @classmethod
     def of(
@@ -222,8 +225,8 @@ class Thresholds(Result):
             for point in map(self.at, sorted(shown, reverse=True))
         ]
         return [
-            f"A row is flagged as {short(self.label)} if its probability is at least the threshold."
-            f" {percent(self.precision[-1])} of these rows are {short(self.label)}.",
+            f"A row is flagged as {short(self.label)} if its {self.measure} is at least the "
+            f"threshold. {percent(self.precision[-1])} of these rows are {short(self.label)}.",
             Grid([name.replace("_", " ") for name in _COLUMNS], lines, "r" * len(_COLUMNS)),
             f"F1 is highest at about {number_text(floored_threshold(best))}.",
         ]
@@ -243,7 +246,7 @@ def thresholds(
     Parameters
     ----------
     model
-        A fitted Woodlot classifier.
+        A fitted Woodlot classifier, or an isolation forest, whose anomaly scores are then used.
     X, y
         Rows that the model was not trained on, and their true labels.
     sample_weight
@@ -263,6 +266,10 @@ def thresholds_from_scores(
     predictor: Predictor, scores: Floats, targets: Targets, pos_label: Any = None
 ) -> Thresholds:
     k, label = flagged_output(predictor.model, pos_label)
+    if predictor.model.task.flags_rows:
+        label, predictions = str(targets.classes[1]), predictor.link(scores)[:, 0]
+        curve = Thresholds.of(targets.y == 1, predictions, targets.sample_weight, label)
+        return replace(curve, measure=predictor.model.task.wording.prediction)
     is_positive = targets.y[:, k] > 0 if targets.y.ndim == 2 else targets.y == k
     chances = output_chances(predictor.model, predictor.link(scores), k)
     return Thresholds.of(is_positive, chances, targets.sample_weight, label)
@@ -277,6 +284,9 @@ def output_chances(model: Model, answers: Floats, k: int) -> Floats:
 
 def flagged_output(model: Model, pos_label: Any) -> tuple[int, str]:
     """Return the flagged class's or label's column among the probabilities, and its name."""
+    if model.task.flags_rows:
+        refuse_pos_label(model, pos_label)
+        return 0, "anomaly"
     if not model.task.has_classes:
         raise ValueError(f"A threshold needs a classifier, but this model's task is {model.task}.")
     names, outputs = score_names(model), outputs_of(model)
@@ -291,9 +301,21 @@ def flagged_output(model: Model, pos_label: Any) -> tuple[int, str]:
     return k, names[k]
 
 
+def refuse_pos_label(model: Model, pos_label: Any) -> None:
+    """Refuse a `pos_label` for a model that has no classes."""
+    if pos_label is not None:
+        advice = " Pass a y that is True for the anomalies." if model.task.flags_rows else ""
+        raise ValueError(
+            f"pos_label is for one column of classes, but this model's task is {model.task}."
+            + advice
+        )
+
+
 def check_threshold(model: Model, threshold: Any) -> None:
     """Check a threshold that is to decide the class of every row."""
     check_share("threshold", threshold)
+    if model.task.flags_rows:
+        return
     if not len(model.classes):
         raise ValueError(f"threshold is for a classifier, but this model's task is {model.task}.")
     if len(model.classes) != 2:

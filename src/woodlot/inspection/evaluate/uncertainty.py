@@ -12,7 +12,7 @@ from scipy.special import expit, logit, ndtri, stdtrit
 from woodlot.arrays import Floats, Rows
 
 FEWEST_UNITS = 10
-"""The jackknife gives no interval for fewer rows, or a ranker's queries, than this."""
+"""A metric has no interval on fewer rows than this, or fewer queries or groups of rows."""
 _N_BLOCKS = 20
 _LEVEL = 0.975
 _FROM_0_TO_1 = frozenset(
@@ -69,6 +69,14 @@ def mean(values: Floats, weights: Floats, least_variances: Floats | None = None)
     if least_variances is not None:
         variance = max(variance, (shares**2 * least_variances).sum())
     reach = float(stdtrit(n_rows - 1, _LEVEL) * math.sqrt(variance))
+    return Estimate(value, value - reach, value + reach)
+
+
+def with_error(value: float, standard_error: float, n_units: int) -> Estimate:
+    """Return a figure with Student's interval, from its error over so many rows or groups."""
+    if n_units < FEWEST_UNITS:
+        return Estimate(value)
+    reach = float(stdtrit(n_units - 1, _LEVEL)) * standard_error
     return Estimate(value, value - reach, value + reach)
 
 
