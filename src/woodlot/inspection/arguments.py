@@ -143,12 +143,17 @@ def read_rows(
     sample_weight: Any = None,
     offset: Any = None,
     groups: Any = None,
+    *,
+    needs_y: bool = True,
 ) -> tuple[Rows, Table, Targets]:
-    """Return the rows of positive weight: their positions in X, their values and their targets."""
+    """Return the rows of positive weight: their positions in X, their values and their targets.
+
+    Unless `needs_y`, an isolation forest may have no y, and no row is then a known anomaly.
+    """
     model, table = predictor.model, predictor.encode(X, offset)
     if not table.n_rows:
         raise ValueError("X has no rows, so there is nothing to score.")
-    if y is None and not model.task.learns_from_y:
+    if y is None and needs_y and not model.task.learns_from_y:
         raise ValueError(
             "y is needed, to say which rows are known to be anomalies. Without it, score_samples "
             "gives each row's score, and woodlot.report shows the oddest rows."
@@ -166,16 +171,17 @@ def read_rows(
     return rows, table, replace(targets, offset=table.offset)
 
 
-def read_truth(estimator: Estimator, given: FitArguments) -> tuple[Rows, Table, Targets]:
+def read_truth(
+    estimator: Estimator, given: FitArguments, *, needs_y: bool = True
+) -> tuple[Rows, Table, Targets]:
     """Return what `read_rows` does, but a causal forest's rows with their effects' scores as y."""
     predictor = predictor_of(estimator)
     if not isinstance(estimator, CausalForest):
         if given.treatment is not None:
             task = predictor.model.task
             raise ValueError(f"treatment is for a causal forest, but this model's task is {task}.")
-        return read_rows(
-            predictor, given.X, given.y, given.sample_weight, given.offset, given.groups
-        )
+        arguments = given.X, given.y, given.sample_weight, given.offset, given.groups
+        return read_rows(predictor, *arguments, needs_y=needs_y)
     table = predictor.encode(given.X, given.offset)
     if not table.n_rows:
         raise ValueError("X has no rows, so there is nothing to score.")

@@ -14,6 +14,7 @@ from woodlot.plot.diagnostics import (
     survival_curves,
 )
 from woodlot.plot.feature_effects import importance, partial_dependence
+from woodlot.plot.qini import qini_curve
 from woodlot.plot.scorecard import scorecard
 from woodlot.plot.shap_plots import shap_interactions, shap_summary, shap_waterfall
 from woodlot.plot.threshold_curves import lift, precision_recall, roc
@@ -30,6 +31,7 @@ __all__ = [
     "out_of_bag_curve",
     "partial_dependence",
     "precision_recall",
+    "qini_curve",
     "residuals",
     "roc",
     "say_against_error",

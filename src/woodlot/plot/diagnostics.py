@@ -229,9 +229,8 @@ def _regressed(
 ) -> ScoredRows:
     predictor = predictor_of(model)
     task = predictor.model.task
-    canvas.check_task(
-        predictor.model, plot, "a regressor", not (task.has_classes or task.predicts_order)
-    )
+    is_regressor = not (task.has_classes or task.predicts_order or task.estimates_effect)
+    canvas.check_task(predictor.model, plot, "a regressor", is_regressor)
     return _of_output(score_rows(predictor, X, y, offset, most), output)
 
 

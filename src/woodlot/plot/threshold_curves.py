@@ -11,6 +11,7 @@ from woodlot.inspection.evaluate.thresholds import (
     flagged_output,
     floored_threshold,
     output_chances,
+    thresholds,
 )
 from woodlot.inspection.outputs import score_names
 from woodlot.inspection.printing.abbreviation import percent, short_labels
@@ -36,7 +37,7 @@ def roc(
     Parameters
     ----------
     model
-        A fitted Woodlot classifier.
+        A fitted Woodlot classifier, or an isolation forest.
     X, y
         Rows that the model was not trained on, and their true labels.
     pos_label
@@ -67,7 +68,7 @@ def precision_recall(
     Parameters
     ----------
     model
-        A fitted Woodlot classifier.
+        A fitted Woodlot classifier, or an isolation forest.
     X, y
         Rows that the model was not trained on, and their true labels.
     pos_label
@@ -107,7 +108,7 @@ def lift(
     Parameters
     ----------
     model
-        A fitted Woodlot classifier.
+        A fitted Woodlot classifier, or an isolation forest.
     X, y
         Rows that the model was not trained on, and their true labels.
     pos_label
@@ -136,6 +137,8 @@ def _curves(
 ) -> list[Thresholds]:
     predictor = predictor_of(model)
     fitted = predictor.model
+    if fitted.task.flags_rows:
+        return [thresholds(model, X, y, pos_label=pos_label, offset=offset)]
     canvas.check_task(fitted, plot, "a classifier", fitted.task.has_classes)
     scored, names = score_rows(predictor, X, y, offset), score_names(fitted)
     truth = scored.truth > 0 if scored.outputs else scored.truth[:, None] == np.arange(len(names))

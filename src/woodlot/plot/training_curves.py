@@ -7,6 +7,7 @@ import numpy as np
 from woodlot.algorithms.adaboost import amount_of_say
 from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import Estimator, as_trained, model_of, predictor_of
+from woodlot.inspection.arguments import read_truth
 from woodlot.inspection.description import has_custom_loss
 from woodlot.inspection.evaluate.candidate_curves import candidate_paths, candidate_stages
 from woodlot.inspection.evaluate.learning_curve import (
@@ -16,7 +17,8 @@ from woodlot.inspection.evaluate.learning_curve import (
     stage_of,
     stages,
 )
-from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_rows, score_table
+from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_table
+from woodlot.inspection.explain.contributions import has_random_paths
 from woodlot.inspection.printing.abbreviation import capital
 from woodlot.inspection.trace.retraining import prepare_again
 from woodlot.model.ensemble import Measure, Model
@@ -68,6 +70,7 @@ def learning_curve(
     *,
     offset: Any = None,
     groups: Any = None,
+    treatment: Any = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Plot the loss after each round.
@@ -83,18 +86,21 @@ def learning_curve(
         A fitted Woodlot estimator.
     X, y
         Rows and their true targets.
-    groups
-        A ranker's queries: a column's name or a value for each row. By default, as in `fit`.
+    groups, treatment
+        A ranker's queries, or a causal forest's groups and treatment: a column's name or a value
+        for each row. By default, as in `fit`.
     """
     model = as_trained(model)
     fitted = model_of(model)
     if (X is None) != (y is None) or (X is None and fitted.family != "boosting"):
         raise ValueError("learning_curve needs both X and y. Only boosting can do without them.")
-    for name, value in (("offset", offset), ("groups", groups)):
+    for name, value in (("offset", offset), ("groups", groups), ("treatment", treatment)):
         if X is None and value is not None:
             raise ValueError(f"{name} is for the rows of X. Pass X and y too, or leave it out.")
     if X is not None:
-        scored = score_rows(predictor_of(model), X, y, offset, _MOST_ROWS, groups)
+        given = FitArguments(X, y, offset=offset, groups=groups, treatment=treatment)
+        _, table, targets = read_truth(model, given)
+        scored = score_table(predictor_of(model), table, targets, _MOST_ROWS)
         if candidate_paths(fitted):
             return _candidates_on_rows(model, scored, ax)
         points = list(stages(model, scored, some_rounds(fitted.n_rounds, _MOST_POINTS)))
@@ -145,6 +151,10 @@ def out_of_bag_curve(
     """
     model = as_trained(model)
     fitted = model_of(model)
+    if has_random_paths(fitted):
+        raise ValueError(
+            f"A forest for {fitted.task.wording.title} has no out-of-bag error. Use learning_curve."
+        )
     _refuse_imported(fitted, "record of the rows that each tree drew. Use learning_curve")
     if fitted.family != "forest" or not model.params_["bootstrap"]:
         raise ValueError(

@@ -34,13 +34,15 @@ class Anomaly(Task):
             "does so in",
         ),
         importance="fall in ROC AUC",
+        importance_caveat="That shows what makes rows unusual, which need not make them wrong.",
         title="anomaly detection",
+        forest="An isolation forest",
         report_title="Finding anomalies",
         prediction="anomaly score",
         y_value="label",
         baseline="The baseline gives all rows the same score, and flags them all.",
         report_baseline="gives all rows the same score",
-        plots="roc_curve",
+        plots="roc or precision_recall",
     )
 
     def read_y(self, y: Any, expected: Expected) -> TargetValues:

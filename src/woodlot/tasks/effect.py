@@ -29,7 +29,11 @@ class Effect(Task):
             "qini", "has a Qini coefficient of", "for the order of its effects", "has"
         ),
         importance="fall in the Qini coefficient",
+        importance_caveat=(
+            "That shows where the effect differs. Changing such a column need not change it."
+        ),
         title="treatment effects",
+        forest="A causal forest",
         report_title="The treatment's effect on {target}",
         prediction="effect",
         unnamed_target="outcome",

@@ -23,9 +23,12 @@ class Wording:
     importance: str
     """What permutation importance measures, which is a change in `Task.importance_loss`."""
     shap_importance: str = "mean size of the SHAP values, in {scale}"
+    importance_caveat: str = "That shows what the model uses, not what causes the outcome."
 
     title: str = ""
     """The task's name in a sentence, if that differs from `Task.name`."""
+    forest: str = ""
+    """What the report calls the task's forest, if that is not a random forest."""
     report_title: str = "Predicting {target}"
     """The report's title. It may use {target} and {outputs}."""
     prediction: str = "prediction"

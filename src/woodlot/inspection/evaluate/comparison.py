@@ -150,6 +150,11 @@ def compare(
     n_jobs
         The number of threads for each fit.
     """
+    if isinstance(task, str) and task in FAMILIES["forest"].keys() - FAMILIES["boosting"].keys():
+        raise ValueError(
+            f"Only {FAMILIES['forest'][task].__name__} takes task={task!r}, so there is nothing to "
+            "compare. Fit it, and use woodlot.evaluate."
+        )
     rules = {"n_folds": (whole(2, MAX_FOLDS),), "task": one_of(*FAMILIES["boosting"])}
     task = _task_of(y, count_rows(X)).name if task is None else task
     arguments = {"task": task, "n_folds": n_folds, "random_state": random_state, "cv": cv}

@@ -208,7 +208,9 @@ class Evaluation(Result):
         task, notes = TASKS[self.task], [self.baseline_note]
         loss, baseline = self.metrics[self.loss], self.baseline[self.loss]
         if task.estimates_effect:
-            notes.append(qini_verdict(loss, self.standard_errors[self.loss]))
+            # On its training rows, a forest seems to find differences even in noise.
+            if not self.like_training:
+                notes.append(qini_verdict(loss, self.standard_errors[self.loss]))
         elif loss <= baseline if self.greater_is_better else loss >= baseline:
             notes.append(f"The model's {metric_label(self.loss)} is no better.")
         if task.flags_rows:

@@ -9,7 +9,7 @@ from woodlot.arrays import Floats, Mask, Rows
 from woodlot.inspection.evaluate.group_labels import Grouping
 from woodlot.inspection.evaluate.task_metrics import Evaluator
 from woodlot.inspection.evaluate.uncertainty import Estimate, jackknife, mean, share, with_error
-from woodlot.metrics.standard import classes_at
+from woodlot.metrics.standard import classes_at, label_chances_to_flag
 from woodlot.metrics.survival import usual_times
 from woodlot.model.ensemble import baseline_hazard_at
 
@@ -127,9 +127,8 @@ def _of_output(evaluator: Evaluator, predictions: Floats, k: int) -> tuple[Estim
     truth, task, predicted = evaluator.truth, evaluator.predictor.model.task, predictions[:, k]
     y, weights = truth.y if truth.y.ndim == 1 else truth.y[:, k], truth.weights
     if task.has_classes:
-        is_flagged = predicted > 0.5
-        if (threshold := evaluator.threshold) is not None:
-            is_flagged = classes_at(np.column_stack([1 - predicted, predicted]), threshold) > 0
+        threshold = 0.5 if evaluator.threshold is None else evaluator.threshold
+        is_flagged = label_chances_to_flag(predicted) >= threshold
         return _rates(y > 0, is_flagged, weights), _of_chances(y > 0, predicted, weights)
     if not task.estimates_y or evaluator.params.get("loss") == "quantile":
         return {}, {"share_below": share(y <= predicted, weights)}

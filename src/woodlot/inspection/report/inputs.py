@@ -12,7 +12,7 @@ from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.targets import Targets
 from woodlot.estimators.base import Estimator, predictor_of
 from woodlot.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
-from woodlot.inspection.arguments import is_additive, read_rows
+from woodlot.inspection.arguments import is_additive, read_truth
 from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_scores
 from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_table
 from woodlot.inspection.printing.abbreviation import short_labels
@@ -67,7 +67,8 @@ class Inputs:
 
     @property
     def may_be_training(self) -> bool:
-        return self.n_given == self.model.n_rows
+        """Whether the model may have seen these rows' targets."""
+        return self.n_given == self.model.n_rows and self.model.task.learns_from_y
 
     @cached_property
     def training(self) -> Retraining | None:
@@ -108,8 +109,7 @@ class Inputs:
 def read_inputs(
     estimator: Estimator, given: FitArguments, row_numbers: NDArray[np.int64] | None
 ) -> Inputs:
-    predictor = predictor_of(estimator)
-    rows, table, targets = read_rows(predictor, given.X, given.y, None, given.offset, given.groups)
+    rows, table, targets = read_truth(estimator, replace(given, sample_weight=None), needs_y=False)
     return Inputs(
         estimator, given, table, targets, rows + 1 if row_numbers is None else row_numbers
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.inspection.arguments import read_columns
+from woodlot.inspection.explain.contributions import has_random_paths
 from woodlot.inspection.explain.dependence import (
     PartialDependence,
     partial_dependence,
@@ -74,6 +75,9 @@ def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quanti
     if measure == "probability":
         label = inputs.output_labels[output] if scored.outputs else scored.text_of(output)
         return Quantity(output, f"Chance of “{label}”", percent, is_chance=True)
+    if has_random_paths(inputs.model):
+        size = float(np.abs(scored.answers).max())
+        return Quantity(output, capital(measure), partial(rounded, like=size))
     if measure != "prediction":
         # Only the differences between such scores mean anything.
         return Quantity(

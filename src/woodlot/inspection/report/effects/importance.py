@@ -25,6 +25,9 @@ as to reach the second."""
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 200, 5000
 _COST_LIMIT = 1.5e9
 """The most that the shuffles may cost, in the units of `ColumnTrees.cost`."""
+_FEWEST_EXPLAINED, _MOST_EXPLAINED = 30, 1000
+_SHAP_COST_LIMIT = 2e7
+"""The most rows times leaves whose SHAP values are found."""
 _GAIN_FLATTERS = (
     "These bars are from training.",
     "A column that the model only memorised there looks important too.",
@@ -99,6 +102,19 @@ def importance_shares(inputs: Inputs) -> Shares:
     return Shares(rises / rises.sum(), method)
 
 
+def shap_shares(inputs: Inputs, doubt: tuple[str, str] | None = None) -> Shares:
+    """Return the columns' shares of the SHAP values, which need no target to be measured."""
+    n_leaves = sum(len(fold_model.trees.cover) for fold_model in inputs.model.fold_models)
+    affordable = int(np.clip(_SHAP_COST_LIMIT / n_leaves, _FEWEST_EXPLAINED, _MOST_EXPLAINED))
+    n_rows = min(inputs.n_given, affordable)
+    sizes = importance(inputs.estimator, inputs.given.X, method="shap", max_rows=n_rows).values
+    method = (
+        f"A bar is the column's share of how far the columns move a row's "
+        f"{inputs.model.task.wording.prediction}, over {counted(n_rows, 'row')} (SHAP values)."
+    )
+    return Shares(sizes / (sizes.sum() or 1.0), method, doubt)
+
+
 def _without_outliers(inputs: Inputs) -> tuple[Floats | None, int]:
     """Return weights that leave out outliers, and their number. Their squared errors would rule."""
     scored = inputs.scored
@@ -131,7 +147,6 @@ def feature_importance(inputs: Inputs, measured: Shares) -> Iterator[Element]:
             (f"{len(rest):,} others", rest.sum(), percent(rest.sum()), "quiet")
         ]
     yield bars(lines)
-    limit = "That shows what the model uses, not what causes the outcome."
-    yield tag("p.note", f"{measured.method} {limit}")
+    yield tag("p.note", f"{measured.method} {inputs.model.task.wording.importance_caveat}")
     yield from dependence(inputs, order)
     yield from column_pairs(inputs)

@@ -9,7 +9,7 @@ import numpy as np
 from woodlot.inspection.description import has_custom_loss
 from woodlot.inspection.evaluate.evaluation import Evaluation
 from woodlot.inspection.evaluate.scored_rows import ScoredRows
-from woodlot.inspection.printing.abbreviation import capital, percent, rounded, short_labels
+from woodlot.inspection.printing.abbreviation import capital, percent, rounded, short, short_labels
 from woodlot.inspection.printing.display import Grid
 from woodlot.inspection.printing.formatting import counted, significant
 from woodlot.inspection.report.evaluation.headline import headline
@@ -142,6 +142,11 @@ def _notes(inputs: Inputs, scores: Evaluation) -> Iterator[str]:
     evaluated = inputs.evaluated
     if len(evaluated.classes) == 2:
         yield f"Precision, recall and F1 are those of the answer “{evaluated.text_of(1)}”."
+    elif inputs.model.task.flags_rows:
+        yield (
+            f"The rows whose label is “{short(str(scores.pos_label))}” count as anomalies. "
+            "Precision and recall are at the model's threshold, and the baseline flags every row."
+        )
     elif evaluated.classes:
         yield "Precision, recall and F1 are means over the classes."
     elif evaluated.outputs:
@@ -151,9 +156,9 @@ def _notes(inputs: Inputs, scores: Evaluation) -> Iterator[str]:
             "The model was trained to keep a measure of your own low (a custom loss), which may "
             "differ from these."
         )
-    if scores.is_imported:
+    if scores.is_imported and scores.constant is not None:
         yield scores.baseline_note
-    if not inputs.may_be_training:
+    if inputs.model.task.learns_from_y and not inputs.may_be_training:
         yield (
             "The scores are a fair test only if none of these rows was used in training, which the "
             "report cannot check."
