@@ -66,3 +66,37 @@ def answers(model, X):
         return model.predict(X)
     chances = model.predict_proba(X)
     return np.column_stack([p[:, 1] for p in chances]) if isinstance(chances, list) else chances
+
+
+@cache
+def payments():
+    """Return an isolation forest, its rows, and their labels. The first 20 amounts are frauds."""
+    rng = np.random.default_rng(0)
+    is_fraud = np.arange(N_ROWS) < 20
+    X = pd.DataFrame(
+        {
+            "amount": (rng.normal(size=N_ROWS) + 3.5 * is_fraud).round(2),
+            "hour": rng.uniform(0, 24, N_ROWS),
+            "shop": rng.choice(["east", "west"], N_ROWS),
+        }
+    )
+    model = woodlot.IsolationForest(20, contamination=0.06, random_state=0, n_jobs=1)
+    return model.fit(X), X, np.where(is_fraud, "fraud", "ok")
+
+
+@cache
+def offers(seed):
+    """Return rows and their sales. Loyal people get more offers, which add 2 only for the young."""
+    rng, n_rows = np.random.default_rng(seed), 2 * N_ROWS
+    is_young, loyalty = rng.random(n_rows) < 0.5, rng.normal(size=n_rows)
+    has_offer = rng.random(n_rows) < 1 / (1 + np.exp(-0.7 * loyalty))
+    X = pd.DataFrame(
+        {"age": np.where(is_young, "young", "old"), "loyalty": loyalty, "offer": has_offer}
+    )
+    sales = 2 * loyalty + 2 * is_young * has_offer + rng.normal(0, 0.5, n_rows)
+    return X, pd.Series(sales, name="sales")
+
+
+@cache
+def forest_of_offers():
+    return woodlot.CausalForest(36, random_state=0, n_jobs=1).fit(*offers(0), treatment="offer")

@@ -64,6 +64,20 @@ def output_position(names: Sequence[str], wanted: Any) -> int:
     raise ValueError(f"{wanted!r:.60} is not among the outputs: {list(names)!r:.200}.")
 
 
+def chosen_output(names: Sequence[str] | None, output: Any) -> int | None:
+    """Return the position of `output` among several, or None for a model of one output."""
+    if not names:
+        if output is not None:
+            raise ValueError("output is for a model of several targets, labels or quantiles.")
+        return None
+    if output is None:
+        raise ValueError(
+            f"This is for one output. Name it with output={names[0]!r:.60}, or another of "
+            f"{list(names)!r:.200}."
+        )
+    return output_position(names, output)
+
+
 def find_column(model: Model, column: Any) -> int:
     """Return the position of a column that is given by its name or its position."""
     schema = model.schema

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from woodlot.extras import needing
-from woodlot.inspection.arguments import check_count, output_position
+from woodlot.inspection.arguments import check_count
 from woodlot.inspection.printing.abbreviation import short, short_labels
 from woodlot.model.ensemble import Model
 
@@ -82,17 +82,6 @@ def check_task(model: Model, plot: str, needed: str, suits: bool) -> None:
             f"{plot} needs {needed}, but this model's task is {model.task}. "
             f"Use {model.task.wording.plots}."
         )
-
-
-def chosen_output(names: Sequence[str], output: Any) -> int | None:
-    """Return the position of `output` among several, or None for a model of one output."""
-    if not names:
-        if output is not None:
-            raise ValueError("output is for a model of several targets, labels or quantiles.")
-        return None
-    if output is None:
-        raise ValueError(f"This plot is of one output. Choose it, as in output={names[0]!r:.60}.")
-    return output_position(names, output)
 
 
 def check_position(name: str, value: Any, length: int) -> None:

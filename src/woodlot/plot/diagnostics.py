@@ -6,7 +6,7 @@ import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.estimators.base import Estimator, predictor_of
-from woodlot.inspection.arguments import check_count
+from woodlot.inspection.arguments import check_count, chosen_output
 from woodlot.inspection.evaluate.coverage import pit_histogram
 from woodlot.inspection.evaluate.scored_rows import ScoredRows, score_rows
 from woodlot.inspection.evaluate.survival_curves import risk_groups
@@ -235,5 +235,5 @@ def _regressed(
 
 
 def _of_output(scored: ScoredRows, output: Any) -> ScoredRows:
-    k = canvas.chosen_output(scored.outputs, output)
+    k = chosen_output(scored.outputs, output)
     return scored if k is None else scored.one_output(k)

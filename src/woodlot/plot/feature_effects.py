@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from woodlot.inspection.arguments import check_count, class_position, output_position
+from woodlot.inspection.arguments import check_count, chosen_output, class_position, output_position
 from woodlot.inspection.explain.dependence import (
     PairDependence,
     PartialDependence,
@@ -66,7 +66,7 @@ def partial_dependence(
     at_missing = None if result.at_missing is None else np.ravel(result.at_missing)
     names, what = output_labels(result), f"Mean {result.measure}"
     if not result._has_one_unit:
-        chosen = canvas.chosen_output(names, output)
+        chosen = chosen_output(names, output)
     if chosen is None and result.classes is not None and len(names) == 2:
         chosen = 1
     if chosen is None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from woodlot.inspection.arguments import chosen_output
 from woodlot.inspection.printing.abbreviation import short
 from woodlot.inspection.printing.formatting import listed
 from woodlot.inspection.scorecard.labels import Label
@@ -25,7 +26,7 @@ def scorecard(
     the first 12 single columns, on one scale. `output` chooses among several classes or targets.
     """
     canvas.check_result(card, Scorecard, "scorecard")
-    k = canvas.chosen_output(card.outputs, output) or 0
+    k = chosen_output(card.outputs, output) or 0
     shades = canvas.BOTH_SIGNS
     if card._predictor.model.has_survival_curves:
         shades = shades.reversed()  # Orange is for a higher risk.

@@ -39,6 +39,7 @@ class Anomaly(Task):
         forest="An isolation forest",
         report_title="Finding anomalies",
         prediction="anomaly score",
+        leaf="Each leaf has the logarithm of an anomaly score. The nearer to 0, the odder.",
         y_value="label",
         baseline="The baseline gives all rows the same score, and flags them all.",
         report_baseline="gives all rows the same score",

@@ -36,6 +36,7 @@ class Effect(Task):
         forest="A causal forest",
         report_title="The treatment's effect on {target}",
         prediction="effect",
+        leaf="Each leaf estimates the treatment's effect on {target}.",
         unnamed_target="outcome",
         baseline="The baseline gives every row the average effect of training, {constant}.",
         report_baseline="gives every row the same effect",

@@ -33,6 +33,8 @@ class Wording:
     """The report's title. It may use {target} and {outputs}."""
     prediction: str = "prediction"
     """What a number is that has been through the link."""
+    leaf: str = "Each leaf predicts {target}."
+    """What the number in a forest's leaf is. It may use {target}."""
     output: str = ""
     """What each of several raw scores is for, such as "class". It is empty if there is only one."""
     unnamed_target: str = "the target"

@@ -104,19 +104,22 @@ def bands_grid(bands: Sequence[EffectBand]) -> Grid:
     return Grid(("rows", "predicted effect", "observed effect", "standard error"), lines, "rrrr")
 
 
+def beats_chance(coefficient: float, standard_error: float) -> bool:
+    """Tell whether a Qini coefficient is too high to be luck."""
+    return coefficient > 2 * standard_error
+
+
 def qini_verdict(coefficient: float, standard_error: float) -> str:
-    """Return a sentence on whether the rows bear out the order of the predicted effects."""
-    if coefficient > 2 * standard_error:
+    """Return a sentence on whether the rows bear out the order of the predicted effects.
+
+    It never calls an order worse than chance, since out of bag the coefficient tends to be too low.
+    """
+    if beats_chance(coefficient, standard_error):
         return (
-            "The Qini coefficient is over two standard errors above 0, so the model has found real "
-            "differences between the rows' effects."
-        )
-    if coefficient < -2 * standard_error:
-        return (
-            "The Qini coefficient is over two standard errors below 0, so on these rows the "
-            "model's order is worse than chance."
+            "The Qini coefficient is over two standard errors above 0, so the rows with higher "
+            "predicted effects do have higher effects."
         )
     return (
-        "The Qini coefficient is within two standard errors of 0, so these rows do not show that "
+        "The Qini coefficient is not two standard errors above 0, so these rows do not show that "
         "the model's order is better than chance."
     )

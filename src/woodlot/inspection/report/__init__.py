@@ -114,9 +114,13 @@ def _html(inputs: Inputs) -> str:
     trained = inputs
     if inputs.model.calibration:
         trained = replace(inputs, estimator=as_trained(inputs.estimator))
-    findings = _of_anomalies if task.flags_rows else _of_predictions
+    findings = _of_predictions
+    if task.flags_rows:
+        findings = _of_anomalies
+    elif task.estimates_effect:
+        findings = _of_effects
     parts = [
-        *(_of_effects if task.estimates_effect else findings)(inputs),
+        *findings(inputs),
         (("What has changed", "Data drift"), drift_section(inputs)),
         (("How it read each column", "Data types and missing values"), column_table(description)),
         (_TREES, ()),

@@ -9,7 +9,6 @@ from woodlot.inspection.evaluate.scored_rows import score_table
 from woodlot.inspection.evaluate.thresholds import thresholds_from_scores
 from woodlot.inspection.printing.abbreviation import percent, short
 from woodlot.inspection.printing.display import Grid
-from woodlot.inspection.printing.formatting import counted
 from woodlot.inspection.report.cells import shown_columns
 from woodlot.inspection.report.evaluation.performance import performance
 from woodlot.inspection.report.histogram import histogram
@@ -76,9 +75,9 @@ def oddest_rows(inputs: Inputs) -> Iterator[Element]:
     yield table(Grid(list(columns), lines, "l" * len(columns)), "The oddest rows")
     yield tag(
         "p.note",
-        f"These have the highest scores of {counted(inputs.n_given, 'row')}, which are counted "
-        "from 1. The columns are those that most raised the score, the strongest first (SHAP "
-        "values). A value may be odd only beside the row's others.",
+        "These are the highest scores of all the rows given, which are counted from 1. The columns "
+        "are those that most raised the score, the strongest first (SHAP values). A value "
+        "may be odd only beside the row's others.",
     )
 
 

@@ -25,23 +25,23 @@ def drift_section(inputs: Inputs) -> Iterator[Element]:
     shown = result.columns[: min(len(result.drifted), _MOST_LINES)]
     if shown:
         names = short_labels([column.name for column in shown])
-        lines = [
-            (name, f"{column.distance:.2f}", percent(column.importance))
-            for name, column in zip(names, shown, strict=True)
-        ]
+        columns = {
+            "Column and likely cause": names,
+            "Distance": [f"{column.distance:.2f}" for column in shown],
+        }
+        if model.task.learns_from_y:
+            columns["Importance"] = [percent(column.importance) for column in shown]
         causes = [capital(f"{column.cause}: {column.detail}") for column in shown]
-        grid = Grid(("Column and likely cause", "Distance", "Importance"), lines)
-        yield table(grid, "Columns that stand out", causes)
+        yield table(Grid.of_columns(columns), "Columns that stand out", causes)
         yield tag("div.pair", *map(_panel, names[:_MOST_PANELS], shown))
     method = (
         "Each column is compared with a summary that the model keeps of its training rows. It "
         "stands out if its change is too large for chance, and large enough to matter. Later dates "
         "are no change."
     )
-    figures = (
-        "The distance, from 0 to 1, is the largest change in a share of the rows. The importance "
-        "is the column's share of what the splits gained."
-    )
+    figures = "The distance, from 0 to 1, is the largest change in a share of the rows."
+    if model.task.learns_from_y:
+        figures += " The importance is the column's share of what the splits gained."
     yield tag("p.note", " ".join([*remarks(result, len(shown)), method, *[figures] * bool(shown)]))
 
 

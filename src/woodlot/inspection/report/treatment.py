@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from woodlot.backend.training_rows import are_training_rows
-from woodlot.inspection.evaluate.effects import EffectBand, Qini, qini_verdict
+from woodlot.inspection.evaluate.effects import EffectBand, Qini, beats_chance, qini_verdict
 from woodlot.inspection.evaluate.evaluation import Evaluation
 from woodlot.inspection.evaluate.uncertainty import with_error
 from woodlot.inspection.printing.abbreviation import percent, rounded, short, short_labels
@@ -47,7 +47,8 @@ def average_effect(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
     )
     if found.low <= 0 <= found.high:
         yield caution("The interval holds 0.", "So these rows do not show an effect on average.")
-    estimates = {"These rows": (value, error), "Training": inputs.model.measures["average_effect"]}
+    trained = inputs.model.measures["average_effect"].tolist()
+    estimates = {"These rows": (value, error), "Training": tuple(trained)}
     lines = [(name, *(rounded(n, like=size) for n in pair)) for name, pair in estimates.items()]
     yield table(Grid(("Rows", "Average effect", "Standard error"), lines), "The average effect")
     yield tag(
@@ -71,11 +72,12 @@ def differences(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
         return
     area, error = scores.metrics["qini"], scores.standard_errors["qini"]
     yield tag("p.lead", qini_verdict(area, error))
-    if inputs.training:
+    if inputs.evaluated is not inputs.scored:
         yield caution(
             "These are the training rows.",
-            "Each is predicted here only by the trees that never drew it (out of bag). Rows that "
-            "were kept out of training are a surer test.",
+            "Each is predicted here only by the trees that never drew it (out of bag), which "
+            "tends to make the coefficient too low. Rows that were kept out of training are a "
+            "surer test.",
         )
     assert scores.qini_curve is not None
     note = (
@@ -84,7 +86,7 @@ def differences(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
     )
     yield tag("div.pair", _qini(inputs, scores.qini_curve, note), _spread(inputs))
     yield from _bands(scores.by_prediction)
-    if not inputs.training:
+    if inputs.evaluated is inputs.scored:
         yield tag(
             "p.note",
             "The test is fair only if none of these rows was used in training, which the report "
@@ -94,7 +96,7 @@ def differences(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
 
 def doubt_of_differences(inputs: Inputs, scores: Evaluation) -> tuple[str, str] | None:
     """Return a reason not to trust what is said of the columns, unless the rows bear it out."""
-    is_clear = scores.metrics["qini"] > 2 * scores.standard_errors["qini"]
+    is_clear = beats_chance(scores.metrics["qini"], scores.standard_errors["qini"])
     return None if is_clear and not _is_flattered(inputs) else _MAY_BE_NOISE
 
 

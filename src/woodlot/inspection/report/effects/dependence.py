@@ -77,7 +77,7 @@ def quantity(inputs: Inputs, means: Floats, output: int | None = None) -> Quanti
         return Quantity(output, f"Chance of “{label}”", percent, is_chance=True)
     if has_random_paths(inputs.model):
         size = float(np.abs(scored.answers).max())
-        return Quantity(output, capital(measure), partial(rounded, like=size))
+        return Quantity(output, f"Mean {measure}", partial(rounded, like=size))
     if measure != "prediction":
         # Only the differences between such scores mean anything.
         return Quantity(

@@ -149,4 +149,6 @@ def feature_importance(inputs: Inputs, measured: Shares) -> Iterator[Element]:
     yield bars(lines)
     yield tag("p.note", f"{measured.method} {inputs.model.task.wording.importance_caveat}")
     yield from dependence(inputs, order)
-    yield from column_pairs(inputs)
+    # Trees of random cuts join every column to every other.
+    if inputs.model.task.learns_from_y:
+        yield from column_pairs(inputs)

@@ -40,6 +40,11 @@ _MEANINGS = {
     "concordance": "How often the row whose event comes first has the higher risk. Luck gives 0.5.",
     "brier_score": "How far the stated chances of lasting are from what happened. Lower is better.",
 }
+_MEANINGS_FOR_ANOMALIES = _MEANINGS | {
+    "roc_auc": "How often an anomaly scores above an ordinary row. Luck gives 0.5.",
+    "precision": "Of the rows that it flags, the share that are anomalies.",
+    "recall": "Of the anomalies, the share that it flags.",
+}
 _TRAINING_LOSS = "What the model was trained to keep low."
 _SHARES = ("accuracy", "balanced_accuracy", "precision", "recall", "share", "share_below")
 _ADVICE = (
@@ -76,7 +81,8 @@ def performance(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
         (capital(metric_label(name)), *(_figure(name, values[name]) for values in columns.values()))
         for name in scores.metrics
     ]
-    meanings = [_MEANINGS.get(name, _TRAINING_LOSS) for name in scores.metrics]
+    known = _MEANINGS_FOR_ANOMALIES if inputs.model.task.flags_rows else _MEANINGS
+    meanings = [known.get(name, _TRAINING_LOSS) for name in scores.metrics]
     yield table(Grid(("Measure", *columns), lines), "Scores", meanings)
     yield from (tag("p.note", note) for note in _notes(inputs, scores))
     if scores.breakdown and len(inputs.evaluated.classes) != 2:
