@@ -16,7 +16,9 @@ def test_the_learning_curve_ends_at_the_models_score_and_a_tree_says_what_its_le
     model, X, y = fitted(name)
     result = woodlot.evaluate(model, X, y)
     curve = plot.learning_curve(model, X, y).axes[0].lines[0].get_ydata()
-    assert curve[-1] == pytest.approx(result.metrics[result.loss])
+    # A distribution's rounds are those of its mean.
+    loss = "rmse" if name == "distribution" else result.loss
+    assert curve[-1] == pytest.approx(result.metrics[loss])
     if "forest" in name:
         X, targets = rows()
         assert "Out-of-bag" in words_in(plot.out_of_bag_curve(model, X, targets[MODELS[name][1]]))

@@ -153,7 +153,6 @@ def _with_columns_of_training(model: Model, given: FitArguments) -> FitArguments
     source = open_table(given.X)
     if source.names is None or not model.schema.named:
         return replace(given, **taken)
-    places = {name: j for j, name in enumerate(source.names)}
-    names = tuple(name for name in model.schema.names if name in places)
+    names, places = tuple(model.schema.names), {name: j for j, name in enumerate(source.names)}
     X = Source(source.n_rows, len(names), lambda j: source.column(places[names[j]]), names, True)
     return replace(given, X=X, **taken)
