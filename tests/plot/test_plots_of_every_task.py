@@ -25,6 +25,7 @@ def test_the_learning_curve_ends_at_the_models_score_and_a_tree_says_what_its_le
     else:
         assert "Validation rows" in words_in(plot.learning_curve(model))
     wanted = {"text": "log-odds of “good”", "ranking": "the score", "survival": "the log risk"}
+    wanted["distribution"] = "added to the prediction"
     noun = name.split()[-1][:-1]
     assert wanted.get(name, f"each {noun}") in words_in(plot.tree(model, max_depth=1))
 

@@ -48,8 +48,8 @@ def test_training_rows_are_predicted_out_of_bag_or_not_tested(words):
     X, y = offers(0)
     assert "never drew it (out of bag)" in words(forest_of_offers(), X, y)
     reordered = words(forest_of_offers(), X[::-1], y[::-1])
-    assert "the test of the model is left out" in reordered
-    assert "Qini" not in reordered
+    assert "the Qini curve is left out" in reordered
+    assert "Qini coefficient" not in reordered
 
 
 def test_rows_without_an_effect_do_not_bear_the_model_out(words):

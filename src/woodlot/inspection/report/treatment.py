@@ -64,7 +64,7 @@ def differences(inputs: Inputs, scores: Evaluation) -> Iterator[Element]:
     """Yield the test of the order of the effects. `scores` are those of `inputs.evaluated`."""
     if _is_flattered(inputs):
         yield caution(
-            "These look like the training rows, so the test of the model is left out.",
+            "These look like the training rows, so the Qini curve is left out.",
             "On those, a forest seems to find differences even in noise. Make the report from rows "
             "that were kept out of training.",
         )
