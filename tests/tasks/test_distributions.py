@@ -1,5 +1,6 @@
 """Boosting's distributions, on targets that are drawn from known ones."""
 
+from copy import deepcopy
 from functools import cache
 
 import numpy as np
@@ -296,3 +297,74 @@ def test_the_plot_and_the_report_show_the_pit_histogram(loss, tmp_path):
         page = (tmp_path / "report.html").read_text()
         assert "PIT histogram" in page
         assert f"{log_score(found, y):.3f}" in page
+
+
+def spread_ratio(after, before, X):
+    return np.median(after.predict_distribution(X).std() / before.predict_distribution(X).std())
+
+
+def updated(model, way, X, y):
+    if way == "refit_leaves":
+        return model.refit_leaves(X, y)
+    return deepcopy(model).set_params(warm_start=True).fit(X, y)
+
+
+@every_loss
+@pytest.mark.parametrize("way", ["refit_leaves", "warm_start"])
+def test_a_mistyped_target_in_an_update_does_not_widen_every_row(loss, way):
+    X, y, _ = drawn(loss, 300, seed=1)
+    y[3] = 1e6
+    with pytest.warns(UserWarning, match=r"y is 1e\+06 in 1 row"):
+        model = updated(fitted(loss), way, X, y)
+    assert 0.9 < spread_ratio(model, fitted(loss), X) < 1.1
+
+
+@every_loss
+def test_chance_does_not_widen_a_model_through_many_small_updates(loss):
+    model = fitted(loss)
+    for seed in range(1, 16):
+        X, y, _ = drawn(loss, 20, seed)
+        model = model.refit_leaves(X, y, decay=1)
+    assert spread_ratio(model, fitted(loss), X) < 1.05
+
+
+def test_a_warm_start_is_as_wide_as_its_errors_on_new_rows():
+    (X, y, _), (new_X, new_y, _) = drawn("normal", 400, seed=1), drawn("normal", 2000, seed=2)
+    model = quick("normal", n_folds=5, max_leaf_nodes=31, min_samples_leaf=2)
+    model.fit(*drawn("normal", 600)[:2]).set_params(warm_start=True).fit(X, 5 * y)
+    found = model.predict_distribution(new_X)
+    assert 0.85 < np.std((5 * new_y - found.mean()) / found.std()) < 1.2
+
+
+@every_loss
+def test_a_mistyped_target_does_not_decide_a_calibration(loss):
+    X, y, _ = drawn(loss, 500, seed=1)
+    expected = deepcopy(fitted(loss)).calibrate(X, y)
+    y[3] = 1e9
+    with pytest.warns(UserWarning, match=r"y is 1e\+09 in 1 row, far more surprising"):
+        model = deepcopy(fitted(loss)).calibrate(X, y)
+    assert spread_ratio(model, expected, X) == pytest.approx(1, abs=0.05)
+
+
+def test_a_stand_in_for_zero_does_not_widen_every_lognormal():
+    (X, y, _), (new_X, new_y, truth) = drawn("lognormal", 1500), drawn("lognormal", 2000, seed=1)
+    y[:3] = 1e-12
+    with pytest.warns(UserWarning, match="y is 1e-12 in 3 rows, far more surprising"):
+        model = quick("lognormal").fit(X, y)
+    assert log_score(model.predict_distribution(new_X), new_y) < log_score(truth, new_y) + 0.08
+
+
+@pytest.mark.parametrize("params", [{}, {"warm_start": True}], ids=str)
+def test_a_single_model_learns_the_spread_from_more_than_its_holdout(params):
+    (X, y, _), (new_X, new_y, truth) = drawn("normal", 1200), drawn("normal", 2000, seed=1)
+    found = quick("normal", n_folds=1, **params).fit(X, y).predict_distribution(new_X)
+    assert np.corrcoef(np.log(found.std()), np.log(truth.std()))[0, 1] > 0.9
+    assert log_score(found, new_y) < log_score(truth, new_y) + 0.17
+
+
+def test_a_few_far_out_errors_do_not_hide_a_rise_in_the_others():
+    model = quick("normal", n_iter_no_change=None, n_estimators=20).fit(*drawn("normal", 600)[:2])
+    X, y, truth = drawn("normal", 300, seed=1)
+    y = truth.mean() + 4 * (y - truth.mean())
+    y[3] = 1e6
+    assert 3 < spread_ratio(model.refit_leaves(X, y, decay=1), model, X) < 5

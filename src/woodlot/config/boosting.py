@@ -155,6 +155,14 @@ class BoostingConfig(PresetConfig):
         is_tuned, settings = self.preset != "textbook", method.settings
         has_random_folds, family = method.folding.checks_copies, settings.objective.family
         warns_of_dates = is_tuned and has_random_folds and not shape.task.predicts_order
+        add_spread: Finisher[TrainedBoosting] = add_intervals
+        if family:
+            add_spread = partial(
+                add_dispersion,
+                family,
+                has_random_holdout=has_random_folds and self.n_folds == 1,
+                limits_outliers=method.limits_outliers,
+            )
         steps_if: list[tuple[Finisher[TrainedBoosting], bool]] = [
             (steps.round_leaves, self.preset == "compact"),
             (
@@ -163,7 +171,7 @@ class BoostingConfig(PresetConfig):
             ),
             (partial(steps.unless_updated, steps.credit_trend), self.trend),
             (steps.finish_by_objective, True),
-            (partial(add_dispersion, family) if family else add_intervals, True),
+            (add_spread, True),
             (partial(steps.unless_updated, partial(check_dates, warns=warns_of_dates)), True),
             (steps.add_left_out_losses, settings.measures_left_out_rows),
             (steps.warn_if_cut_short, "n_estimators" in self.given and bool(self.n_iter_no_change)),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
+from woodlot.backend.predictor import Predictor
 from woodlot.callbacks import checked_callbacks
 from woodlot.config.boosting import BoostingConfig
 from woodlot.config.parameters import FUNCTION, NONE, NOT_SAVED, RULES, Params, Rule, one_of
@@ -23,6 +24,7 @@ from woodlot.estimators.mixins import FeatureDrawer, StagedClassifier, StagedReg
 from woodlot.estimators.refitting import Refittable
 from woodlot.estimators.tree import trees_of
 from woodlot.finishing.boosting import deviance_factor
+from woodlot.finishing.dispersion import update_dispersion
 from woodlot.fit import FitResult
 from woodlot.metrics.distributions import FAMILIES
 from woodlot.model.ensemble import Model
@@ -241,6 +243,10 @@ class GradientBoosting(FeatureDrawer, Refittable, SplitParameters):
             for message in outliers.warnings:
                 warn(message)
         refitted = refit_boosting(model, rows, objective, l2)
+        if refitted.dispersion:
+            targets = rows.data.targets
+            scores = Predictor(refitted, rows.data.n_threads).scores(rows.table)
+            refitted = update_dispersion(refitted, targets, targets.plus_offset(scores))
         return with_rounded_leaves(refitted) if params["preset"] == "compact" else refitted
 
 

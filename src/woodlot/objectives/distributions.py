@@ -30,6 +30,8 @@ _LONGEST_STEP = 1.0
 """The largest leaf in the log of a dispersion. One far-out error could ask for any step."""
 _WIDEST_SHIFT = 64.0
 """The largest shift that is tried. It exceeds the log of any dispersion over the least."""
+_STEEPEST_SLOPE = 12.0
+"""The slope of a normal error of five deviations. A larger one would hide a rise in the others."""
 
 
 class OfDistribution(Objective):
@@ -69,18 +71,7 @@ class OfDistribution(Objective):
         earlier: Model,
         decay: float,
     ) -> Model:
-        """Keep the earlier dispersion, but raise it if these rows' errors are too large for it.
-
-        The trees have seen these rows, so small errors are no evidence for a lower one.
-        """
-        kept = earlier.dispersion
-        assert kept is not None
-        rows = data.sample(np.arange(data.training_rows.stop), MOST_ROWS)
-        targets, seen = data.gather_targets(rows), data.communicator.concatenate(scores()[rows])
-        likelihood = Likelihood.of(self.family, targets, seen, kept.least)
-        rise = max(0.0, likelihood.best_shift(kept.curve(seen)))
-        baseline = baseline_dispersion(self.family, model, targets)
-        return replace(model, dispersion=replace(kept.shifted(rise), baseline=baseline))
+        return replace(model, dispersion=earlier.dispersion)
 
 
 class Normal(OfDistribution, SquaredError):
@@ -137,17 +128,41 @@ class Likelihood:
         shares = excess / dispersions
         return gradients * shares, hessians * shares**2
 
+    def error_sizes(self, scores: Floats) -> Floats:
+        """Return how hard each row pulls the dispersion up, as a normal error in deviations."""
+        gradients, _ = self.family.derivatives(self.y, self.means, self.dispersions(scores))
+        return np.sqrt(np.maximum(1 - 2 * gradients, 0.0))
+
     def best_shift(self, scores: Floats, penalty: float = 0.0) -> float:
-        """Return the constant to add to the scores that gives the least loss, by bisection.
+        """Return the constant to add to the scores that gives the least loss.
 
         The loss includes `penalty` times half the constant's square.
         """
         low = min(0.0, float(np.log(self.least) - scores.max()))
         high = min(_WIDEST_SHIFT, float(700 - scores.max()))
+        return self._root(scores, low, high, lambda slopes, shift: slopes.sum() + penalty * shift)
+
+    def needed_rise(self, scores: Floats) -> float:
+        """Return the least constant to add to the scores, after which no more is clearly wanted.
+
+        The loss then falls by no more than two standard errors of its slope. Those come from the
+        rows' own slopes, so neither a small batch nor a few far-out errors can ask for much.
+        """
+
+        def slope_at_most(slopes: Floats, shift: float) -> float:
+            slopes = np.maximum(slopes, -_STEEPEST_SLOPE * self.weights)
+            return float(slopes.sum() + 2 * np.sqrt((slopes**2).sum()))
+
+        return self._root(scores, 0.0, self.best_shift(scores), slope_at_most)
+
+    def _root(
+        self, scores: Floats, low: float, high: float, function: Callable[[Floats, float], float]
+    ) -> float:
+        """Bisect for the shift at which a function of the rows' slopes, and of it, passes 0."""
         while high - low > 1e-4:
             middle = (low + high) / 2
-            slope = (self.weights * self.derivatives(scores + middle)[0]).sum() + penalty * middle
-            low, high = (low, middle) if slope > 0 else (middle, high)
+            is_past = function(self.weights * self.derivatives(scores + middle)[0], middle) > 0
+            low, high = (low, middle) if is_past else (middle, high)
         return low
 
     def best_constant(self) -> float:

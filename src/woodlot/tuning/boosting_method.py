@@ -109,6 +109,11 @@ class TrainedBoosting(Validated):
             return None
         return self._scores_of(booster.reported, model, size)
 
+    def unseen_by_new_trees(self, model: Model, size: int) -> OutOfSample | None:
+        """Return the rows that an update held out. The earlier trees may have seen them."""
+        validation = self.run.booster.reported
+        return self._scores_of(validation, model, size) if validation.has_rows else None
+
     def beside_copies(self, model: Model, size: int | None = None) -> OutOfSample | None:
         booster = self.run.booster
         has_copies = booster.reported is not booster.validation

@@ -32,6 +32,8 @@ _LEAST_GAIN = 0.03
 """Limiting must lower the ordinary rows' held-out squared error by this share."""
 _SHARES = 0.03, 0.06
 """The range of the outliers' share of the rows through which they are limited less and less."""
+_FEW, _MANY = (3, 8), (15, 40)
+"""Two such ranges of the number of different outliers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ def limit_outliers(
     """
     targets = data.targets
     # A few large claims are much of the total that a model of amounts must predict.
-    n_different = (3, 8) if objective.built_in.name in ("gamma", "tweedie") else (15, 40)
+    n_different = _FEW if objective.built_in.name in ("gamma", "tweedie") else _MANY
     if data.communicator.total_rows <= TINY_TABLE:
         return Outliers(data)
     if targets.y.ndim == 1:
@@ -92,9 +94,7 @@ def _limit(data: Dataset, name: str, trial: Trial, n_different: tuple[int, int])
             is_unforeseen |= in_tier
 
     values = communicator.concatenate(y[is_unforeseen])
-    strength = np.interp(len(np.unique(values)), n_different, (1, 0))
-    if len(values) > 1:
-        strength *= np.interp(len(values) / communicator.total_rows, _SHARES, (1, 0))
+    strength = _strength(values, communicator.total_rows, n_different)
     if not (len(values) and strength):
         return Outliers(data, are_kept=True)
     # What is left of the excess shrinks to nothing on a logarithmic scale.
@@ -108,6 +108,28 @@ def _limit(data: Dataset, name: str, trial: Trial, n_different: tuple[int, int])
     if after < (1 - _LEAST_GAIN) * before:
         return Outliers(limited, (_warning(name, values, low, high),), are_kept)
     return Outliers(data, are_kept=True)
+
+
+def outlier_discounts(data: Dataset, sizes: Floats) -> Floats:
+    """Return a factor for each row's weight, which is below 1 if its error is an outlier.
+
+    `sizes` are those of held-out errors. With its factor, an outlier adds as much to the squared
+    error as the largest ordinary error does.
+    """
+    if not (edges := _tier_edges(data, sizes)):
+        return np.ones(len(sizes))
+    reach, communicator = edges[-1], data.communicator
+    values = communicator.concatenate(data.targets.y[sizes > reach])
+    strength = _strength(values, communicator.total_rows, _FEW)
+    return (reach / np.maximum(sizes, reach)) ** (2 * strength)
+
+
+def _strength(outliers: Floats, n_rows: int, n_different: tuple[int, int]) -> float:
+    """Return how fully these values are limited, from 1 if they are few to 0 if they are many."""
+    strength = np.interp(len(np.unique(outliers)), n_different, (1, 0))
+    if len(outliers) > 1:
+        strength *= np.interp(len(outliers) / n_rows, _SHARES, (1, 0))
+    return float(strength)
 
 
 def _tier_edges(data: Dataset, distances: Floats) -> list[float]:
@@ -151,12 +173,17 @@ def _with_target(data: Dataset, y: Floats) -> Dataset:
     return replace(data, targets=replace(data.targets, y=y))
 
 
-def _warning(name: str, outliers: Floats, low: float, high: float) -> str:
+def values_in_rows(outliers: Floats) -> str:
+    """Return words such as "-9999, 1e+06 in 3 rows"."""
     values = np.unique(outliers)
     listed = ", ".join(f"{value:g}" for value in values[:5]) + " or the like" * (len(values) > 5)
-    rows = "1 row" if len(outliers) == 1 else f"{len(outliers):,} rows"
+    return f"{listed} in " + ("1 row" if len(outliers) == 1 else f"{len(outliers):,} rows")
+
+
+def _warning(name: str, outliers: Floats, low: float, high: float) -> str:
+    found = values_in_rows(outliers)
     return (
-        f"{name} is {listed} in {rows}, far outside the range {low:g} to {high:g} of the rest. No "
+        f"{name} is {found}, far outside the range {low:g} to {high:g} of the rest. No "
         "column explains that, and held-out rows were predicted better with it limited, so the "
         "model learnt it that way. Correct any mistake. To learn the target as it is, set "
         "n_iter_no_change=None."
