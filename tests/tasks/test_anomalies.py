@@ -217,3 +217,10 @@ def test_guards_beyond_the_calendar_are_put_into_words():
     conditions = {condition for path in paths for condition in path.conditions}
     assert {"paid (weekday) > the start of the week", "at ≤ the end of the day"} <= conditions
     assert "paid (weekday) > Sunday" not in conditions
+
+
+def test_shuffling_the_odd_column_lowers_the_auc():
+    X, is_odd = normal(1000, 3), np.arange(1000) < 30
+    X[is_odd, 1] += 8
+    rises = woodlot.importance(IsolationForest(bootstrap=True).fit(X), X, is_odd).values
+    assert rises[1] > 0.35 > 0.05 > np.abs(rises[[0, 2]]).max()

@@ -207,3 +207,13 @@ def test_explanations_name_the_column_that_changes_the_effect(fitted):
     assert "average effect of True against False" in str(description)
     with pytest.raises(ValueError, match="treatment effects has no trace"):
         woodlot.trace(fitted, X, y)
+
+
+def test_shuffling_the_deciding_column_lowers_the_qini_coefficient(fitted):
+    X, y, _ = study(600, seed=3)
+    found = woodlot.importance(fitted, X, y, n_repeats=2)
+    rises = dict(zip(found.feature_names, found.values, strict=True))
+    # The north gains 1 more than the average, so the curve peaks at a half and its area is 0.25.
+    assert rises["region"] == pytest.approx(0.25, abs=0.08)
+    assert abs(rises["noise"]) < 0.03
+    assert not found.like_training

@@ -27,6 +27,8 @@ class Family(ABC):
     link: ClassVar[str] = "exp"
     """The link from the raw score to the mean."""
     possible_y: ClassVar[str] = "a finite target"
+    advice: ClassVar[str] = ""
+    """What to do about a target that is not possible."""
 
     def is_possible(self, y: Floats) -> Any:
         """Mark the targets that the family's distributions can give."""
@@ -37,7 +39,7 @@ class Family(ABC):
         if len(wrong := y[~self.is_possible(y)]):
             value = repr(float(wrong[0])).removesuffix(".0")
             raise ValueError(
-                f"loss={self.name!r} needs {self.possible_y}, but {name} holds {value}."
+                f"loss={self.name!r} needs {self.possible_y}, but {name} holds {value}.{self.advice}"
             )
 
     @abstractmethod
@@ -162,6 +164,7 @@ class NegativeBinomial(Family):
 
     name = "negative_binomial"
     possible_y = "counts, which are whole numbers of zero or more"
+    advice = " For a rate, pass the count as y, and the logarithm of the exposure as the offset."
 
     def is_possible(self, y: Floats) -> Any:
         return (y >= 0) & (y == np.floor(y))

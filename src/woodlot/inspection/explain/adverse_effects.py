@@ -13,7 +13,8 @@ from scipy.special import logsumexp
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
 from woodlot.data.table import Table
-from woodlot.inspection.arguments import class_position, output_position
+from woodlot.inspection.arguments import chosen_output, class_position
+from woodlot.inspection.outputs import outputs_of
 from woodlot.model.ensemble import Model
 
 _SIGNS = {"high": 1.0, "low": -1.0}
@@ -36,7 +37,8 @@ class AdverseOutcome:
     @classmethod
     def of(cls, predictor: Predictor, adverse: Any, output: Any) -> AdverseOutcome:
         """Read the arguments `adverse` and `output` of `reasons`."""
-        model, position = predictor.model, _output_position(predictor.model, output)
+        model = predictor.model
+        position = chosen_output(outputs_of(model), output) or 0
         name = model.output_names[position] if model.has_several_outputs else None
         if not model.task.has_classes:
             direction = "high" if adverse is None else adverse
@@ -99,21 +101,6 @@ class AdverseOutcome:
         rivals_without = logsumexp(scores[:, None, :] - factor * values, axis=2)
         effects = factor * values[rows, :, outputs] - (rivals - rivals_without)
         return np.where(values.any(axis=2), effects, 0.0)
-
-
-def _output_position(model: Model, output: Any) -> int:
-    if not model.has_several_outputs:
-        if output is not None:
-            raise ValueError(
-                "output is for a model of several targets, labels or quantiles, which this is not."
-            )
-        return 0
-    if output is None:
-        raise ValueError(
-            f"Reasons are for one {model.task.wording.output}. Name it with output=, among "
-            f"{list(model.output_names)!r:.200}."
-        )
-    return output_position(model.output_names, output)
 
 
 def _quantity(model: Model, output_name: str | None) -> str:

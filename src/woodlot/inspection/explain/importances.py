@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
+from woodlot.backend.training_rows import are_training_rows
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.table import Table
 from woodlot.data.targets.weights import read_weights
@@ -19,7 +20,7 @@ from woodlot.inspection.arguments import (
     check_count,
     columns_in_use,
     copy_columns,
-    read_rows,
+    read_truth,
     some_queries,
     some_rows,
     with_columns,
@@ -100,6 +101,7 @@ def importance(
     random_state: int | None = 0,
     offset: Any = None,
     groups: Any = None,
+    treatment: Any = None,
 ) -> Importance:
     """Measure how much a model relies on each column, with the features derived from it.
 
@@ -120,7 +122,8 @@ def importance(
     scoring
         The score of a permutation: a scorer, its name, or a metric where more is better. By default
         it is the Brier score, the root mean squared error, several targets' mean R², the pinball
-        loss, NDCG@10 or the concordance index. The last three take no other.
+        loss, NDCG@10, the concordance index, ROC AUC for anomalies, or the Qini coefficient. The
+        last five take no other.
     n_repeats
         The number of times that each column is shuffled.
     max_rows
@@ -131,7 +134,10 @@ def importance(
         The offsets, if the model was fitted with them: a column's name, or a value for each row.
         The default is the column that `fit` was given. It is not shuffled, and has no importance.
     groups
-        The queries, for a ranker's permutation importance. The default is the column from `fit`.
+        For a permutation: a ranker's queries, or a causal forest's groups. The default is the
+        column from `fit`.
+    treatment
+        For a permutation of a causal forest. The default is the column from `fit`.
     """
     predictor = predictor_of(model)
     fitted = predictor.model
@@ -160,7 +166,8 @@ def importance(
     task, change = fitted.task, fitted.task.wording.importance
     if scoring is not None and not (task.has_classes or task.estimates_y):
         raise ValueError(f"scoring is not for {task}, where importance is the {change}.")
-    kept, table, targets = read_rows(predictor, X, y, sample_weight, offset, groups)
+    given = FitArguments(X, y, sample_weight, offset, groups, treatment=treatment)
+    kept, table, targets = read_truth(model, given)
     rows = some_queries(table, targets, max_rows)
     voters = find_voters(model, FitArguments(X, y, sample_weight), kept, rows)
     known = np.arange(len(rows)) if voters is None else np.flatnonzero(voters.any(axis=0))
@@ -173,6 +180,10 @@ def importance(
     if scoring is not None:
         change = f"fall in {scoring if isinstance(scoring, str) else 'the score'}"
     measure = f"{change} when the column is shuffled" + ", out of bag" * (voters is not None)
+    # An effect's scores are made afresh, so only the columns can show where the rows are from.
+    looks_trained_on = (
+        are_training_rows(fitted, table) if fitted.treatments else is_like_training(fitted, targets)
+    )
     return Importance(
         method,
         measure,
@@ -180,7 +191,7 @@ def importance(
         rises.mean(axis=1),
         rises.std(axis=1),
         out_of_bag=voters is not None,
-        like_training=voters is None and is_like_training(fitted, targets),
+        like_training=voters is None and looks_trained_on,
     )
 
 

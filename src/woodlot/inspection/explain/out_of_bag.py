@@ -15,6 +15,7 @@ from woodlot.estimators.base import Estimator, model_of
 from woodlot.inspection.arguments import EncodedColumn, with_columns
 from woodlot.inspection.evaluate.learning_curve import Voters, out_of_bag_voters
 from woodlot.inspection.explain.column_trees import ColumnTrees
+from woodlot.inspection.explain.contributions import has_random_paths
 from woodlot.inspection.trace.retraining import prepare_again
 from woodlot.model.parts import narrowed
 
@@ -26,7 +27,9 @@ def find_voters(estimator: Estimator, given: FitArguments, kept: Rows, rows: Row
     None unless the model is a forest with a bootstrap, and X is its training table.
     """
     model = model_of(estimator)
-    if model.family != "forest" or model.imported_from or not estimator.params_["bootstrap"]:
+    if model.family != "forest" or model.imported_from or has_random_paths(model):
+        return None
+    if not estimator.params_["bootstrap"]:
         return None
     # Any weights may be those of training, or only for the score.
     trials = [(given, rows)] * (len(kept) == model.n_rows)

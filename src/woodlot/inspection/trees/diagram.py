@@ -90,7 +90,7 @@ def leaf_meaning(model: Model, tree: int, fold_model: int) -> str:
         if model.has_several_outputs:
             return f"Each leaf has a {model.task.wording.prediction} for each {noun}."
         if not model.n_classes:
-            return f"Each leaf predicts {short(model.target_name or 'the target')}."
+            return model.task.wording.leaf.format(target=short(model.target_name or "the target"))
         if model.family == "adaboost":
             return f"Each leaf votes for a class, with a say of {trees.weight[tree]:.4f}."
         return "Each leaf names its commonest class and, in brackets, any share below 1."
