@@ -79,6 +79,12 @@ SAMPLES = {
     "calibrated_adaboost": ("AdaBoostClassifier", "sold", {"n_estimators": 4}),
     "updated": ("GradientBoostingClassifier", "sold", _BOOSTING),
     "blend": ("GradientBoostingClassifier", "sold", _BOOSTING),
+    "isolation": (
+        "IsolationForest",
+        "price",
+        {"n_estimators": 3, "max_samples": 16, "contamination": 0.1},
+    ),
+    "causal": ("CausalForest", "price", {"n_estimators": 8, "max_depth": 2}),
     "imported": ("HistGradientBoostingRegressor", "price", {"max_iter": 3, "max_depth": 3}),
 }
 """Each sample's estimator, target and parameters."""
@@ -136,6 +142,10 @@ def fit(name, n_jobs=1):
             y + X["listed"].rank() / 100,
             {"time": "listed"},
         )
+    elif name == "causal":
+        offer = pl.Series("offer", np.random.default_rng(1).choice(["no", "yes"], len(X)))
+        y += (offer == "yes") * (1 + 2 * X["garden"])
+        X, arguments = X.select("area", "colour", "garden", offer), {"treatment": "offer"}
     elif name == "ranking":
         arguments = {"groups": np.arange(len(X)) % 30}
     model = getattr(woodlot, kind)(**params, n_jobs=n_jobs).fit(X, y, **arguments)
@@ -160,9 +170,11 @@ def answers(model, X):
     found = {"predict": model.predict(X), "apply": model.apply(X)}
     if hasattr(model, "predict_proba"):
         found["predict_proba"] = np.asarray(model.predict_proba(X))
+    if hasattr(model, "score_samples"):
+        found["decision_function"] = model.decision_function(X)
     if fitted.dispersion:
         found["predict_distribution"] = model.predict_distribution(X).std()
-    if fitted.has_intervals:
+    if fitted.has_intervals or fitted.treatments:
         found["predict_interval"] = model.predict_interval(X, 0.5)
     if fitted.task.name == "survival":
         found["predict_survival"] = model.predict_survival(X, [5, 10])

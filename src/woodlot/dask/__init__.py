@@ -4,6 +4,6 @@ from woodlot.extras import needing
 
 with needing("dask"):
     from woodlot.dask.fitting import fit
-    from woodlot.dask.prediction import predict, predict_proba, predict_survival
+    from woodlot.dask.prediction import predict, predict_proba, predict_survival, score_samples
 
-__all__ = ["fit", "predict", "predict_proba", "predict_survival"]
+__all__ = ["fit", "predict", "predict_proba", "predict_survival", "score_samples"]

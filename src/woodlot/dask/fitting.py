@@ -24,13 +24,14 @@ E = TypeVar("E", bound=Estimator)
 def fit(
     estimator: E,
     X: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     client: Any = None,
     *,
     offset: Any = None,
     groups: Any = None,
     time: Any = None,
+    treatment: Any = None,
     callbacks: Any = None,
     checkpoint: None = None,
 ) -> E:
@@ -47,10 +48,11 @@ def fit(
         A Dask data frame or array. Each partition is computed more than once, and must be the
         same each time.
     y, sample_weight
-        Dask series or arrays, whose rows are divided into partitions as those of `X` are.
+        Dask series or arrays, whose rows are divided into partitions as those of `X` are. An
+        `IsolationForest` needs no `y`, and ignores one.
     client
         A `dask.distributed.Client`; by default, the current one.
-    offset, groups, time
+    offset, groups, time, treatment
         As for the estimator's own `fit`: a column's name, or a Dask series or array like `y`.
     callbacks
         As for the estimator's own `fit`. They run on the client.
@@ -69,8 +71,13 @@ def fit(
             "checkpoint is not available on a cluster, which goes on by itself if a worker dies. "
             "Leave it out."
         )
-    check_fit_arguments(estimator, offset=offset, groups=groups, time=time, callbacks=callbacks)
-    partitions = split(X, y, sample_weight=sample_weight, offset=offset, groups=groups, time=time)
+    by_row = {"offset": offset, "groups": groups, "time": time, "treatment": treatment}
+    check_fit_arguments(estimator, **by_row, callbacks=callbacks)
+    if not estimator._task.learns_from_y:
+        y = None
+    elif y is None:
+        raise TypeError(f"{type(estimator).__name__} needs y, as a Dask series or array.")
+    partitions = split(X, y, sample_weight=sample_weight, **by_row)
     fit_partitions(estimator, partitions, client, callbacks=callbacks)
     return estimator
 

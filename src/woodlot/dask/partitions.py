@@ -2,7 +2,7 @@
 
 from functools import partial
 from threading import Lock
-from typing import Any
+from typing import Any, get_args
 
 import dask
 import dask.array as da
@@ -10,6 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 
 from woodlot.dataset.arguments import FitArguments
+from woodlot.model.ensemble import RowArgument
 
 PLANNING = Lock()
 """A lock for building Dask's expressions, which only one thread at a time may do.
@@ -20,10 +21,10 @@ lock for all instances, and two threads can take those in opposite orders.
 
 
 def split(X: Any, y: Any, **others: Any) -> list[Any]:
-    """Return a delayed `FitArguments` for each partition. `others` may be None or column names."""
-    given = {title: value for title, value in others.items() if value is not None}
-    names = {t: v for t, v in given.items() if isinstance(v, str) and t != "sample_weight"}
-    vectors = {"y": y} | {title: value for title, value in given.items() if title not in names}
+    """Return a delayed `FitArguments` for each partition. Row arguments may be column names."""
+    given = {title: value for title, value in ({"y": y} | others).items() if value is not None}
+    names = {t: v for t, v in given.items() if isinstance(v, str) and t in get_args(RowArgument)}
+    vectors = {title: value for title, value in given.items() if title not in names}
     arguments = partial(_together, names, tuple(vectors))
     # Tuning joins small files, and differently for each choice of columns.
     with PLANNING, dask.config.set({"optimization.tune.active": False}):
@@ -77,4 +78,5 @@ def cut_like(X: Any, vector: Any, title: str) -> Any:
 
 
 def _together(names: dict[str, str], titles: tuple[str, ...], X: Any, *parts: Any) -> FitArguments:
-    return FitArguments(X, **names, **dict(zip(titles, parts, strict=True)))
+    vectors = dict(zip(titles, parts, strict=True))
+    return FitArguments(X, vectors.pop("y", None), **names, **vectors)

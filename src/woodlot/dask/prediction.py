@@ -86,6 +86,23 @@ def predict_survival(model: Estimator, X: Any, times: Any, *, offset: Any = None
     return _lazily(_Question(model, "predict_survival", times, (times,)), X, offset)
 
 
+def score_samples(model: Estimator, X: Any) -> Any:
+    """Return a fitted `IsolationForest`'s `score_samples`, as a lazy collection.
+
+    Parameters
+    ----------
+    model, X
+        As for `predict`.
+
+    Returns
+    -------
+    scores
+        As for `predict`. A lower score is odder. Below `model.offset_`, a row is an anomaly.
+    """
+    _checked(model, "score_samples", "isolation forest")
+    return _lazily(_Question(model, "score_samples", None), X, None)
+
+
 def _checked(model: Any, method: str, kind: str) -> Model:
     if not (isinstance(model, Estimator) and hasattr(model, method)):
         raise TypeError(f"{method} needs a Woodlot {kind}, not {type(model).__name__}.")
@@ -152,4 +169,5 @@ def _of_frame(X: Any, question: _Question, offset: Any) -> Any:
     dtype = pd.Series(classes if are_labels else answers.ravel()[:0]).dtype
     if answers.ndim == 2:
         return pd.DataFrame(answers, X.index, question.names, dtype)
-    return pd.Series(answers, X.index, dtype, name="prediction")
+    is_score = question.method == "score_samples"
+    return pd.Series(answers, X.index, dtype, name="score" if is_score else "prediction")

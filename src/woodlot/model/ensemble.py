@@ -285,6 +285,18 @@ class Model:
         return "baseline_hazard" in self.task.measures
 
     @property
+    def anomaly_threshold(self) -> float | None:
+        """The anomaly score above which a row is flagged, or None for any other task."""
+        return float(self.measures["threshold"][0]) if "threshold" in self.task.measures else None
+
+    @property
+    def prediction_name(self) -> str:
+        """The name of a lone prediction in a table of results or in an export."""
+        if self.anomaly_threshold is not None:
+            return "anomaly_score"
+        return "effect" if self.treatments else "prediction"
+
+    @property
     def first_score(self) -> Floats:
         """The raw scores at the start of training. The base differs if it was corrected later."""
         base = self.calibration.trained_bases[0] if self.calibration else self.fold_models[0].base

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol, Self, TypeVar
 
-DAY = 86_400e6
+from woodlot.data.clock import DAY, HOUR
+
 MOST_DAYS = 1e7
 """The most days from 1970. Beyond that, the core reads a calendar part as a missing value."""
 
@@ -43,7 +44,7 @@ def calendar_parts(
         "day": since_march - (months * 153.0 + 2.0) // 5.0 + 1.0,
         "weekday": (days + 3.0) % 7.0 + 1.0,
         "day_of_year": (since_march + leap + 59.0) % (leap + 365.0) + 1.0,
-        "hour": (clock - days * DAY) / 3600e6,
+        "hour": (clock - days * DAY) / HOUR,
     }
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.core_table import read_features
-from woodlot.data.clock import utc_offsets
+from woodlot.data.clock import DAY, HOUR, utc_offsets
 from woodlot.data.column import Column
 from woodlot.data.features import Feature
 from woodlot.data.schema import Schema
@@ -17,7 +17,6 @@ from woodlot.model.ensemble import FoldModel
 MISSING, UNSEEN = -1, -2
 """A categorical column's check values are these two and the positions of its categories."""
 
-_HOUR, _DAY = 3600e6, 86_400e6
 _LATEST = 9e18
 """The latest time to check, in microseconds. It fits in int64."""
 _N_DATES = 20_000
@@ -53,12 +52,12 @@ def _whole_neighbours(thresholds: Floats) -> Floats:
 def _dates(thresholds: Floats, hours: Floats, rng: np.random.Generator) -> Floats:
     """Return days around the thresholds, at times of day on both sides of the `hours`."""
     inner = np.sort(np.r_[thresholds[np.abs(thresholds) < _LATEST / 2], 0.0])
-    edges = np.r_[inner[0] - 3000 * _DAY, inner, inner[-1] + 3000 * _DAY]
+    edges = np.r_[inner[0] - 3000 * DAY, inner, inner[-1] + 3000 * DAY]
     places = rng.uniform(0, len(edges) - 1, _N_DATES)
-    days = np.floor(np.interp(places, np.arange(len(edges)), edges) / _DAY)
-    times = np.r_[0.0, _DAY - 1, _whole_neighbours(hours * _HOUR)]
+    days = np.floor(np.interp(places, np.arange(len(edges)), edges) / DAY)
+    times = np.r_[0.0, DAY - 1, _whole_neighbours(hours * HOUR)]
     awkward = np.array(_AWKWARD_DAYS, "M8[us]").astype(float)
-    return np.r_[days * _DAY + rng.choice(times, _N_DATES), awkward, awkward - 1]
+    return np.r_[days * DAY + rng.choice(times, _N_DATES), awkward, awkward - 1]
 
 
 def encoded(column: Column, values: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from woodlot.arrays import Floats
 from woodlot.io.exporting.formula import Case, Formula, Operand, Program
 from woodlot.io.exporting.formula_features import Input
-from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, plain_labels, unlike
+from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, beyond_ties, plain_labels, unlike
 from woodlot.model.calibration import Calibration
 from woodlot.model.ensemble import Dispersion, FoldModel, Link, Model
 
@@ -51,8 +51,11 @@ def outputs(program: Program, model: Model) -> list[Output]:
         mean, spread = program.named(values[0]), _dispersion(inputs, dispersion, scores[0])
         deviation = program.formula("sqrt({})", dispersion.family.variances(mean, spread, _exp))
         return [("prediction", mean), ("standard_deviation", deviation)]
+    if (threshold := model.anomaly_threshold) is not None:
+        score = program.named(values[0])
+        return [(model.prediction_name, score), ("is_anomaly", score > beyond_ties(threshold))]
     if not model.has_several_outputs:
-        return [("prediction", values[0])]
+        return [(model.prediction_name, values[0])]
     results: list[Output] = []
     for name, value in zip(model.output_names, map(program.named, values), strict=True):
         if model.classes.size:

@@ -28,6 +28,8 @@ def json_text(model: Model) -> Iterator[str]:
         "classes": plain_labels(model.classes).tolist(),
         "outputs": list(model.output_names) if model.has_several_outputs else [],
         "has_offset": model.has_offset,
+        "threshold": model.anomaly_threshold,
+        "treatments": list(model.treatments),
         "trend": trend
         and {
             "column": names[trend.column],

@@ -100,6 +100,8 @@ def build(model: Model) -> onnx.ModelProto:
         proto.metadata_props.add(key="classes", value=json.dumps(labels))
     if model.has_several_outputs:
         proto.metadata_props.add(key="targets", value=json.dumps(model.output_names))
+    if model.treatments:
+        proto.metadata_props.add(key="treatments", value=json.dumps(model.treatments))
     return proto
 
 
@@ -153,6 +155,10 @@ def check(contents: bytes, predictor: Predictor) -> None:
     self_check.require_close(first.reshape(len(first), -1), self_check.predictions)
     if model.has_survival_curves:
         self_check.require_close(others[0], predictor.survival(self_check.scores, times))
+    if (threshold := model.anomaly_threshold) is not None:
+        margins = self_check.predictions[:, 0] - threshold
+        is_unsure = (margins > 0) & (margins < ROUNDING)
+        self_check.require((others[0] == (margins > 0)) | is_unsure, others[0], margins > 0)
     if model.dispersion:
         ours = predictor.distribution(self_check.table, self_check.scores).std()
         # A lognormal's variance is the difference of two numbers that may be nearly equal.

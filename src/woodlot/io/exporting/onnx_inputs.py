@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from woodlot.data.clock import utc_offsets
+from woodlot.data.clock import DAY, utc_offsets
 from woodlot.data.column import Column
 from woodlot.data.features import Feature
-from woodlot.io.exporting.calendar_parts import DAY, MOST_DAYS, calendar_parts
+from woodlot.io.exporting.calendar_parts import MOST_DAYS, calendar_parts
 from woodlot.io.exporting.onnx_categories import code_plus_one
 from woodlot.io.exporting.onnx_graph import Graph, Value
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from woodlot.io.exporting.onnx_graph import Value
-from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, plain_labels
+from woodlot.io.exporting.portable_types import LONGEST_EXPONENT, beyond_ties, plain_labels
 from woodlot.metrics.distributions import Family
 from woodlot.model.ensemble import Model
 
@@ -22,7 +22,9 @@ def output_names(model: Model) -> list[str]:
         return ["prediction", "standard_deviation"]
     if model.has_survival_curves:
         return ["prediction", "survival"]
-    return ["prediction", "probabilities"] if model.classes.size else ["prediction"]
+    if model.anomaly_threshold is not None:
+        return [model.prediction_name, "is_anomaly"]
+    return ["prediction", "probabilities"] if model.classes.size else [model.prediction_name]
 
 
 def outputs(scores: Value, model: Model, times_name: str) -> list[Output]:
@@ -35,6 +37,9 @@ def outputs(scores: Value, model: Model, times_name: str) -> list[Output]:
     prediction = Output(scores.graph.op("Squeeze", column, [1]), np.float64, ["rows"])
     if model.has_survival_curves:
         return [prediction, _survival(scores, model, times_name)]
+    if (threshold := model.anomaly_threshold) is not None:
+        is_above = scores.graph.op("Greater", prediction.value, beyond_ties(threshold))
+        return [prediction, Output(is_above, np.bool_, ["rows"])]
     return [prediction]
 
 

@@ -163,3 +163,11 @@ def _plain(label: Any) -> Any:
     if isinstance(label, bytes):
         return label.decode(errors="backslashreplace")
     return label.item() if isinstance(label, np.generic) else label
+
+
+def beyond_ties(threshold: float) -> float:
+    """Return an anomaly threshold that another runtime's rounding cannot lift a tied score over.
+
+    The threshold is a quantile of the training rows' scores, so it is often the score of many rows.
+    """
+    return threshold * (1 + 1e-12)

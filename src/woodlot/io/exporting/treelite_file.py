@@ -12,7 +12,7 @@ from woodlot.backend.predictor import Predictor
 from woodlot.data.column import Column
 from woodlot.io.exporting.check_values import UNSEEN, goes_right, read
 from woodlot.io.exporting.memory import require_memory
-from woodlot.io.exporting.portable_types import plain_labels
+from woodlot.io.exporting.portable_types import beyond_ties, plain_labels
 from woodlot.io.exporting.self_check import SelfCheck
 from woodlot.model.ensemble import FoldModel, Model
 
@@ -112,6 +112,10 @@ def _bare_model(model: Model) -> treelite.Model:
         task = "kBinaryClf" if model.n_outputs == 1 else "kMultiClf"
     if model.classes.size:
         attributes["classes"] = plain_labels(model.classes).tolist()
+    if (threshold := model.anomaly_threshold) is not None:
+        attributes["threshold"] = beyond_ties(threshold)
+    if model.treatments:
+        attributes["treatments"] = model.treatments
     # Treelite's outputs are by target and class. A tree adds to one of them, or to all (-1).
     by_tree, zeros = outputs if width == 1 else [-1] * len(outputs), [0] * len(outputs)
     n_classes, leaf_shape, destinations = [model.n_outputs], (1, width), (zeros, by_tree)

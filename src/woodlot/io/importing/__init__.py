@@ -36,7 +36,8 @@ def import_model(model_or_path: Any, *, pandas_categories: Sequence[str] | None 
     ----------
     model_or_path
         A LightGBM or XGBoost ``Booster`` or fitted estimator, or the file that its ``save_model``
-        wrote; or a fitted scikit-learn tree, forest, extra trees, AdaBoost or gradient boosting.
+        wrote; or a fitted scikit-learn tree, forest, extra trees, isolation forest, AdaBoost or
+        gradient boosting.
     pandas_categories
         For LightGBM, the names of the columns that had pandas' category type. It is needed only
         where an error says that the model leaves this open.

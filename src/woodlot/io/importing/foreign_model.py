@@ -17,7 +17,7 @@ from woodlot.data.profile import positional_names
 from woodlot.data.schema import Schema
 from woodlot.io.importing.foreign_trees import ForeignTree, pack
 from woodlot.model.checks import MEASURES_BY_ROUND, check_model
-from woodlot.model.ensemble import Combine, Family, FoldModel, Library, Link, Model
+from woodlot.model.ensemble import Combine, Family, FoldModel, Library, Link, Measure, Model
 from woodlot.model.tree_checks import require
 from woodlot.tasks import CLASSIFICATION, REGRESSION, Task
 from woodlot.tasks.target_values import NO_CLASSES
@@ -71,6 +71,7 @@ class ForeignModel:
     combine: Combine = "sum"
     classes: NDArray[Any] | None = None
     """The classes. If this is None, a classifier's are numbered from 0."""
+    measures: Mapping[Measure, Floats] = field(default_factory=dict)
     is_extra_trees: bool = False
     source: Source | None = None
     """The object that the model was read from, or None for a file."""
@@ -105,7 +106,7 @@ class ForeignModel:
             n_rows=0,
             prior=np.full(n_targets, np.nan),
             fingerprint=None,
-            measures=measures,
+            measures={**measures, **self.measures},
             imported_from=self.library,
             reads_as_source=self.library != "scikit-learn",
         )

@@ -25,7 +25,7 @@ from woodlot.io.importing.foreign_model import (
     with_columns,
 )
 from woodlot.io.importing.foreign_trees import ForeignTree, float32_threshold, in_bitset
-from woodlot.tasks import CLASSIFICATION, MULTILABEL, MULTIOUTPUT, REGRESSION
+from woodlot.tasks import ANOMALY, CLASSIFICATION, MULTILABEL, MULTIOUTPUT, REGRESSION
 
 _TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 _EXTRA_TREES = (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
@@ -34,13 +34,15 @@ _ADABOOST = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
 _BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _BY_HISTOGRAMS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 _UNSEEN = "(unseen category)"
-ESTIMATORS = (*_TREES, *_FORESTS, *_ADABOOST, *_BOOSTING, *_BY_HISTOGRAMS)
+ESTIMATORS = (*_TREES, *_FORESTS, *_ADABOOST, *_BOOSTING, *_BY_HISTOGRAMS, ensemble.IsolationForest)
 
 
 def read_scikit_learn(model: Any) -> ForeignModel:
     check_is_fitted(model)
     if isinstance(model, _BY_HISTOGRAMS):
         return _histogram_boosting(model)
+    if isinstance(model, ensemble.IsolationForest):
+        return _isolation_forest(model)
     if isinstance(model, _BOOSTING):
         found = _gradient_boosting(model)
     else:
@@ -107,6 +109,55 @@ def _forest(model: Any) -> ForeignModel:
         aim=aim,
         classes=classes,
     )
+
+
+def _isolation_forest(model: Any) -> ForeignModel:
+    """Read an isolation forest. A leaf holds the logarithm of the score that its path gives."""
+    usual_length = float(_average_path_length(np.array(model.max_samples_)))
+    # The threshold is often some rows' very score. Rounding must not lift them over it.
+    rounding = 2 * np.finfo(np.float64).eps * (len(model) + 16)
+
+    def converted(tree: Any, columns: NDArray[np.intp]) -> ForeignTree:
+        nodes = tree.tree_
+        lengths = nodes.compute_node_depths() - 1 + _average_path_length(nodes.n_node_samples)
+        # A tree of one row has no path, and gives every row a half.
+        shares = lengths / usual_length if usual_length else np.ones(len(lengths))
+        found = _tree(tree, -np.log(2) * shares[:, None] - rounding)
+        if len(columns) < model.n_features_in_:
+            found = replace(found, column=columns[found.column.clip(0)])
+        # The source's impurities are those of a random target, so all its cuts count alike.
+        return replace(found, gain=np.ones(len(lengths)), variance=None)
+
+    params = {name: getattr(model, name) for name in ("contamination", "max_features", "bootstrap")}
+    return ForeignModel(
+        library="scikit-learn",
+        family="forest",
+        schema=_schema(model),
+        trees=list(map(converted, model, model.estimators_features_)),
+        combine="mean",
+        base=np.zeros(1),
+        aim=Aim(ANOMALY, "exp", {**params, "max_samples": int(model.max_samples_)}),
+        measures={"threshold": np.array([-float(model.offset_)])},
+        source=Source(partial(_anomaly_scores, model), get_tags(model).input_tags.allow_nan),
+    )
+
+
+def _average_path_length(n_rows: NDArray[Any]) -> Floats:
+    """Return the mean number of random cuts that isolate one of so many rows."""
+    others = np.maximum(n_rows - 1.0, 1.0)
+    estimate = 2 * (np.log(others) + np.euler_gamma) - 2 * others / (others + 1)
+    return np.where(n_rows > 2, estimate, n_rows == 2)
+
+
+def _anomaly_scores(model: Any, matrix: NDArray[Any]) -> Any:
+    """Score with scikit-learn, whose decisions and flags must follow from those scores."""
+    scores, decisions = model.score_samples(matrix), model.decision_function(matrix)
+    flags = np.where(decisions < 0, -1, 1)
+    if not np.allclose(decisions, scores - model.offset_, 0, 1e-12):
+        raise Unsupported("its decision_function is not its score_samples less its offset_")
+    if not np.array_equal(model.predict(matrix), flags):
+        raise Unsupported("its predict does not flag the rows whose decision_function is negative")
+    return -scores
 
 
 def _adaboost(model: Any) -> ForeignModel:
