@@ -144,7 +144,7 @@ def fit(name, n_jobs=1):
         )
     elif name == "causal":
         offer = pl.Series("offer", np.random.default_rng(1).choice(["no", "yes"], len(X)))
-        y += (offer == "yes") * (1 + 2 * X["garden"])
+        y += (offer == "yes").cast(int) * (1 + 2 * X["garden"].cast(int))
         X, arguments = X.select("area", "colour", "garden", offer), {"treatment": "offer"}
     elif name == "ranking":
         arguments = {"groups": np.arange(len(X)) % 30}

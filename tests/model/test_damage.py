@@ -216,6 +216,43 @@ def test_one_wrong_array_of_version_2(name, array, value, message, path):
     refused(pack(path, document, arrays | {array: value}), message)
 
 
+@pytest.mark.parametrize(
+    ("name", "measure", "wrong"),
+    [
+        ("isolation", "threshold", [[], [np.nan], [-0.1], [1.1], [0.5, 0.5]]),
+        ("causal", "average_effect", [[1.0], [np.inf, 1.0], [1.0, -1.0], [1.0, np.nan]]),
+        ("causal", "stretch", [[], [0.0], [np.nan]]),
+        ("causal", "trees_per_half", [[0.0], [1.0], [np.inf], [np.nan]]),
+    ],
+)
+def test_the_measures_of_anomalies_and_effects(name, measure, wrong, path):
+    document, arrays = unpack(FIXTURES / "version_3" / f"{name}.woodlot")
+    for values in wrong:
+        pack(path, document, arrays | {f"measures/{measure}": np.array(values)})
+        refused(path, f"its {measure} is not valid")
+    document["model"]["measures"].remove(measure)
+    del arrays[f"measures/{measure}"]
+    refused(pack(path, document, arrays), f"its {measure} is not valid")
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        *(
+            ("causal", {"treatments": values})
+            for values in ([], ["a"], ["a", "a"], [1, True], [0, 1, 2], [None, 1], [[0], [1]])
+        ),
+        ("causal", {"row_arguments": {}}),
+        ("isolation", {"treatments": [0, 1]}),
+        ("isolation", {"row_arguments": {"treatment": "offer"}}),
+    ],
+)
+def test_a_treatment_that_does_not_suit_the_task(name, fields, path):
+    document, arrays = unpack(FIXTURES / "version_3" / f"{name}.woodlot")
+    document["model"] |= fields
+    refused(pack(path, document, arrays), "its treatment does not suit its task")
+
+
 def shapes(n_splits, split=0, leaf=0):
     """Every tree of this size, as its root and its splits' children in preorder."""
     if not n_splits:

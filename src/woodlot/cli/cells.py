@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from woodlot.data.targets.labels import encode_labels
 from woodlot.io.tables import ParsedFile
+from woodlot.io.tables.cells.cell_text import parse_booleans
 from woodlot.io.tables.errors import listed, quoted
 
 _EVENTS = ["1", "true", "yes", "event", "dead", "died", "death", "deceased"]
@@ -28,6 +29,16 @@ def read_numbers(contents: ParsedFile, name: str, advice: str = "") -> pl.Series
     refuse(contents, name, is_missing(numbers), f"which is not a number. {advice}")
     refuse(contents, name, numbers.is_infinite(), "which is not finite.")
     return numbers
+
+
+def read_outcomes(contents: ParsedFile, name: str) -> pl.Series:
+    """Read what a treatment may change: numbers, or yes and no as 1 and 0."""
+    cells = contents.frame[name]
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        answers = parse_booleans(cells.cast(pl.String))
+        if not answers.has_nulls():
+            return answers.cast(pl.Float64)
+    return read_numbers(contents, name, "An outcome is a number, or yes or no.")
 
 
 def read_non_negative(contents: ParsedFile, name: str, what: str) -> pl.Series:
@@ -70,6 +81,13 @@ def check_whole(contents: ParsedFile, name: str) -> None:
     if (cells := contents.frame[name]).dtype.is_float():
         why = "which is no class. To predict a measurement, give --task regression."
         refuse(contents, name, (cells != cells.round()) | cells.is_infinite(), why)
+
+
+def check_two_labels(contents: ParsedFile, name: str) -> None:
+    """Refuse a third value in the column that marks the known anomalies."""
+    is_new = contents.frame[name].is_first_distinct()
+    why = "which is a third value. For anomalies, --target only says which rows are known ones."
+    refuse(contents, name, is_new & (is_new.cum_sum() > 2), why)
 
 
 def check_labels(contents: ParsedFile, name: str, classes: NDArray[Any]) -> None:

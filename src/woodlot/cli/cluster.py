@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Any
 import click
 import polars as pl
 
+from woodlot.cli.anomalies import score_piece, scores_of_pieces, without_labels
 from woodlot.cli.inputs import announce_left_out, for_training, with_targets
 from woodlot.cli.options import ColumnRoles
 from woodlot.cli.task import task_of_targets
 from woodlot.cli.training import Scores, scores_of
-from woodlot.estimators.base import Estimator
+from woodlot.estimators.base import Estimator, model_of
 from woodlot.estimators.families import MOST_NUMBERED_CLASSES
 from woodlot.extras import needing
 from woodlot.io.tables import ReadOptions, read_for_training
@@ -29,6 +31,8 @@ with needing("dask"):
     from woodlot.dask.fitting import fit_partitions
 
 _MOST_SCORED = 100_000
+_MOST_FLAGGED = 10_000_000
+"""The most rows whose anomaly scores are fetched. Known anomalies are too rare for fewer."""
 _MOST_GLANCED = 2_000
 
 
@@ -43,15 +47,25 @@ def fit_on_cluster(
     """Fit on Parquet files, taken in the order of their names. Each file is a partition."""
     files = _files(pattern)
     with _connected(scheduler) as client:
-        if task is None or roles.drop_missing_target:
+        if task is None or (roles.targets and roles.drop_missing_target):
             glances = [delayed(_glance)(file, reading, roles) for file in files]
             samples, n_left_out, n_kept = zip(*client.compute(glances, sync=True), strict=True)
             announce_left_out(sum(n_left_out), sum(n_kept))
             task = task or task_of_targets(pl.concat(samples, how="vertical_relaxed"))
         estimator = estimator_for(task)
         partitions = [delayed(_partition)(file, reading, roles, task) for file in files]
+        if not task.learns_from_y:
+            return estimator, _fit_and_flag(estimator, partitions, client)
         result = fit_partitions(estimator, partitions, client, _MOST_SCORED)
     return estimator, scores_of(estimator, result)
+
+
+def _fit_and_flag(estimator: Estimator, partitions: list[Any], client: Any) -> Scores:
+    result = fit_partitions(estimator, list(map(delayed(without_labels), partitions)), client)
+    model = delayed(model_of(estimator), traverse=False)
+    step = math.ceil(result.n_given / _MOST_FLAGGED)
+    pieces = [delayed(score_piece)(model, partition, 1, step) for partition in partitions]
+    return scores_of_pieces(estimator, client.compute(pieces, sync=True))
 
 
 def _files(pattern: str) -> list[str]:

@@ -22,7 +22,7 @@ from woodlot.inspection.description import describe
 from woodlot.io.tables import ReadOptions
 
 _MORE_TREES = 100
-_OF_A_FIRST_FIT = "family", "preset", "trend", "task", "time", "scheduler"
+_OF_A_FIRST_FIT = "family", "preset", "trend", "task", "time", "treatment", "scheduler"
 
 
 def continue_training(
@@ -59,10 +59,12 @@ def continue_training(
         role: name or before.row_arguments.get(role) for role, name in model.row_arguments.items()
     }
     schema = replace(model.schema, na_values=markers, training_file=with_weight(file, roles.weight))
+    if not model.task.learns_from_y:
+        model = replace(model, target_name=before.target_name)
     set_model(estimator, replace(model, schema=schema, row_arguments=names))
     if out:
         estimator.save(Path(out).expanduser())
-    targets = model.target_columns or (model.target_name or "",)
+    targets = model.target_columns or tuple(filter(None, [model.target_name]))
     targets = targets[-1:] if model.has_survival_curves else targets  # The other is the event.
     # The saved model may have learnt from any of these rows, so none gives an honest score.
     return Summary(model.task.name, True, targets, describe(estimator), Scores(None), None, out)
@@ -71,6 +73,10 @@ def continue_training(
 def _ready_to_continue(model_path: str, params: Mapping[str, Any]) -> Estimator:
     estimator: Estimator = load(model_path)
     model, known = model_of(estimator), estimator.get_params()
+    if model.task.estimates_effect:
+        raise click.UsageError(
+            "--continue cannot add to a causal forest. Train it on all the rows."
+        )
     if "warm_start" not in known:
         raise click.UsageError(
             f"--continue is for boosting and forests, but {model_path} holds a model of "

@@ -25,6 +25,7 @@ from woodlot.io.tables import (
     read_for_model,
     read_for_training,
     target_column,
+    treatment_column,
 )
 from woodlot.io.tables.errors import quoted
 from woodlot.io.tables.formats.arff import WEIGHT_COLUMN
@@ -32,7 +33,7 @@ from woodlot.io.tables.grid import fold
 from woodlot.model.ensemble import Model, RowArgument
 from woodlot.tasks import Task
 
-_FLAGS = {"offset": "--offset", "groups": "--group"}
+_FLAGS = {"offset": "--offset", "groups": "--group", "treatment": "--treatment"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,8 @@ class SupervisedData:
     given: FitArguments
     """The arguments. X is a frame or a LIBSVM file's sparse matrix, and y a column or a frame.
 
-    If the table stays on disk, y and the weights are among the columns of X, and given by name.
+    If the table stays on disk, y and the weights are among the columns of X, and given by name. For
+    anomalies without labels, y is None.
     """
     task: Task
     is_kept: pl.Series
@@ -76,14 +78,17 @@ def for_training(
 ) -> SupervisedData:
     """Read the table to train on. The task is worked out from the target unless it is given."""
     named, names = roles.row_arguments, roles.names()
+    # Two spellings of one treatment do as much harm as two of one class.
+    labels = [*roles.targets, *filter(None, [named.get("treatment")])]
     contents = read_for_training(
-        path, reading, names, named.get("groups"), roles.targets, may_stay_on_disk=may_stay_on_disk
+        path, reading, names, named.get("groups"), labels, may_stay_on_disk=may_stay_on_disk
     )
     if roles.weight is None and WEIGHT_COLUMN in contents.frame.schema:
         roles = replace(roles, weight=WEIGHT_COLUMN)
         names = roles.names()
     if contents.matrix is None and contents.frame.width == len(names) - ("time" in named):
-        raise click.UsageError(f"{contents.source} has no other column to predict the target from.")
+        aim = "learn from" if task and not task.learns_from_y else "predict the target from"
+        raise click.UsageError(f"{contents.source} has no other column to {aim}.")
     for name, dtype in contents.frame.schema.items():
         if dtype.is_nested():
             advice = "" if name in names else f" Use {as_flags('drop', name)}."
@@ -98,7 +103,7 @@ def for_training(
             cells.check_whole(contents, target)
         elif task.estimates_y:
             cells.read_numbers(contents, target, "To predict labels, give --task classification.")
-    if "offset" in named:
+    if "offset" in named and roles.targets:
         _check_one_score(contents.frame[list(roles.targets)], task)
     _check_row_arguments(contents, named)
     if roles.event is not None and roles.event_values:
@@ -151,14 +156,25 @@ def for_scoring(
     *,
     as_trained: bool = False,
     by: str | None = None,
+    needs_labels: bool = True,
     may_stay_on_disk: bool = False,
 ) -> SupervisedData:
-    """Read rows with targets, any offset and queries, and if `as_trained` any groups and time."""
-    roles = _as_in_training(model, roles, as_trained)
+    """Read rows with targets, any offset and queries, and if `as_trained` any groups and time.
+
+    A model that learns without y has labels as its target. Unless it `needs_labels`, they are read
+    only if the file has them, and they are never read `as_trained`.
+    """
+    may_lack_y = not model.task.learns_from_y and (
+        as_trained or not (needs_labels or roles.targets)
+    )
+    roles = _as_in_training(model, roles, as_trained, may_lack_y)
     if roles.weight in model.schema.names:
         raise click.UsageError(f"The model reads {quoted(roles.weight)}, so it is no weight.")
     roles.names()
-    required = [target_column(model, target) for target in roles.targets]
+    targets = [target_column(model, target) for target in roles.targets]
+    required, wanted = ([], targets) if may_lack_y else (targets, [])
+    if treatment := roles.row_arguments.get("treatment"):
+        wanted.append(treatment_column(model, treatment))
     if roles.event is not None:
         required.append(Column(roles.event, "text"))
     if roles.weight is not None:
@@ -166,14 +182,23 @@ def for_scoring(
     named = roles.row_arguments
     offset, groups = named.get("offset"), named.get("groups")
     contents, _ = read_for_model(
-        path, model, reading, required, offset, groups, by=by, may_stay_on_disk=may_stay_on_disk
+        path,
+        model,
+        reading,
+        required,
+        offset,
+        groups,
+        wanted=wanted,
+        by=by,
+        may_stay_on_disk=may_stay_on_disk,
     )
+    roles = replace(roles, targets=tuple(y for y in roles.targets if y in contents.frame.schema))
     contents, is_kept = with_targets(contents, roles)
     _check_row_arguments(contents, named)
     for target in roles.targets:
         if len(model.classes):
             cells.check_labels(contents, target, model.classes)
-        else:
+        elif model.task.learns_from_y and not model.task.estimates_effect:
             cells.read_numbers(contents, target)
     rows = _supervised(contents, roles, model.task, is_kept, model.target_columns)
     return rows if by is None else replace(rows, by=_labels(contents, model, by, reading))
@@ -187,7 +212,9 @@ def _labels(contents: ParsedFile, model: Model, by: str, reading: ReadOptions) -
     return labels.cast(pl.String) if is_text else labels
 
 
-def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> ColumnRoles:
+def _as_in_training(
+    model: Model, roles: ColumnRoles, as_trained: bool, may_lack_y: bool
+) -> ColumnRoles:
     """Fill in the roles that were not given, with the column names from the model's training."""
     event, known = roles.event, model.target_columns or tuple(filter(None, [model.target_name]))
     if "event" in model.task.needs:
@@ -197,10 +224,14 @@ def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> Colum
     elif event is not None:
         raise click.UsageError(f"--event is for survival, but this model's task is {model.task}.")
     targets = known if sorted(roles.targets) in ([], sorted(known)) else roles.targets
-    if not targets:
+    if may_lack_y:
+        targets = () if as_trained else targets
+    elif not (targets or model.task.learns_from_y):
+        raise click.UsageError("Give --target, the column that says which rows are anomalies.")
+    elif not targets:
         raise click.UsageError("This model does not know its target's name. Give --target.")
     n_targets = model.n_targets
-    if len(targets) != n_targets:
+    if targets and len(targets) != n_targets:
         raise click.UsageError(
             f"--target is given {counted(len(targets), 'time')}, but this model needs it once"
             + (f" for each of its {n_targets} targets, in their order." if n_targets > 1 else ".")
@@ -212,7 +243,20 @@ def _as_in_training(model: Model, roles: ColumnRoles, as_trained: bool) -> Colum
             role: name for role, name in model.row_arguments.items() if name and role != "offset"
         }
     queries = roles.row_arguments.get("groups")
-    if model.task.has_queries:
+    treatment = roles.row_arguments.get("treatment")
+    if treatment is not None and not model.task.estimates_effect:
+        raise click.UsageError(
+            f"--treatment is for effects, but this model's task is {model.task}."
+        )
+    if model.task.estimates_effect:
+        if (treatment := treatment or model.row_arguments["treatment"]) is None:
+            raise click.UsageError(
+                "This model does not know its treatment's name. Give --treatment."
+            )
+        named["treatment"] = treatment
+        if groups := queries or model.row_arguments.get("groups"):
+            named["groups"] = groups
+    elif model.task.has_queries:
         if (queries := queries or model.row_arguments.get("groups")) is None:
             raise click.UsageError("This model does not know its queries' name. Give --group.")
         named["groups"] = queries
@@ -263,7 +307,7 @@ def _check_row_arguments(contents: ParsedFile, named: Mapping[RowArgument, str])
         if role == "offset":
             cells.read_numbers(contents, name, "It is the column of offsets.")
         else:
-            why = f"but every row needs a {'group' if role == 'groups' else 'time'}."
+            why = f"but every row needs a {role.removesuffix('s')}."
             cells.refuse(contents, name, cells.is_missing(contents.frame[name]), why)
 
 
@@ -282,6 +326,22 @@ def with_targets(contents: ParsedFile, roles: ColumnRoles) -> tuple[ParsedFile, 
     return contents if is_kept.all() else contents.filter(is_kept), is_kept
 
 
+def _read_y(
+    contents: ParsedFile, frame: Frame, roles: ColumnRoles, task: Task
+) -> pl.Series | pl.DataFrame:
+    first = roles.targets[0]
+    if task.estimates_effect:
+        return cells.read_outcomes(contents, first)
+    if task.flags_rows:
+        cells.check_two_labels(contents, first)
+    y = frame[list(roles.targets)] if len(roles.targets) > 1 else frame[first]
+    if task.has_non_negative_y:
+        y = cells.read_non_negative(contents, first, task.wording.y_value)
+    if roles.event is not None:
+        y = pl.DataFrame([cells.read_events(contents, roles.event, roles.event_values), y])
+    return y
+
+
 def _supervised(
     contents: ParsedFile,
     roles: ColumnRoles,
@@ -289,22 +349,18 @@ def _supervised(
     is_kept: pl.Series,
     names_in_training: Sequence[str] = (),
 ) -> SupervisedData:
-    frame, first, weights = contents.on_local_clocks().frame, roles.targets[0], None
+    frame, weights = contents.on_local_clocks().frame, None
     if roles.weight is not None:
         weights = cells.read_non_negative(contents, roles.weight, "weight")
-    y = frame[list(roles.targets)] if len(roles.targets) > 1 else frame[first]
-    if task.has_non_negative_y:
-        y = cells.read_non_negative(contents, first, task.wording.y_value)
-    if roles.event is not None:
-        y = pl.DataFrame([cells.read_events(contents, roles.event, roles.event_values), y])
+    y = _read_y(contents, frame, roles, task) if roles.targets else None
     if names_in_training and isinstance(y, pl.DataFrame):
         # The library finds several columns by their names in training.
         y.columns = list(names_in_training)
 
     if isinstance(frame, StoredFrame):
-        targets = [y] if isinstance(y, pl.Series) else y.get_columns()
+        targets = [] if y is None else [y] if isinstance(y, pl.Series) else y.get_columns()
         frame = frame.with_columns(targets if weights is None else [*targets, weights])
-        y_names = y.name if isinstance(y, pl.Series) else y.columns
+        y_names = y.name if isinstance(y, pl.Series) else [c.name for c in targets] or None
         given = FitArguments(frame, y_names, roles.weight, **roles.row_arguments)
         return SupervisedData(given, task, is_kept, contents.training_file)
 

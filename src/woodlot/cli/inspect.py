@@ -49,12 +49,21 @@ def _load_with_rows(
     roles: ColumnRoles,
     as_trained: bool = False,
     by: str | None = None,
+    needs_labels: bool = True,
 ) -> tuple[Estimator, SupervisedData]:
     from woodlot.cli.inputs import for_scoring
     from woodlot.estimators.base import model_of
 
     estimator = woodlot.load(model_path)
-    rows = for_scoring(model_of(estimator), data, reading, roles, as_trained=as_trained, by=by)
+    rows = for_scoring(
+        model_of(estimator),
+        data,
+        reading,
+        roles,
+        as_trained=as_trained,
+        by=by,
+        needs_labels=needs_labels,
+    )
     rows.announce()
     return estimator, rows
 
@@ -62,7 +71,7 @@ def _load_with_rows(
 @click.command(cls=TableCommand)
 @options.model_file
 @options.data_file
-@options.column_roles("weight", "offset", "groups", of_model=True)
+@options.column_roles("weight", "offset", "groups", "treatment", of_model=True)
 @options.threshold
 @options.pos_label
 @options.at
@@ -93,6 +102,7 @@ def evaluate(
         given.sample_weight,
         offset=given.offset,
         groups=given.groups,
+        treatment=given.treatment,
         threshold=threshold,
         pos_label=None if pos_label is None else model.classes[find_class(model, pos_label)],
         times=times or None,
@@ -112,7 +122,7 @@ def describe(model_path: str, as_json: bool) -> None:
 @click.command(cls=TableCommand)
 @options.data_file
 @options.column_roles("weight", "groups", "time", of_model=False)
-@options.task
+@options.task()
 @click.option("--folds", type=click.IntRange(2, 100), default=5, metavar="N", help="By default, 5.")
 @click.option(
     "--best/--no-best",
@@ -219,14 +229,15 @@ def trace(
     model, trained_on = _load_with_rows(model_path, data, reading, roles, as_trained=True)
     if label is not None and node is None:
         raise click.UsageError("--class needs --node.")
-    traced = woodlot.trace(model, **vars(trained_on.given), rounds=rounds, rows=rows)
+    given = {name: value for name, value in vars(trained_on.given).items() if name != "treatment"}
+    traced = woodlot.trace(model, **given, rounds=rounds, rows=rows)
     show(traced if node is None else traced.why(node, label=label), as_json)
 
 
 @click.command(cls=TableCommand)
 @options.model_file
 @options.data_file
-@options.column_roles("offset", "groups", of_model=True)
+@options.column_roles("offset", "groups", "treatment", of_model=True)
 @click.option("--out", metavar="FILE", required=True, help="The HTML file to write.")
 def report(model_path: str, data: str, roles: ColumnRoles, out: str, reading: ReadOptions) -> None:
     """Write one HTML page about a model."""
@@ -234,7 +245,7 @@ def report(model_path: str, data: str, roles: ColumnRoles, out: str, reading: Re
 
     from woodlot.inspection.report import write_report
 
-    model, rows = _load_with_rows(model_path, data, reading, roles)
+    model, rows = _load_with_rows(model_path, data, reading, roles, needs_labels=False)
     write_report(model, rows.given, path, rows.numbers)
     tell(f"Wrote {out}.")
 

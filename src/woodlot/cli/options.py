@@ -19,6 +19,7 @@ Command = Callable[..., None]
 _NEEDED_FLAGS = {
     "event": "--event. The target is the time",
     "groups": "--group, the column of queries",
+    "treatment": "--treatment, the column that says which rows were treated",
 }
 
 
@@ -53,9 +54,15 @@ class ColumnRoles:
 
     def settle_task(self, name: str | None) -> Task | None:
         """Return the task that --task and these flags give, or None if the target must tell."""
-        from woodlot.tasks import SURVIVAL, TASKS
+        from woodlot.tasks import EFFECT, SURVIVAL, TASKS
 
-        task = TASKS[name] if name else None if self.event is None else SURVIVAL
+        has_treatment = "treatment" in self.row_arguments
+        if has_treatment and self.event is not None:
+            raise click.UsageError("--treatment cannot go with --event. Its target is a number.")
+        implied = EFFECT if has_treatment else None if self.event is None else SURVIVAL
+        task = TASKS[name] if name else implied
+        if task and has_treatment and "treatment" not in task.needs:
+            raise click.UsageError(f"--treatment is for effects, not for --task {task}.")
         if task and self.event is not None and "event" not in task.needs:
             raise click.UsageError(f"--event is for survival, not for --task {task}.")
         given = {*self.row_arguments, *(() if self.event is None else ["event"])}
@@ -126,7 +133,7 @@ def _read_options() -> list[click.Option]:
 
 
 def column_roles(
-    *roles: Literal["weight", "offset", "groups", "time"],
+    *roles: Literal["weight", "offset", "groups", "time", "treatment"],
     of_model: bool,
     may_continue: bool = False,
 ) -> Callable[[Command], Command]:
@@ -138,12 +145,17 @@ def column_roles(
     about = "The true values. By default, as in training." if of_model else "The column to predict."
     of_event = "For survival, whether the target's time ended in the event."
     of_groups = "Validate on unseen groups, such as customers. For ranking, the queries."
+    of_treatment = "Estimate what this column, of two values, does to the target."
+    if of_model:
+        of_groups = "A ranker's queries, or the groups of a causal forest's rows."
+        of_treatment = "A causal forest's treatment. By default, as in training."
     by_role = {
         "weight": _column("--weight", "weight", "The rows' weights."),
         "offset": offset
         if of_model
         else _column("--offset", "offset", "Added to boosting's raw score, as a log exposure is."),
-        "groups": _column("--group", "groups", "A ranker's queries." if of_model else of_groups),
+        "groups": _column("--group", "groups", of_groups),
+        "treatment": _column("--treatment", "treatment", of_treatment),
         "time": _column("--time", "time", "Validate on the rows that are later by this column."),
     }
     flags = [
@@ -190,20 +202,24 @@ def _column(flag: str, name: str, help: str) -> Callable[[Command], Command]:
     return click.option(flag, name, metavar="COLUMN", help=help)
 
 
+def task(*others: str) -> Callable[[Command], Command]:
+    """Add --task, which takes these tasks besides those that have a target to predict."""
+    return click.option(
+        "--task",
+        type=click.Choice(["classification", "regression", "ranking", "survival", *others]),
+        help="By default, it is worked out from the target. A few whole numbers need it.",
+    )
+
+
 offset = _column("--offset", "offset", "The rows' offsets. By default, as in training.")
 model_file = click.argument("model_path", metavar="MODEL")
 data_file = click.argument("data")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
-task = click.option(
-    "--task",
-    type=click.Choice(["classification", "regression", "ranking", "survival"]),
-    help="By default, it is worked out from the target. A few whole numbers need it.",
-)
 threshold = click.option(
     "--threshold",
     type=click.FloatRange(0, 1),
     metavar="PROBABILITY",
-    help="For two classes, the probability from which a row is flagged.",
+    help="The probability of one of two classes, or the anomaly score, that flags a row.",
 )
 pos_label = click.option(
     "--pos-label", metavar="CLASS", help="The class to flag. By default, the second of two."

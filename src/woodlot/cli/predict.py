@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     "--interval",
     type=float,
     metavar="COVERAGE",
-    help="For regression, add bounds that hold this share of the targets, such as 0.9.",
+    help="For regression or effects, add bounds with this coverage, such as 0.9.",
 )
 @click.option(
     "--calibrate",
@@ -99,6 +99,7 @@ def predict(
     from woodlot import load
     from woodlot.cli.inputs import for_prediction
     from woodlot.cli.predictions import (
+        anomaly_columns,
         class_columns,
         distribution_columns,
         find_class,
@@ -107,6 +108,7 @@ def predict(
     from woodlot.cli.reasons import ReasonWriter
     from woodlot.data.reading.stored import StoredFrame, collected, pieces_of
     from woodlot.estimators.base import model_of, predictor_of
+    from woodlot.estimators.mixins import offset_option
     from woodlot.inspection.evaluate.thresholds import check_threshold
     from woodlot.io.tables import write_table
     from woodlot.io.tables.write import check_format
@@ -135,8 +137,11 @@ def predict(
         scores = predictor.scores(table)
         if len(model.classes):
             columns = class_columns(predictor, scores, threshold, positive)
+        elif model.task.flags_rows:
+            columns = anomaly_columns(predictor, scores, threshold)
         else:
-            bounds = estimator.predict_interval(X, interval, offset=offset) if interval else None
+            given = offset_option(offset)
+            bounds = estimator.predict_interval(X, interval, **given) if interval else None
             columns = number_columns(predictor, scores, bounds, times)
         if model.dispersion:
             columns += distribution_columns(predictor.distribution(table, scores))
@@ -160,6 +165,8 @@ def predict(
 
 
 def _check_intervals(model: Model, will_be_calibrated: bool) -> None:
+    if model.task.estimates_effect:
+        return
     if not model.task.estimates_y:
         what = "predicts classes" if len(model.classes) else f"is for {model.task}"
         raise click.UsageError(f"--interval is for regression, but this model {what}.")
@@ -175,7 +182,7 @@ def _calibrate(estimator: Any, path: str, offset: str | None, reading: ReadOptio
     from woodlot.estimators.base import model_of
 
     model = model_of(estimator)
-    if not (model.target_name or model.target_columns):
+    if hasattr(estimator, "calibrate") and not (model.target_name or model.target_columns):
         raise click.UsageError("--calibrate needs the target's name, which this model lacks.")
     roles = options.ColumnRoles(row_arguments={} if offset is None else {"offset": offset})
     calibrate_on_file(estimator, path, roles, reading)

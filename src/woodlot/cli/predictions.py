@@ -31,12 +31,21 @@ def class_columns(
     return [_column("prediction", labels), *map(pl.Series, names, chances.T)]
 
 
+def anomaly_columns(
+    predictor: Predictor, scores: Floats, threshold: float | None
+) -> list[pl.Series]:
+    """Return the anomaly scores, and flag those that reach `threshold`, or exceed the model's."""
+    model, values = predictor.model, predictor.link(scores)[:, 0]
+    flags = values > model.measures["threshold"][0] if threshold is None else values >= threshold
+    return [pl.Series(model.prediction_name, values), pl.Series("is_anomaly", flags)]
+
+
 def number_columns(
     predictor: Predictor, scores: Floats, bounds: Floats | None, times: Sequence[float]
 ) -> list[pl.Series]:
     """Return the predictions, with any `bounds` of their intervals and survival at any `times`."""
     model = predictor.model
-    arrays = {"prediction": predictor.link(scores)}
+    arrays = {model.prediction_name: predictor.link(scores)}
     if model.has_several_outputs and not model.task.has_several_targets:
         names = [name.replace(" ", "_") for name in model.output_names]
         return list(map(pl.Series, names, arrays["prediction"].T))

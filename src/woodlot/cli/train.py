@@ -23,13 +23,14 @@ if TYPE_CHECKING:
 
 @click.command(cls=options.TableCommand)
 @options.data_file
-@options.column_roles("weight", "offset", "groups", "time", of_model=False, may_continue=True)
+@options.column_roles(
+    "weight", "offset", "groups", "time", "treatment", of_model=False, may_continue=True
+)
 @click.option(
     "--model",
     "family",
     type=click.Choice(["boosting", "forest", "extra_trees", "adaboost", "tree"]),
-    default="boosting",
-    help="The family. By default, boosting.",
+    help="The family. By default, boosting, or for anomalies and effects, forest.",
 )
 @click.option(
     "--preset",
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
     help="For boosted regression with --time, add a straight line that goes on into the future.",
 )
 @click.option("--device", help="Where boosting trains: cpu (the default), cuda, or such as cuda:1.")
-@options.task
+@options.task("anomaly", "effect")
 @click.option(
     "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A parameter. Repeatable."
 )
@@ -68,7 +69,7 @@ if TYPE_CHECKING:
 def train(
     data: str,
     roles: options.ColumnRoles,
-    family: str,
+    family: str | None,
     preset: str | None,
     trend: bool,
     device: str | None,
@@ -95,12 +96,12 @@ def train(
         params = parse_settings(settings) | ({"device": device} if device else {})
         show(continue_training(earlier, data, reading, roles, params, out, kept), as_json)
         return
-    if not roles.targets:
-        raise click.UsageError("Missing option '--target'.")
+    settled = roles.settle_task(task)
+    if not roles.targets and (settled is None or settled.learns_from_y):
+        raise click.UsageError("Missing option '--target'. Only --task anomaly needs none.")
     if scheduler is None and "*" in data and not Path(data).expanduser().exists():
         raise click.UsageError(f"There is no file {data}. For many files, give --scheduler local.")
-    is_task_given, settled = task is not None or roles.event is not None, roles.settle_task(task)
-    params = parse_settings(settings)
+    family, params = _family_for(settled, family), parse_settings(settings)
     for name, value in {"preset": preset, "trend": trend, "device": device}.items():
         if value and family != "boosting" and value != "cpu":
             raise click.UsageError(f"--{name} needs --model boosting, not {family}.")
@@ -111,6 +112,7 @@ def train(
 
     from sklearn.utils import get_tags
 
+    from woodlot.cli.anomalies import fit_and_flag
     from woodlot.cli.inputs import for_training
     from woodlot.cli.summary import Summary, rare_class_thresholds
     from woodlot.cli.training import fit_and_score
@@ -122,10 +124,6 @@ def train(
     on_terminal = sys.stderr.isatty()
 
     def estimator_for(task: Task) -> Estimator:
-        if task.name not in FAMILIES[family]:
-            raise click.UsageError(
-                f"{task.name.capitalize()} needs --model boosting, not {family}."
-            )
         estimator = FAMILIES[family][task.name](verbose=on_terminal)
         check_fit_arguments(estimator, **{str(k): v for k, v in roles.row_arguments.items()})
         check_fit_arguments(estimator, checkpoint=kept)
@@ -143,8 +141,9 @@ def train(
         rows = for_training(data, reading, roles, settled, may_stay_on_disk=True)
         rows.announce()
         estimator, training_file = estimator_for(rows.task), rows.training_file
+        fit = fit_and_score if rows.task.learns_from_y else fit_and_flag
         with device_errors():
-            scores = fit_and_score(estimator, rows.given, kept)
+            scores = fit(estimator, rows.given, kept)
     else:
         from woodlot.cli.cluster import fit_on_cluster
 
@@ -154,6 +153,9 @@ def train(
     # The model file does not depend on where the progress went.
     estimator.verbose = estimator.params_["verbose"] = False
     model = model_of(estimator)
+    if roles.targets and not model.task.learns_from_y:
+        # The fit never saw the labels, but evaluate and report look for them by this name.
+        model = replace(model, target_name=roles.targets[0])
     if path:
         # Forgotten at predict, a marker such as -999 would be read as a number, with no error.
         markers = tuple(reading.na_values)
@@ -163,6 +165,19 @@ def train(
         set_model(estimator, replace(model, schema=schema, row_arguments=roles.row_arguments))
         estimator.save(path)
     rare = rare_class_thresholds(estimator, scores.main.rows) if scores.main else None
-    about = describe(estimator)
+    about, is_task_given = describe(estimator), settled is not None
     summary = Summary(model.task.name, is_task_given, roles.targets, about, scores, rare, out)
     show(summary, as_json)
+
+
+def _family_for(task: Task | None, given: str | None) -> str:
+    """Return the family that --model names, or else the first that can learn the task."""
+    if task is None:
+        return given or "boosting"
+
+    from woodlot.estimators.families import FAMILIES
+
+    able = [family for family, by_task in FAMILIES.items() if task.name in by_task]
+    if given and given not in able:
+        raise click.UsageError(f"{task.name.capitalize()} needs --model {able[0]}, not {given}.")
+    return given or able[0]

@@ -29,7 +29,9 @@ from woodlot.inspection.evaluate.cross_validation import (
 from woodlot.inspection.evaluate.evaluation import Evaluation, evaluate_out_of_sample
 from woodlot.streaming import PieceByPiece, TableInPieces
 
-Kind = Literal["out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows", "new-rows"]
+Kind = Literal[
+    "out-of-bag", "out-of-fold", "held-out", "cross-validated", "later-rows", "new-rows", "labelled"
+]
 
 _FOLDS = 5
 _MOST_CROSS_VALIDATED = 2_000
@@ -50,12 +52,22 @@ class Score:
 
 
 @dataclass(frozen=True)
+class Flagged:
+    """How many of the training rows have an anomaly score above the threshold."""
+
+    n_rows: int
+    n_flagged: int
+    threshold: float
+
+
+@dataclass(frozen=True)
 class Scores:
     main: Score | None
     recurring: Score | None = None
     """The score for all rows, if many may be copies. The main score is then for new rows."""
     latest: Score | None = None
     """The score for the latest rows, if the table has a date that training did not go by."""
+    flagged: Flagged | None = None
 
 
 def fit_and_score(
@@ -73,7 +85,8 @@ def fit_and_score(
     scores = scores_of(estimator, result)
     if folds:
         scores = Scores(_cross_validate(estimator, given, rows, folds))
-    if given.time is not None:
+    # No trial can score effects, since a row's effect is never seen.
+    if given.time is not None or given.treatment is not None:
         return scores
     return replace(scores, latest=_score_on_latest_rows(estimator, given, rows))
 

@@ -287,14 +287,14 @@ class Model:
     @property
     def anomaly_threshold(self) -> float | None:
         """The anomaly score above which a row is flagged, or None for any other task."""
-        return float(self.measures["threshold"][0]) if "threshold" in self.task.measures else None
+        return float(self.measures["threshold"][0]) if self.task.flags_rows else None
 
     @property
     def prediction_name(self) -> str:
         """The name of a lone prediction in a table of results or in an export."""
-        if self.anomaly_threshold is not None:
+        if self.task.flags_rows:
             return "anomaly_score"
-        return "effect" if self.treatments else "prediction"
+        return "effect" if self.task.estimates_effect else "prediction"
 
     @property
     def first_score(self) -> Floats:

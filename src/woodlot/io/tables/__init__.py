@@ -7,6 +7,7 @@ from woodlot.io.tables.read import (
     read_for_training,
     read_table,
     target_column,
+    treatment_column,
 )
 from woodlot.io.tables.read_options import ReadOptions
 from woodlot.io.tables.write import write_table
@@ -20,5 +21,6 @@ __all__ = [
     "read_for_training",
     "read_table",
     "target_column",
+    "treatment_column",
     "write_table",
 ]

@@ -14,7 +14,7 @@ from woodlot.data.column import Column
 from woodlot.data.reading.stored import Frame, as_series, collected
 from woodlot.data.training_file import Notation, TrainingFile
 from woodlot.io.tables.cells.cell_text import unguard
-from woodlot.io.tables.cells.conform import conform, group_ids, stored_kind
+from woodlot.io.tables.cells.conform import conform, group_ids, stored_kind, treatments
 from woodlot.io.tables.cells.dates import on_local_clock
 from woodlot.io.tables.cells.infer import infer_columns, infer_labels
 from woodlot.io.tables.cells.parser import Parser
@@ -94,8 +94,8 @@ def read_table(
         The file, or "-" for standard input. Its content decides the format.
     model
         A fitted estimator. The result then has the model's columns, read as they were in
-        training, followed by `target`, the model's offset and groups columns if the file has
-        them, and the columns in `text`.
+        training, followed by `target`, the model's offset, groups and treatment columns if the
+        file has them, and the columns in `text`.
     target
         The column of true values. It must be there, and is read as the model's classes.
     encoding
@@ -157,7 +157,11 @@ def read_table(
     fitted = model_of(model)
     required = [] if target is None else [target_column(fitted, target)]
     offset, groups = fitted.offset_column, fitted.row_arguments.get("groups")
-    contents, kept = read_for_model(path, fitted, options, required, offset, groups, options.text)
+    treatment = fitted.row_arguments.get("treatment")
+    wanted = [treatment_column(fitted, treatment)] if treatment else []
+    contents, kept = read_for_model(
+        path, fitted, options, required, offset, groups, options.text, wanted=wanted
+    )
     frame = collected(contents.frame)
     if contents.matrix is not None:
         frame = as_columns(contents.matrix, fitted.schema.names, contents.source).hstack(frame)
@@ -166,11 +170,22 @@ def read_table(
 
 def target_column(model: Model, name: str) -> Column:
     """Return a column that reads a model's target: as its classes, or else as numbers."""
+    if _infers_target(model):
+        return Column(name, "text")
     if not len(model.classes):
         return Column(name, "number")
     if model.classes.dtype.kind in "Mm":
         return Column(name, "datetime" if model.classes.dtype.kind == "M" else "duration")
     return Column(name, "category", tuple(model.classes.tolist()))
+
+
+def treatment_column(model: Model, name: str) -> Column:
+    return Column(name, "category", model.treatments)
+
+
+def _infers_target(model: Model) -> bool:
+    """Tell whether the target may be numbers or words, and the model does not know which."""
+    return model.task.flags_rows or model.task.estimates_effect
 
 
 def read_for_training(
@@ -220,14 +235,15 @@ def read_for_model(
     groups: str | None = None,
     keep: Collection[str] = (),
     *,
+    wanted: Sequence[Column] = (),
     by: str | None = None,
     may_stay_on_disk: bool = False,
 ) -> tuple[ParsedFile, Frame]:
     """Return the schema's and the `required` columns parsed, and the `keep` columns unparsed.
 
-    Both have every data row, in the file's order. The `offset` and `groups` columns are parsed if
-    the file has them. The column `by` must be there, and is parsed as the type that it seems to
-    hold, unless it has another role. An ignored column that the file lacks is all missing.
+    Both have every data row, in the file's order. The `offset`, `groups` and `wanted` columns are
+    parsed if the file has them. The column `by` must be there, and is parsed as the type that it
+    seems to hold, unless it has another role. An ignored column that the file lacks is all missing.
     """
     schema = model.schema
     options = replace(options, na_values=dict.fromkeys([*schema.na_values, *options.na_values]))
@@ -238,7 +254,10 @@ def read_for_model(
     needed = [name for name, column in columns.items() if column.kind != "ignored"]
     if both := [name for name in needed if name in options.drop]:
         raise ValueError(f"The model needs the column {both[0]!r}, so it cannot be dropped.")
-    optional = [name for name in (offset, groups) if name and name not in (*columns, *options.drop)]
+    kinds: dict[str | None, Any] = {offset: "number", groups: "text"}
+    spare = {name: Column(name, kind) for name, kind in kinds.items() if name}
+    spare |= {column.name: column for column in wanted}
+    optional = [name for name in spare if name not in (*columns, *options.drop)]
     labels = [] if by is None or by in (*needed, *optional) else [by]
     grid = load_grid(path, options, schema, may_stay_on_disk)
     matrix = None if grid.matrix is None else features_for(model, grid)
@@ -250,7 +269,8 @@ def read_for_model(
         needed = list(columns)
     positions = grid.find(needed, optional=[*columns, *optional])
     present = grid.find(name for name in optional if name in positions)
-    columns |= {name: Column(name, "number" if name == offset else "text") for name in present}
+    columns |= {name: spare[name] for name in present}
+    roles = {*present, *(column.name for column in required)}
 
     copied, parser = grid.find(keep), Parser(grid, options, model)
     texts = (name for name, column in columns.items() if stored_kind(column) != "number")
@@ -264,8 +284,14 @@ def read_for_model(
             cells = pl.repeat(None, len(grid.lines), dtype=pl.String, eager=True).alias(name)
         else:
             cells = as_series(found).alias(name)
-        is_groups = name == groups and name in present
-        parsed = group_ids(cells, parser) if is_groups else conform(cells, column, parser)
+        if name == groups and name in present:
+            parsed = group_ids(cells, parser)
+        elif name in roles and column == treatment_column(model, name):
+            parsed = treatments(cells, column, parser)
+        elif name in roles and _infers_target(model) and column.kind == "text":
+            parsed = infer_labels(cells, parser, is_text=False)
+        else:
+            parsed = conform(cells, column, parser)
         return grid.put_away(parsed, cells, found)
 
     def copy(found: GridColumn) -> GridColumn:

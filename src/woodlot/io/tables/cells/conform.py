@@ -76,6 +76,17 @@ def _check_zone(text: pl.Series, dates: pl.Series, column: Column, parser: Parse
     raise TableError(f"{parser.grid.source}: column {quoted(column.name)} {problem}.")
 
 
+def treatments(cells: pl.Series, column: Column, parser: Parser) -> pl.Series:
+    """Read a treatment's two categories. If they mean yes and no, so does any such spelling."""
+    values = pl.Series(column.categories, strict=False)
+    meanings = parse_booleans(values.cast(pl.String))
+    text = parser.values(as_text(cells, parser.grid))
+    answers = parse_booleans(text)
+    if set(meanings) != {False, True} or answers.count() < text.count():
+        return conform(cells, column, parser)
+    return answers.replace_strict(meanings, values, default=None)
+
+
 def group_ids(cells: pl.Series, parser: Parser) -> pl.Series:
     """Read a column of group names, parsing nothing that could make two names into one."""
     if parser.grid.is_typed:
