@@ -90,7 +90,7 @@ def test_effects_are_estimated_as_in_python(run, refusal, shop):
     evaluation = woodlot.evaluate(expected, X, shop["spend"])
     assert run("evaluate m shop.csv --json").json["metrics"] == pytest.approx(evaluation.metrics)
     run("report m shop.csv --out page.html")
-    assert "Qini" in Path("page.html").read_text()
+    assert "A causal forest of 16 trees" in Path("page.html").read_text()
     shop.drop("offer").write_csv("lacking.csv")
     assert "give --treatment" in refusal("evaluate m lacking.csv")
     assert "cannot add to a causal forest" in refusal("train shop.csv --continue m")

@@ -95,7 +95,7 @@ def test_a_missing_cell_is_reported_with_its_line(refusal, command, row, flags, 
 
 
 def test_a_family_that_holds_no_rows_out_refuses_the_flags(refusal):
-    assert "takes no --time. That is for boosting and forest" in refusal(
+    assert "takes no --time. That is for boosting and random forest" in refusal(
         f"train {FLAGS} --time day --drop customer --model tree"
     )
 
