@@ -74,9 +74,10 @@ class EarlierFit:
         """Return what must be kept of an imported model's parameters, whose loss may be unknown."""
         model, loss = self.model, vars(plan.config).get("loss")
         if not isinstance(plan.method, BoostingMethod):
+            advice = "Use refit_leaves, or set" if model.task.learns_from_y else "Set"
             raise ValueError(
-                f"warm_start cannot add to a forest imported from {model.imported_from}. Use "
-                "refit_leaves, or set warm_start=False to start afresh."
+                f"warm_start cannot add to a forest imported from {model.imported_from}. {advice} "
+                "warm_start=False to start afresh."
             )
         link = plan.method.settings.objective.link
         if link != model.link:

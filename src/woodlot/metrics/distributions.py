@@ -39,7 +39,8 @@ class Family(ABC):
         if len(wrong := y[~self.is_possible(y)]):
             value = repr(float(wrong[0])).removesuffix(".0")
             raise ValueError(
-                f"loss={self.name!r} needs {self.possible_y}, but {name} holds {value}.{self.advice}"
+                f"loss={self.name!r} needs {self.possible_y}, but {name} holds {value}."
+                + self.advice
             )
 
     @abstractmethod
