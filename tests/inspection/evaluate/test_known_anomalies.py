@@ -30,7 +30,7 @@ def test_it_says_which_label_it_took_for_the_anomalies(odd, usual):
     model, X, y = payments()
     result = woodlot.evaluate(model, X, np.where(y == "fraud", odd, usual))
     assert result.to_dict()["pos_label"] == odd
-    assert f"whose y is {odd} count as anomalies" in repr(result)
+    assert f"labelled {odd} count as anomalies" in repr(result)
     assert result.metrics["roc_auc"] > 0.9
 
 

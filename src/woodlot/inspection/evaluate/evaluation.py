@@ -214,7 +214,7 @@ class Evaluation(Result):
         elif loss <= baseline if self.greater_is_better else loss >= baseline:
             notes.append(f"The model's {metric_label(self.loss)} is no better.")
         if task.flags_rows:
-            notes.append(f"The rows whose y is {short(str(self.pos_label))} count as anomalies.")
+            notes.append(f"The rows labelled {short(str(self.pos_label))} count as anomalies.")
         elif self.pos_label is not None:
             notes.append(f"Precision, recall and F1 are those of {short(str(self.pos_label))}.")
         elif self.breakdown:
