@@ -157,6 +157,30 @@ void forest(const char* name, const Table& table, const Dataset& data, Criterion
   report(name, table, state.grow(samples), std::max(1, data.target.n_classes));
 }
 
+void isolation_forest(const Table& table, const Dataset& data) {
+  TreeSettings tree = tree_of(Criterion::squared_error, 0);
+  tree.max_depth = 8;
+  tree.max_features = 1;
+  tree.random_thresholds = tree.cuts_by_value = true;
+  const Bootstrap bootstrap(data, {.n_draws = 256, .draws = Draws::distinct}, 2);
+  ForestState state(*table.matrix, data, tree, {.question = Question::anomaly}, 3);
+  const BootstrapSample samples[] = {{&bootstrap, 0}, {&bootstrap, 1}};
+  report("isolation forest", table, state.grow(samples), 1);
+}
+
+void causal_forest(const Table& table) {
+  const Dataset terms = table.with({kRows, 0, nullptr, table.pairs.data(), 2}, false);
+  TreeSettings tree = tree_of(Criterion::newton, 0);
+  tree.min_rows_leaf = 50;
+  const BootstrapSettings draws{
+      .n_draws = kRows / 3, .draws = Draws::distinct, .trees_per_half = 2};
+  const Bootstrap bootstrap(terms, draws, 2);
+  const ForestSettings settings{.question = Question::effect, .prior_weight = 1.0};
+  ForestState state(*table.matrix, terms, tree, settings, 3);
+  const BootstrapSample samples[] = {{&bootstrap, 0}, {&bootstrap, 1}};
+  report("causal forest", table, state.grow(samples), 1);
+}
+
 void adaboost(const char* name, const Table& table, const Dataset& data, Criterion criterion) {
   AdaBoostSettings settings;
   settings.resample = data.target.n_classes == 0;
@@ -226,6 +250,8 @@ void bagging_and_adaboost(const Table& table) {
   forest("forest, gini", table, two, Criterion::gini);
   forest("forest, entropy", table, several, Criterion::entropy);
   forest("extra trees", table, numbers, Criterion::squared_error, true);
+  isolation_forest(table, numbers);
+  causal_forest(table);
   adaboost("adaboost, classes", table, several, Criterion::gini);
   adaboost("adaboost, numbers", table, numbers, Criterion::squared_error);
 }
