@@ -1,3 +1,6 @@
+import warnings
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,6 +10,7 @@ from scipy.special import expit
 import woodlot
 from woodlot import CausalForest
 from woodlot.algorithms.forest import Forest
+from woodlot.data.targets.treatments import control_and_treated
 from woodlot.dataset.arguments import FitArguments
 from woodlot.estimators.base import config_of, model_of
 from woodlot.estimators.causal import doubly_robust_scores
@@ -95,12 +99,56 @@ def test_runs_of_trees_share_a_half_of_the_groups():
     assert len(set.union(*halves)) > 80
 
 
+@pytest.mark.filterwarnings("error")
 def test_copies_in_one_group_do_not_narrow_the_error():
     X, y, _ = study(400, confounding=0)
     alone = small(X, y).average_effect_.standard_error
     rows = np.arange(1600) % 400
     copied = small(X.iloc[rows].reset_index(drop=True), y[rows], groups=rows)
     assert copied.average_effect_.standard_error == pytest.approx(alone, rel=0.25)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("has_fresh_outcomes", [False, True])
+def test_copies_are_grouped_unasked(has_fresh_outcomes):
+    rng = np.random.default_rng(0)
+    X, treated, rows = rng.standard_normal((200, 4)), rng.random(200) < 0.5, np.arange(600) % 200
+    y = treated + rng.standard_normal(200)
+    outcomes = y[rows] + has_fresh_outcomes * 0.2 * rng.standard_normal(600)
+    estimate, standard_error = small(X[rows], outcomes, treated[rows]).average_effect_
+    assert estimate == pytest.approx(y[treated].mean() - y[~treated].mean(), abs=0.1)
+    assert standard_error == pytest.approx(np.sqrt(4 / 200), rel=0.15)
+
+
+def test_a_treatment_of_whole_shops_needs_enough_groups():
+    rng = np.random.default_rng(0)
+    shops = np.arange(400) // 10
+    X = pd.DataFrame({"area": rng.random(40)[shops], "age": rng.random(400)})
+    y = rng.standard_normal(400)
+    with pytest.raises(ValueError, match=r"too little overlap.*Pass groups="):
+        small(X, y, shops % 2)
+    with pytest.raises(ValueError, match="is True in only 2 groups"):
+        small(X, y, shops < 2, groups=shops)
+    with pytest.warns(UserWarning, match="is True in only 6 groups"):
+        small(X, y, shops < 6, groups=shops)
+
+
+def test_an_arm_with_hardly_an_event_is_warned_of():
+    X, _, _ = study(300, confounding=0)
+    bought = ~X["drug"] & (X.index % 5 == 0)
+    bought[X["drug"].idxmax()] = True
+    with pytest.warns(UserWarning, match="is 0 in all but 1 of the rows with the treatment True"):
+        small(X, bought.to_numpy())
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_an_outcome_among_the_columns_is_warned_of(is_named):
+    X, y, _ = study(200, confounding=0)
+    X["spend"] = np.exp(y) if is_named else y > 0
+    with pytest.warns(UserWarning, match="'spend' all but decides the outcome"):
+        small(X, X["spend"] if is_named else y > 0)
+    with warnings.catch_warnings(action="error"):  # An earlier measurement may have its name.
+        small(X.assign(spend=X["illness"]), pd.Series(y, name="spend"))
 
 
 def test_weights_choose_the_population():
@@ -112,14 +160,35 @@ def test_weights_choose_the_population():
 
 @pytest.mark.parametrize(
     "values",
-    [(0, 1), (1.0, 2.5), ("no", "yes"), ("Placebo", "Drug"), ("not treated", "Treated")],
+    [
+        *[(0, 1), (1.0, 2.5), ("no", "yes"), ("Placebo", "Drug"), ("not treated", "Treated")],
+        *[("old", "new"), ("No E-Mail", "Mens E-Mail"), ("control_group", "10% off")],
+    ],
     ids=str,
 )
+@pytest.mark.filterwarnings("error")
 def test_the_treated_value_is_recognised(values):
     X, y, _ = study(60, confounding=0)
     forest = small(X.drop(columns="drug"), y, [values[k] for k in X["drug"]], n_estimators=2)
     assert forest.treatments_ == values
     assert forest.average_effect_ == small(X, y, n_estimators=2).average_effect_
+
+
+@pytest.mark.parametrize(
+    ("control", "treated"),
+    [
+        ("standard", "10% off"),
+        ("treatment as usual", "CBT"),
+        ("standard", "tight control"),
+        ("new treatment", "treatment"),
+        ("arm 1", "arm 2"),
+        ("N", "S"),
+        (1, 2),
+    ],
+)
+def test_an_order_that_is_not_plain_is_called_a_guess(control, treated):
+    with pytest.warns(UserWarning, match="which is a guess"):
+        assert control_and_treated([treated, control], None, "treatment") == (control, treated)
 
 
 def test_labels_that_say_nothing_are_named_in_a_warning():
@@ -158,6 +227,8 @@ def test_a_rare_random_treatment_has_enough_overlap():
         (np.where(np.arange(100) == 7, np.nan, np.arange(100) % 2), "first in row 7"),
         (np.arange(100) < 3, "is True in only 3 rows"),
         (np.arange(99) % 2, "99"),
+        ((np.arange(100) % 2).astype("datetime64[D]"), "holds dates or times"),
+        ([date(2020, 1, 1 + k % 2) for k in range(100)], "holds dates or times"),
     ],
 )
 def test_a_bad_treatment_is_refused(treatment, message):

@@ -30,15 +30,16 @@ class CausalMethod(ForestMethod):
     of_treatment: BoostingMethod
 
     def start(self, data: Dataset, earlier: WarmStart | None = None) -> Forest:
-        return self._forest(data, centre(data, self.of_outcome, self.of_treatment))
+        return self._forest(centre(data, self.of_outcome, self.of_treatment))
 
     def train(self, data: Dataset, progress: Progress, earlier: WarmStart | None) -> TrainedEffects:
         centred = centre(data, self.of_outcome, self.of_treatment)
-        forest = self._forest(data, centred)
+        forest = self._forest(centred)
         model = forest.model(progress.follow(forest.rounds(progress.done())))
         return TrainedEffects(model, forest, centred)
 
-    def _forest(self, data: Dataset, centred: Centred) -> Forest:
+    def _forest(self, centred: Centred) -> Forest:
+        data = centred.data
         weighted = centred.treatment * (1.0 if data.weights is None else data.weights)
         terms = np.column_stack([weighted * centred.outcome, weighted * centred.treatment])
         return Forest(self.settings, data, terms=terms)

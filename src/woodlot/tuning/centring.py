@@ -5,26 +5,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from woodlot.algorithms.rounds import Progress
-from woodlot.arrays import Floats, Mask
+from woodlot.arrays import Floats
 from woodlot.backend.predictor import apply_link
 from woodlot.dataset.dataset import Dataset
+from woodlot.dataset.splitting.copies import find_copies
 from woodlot.model.ensemble import Link, Model
 from woodlot.tasks import CLASSIFICATION, REGRESSION
 from woodlot.tuning.boosting_method import BoostingMethod
+from woodlot.tuning.effect_checks import (
+    check_arms,
+    check_overlap,
+    has_groups_in_both_arms,
+    outcome_warnings,
+)
 
-_FEWEST_IN_AN_ARM = 10
 _LOG_ODDS_WITHOUT_OVERLAP = 3.9
 """A row has no counterparts if its odds of treatment are 50 times the table's, or a fiftieth."""
 _MOST_LOG_ODDS = 4.6
 """Odds are held within a hundred times the table's, so that no one row decides the average."""
 _MOST_STRETCH = 0.5
-_SHARE_REFUSED, _SHARE_WARNED_OF = 0.1, 0.04
 
 
 @dataclass(frozen=True, eq=False)
 class Centred:
     """Each row's residuals, from models that were not trained on it."""
 
+    data: Dataset
+    """The rows, in which any copies have become groups."""
     outcome: Floats
     treatment: Floats
     propensity: Floats
@@ -41,18 +48,39 @@ def centre(data: Dataset, of_outcome: BoostingMethod, of_treatment: BoostingMeth
     """Centre the outcome and the treatment, or refuse if the treated are unlike all the rest."""
     treated = data.targets.treatment
     assert treated is not None
-    _check_arms(data, treated)
-    targets = replace(data.targets, treatment=None, treatments=(), task=REGRESSION)
-    labels = replace(targets, task=CLASSIFICATION, y=treated.astype(np.int32), classes=np.arange(2))
-    model, log_odds = _out_of_fold(of_treatment, replace(data, targets=labels))
+    warnings = check_arms(data)
+    data = _with_copies_grouped(data)
+    model, log_odds = _out_of_fold(of_treatment, _of_treatment(data))
     usual = model.first_score[0]
     log_odds = _recalibrated(data, treated, log_odds, "logistic")
-    warnings = _check_overlap(data, np.abs(log_odds - usual) > _LOG_ODDS_WITHOUT_OVERLAP, model)
+    warnings += check_overlap(data, np.abs(log_odds - usual) > _LOG_ODDS_WITHOUT_OVERLAP, model)
     log_odds = np.clip(log_odds, usual - _MOST_LOG_ODDS, usual + _MOST_LOG_ODDS)
     propensity = apply_link("logistic", log_odds[:, None])[:, 1]
+    targets = replace(data.targets, treatment=None, treatments=(), task=REGRESSION)
     _, expected = _out_of_fold(of_outcome, replace(data, targets=targets))
     expected = _recalibrated(data, targets.y, expected, "identity")
-    return Centred(targets.y - expected, treated - propensity, propensity, warnings)
+    warnings += outcome_warnings(data)
+    return Centred(data, targets.y - expected, treated - propensity, propensity, warnings)
+
+
+def _of_treatment(data: Dataset) -> Dataset:
+    """Return the same rows, with the treatment as the class to predict."""
+    assert data.targets.treatment is not None
+    y = data.targets.treatment.astype(np.int32)
+    targets = replace(data.targets, treatment=None, treatments=(), task=CLASSIFICATION)
+    return replace(data, targets=replace(targets, y=y, classes=np.arange(2)))
+
+
+def _with_copies_grouped(data: Dataset) -> Dataset:
+    """Group the rows that share their columns and their treatment more than chance explains.
+
+    A model would otherwise learn a row's treatment from its copy in another fold. Nothing would be
+    left of the treatment, and the effect would shrink towards 0 with a small standard error.
+    """
+    copies = find_copies(_of_treatment(data))
+    if copies is None or not has_groups_in_both_arms(data, copies):
+        return data
+    return replace(data, targets=replace(data.targets, groups=copies.codes.astype(np.int64)))
 
 
 def _out_of_fold(method: BoostingMethod, data: Dataset) -> tuple[Model, Floats]:
@@ -71,35 +99,3 @@ def _recalibrated(data: Dataset, y: Floats, scores: Floats, link: Link) -> Float
     curvature = data.mean(hessians * distances**2)
     step = data.mean((y - predicted) * distances) / curvature if curvature else 0.0
     return scores + np.clip(step, -1.0, _MOST_STRETCH) * distances
-
-
-def _check_arms(data: Dataset, treated: Floats) -> None:
-    counts = data.communicator.counts(treated.astype(np.int32), 2, data.n_threads)
-    if counts.min() < _FEWEST_IN_AN_ARM:
-        raise ValueError(
-            f"The treatment is {data.targets.treatments[counts.argmin()]!r:.60} in only "
-            f"{counts.min()} rows. An effect needs at least {_FEWEST_IN_AN_ARM} with each value."
-        )
-
-
-def _check_overlap(data: Dataset, is_alone: Mask, of_treatment: Model) -> list[str]:
-    assert data.targets.treatment is not None
-    arms = data.targets.treatment.astype(np.int32)
-    shares = data.totals(arms, 2, is_alone) / data.totals(arms, 2)
-    arm, gains = int(shares.argmax()), of_treatment.gain_by_column()
-    deciding = [j for j in np.argsort(-gains)[:3].tolist() if gains[j] >= gains.max() / 4]
-    names = " and ".join(repr(of_treatment.schema.names[j]) for j in deciding)
-    treatments = data.targets.treatments
-    finding = (
-        f"{shares[arm]:.0%} of the rows with the treatment {treatments[arm]!r:.60} are like almost "
-        f"no row with {treatments[1 - arm]!r:.60}, mostly because of {names}."
-    )
-    if shares[arm] > _SHARE_REFUSED:
-        raise ValueError(
-            f"There is too little overlap between the treated rows and the rest. {finding} Keep "
-            "only the rows that could have had either treatment, and drop any column that repeats "
-            "the treatment or was recorded after it."
-        )
-    if shares[arm] > _SHARE_WARNED_OF:
-        return [f"The overlap is poor: {finding} Their effects are taken from other rows."]
-    return []

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from woodlot.arrays import Floats
 from woodlot.data.categories import as_category
 from woodlot.data.column import Category
+from woodlot.data.reading.cells import Numbers, kind_of
 from woodlot.data.reading.series import read_cells
 from woodlot.data.reading.vector import refuse_missing
 from woodlot.data.targets.row_arguments import column_or_array, described
@@ -18,14 +18,22 @@ from woodlot.data.warning import warn
 Treatments = tuple[Category, ...]
 """A treatment's values. Once they are in order, the control's comes first."""
 
-_CONTROL_WORDS = frozenset(
+_CONTROL_NAMES = frozenset(
     {"control", "controls", "ctrl", "ctl", "placebo", "sham", "holdout", "baseline", "untreated"}
-    | {"no", "not", "non", "none", "false", "off", "without", "unexposed", "n", "0"}
+    | {"unexposed", "none", "false"}
 )
-_TREATED_WORDS = frozenset(
+_TREATED_NAMES = frozenset(
     {"treated", "treatment", "treat", "trt", "test", "variant", "exposed", "intervention"}
-    | {"experiment", "experimental", "yes", "true", "on", "with", "y", "1"}
+    | {"experiment", "experimental", "yes", "true"}
 )
+_PAIRS = frozenset(
+    {("n", "y"), ("f", "t"), ("c", "t"), ("0", "1"), ("off", "on"), ("inactive", "active")}
+    | {("old", "new"), ("pre", "post"), ("before", "after")}
+)
+"""Names of a control and of a treatment that mean little unless they come together."""
+_NEGATIONS = frozenset({"no", "not", "non", "without"})
+_HINTS_OF_CONTROL = _CONTROL_NAMES | _NEGATIONS | {"usual", "standard"}
+_FILLERS = frozenset({"group", "arm"})
 
 
 def read_treatment(X: Any, treatment: Any, known: Treatments) -> tuple[Treatments, Floats]:
@@ -34,8 +42,11 @@ def read_treatment(X: Any, treatment: Any, known: Treatments) -> tuple[Treatment
     cells = read_cells(column_or_array(X, treatment, "treatment"), title)
     refuse_missing(cells.missing(), title)
     coded = cells.coded()
-    used = [None if value is None else _as_treatment(value) for value in coded.used_values()]
+    used = [None if value is None else as_category(value) for value in coded.used_values()]
     found = tuple(dict.fromkeys(value for value in used if value is not None))
+    kinds = {cells.kind} if isinstance(cells, Numbers) else set(map(kind_of, found))
+    if kinds & {"datetime", "time", "duration"}:
+        raise ValueError(f"{title} holds dates or times. Turn it into yes or no.")
     if known and (unknown := [value for value in found if value not in known]):
         raise ValueError(
             f"{title} holds {unknown[0]!r:.60}, but the treatment's values are {known[0]!r:.60} "
@@ -57,29 +68,49 @@ def control_and_treated(found: Iterable[Category], treated: Any, title: str) -> 
         )
     first, second = values
     if treated is not None:
-        if (treated := _as_treatment(treated)) not in values:
+        if (treated := as_category(treated)) not in values:
             raise ValueError(
                 f"treated is {treated!r:.60}, but the treatment's values are {first!r:.60} and "
                 f"{second!r:.60}."
             )
         return (first, second) if treated == second else (second, first)
-    if isinstance(second, str) and _leaning(first) == _leaning(second):
-        warn(
-            f"The effect is that of {second!r:.60} against {first!r:.60}, which were put in "
-            f"alphabetical order. Set treated={second!r:.60} to confirm that, or "
-            f"treated={first!r:.60} to reverse it."
+    if not isinstance(second, str):
+        # Surveys write 1 for yes and 2 for no.
+        is_sure = values != (1, 2)
+    else:
+        words = _words(first), _words(second)
+        forwards, backwards = (
+            _are_control_and_treated(*words),
+            _are_control_and_treated(*words[::-1]),
         )
-    return (second, first) if _leaning(first) > _leaning(second) else (first, second)
+        is_sure, hints = forwards != backwards, [not _HINTS_OF_CONTROL.isdisjoint(w) for w in words]
+        if backwards if is_sure else hints == [False, True]:
+            first, second = second, first
+    if not is_sure:
+        warn(
+            f"The effect is that of {second!r:.60} against {first!r:.60}, which is a guess. Set "
+            f"treated={second!r:.60} to confirm that, or treated={first!r:.60} to reverse it."
+        )
+    return first, second
 
 
-def _leaning(value: Category) -> int:
-    """Return -1 for a text that names a control, 1 for one that names a treatment, and else 0."""
-    words = set(re.findall(r"[^\W_]+", value.lower())) if isinstance(value, str) else set()
-    return -1 if words & _CONTROL_WORDS else 1 if words & _TREATED_WORDS else 0
+def _words(value: Category) -> list[str]:
+    return [word for word in re.findall(r"[^\W_]+", str(value).lower()) if word not in _FILLERS]
 
 
-def _as_treatment(value: Any) -> Category:
-    return str(value) if isinstance(value, date | time | timedelta) else as_category(value)
+def _are_control_and_treated(first: list[str], second: list[str]) -> bool:
+    """Tell whether two labels' words plainly name the control and then the treatment.
+
+    A word within a longer label is not enough, as "10% off" and "treatment as usual" show.
+    """
+    control, treated = " ".join(first), " ".join(second)
+    is_negated = bool(first) and first[0] in _NEGATIONS and set(first[1:]) <= set(second)
+    return (
+        is_negated
+        or (control, treated) in _PAIRS
+        or control in _CONTROL_NAMES
+        or (treated in _TREATED_NAMES and treated not in first)
+    )
 
 
 def _refuse_more_than_two(values: Treatments, title: str) -> None:
