@@ -107,6 +107,67 @@ def test_any_kind_of_column_can_make_a_row_odd(change):
     assert scores[1] < scores[0] - 0.04
 
 
+@pytest.mark.parametrize("share_missing", [0, 0.3])
+def test_a_lone_category_is_the_oddest_among_twenty_common_ones(share_missing):
+    rng, X = np.random.default_rng(0), pd.DataFrame(normal(3000, 2), columns=["a", "b"])
+    X["town"] = [f"town {k}" for k in rng.integers(0, 20, len(X))]
+    X.loc[rng.random(len(X)) < share_missing, "town"] = None
+    X.loc[7] = 0.0, 0.0, "mistyped"
+    assert IsolationForest().fit(X).score_samples(X).argmin() == 7
+
+
+def test_a_rarer_category_is_odder():
+    X = pd.DataFrame(normal(5000, 2), columns=["a", "b"])
+    X["shop"] = [f"shop {k}" for k in np.random.default_rng(0).zipf(1.3, len(X)) % 500]
+    forest, shops = IsolationForest().fit(X), X["shop"].value_counts().index
+    means = [forest.score_samples(X[:50].assign(shop=shops[k])).mean() for k in (0, 4, -1)]
+    assert means == sorted(means, reverse=True)
+
+
+@pytest.mark.parametrize("n_others", [0, 3])
+def test_a_change_among_identical_rows_is_isolated_by_the_first_cut(n_others):
+    X = np.r_[np.zeros((3000, 1)), np.ones((n_others, 1))]
+    forest = IsolationForest().fit(X)
+    expected = -(2 ** (-1 / average_path_length(256)))
+    np.testing.assert_allclose(forest.score_samples([[1e6], [-1e6]]), expected, atol=0.001)
+    assert forest.predict([[0.0], [np.nan]]).tolist() == [1, -1]
+
+
+def test_no_guard_isolates_a_row_that_its_tree_drew():
+    rng = np.random.default_rng(0)
+    towns = rng.choice(["a", "b", "c", None], 200, p=[0.6, 0.2, 0.02, 0.18])
+    X = pd.DataFrame({"town": towns, "count": rng.choice([0, 1, np.nan], 200), "fee": 0})
+    for tree in IsolationForest(30).fit(X):
+        assert tree.tree_.n_node_samples[tree.apply(X)].all()
+
+
+@pytest.mark.parametrize("first_ids", [[5, 5], [np.nan, 1]])
+def test_an_identifier_with_a_repeated_or_missing_value_is_left_out(first_ids):
+    X = payments(500).assign(payment_id=np.r_[first_ids, 2:500], store_id=np.arange(500) % 9)
+    forest = IsolationForest().fit(X)
+    scores = forest.score_samples(X)
+    np.testing.assert_array_equal(forest.score_samples(X.assign(payment_id=10**7)), scores)
+    assert forest.score_samples(X[:1].assign(store_id=999))[0] < scores[0] - 0.04
+    grown = IsolationForest(40, warm_start=True).fit(X).set_params(n_estimators=100).fit(X)
+    np.testing.assert_array_equal(grown.score_samples(X), scores)
+
+
+def test_a_name_as_y_does_not_leave_the_labels_among_the_features():
+    with pytest.raises(ValueError, match="Leave a column of labels out of X"):
+        IsolationForest().fit(payments(50).assign(fraud=0), "fraud")
+
+
+def test_a_chosen_offset_decides_the_flags_and_is_saved(tmp_path):
+    X = normal(500)
+    forest = IsolationForest().fit(X)
+    forest.offset_ = np.float64(-0.57)
+    forest.save(tmp_path / "m.woodlot")
+    expected = np.where(forest.score_samples(X) < -0.57, -1, 1)
+    np.testing.assert_array_equal(woodlot.load(tmp_path / "m.woodlot").predict(X), expected)
+    with pytest.raises(ValueError, match="offset_ must be from -1 to 0"):
+        forest.offset_ = 0.57
+
+
 def test_later_dates_and_higher_ids_do_not_grow_odd():
     X = payments().assign(payment_id=np.arange(3000))
     forest = IsolationForest().fit(X)

@@ -1,5 +1,6 @@
 #include "cpu/strategy/guards.hpp"
 
+#include "common/maths.hpp"
 #include "tree/value_cut.hpp"
 
 namespace woodlot {
@@ -8,6 +9,8 @@ namespace {
 // A path is nearly over in a smaller node, so a guard there would change little.
 constexpr int64_t kFewestGuardedRows = 8;
 constexpr int kMostConstantFeatures = 2;
+// This bounds the size of a guard that must list the categories which its node lacks.
+constexpr size_t kMostLackingCategories = 256;
 // Prediction is several times as fast while every tree has at most this many leaves.
 constexpr size_t kMostSweptLeaves = 256;
 
@@ -31,12 +34,14 @@ std::vector<DrawnFeature> list_drawn_features(const GrowingTree& tree, int n_fea
   std::vector<DrawnFeature> drawn;
   FeatureSampler sampler;
   for (int node = 0; node < tree.size(); ++node) {
-    if (!tree[node].kept || tree.count(node) < kFewestGuardedRows) continue;
+    if (!tree.may_split(node) || tree.count(node) < kFewestGuardedRows) continue;
     sampler.start(tree, node, n_features);
-    while (sampler.drawn() < std::min(tree[node].n_offered - 1, kMostConstantFeatures)) {
+    // A node that could have been cut, and was not, has rows that are alike in every feature.
+    const int n_constant = tree[node].kept ? tree[node].n_offered - 1 : sampler.size();
+    while (sampler.drawn() < std::min(n_constant, kMostConstantFeatures)) {
       drawn.push_back({node, sampler.next()});
     }
-    drawn.push_back({node, tree[node].cut.feature});
+    if (tree[node].kept) drawn.push_back({node, tree[node].cut.feature});
   }
   return drawn;
 }
@@ -90,21 +95,41 @@ void guard_number(Key key, int feature, const Binning& binning, Occupied occupie
   if (below > -kInfinity) guards.push_back({feature, true, false, below});
 }
 
-// The more categories the node has, the less odd is another. A category that training never saw is
-// read as a missing value, so a node that has missing values gets no guard.
-void guard_categories(Key key, const GrowingTree& tree, DrawnFeature drawn, Occupied occupied,
-                      std::vector<Guard>& guards) {
-  if (occupied.has_missing) return;
+// Returns the ascending codes of the categories that the node's rows have.
+std::vector<uint16_t> list_categories(const GrowingTree& tree, DrawnFeature drawn,
+                                      Occupied occupied) {
+  if (!tree[drawn.node].kept || drawn.feature != tree[drawn.node].cut.feature)
+    return {uint16_t(occupied.highest - 1)};
   std::vector<uint16_t> codes;
-  if (drawn.feature != tree[drawn.node].cut.feature) {
-    codes.push_back(uint16_t(occupied.highest - 1));
-  } else {
-    for (bool left : {true, false}) {
-      for (uint16_t bin : tree.categories(drawn.node, left)) codes.push_back(bin - 1);
+  for (bool left : {true, false}) {
+    for (uint16_t bin : tree.categories(drawn.node, left)) {
+      if (bin > 0) codes.push_back(bin - 1);
     }
   }
   std::ranges::sort(codes);
-  if (below(key, codes.size()) == 0) guards.push_back({drawn.feature, true, true, 0.0, codes});
+  return codes;
+}
+
+// Another category is as odd as those that only one of the node's rows has, so it shares one chance
+// with them. Of n rows in k categories of equal size, about n × exp(−n / k) are alone in theirs.
+void guard_categories(Key key, const GrowingTree& tree, DrawnFeature drawn, const Binning& binning,
+                      Occupied occupied, std::vector<Guard>& guards) {
+  const std::vector<uint16_t> codes = list_categories(tree, drawn, occupied);
+  const double n_rows = double(tree.count(drawn.node));
+  const double n_alone = n_rows * exponential(-n_rows / double(codes.size()));
+  if (uniform(key) * (1 + n_alone) > 1) return;
+  if (!occupied.has_missing) {
+    guards.push_back({drawn.feature, true, true, 0.0, codes});
+    return;
+  }
+  // A split lists the categories that part from the missing values, which here must go on.
+  const size_t n_codes = size_t(binning.n_bins - 1);
+  if (n_codes == codes.size() || n_codes - codes.size() > kMostLackingCategories) return;
+  std::vector<uint16_t> lacking;
+  for (uint16_t code = 0; code < n_codes; ++code) {
+    if (!std::ranges::binary_search(codes, code)) lacking.push_back(code);
+  }
+  guards.push_back({drawn.feature, false, true, 0.0, lacking});
 }
 
 // Takes the guards away from the smallest nodes, if that lets the tree be swept.
@@ -134,7 +159,7 @@ std::vector<std::vector<Guard>> draw_guards(const TreeLearner& learner, const Bi
     const auto [node, feature] = drawn[i];
     const Key key = child_key(cut_key(tree[node].key, feature), CutStream::guard);
     if (const Binning& binning = matrix.binnings()[feature]; binning.categorical) {
-      guard_categories(key, tree, drawn[i], occupied[i], guards[node]);
+      guard_categories(key, tree, drawn[i], binning, occupied[i], guards[node]);
     } else {
       const double expected = expected_up_to.empty() ? -kInfinity : expected_up_to[feature];
       guard_number(key, feature, binning, occupied[i], expected, guards[node]);

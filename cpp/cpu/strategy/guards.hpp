@@ -14,7 +14,7 @@ struct Guard {
   bool isolates_left;  // which side is a leaf; the rows of the other go on to the node's cut
   bool missing_left;
   double threshold = 0.0;
-  std::vector<uint16_t> categories = {};  // those that go on, if the feature has categories
+  std::vector<uint16_t> categories = {};  // those that go the other way from missing values
 };
 
 // Returns the guards of each node of the tree that the learner has just grown. No guard isolates a

@@ -62,8 +62,8 @@ class GuardedCopy {
   // Adds the node, from one of its guards on.
   Subtree add_node(int id, size_t n_guards_done) {
     const Node& node = grown_[id];
-    if (!node.kept) return add_leaf(node.depth, grown_.weight(id), grown_.count(id));
     if (n_guards_done == guards_[id].size()) {
+      if (!node.kept) return add_leaf(node.depth, grown_.weight(id), grown_.count(id));
       const int split = copy_split(node);
       const Subtree left = add_node(node.left, 0);
       return join(split, left, add_node(node.left + 1, 0));

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import field
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,11 @@ from woodlot.config.isolation import IsolationConfig
 from woodlot.config.parameters import SHARE, number, one_of, whole
 from woodlot.data.reading.series import is_a
 from woodlot.dataset.arguments import FitArguments
+from woodlot.estimators.base import set_model
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.constructors import with_parameters
 from woodlot.estimators.drawn_trees import DrawnTrees
+from woodlot.finishing.contamination import with_threshold
 from woodlot.tasks import ANOMALY
 
 
@@ -58,13 +61,19 @@ class IsolationForest(OutlierMixin, DrawnTrees):
         X
             As for a single tree.
         y
-            It is ignored. If it names a column of a `LazyFrame`, that column is left out.
+            It is ignored. If it names a column of a `LazyFrame`, that column is left out. With any
+            other table, a name is refused.
         sample_weight
             The trees draw rows in proportion to these, and so with replacement.
         callbacks, checkpoint
             As for a random forest.
         """
-        if isinstance(y, str) and is_a(X, "polars", "LazyFrame"):
+        if isinstance(y, str):
+            if not is_a(X, "polars", "LazyFrame"):
+                raise ValueError(
+                    f"y is the text {y!r:.60}, but an isolation forest needs no y, and learns from "
+                    "every column of X. Leave a column of labels out of X."
+                )
             X = X.drop(y)
         return self._fit(FitArguments(X, None, sample_weight), callbacks, checkpoint=checkpoint)
 
@@ -82,8 +91,17 @@ class IsolationForest(OutlierMixin, DrawnTrees):
 
     @property
     def offset_(self) -> float:
-        """The value of `score_samples` below which a row is an anomaly."""
+        """The value of `score_samples` below which a row is an anomaly. It may be set."""
         return -float(self._model.measures["threshold"][0])
+
+    @offset_.setter
+    def offset_(self, offset: float) -> None:
+        if not (isinstance(offset, Real) and -1 <= offset <= 0):
+            raise ValueError(
+                f"offset_ must be from -1 to 0, as score_samples is, not {offset!r:.60}. It is minus "
+                "the anomaly score above which a row is flagged."
+            )
+        set_model(self, with_threshold(self._model, -float(offset)))
 
     @property
     def max_samples_(self) -> int:

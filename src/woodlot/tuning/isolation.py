@@ -9,8 +9,10 @@ from woodlot.algorithms.rounds import WarmStart
 from woodlot.backend.bin_matrix import BinMatrix
 from woodlot.backend.binning import span_of
 from woodlot.data.clock import DAY
+from woodlot.data.column_names import names_an_identifier
 from woodlot.data.lazy_tuple import special_items
 from woodlot.dataset.dataset import Dataset
+from woodlot.model.bins import MAX_BINS
 from woodlot.tuning.forest_method import ForestMethod
 
 _SPANS_AHEAD = 10
@@ -31,7 +33,25 @@ class IsolationMethod(ForestMethod):
             features_per_tree=n_drawn if n_drawn < n_features else 0,
             expected_up_to=_latest_dates(data.matrix),
         )
+        if 0 < len(identifiers := _repeating_identifiers(data)) < n_features:
+            data = replace(data, matrix=data.matrix.without(identifiers))
         return Forest(settings, data, earlier)
+
+
+def _repeating_identifiers(data: Dataset) -> set[int]:
+    """Return the features that are named as identifiers, and differ in most of the rows.
+
+    The schema knows an identifier only if no value is repeated or missing.
+    """
+    matrix, identifiers = data.matrix, set()
+    is_varied = 2 * np.diff(matrix.bins.starts) > min(data.n_training, MAX_BINS)
+    for j in np.flatnonzero(is_varied).tolist():
+        column = matrix.schema.columns[matrix.features[j].column]
+        if column.kind == "number" and names_an_identifier(column.name):
+            bins = matrix.bins[j]
+            if not bins.exact or np.array_equal(bins.bounds, bins.bounds.round()):
+                identifiers.add(j)
+    return identifiers
 
 
 def _latest_dates(matrix: BinMatrix) -> tuple[float, ...]:

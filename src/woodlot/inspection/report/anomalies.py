@@ -32,7 +32,7 @@ def flagged_rows(inputs: Inputs) -> Iterator[Element]:
         f" of these rows as anomalies: {n_flagged:,} of {len(scores):,}.",
     )
     advice = ""
-    if inputs.estimator.params_.get("contamination") == "auto":
+    if inputs.estimator.params_.get("contamination") == "auto" and threshold == 0.5:
         advice = (
             " That is the default, which often flags many. Set contamination to choose a share."
         )
