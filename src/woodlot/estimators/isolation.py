@@ -98,8 +98,8 @@ class IsolationForest(OutlierMixin, DrawnTrees):
     def offset_(self, offset: float) -> None:
         if not (isinstance(offset, Real) and -1 <= offset <= 0):
             raise ValueError(
-                f"offset_ must be from -1 to 0, as score_samples is, not {offset!r:.60}. It is minus "
-                "the anomaly score above which a row is flagged."
+                f"offset_ must be from -1 to 0, as score_samples is, not {offset!r:.60}. It is "
+                "minus the anomaly score above which a row is flagged."
             )
         set_model(self, with_threshold(self._model, -float(offset)))
 
