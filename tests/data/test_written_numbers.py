@@ -120,3 +120,8 @@ def test_a_plural_is_the_same_unit_and_a_later_marker_is_missing():
     schema = learn_schema({"wait": ["1 day", *(f"{n} days" for n in range(2, 40))]})
     later = schema.encode({"wait": ["1 day", "50 days", "N/A"]})
     assert_array_equal(floats(later), [[1], [50], [np.nan]])
+
+
+def test_a_negative_zero_does_not_make_numbers_categories():
+    texts = ["-0.00", *(f"{k / 100:.2f}" for k in range(-20, 20))] * 5
+    assert learn_schema({"change": texts}).columns[0].kind == "number"

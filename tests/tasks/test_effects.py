@@ -141,12 +141,13 @@ def test_an_arm_with_hardly_an_event_is_warned_of():
         small(X, bought.to_numpy())
 
 
-@pytest.mark.parametrize("is_named", [True, False])
-def test_an_outcome_among_the_columns_is_warned_of(is_named):
+def test_an_outcome_among_the_columns_is_refused_or_warned_of():
     X, y, _ = study(200, confounding=0)
-    X["spend"] = np.exp(y) if is_named else y > 0
+    X["spend"] = np.exp(y)
+    with pytest.raises(ValueError, match="outcome 'spend' is also a column of X"):
+        small(X, X["spend"])
     with pytest.warns(UserWarning, match="'spend' all but decides the outcome"):
-        small(X, X["spend"] if is_named else y > 0)
+        small(X.assign(spend=y > 0), y > 0)
     with warnings.catch_warnings(action="error"):  # An earlier measurement may have its name.
         small(X.assign(spend=X["illness"]), pd.Series(y, name="spend"))
 

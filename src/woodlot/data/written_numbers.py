@@ -108,9 +108,11 @@ def number_column(
                 return None
         elif share_unique < _VARIED:
             # Digits that are text for no visible reason were made so on purpose. Two spellings of
-            # one number, such as the versions 1.1 and 1.10, may be two things.
+            # one number, such as the versions 1.1 and 1.10, may be two things. But rounding
+            # writes both 0.00 and -0.00.
             is_deliberate = is_plain and not (has_markers or strays)
-            if is_deliberate or len(set(numbers.values())) < len(numbers):
+            nonzero = [number for number in numbers.values() if number]
+            if is_deliberate or len(set(nonzero)) < len(nonzero):
                 return None
 
     if problem := _problem(units, strays, has_missing or has_markers):

@@ -14,6 +14,7 @@ from woodlot.tasks import CLASSIFICATION, REGRESSION
 from woodlot.tuning.boosting_method import BoostingMethod
 from woodlot.tuning.effect_checks import (
     check_arms,
+    check_outcome_is_no_column,
     check_overlap,
     has_groups_in_both_arms,
     outcome_warnings,
@@ -49,6 +50,7 @@ def centre(data: Dataset, of_outcome: BoostingMethod, of_treatment: BoostingMeth
     treated = data.targets.treatment
     assert treated is not None
     warnings = check_arms(data)
+    check_outcome_is_no_column(data)
     data = _with_copies_grouped(data)
     model, log_odds = _out_of_fold(of_treatment, _of_treatment(data))
     usual = model.first_score[0]

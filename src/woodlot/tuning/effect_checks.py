@@ -84,15 +84,23 @@ def outcome_warnings(data: Dataset) -> list[str]:
     return warnings
 
 
+def check_outcome_is_no_column(data: Dataset) -> None:
+    """Refuse a column that has the outcome's name, and puts the rows in the outcome's order."""
+    matrix, name, communicator = data.matrix, data.targets.name, data.communicator
+    for j, feature in enumerate(matrix.features if name and not matrix.n_sparse else ()):
+        if matrix.schema.names[feature.column] == name and not feature.is_derived:
+            steps = np.diff(matrix.column(j)[np.argsort(data.targets.y)].astype(np.int64))
+            rises, falls = communicator.sum(np.array([(steps > 0).sum(), (steps < 0).sum()]))
+            if rises and not falls:
+                raise ValueError(
+                    f"The outcome {name!r} is also a column of X, which would hide the whole "
+                    "effect. Drop it from X."
+                )
+
+
 def _column_like_outcome(data: Dataset) -> int | None:
-    """Return a column that has the outcome's name and order, or else one that decides it."""
-    matrix, targets = data.matrix, data.targets
-    if targets.name and not matrix.n_sparse:
-        for j, feature in enumerate(matrix.features):
-            if matrix.schema.names[feature.column] == targets.name:
-                bins = matrix.column(j)[np.argsort(targets.y)]
-                if data.communicator.min(float(np.all(bins[:-1] <= bins[1:]))):
-                    return feature.column
+    """Return a column that all but decides the outcome, if there is one."""
+    matrix = data.matrix
     column, groups = deciding_column(data), groups_of(data)
     if column is None or groups is None:
         return column
