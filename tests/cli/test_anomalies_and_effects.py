@@ -119,7 +119,7 @@ def test_a_later_file_has_the_treatments_of_training(values, spellings, shop):
         return shop["offer"].replace_strict(["no", "yes"], pair)
 
     X = pl.DataFrame([shop["age"], offers(values)])[:60]
-    model = woodlot.CausalForest(2, treated=values[1]).fit(X, X["age"], treatment="offer")
+    model = woodlot.CausalForest(2, treated=values[1]).fit(X, range(60), treatment="offer")
     for pair in spellings:
         later = shop.with_columns(offers(pair))
         later.write_csv("later.csv")

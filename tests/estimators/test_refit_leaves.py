@@ -114,7 +114,9 @@ def test_every_kind_of_model_is_refitted_and_saved(name, tmp_path):
     assert_array_equal(raw(loaded, table), raw(refitted, table))
     assert not np.array_equal(raw(loaded, table), raw(model, table))
     about = woodlot.describe(loaded)
-    assert (about.n_updates, about.has_intervals) == (woodlot.describe(model).n_updates + 1, False)
+    assert about.n_updates == woodlot.describe(model).n_updates + 1
+    # A distribution's intervals come from its dispersion, which an update keeps.
+    assert about.has_intervals == (name == "distribution")
     assert not hasattr(refitted, "oob_score_")
 
 

@@ -61,11 +61,10 @@ class ColumnRoles:
             raise click.UsageError("--treatment cannot go with --event. Its target is a number.")
         implied = EFFECT if has_treatment else None if self.event is None else SURVIVAL
         task = TASKS[name] if name else implied
-        if task and has_treatment and "treatment" not in task.needs:
-            raise click.UsageError(f"--treatment is for effects, not for --task {task}.")
-        if task and self.event is not None and "event" not in task.needs:
-            raise click.UsageError(f"--event is for survival, not for --task {task}.")
         given = {*self.row_arguments, *(() if self.event is None else ["event"])}
+        for role, purpose in ("treatment", "effects"), ("event", "survival"):
+            if task and role in given.difference(task.needs):
+                raise click.UsageError(f"--{role} is for {purpose}, not for --task {task}.")
         for role in task.needs if task else ():
             if role not in given:
                 raise click.UsageError(f"--task {task} needs {_NEEDED_FLAGS[role]}.")
