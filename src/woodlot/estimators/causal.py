@@ -20,6 +20,7 @@ from woodlot.estimators.base import fit_estimator, model_of
 from woodlot.estimators.compatibility.hints import with_hints
 from woodlot.estimators.constructors import with_parameters
 from woodlot.estimators.drawn_trees import DrawnTrees
+from woodlot.finishing.bounds import check_coverage
 from woodlot.finishing.effect_intervals import effect_intervals
 from woodlot.model.ensemble import Model
 from woodlot.streaming import run_on_one_machine
@@ -96,8 +97,7 @@ class CausalForest(DrawnTrees):
 
     def predict_interval(self, X: Any, coverage: float = 0.95) -> Floats:
         """Return a lower and an upper confidence bound on the mean effect of rows like each row."""
-        if not (isinstance(coverage, Real) and 0 < coverage < 1):
-            raise ValueError(f"coverage must be a number between 0 and 1, not {coverage!r}.")
+        check_coverage(coverage)
         predictor = self._predictor
         return effect_intervals(predictor, predictor.encode(X, checks_batch=True), coverage)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +28,7 @@ from woodlot.data.warning import warn
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.target_reader import read_like, targets_for
 from woodlot.estimators.base import Estimator, set_model
-from woodlot.finishing.bounds import interval_bounds, time_ahead
+from woodlot.finishing.bounds import check_coverage, interval_bounds, time_ahead
 from woodlot.finishing.dispersion import calibrate_dispersion
 from woodlot.finishing.intervals import MOST_ROWS, calibrate, informative_features
 from woodlot.finishing.probabilities import MOST_SCORES, calibrate_probabilities
@@ -154,8 +153,7 @@ class Regressor(RegressorMixin, Estimator):
         With several targets, the result is by row, target and bound. For a model of a
         distribution, the bounds are those of `predict_distribution(X).interval(coverage)`.
         """
-        if not (isinstance(coverage, Real) and 0 < coverage < 1):
-            raise ValueError(f"coverage must be a number between 0 and 1, not {coverage!r}.")
+        check_coverage(coverage)
         predictor = self._predictor
         model = predictor.model
         if not model.task.estimates_y:

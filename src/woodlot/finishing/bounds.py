@@ -1,6 +1,7 @@
 """The bounds of new rows' prediction intervals, from the errors that calibration has kept."""
 
 import math
+from numbers import Real
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from woodlot.finishing.intervals import MOST_ROWS
 from woodlot.model.ensemble import ConformalIntervals, LaterIntervals
 
 _ROUNDING = 1e-13
+
+
+def check_coverage(coverage: float) -> None:
+    """Raise ValueError unless an interval can have this coverage."""
+    if not (isinstance(coverage, Real) and 0 < coverage < 1):
+        raise ValueError(f"coverage must be a number between 0 and 1, not {coverage!r}.")
 
 
 def interval_bounds(

@@ -326,7 +326,7 @@ def describe(model: Estimator) -> Description:
         if feature.is_derived and fitted.schema.columns[feature.column].kind != "ignored":
             derived[feature.column].append(feature.label or feature.reading.replace("_", " "))
     gains = fitted.gain_by_column().tolist()
-    threshold, effect = fitted.measures.get("threshold"), fitted.measures.get("average_effect")
+    effect = fitted.measures.get("average_effect")
     given = model.get_params(deep=False)
     chosen = (k for k, v in given.items() if _is_auto(v) and not _is_auto(model.params_.get(k)))
     return Description(
@@ -356,7 +356,7 @@ def describe(model: Estimator) -> Description:
         imported_from=fitted.imported_from,
         n_updates=len(fitted.updated_at),
         calibration=describe_calibration(fitted),
-        threshold=None if threshold is None else float(threshold[0]),
+        threshold=fitted.anomaly_threshold,
         treatments=fitted.treatments or None,
         average_effect=None if effect is None else tuple(effect.tolist()),
     )

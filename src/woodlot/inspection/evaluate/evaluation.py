@@ -10,6 +10,7 @@ import numpy as np
 
 from woodlot.arrays import Floats
 from woodlot.backend.training_rows import are_training_rows
+from woodlot.data.table import Table
 from woodlot.dataset.arguments import FitArguments
 from woodlot.dataset.out_of_sample import OutOfSample
 from woodlot.dataset.targets import Targets
@@ -300,10 +301,7 @@ def evaluate(
     result = evaluate_scores(
         model, scores, targets, dispersions, threshold, pos_label, times, grouping
     )
-    if predictor.model.task.estimates_effect:
-        # The doubly robust scores are made afresh, so their mean is not that of training.
-        return replace(result, like_training=are_training_rows(predictor.model, table))
-    return replace(result, like_training=is_like_training(predictor.model, targets))
+    return replace(result, like_training=is_like_training(predictor.model, table, targets))
 
 
 def evaluate_scores(
@@ -375,8 +373,11 @@ def _read_times(model: Model, targets: Targets, times: Any) -> Floats | None:
     return np.unique(at).astype(np.float64)
 
 
-def is_like_training(model: Model, targets: Targets) -> bool:
-    """Tell whether these targets have the same count and prior as those of training."""
+def is_like_training(model: Model, table: Table, targets: Targets) -> bool:
+    """Tell whether these rows look like those of training, by their targets' count and prior."""
+    if model.task.estimates_effect:
+        # The doubly robust scores are made afresh, so only the columns can show it.
+        return are_training_rows(model, table)
     if len(targets) != model.n_rows or not model.task.learns_from_y:
         return False
     weights = targets.sample_weight

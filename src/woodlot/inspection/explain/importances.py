@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from woodlot.arrays import Floats
 from woodlot.backend.predictor import Predictor
-from woodlot.backend.training_rows import are_training_rows
 from woodlot.data.reading.alignment import check_aligned
 from woodlot.data.table import Table
 from woodlot.data.targets.weights import read_weights
@@ -180,10 +179,6 @@ def importance(
     if scoring is not None:
         change = f"fall in {scoring if isinstance(scoring, str) else 'the score'}"
     measure = f"{change} when the column is shuffled" + ", out of bag" * (voters is not None)
-    # An effect's scores are made afresh, so only the columns can show where the rows are from.
-    looks_trained_on = (
-        are_training_rows(fitted, table) if fitted.treatments else is_like_training(fitted, targets)
-    )
     return Importance(
         method,
         measure,
@@ -191,7 +186,7 @@ def importance(
         rises.mean(axis=1),
         rises.std(axis=1),
         out_of_bag=voters is not None,
-        like_training=voters is None and looks_trained_on,
+        like_training=voters is None and is_like_training(fitted, table, targets),
     )
 
 
